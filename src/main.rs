@@ -1,0 +1,3 @@
+//! The `pinion` binary: arguments, printing and wiring.
+
+fn main() {}
