@@ -1,3 +1,19 @@
 //! The `pinion` binary: arguments, printing and wiring.
 
-fn main() {}
+mod commands;
+#[allow(dead_code, reason = "shared by commands that are being added")]
+mod failure;
+#[allow(dead_code, reason = "shared by commands that are being added")]
+mod print;
+
+use clap::Parser;
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let cli = commands::Cli::parse();
+    let failure_code = cli.command.failure_code();
+    ExitCode::from(cli.command.run().unwrap_or_else(|failure| {
+        failure.report();
+        failure_code
+    }))
+}

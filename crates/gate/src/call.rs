@@ -1,0 +1,149 @@
+//! A proposed tool use, always untrusted.
+
+use crate::{Reason, Refusal};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The longest line that can be a call.
+pub const MAX_CALL_BYTES: usize = 16 << 20;
+
+/// One proposed tool use. It serialises as `{"tool": ..., "args": {...}}`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Call(#[doc(hidden)] pub Tool);
+
+/// The tools and their arguments.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "tool", content = "args", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Tool {
+    ReadFile {
+        path: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        offset: Option<u64>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        limit: Option<u64>,
+    },
+    ListDir {
+        path: String,
+    },
+    Search {
+        pattern: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        path: Option<String>,
+    },
+    WriteFile {
+        path: String,
+        text: String,
+    },
+    EditFile {
+        path: String,
+        old: String,
+        new: String,
+    },
+    DeleteFile {
+        path: String,
+    },
+    RunShell {
+        command: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        cwd: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        timeout_seconds: Option<serde_json::Number>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        background: Option<bool>,
+    },
+    ReadProcess {
+        process: u64,
+    },
+    StopProcess {
+        process: u64,
+    },
+    FetchUrl {
+        url: String,
+    },
+}
+
+impl Tool {
+    pub const NAMES: [&str; 10] = [
+        "read_file",
+        "list_dir",
+        "search",
+        "write_file",
+        "edit_file",
+        "delete_file",
+        "run_shell",
+        "read_process",
+        "stop_process",
+        "fetch_url",
+    ];
+}
+
+impl Call {
+    /// A `run_shell` call in the project's root.
+    pub fn shell(command: impl Into<String>) -> Self {
+        Self::shell_in(command, None)
+    }
+
+    #[doc(hidden)]
+    pub fn shell_in(command: impl Into<String>, cwd: Option<String>) -> Self {
+        Self(Tool::RunShell {
+            command: command.into(),
+            cwd,
+            timeout_seconds: None,
+            background: None,
+        })
+    }
+
+    /// Reads one line of JSON.
+    pub fn parse(line: &str) -> Result<Self, Refusal> {
+        Request::parse(line.as_bytes()).call
+    }
+
+    /// Builds a call from a tool's name and its arguments.
+    #[doc(hidden)]
+    pub fn from_parts(tool: &str, args: Value) -> Result<Self, Refusal> {
+        if !Tool::NAMES.contains(&tool) {
+            return Err(Refusal::new(Reason::UnknownTool, "no tool has this name"));
+        }
+        if !args.is_object() {
+            return Err(bad("`args` must be an object"));
+        }
+        let pairs = [("tool".to_owned(), Value::from(tool)), ("args".to_owned(), args)];
+        serde_json::from_value(Value::Object(pairs.into_iter().collect())).map_err(bad)
+    }
+}
+
+/// A line of input: the call or why it is none, and the `id` that the answer repeats.
+#[derive(Debug)]
+pub struct Request {
+    pub id: Option<Value>,
+    pub call: Result<Call, Refusal>,
+}
+
+impl Request {
+    pub fn parse(line: &[u8]) -> Self {
+        let refuse = |why: String| Self { id: None, call: Err(bad(why)) };
+        if line.len() > MAX_CALL_BYTES {
+            return refuse(format!("the line is longer than {MAX_CALL_BYTES} bytes"));
+        }
+        let line = line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line);
+        let mut fields = match serde_json::from_slice(line) {
+            Ok(Value::Object(fields)) => fields,
+            Ok(_) => return refuse("a call is a JSON object".into()),
+            Err(error) => return refuse(format!("not JSON: {error}")),
+        };
+        let id = fields.remove("id");
+        let call = match (fields.remove("tool"), fields.remove("args"), fields.keys().next()) {
+            (_, _, Some(key)) => Err(bad(format!("unknown field `{key}`"))),
+            (Some(Value::String(tool)), args, None) => {
+                Call::from_parts(&tool, args.unwrap_or_else(|| serde_json::json!({})))
+            }
+            _ => Err(bad("`tool` must be a string")),
+        };
+        Self { id, call }
+    }
+}
+
+fn bad(why: impl ToString) -> Refusal {
+    Refusal::new(Reason::BadCall, why.to_string())
+}

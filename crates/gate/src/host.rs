@@ -1,0 +1,99 @@
+//! An exact host name and port.
+
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::str::FromStr;
+
+/// A lower-case ASCII host name and a port. Never a literal address or a pattern.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+#[derive(schemars::JsonSchema)]
+#[schemars(with = "String", inline)]
+pub struct Host {
+    name: String,
+    port: u16,
+}
+
+impl Host {
+    pub fn new(name: &str, port: u16) -> Result<Self, String> {
+        let example = "help: write an exact name, like \"docs.example.com\"";
+        if name.contains('*') {
+            let bare = name.trim_start_matches(['*', '.']).replace('*', "docs");
+            let bare = if bare.is_empty() { "example.com" } else { &bare };
+            return Err(format!(
+                "a host cannot hold a wildcard\nhelp: list each exact name, like \"docs.{bare}\""
+            ));
+        }
+        let label = |label: &str| {
+            (1..=63).contains(&label.len())
+                && label.bytes().all(|b| b.is_ascii_alphanumeric() || matches!(b, b'-' | b'_'))
+        };
+        match url::Host::parse(name.strip_suffix('.').unwrap_or(name)) {
+            Ok(url::Host::Domain(name)) if name.len() <= 253 && name.split('.').all(label) => {
+                Ok(Self { name, port })
+            }
+            Ok(url::Host::Ipv4(_) | url::Host::Ipv6(_)) => Err(format!(
+                "a host cannot be a literal address\n{example}, and give its address in network.resolve"
+            )),
+            _ => Err(format!("this is not a host name\n{example}")),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+}
+
+impl FromStr for Host {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.contains('/') {
+            let rest = text.split_once("://").map_or(text, |(_, rest)| rest);
+            let authority = rest.split('/').next().unwrap_or_default();
+            let host = authority.rsplit('@').next().unwrap_or_default();
+            return Err(format!("this is a URL, not a host\nhelp: write \"{host}\""));
+        }
+        let squeezed: String = text.split_whitespace().collect();
+        if squeezed != text && !squeezed.is_empty() {
+            return Err(format!("a host cannot hold a blank\nhelp: write \"{squeezed}\""));
+        }
+        match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
+            None => Self::new(text, 443),
+            Some((name, port)) => match port.parse() {
+                Ok(port @ 1..) => Self::new(name, port),
+                _ => Err("the port must be a number from 1 to 65535\n\
+                     help: write it like \"docs.example.com:8443\""
+                    .into()),
+            },
+        }
+    }
+}
+
+impl TryFrom<String> for Host {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+/// As the plan spells it: the port only where it is not 443.
+impl fmt::Display for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.port {
+            443 => f.write_str(&self.name),
+            port => write!(f, "{}:{port}", self.name),
+        }
+    }
+}
+
+impl From<Host> for String {
+    fn from(host: Host) -> Self {
+        host.to_string()
+    }
+}

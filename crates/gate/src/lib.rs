@@ -1,0 +1,45 @@
+//! The gate: a pure function of a plan and a call. It does no I/O and never sees tool output.
+//!
+//! ```
+//! use pinion_gate::{Call, Gate, Plan, Verdict};
+//!
+//! let plan = Plan::parse("version = 1\n[shell]\nallow = [\"pytest -q\"]\n")?;
+//! let gate = Gate::new(plan, "/project");
+//! assert_eq!(gate.decide(&Call::shell("pytest -q | tail -5")).verdict(), Verdict::Allow);
+//! assert_eq!(gate.decide(&Call::shell("pytest -q; touch x")).verdict(), Verdict::Block);
+//! # Ok::<(), pinion_gate::PlanError>(())
+//! ```
+//!
+//! The documented items are the library's public interface. Items hidden from the documentation
+//! serve Pinion's other crates and may change.
+
+mod call;
+mod decide;
+#[doc(hidden)]
+pub mod hidden;
+mod host;
+mod path;
+mod permit;
+#[doc(hidden)]
+pub mod plan;
+#[doc(hidden)]
+pub mod shell;
+#[doc(hidden)]
+pub mod text;
+mod verdict;
+
+pub use call::Call;
+#[doc(hidden)]
+pub use call::{MAX_CALL_BYTES, Request, Tool};
+#[doc(hidden)]
+pub use decide::{Access, PLAN_FILE};
+pub use decide::{Decision, Gate};
+#[doc(hidden)]
+pub use host::Host;
+#[doc(hidden)]
+pub use path::{PathPattern, ProjectPath};
+pub use permit::Permit;
+#[doc(hidden)]
+pub use permit::{Action, Command, Grant, Keep};
+pub use plan::{Plan, PlanError};
+pub use verdict::{Reason, Refusal, Verdict};

@@ -1,0 +1,284 @@
+//! The plan's keys. The comments on the fields become the JSON Schema's descriptions.
+
+use super::values::{Bound, CommandLine, EnvName, Folder, HostPath, Version};
+use crate::{Grant, Host, PathPattern, ProjectPath};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::num::NonZeroU16;
+
+/// A Pinion plan: the task and all that is allowed. What is not listed is not allowed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Plan {
+    #[doc(hidden)]
+    pub version: Version,
+    /// What the agent is to do.
+    #[doc(hidden)]
+    pub task: Option<String>,
+    #[doc(hidden)]
+    #[serde(default)]
+    pub stage: Stage,
+    #[doc(hidden)]
+    #[serde(default)]
+    pub files: Files,
+    #[doc(hidden)]
+    #[serde(default)]
+    pub shell: Shell,
+    #[doc(hidden)]
+    #[serde(default)]
+    pub fetch: Fetch,
+    #[doc(hidden)]
+    #[serde(default)]
+    pub network: Network,
+    #[doc(hidden)]
+    #[serde(default)]
+    pub limits: Limits,
+    #[doc(hidden)]
+    #[serde(default)]
+    pub agent: Agent,
+    /// The user's own verifiers.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub verify: Vec<Verifier>,
+    #[doc(hidden)]
+    pub remote: Option<Remote>,
+}
+
+/// A ceiling on the rest of the plan.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stage {
+    /// Reading files, and fetch.
+    Read,
+    /// Also writing files.
+    Write,
+    /// Also commands, with nothing kept and no network or secrets.
+    DryRun,
+    /// All of the plan.
+    #[default]
+    Execute,
+}
+
+/// What the job sees, and where changes are expected.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Files {
+    /// Changes here are expected.
+    pub write: Vec<PathPattern>,
+    /// Whether the project's files may be deleted without review.
+    pub delete: bool,
+    /// Absent from the job, on top of the built-in list.
+    pub hide: Vec<PathPattern>,
+    /// Exceptions to the built-in list. Their values count as secrets.
+    pub reveal: Vec<PathPattern>,
+    /// Visible read-only, besides the system's programs and libraries.
+    pub outside: Vec<HostPath>,
+    /// Writable copies, thrown away with the job.
+    pub cache: Vec<HostPath>,
+}
+
+/// The commands that may run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Shell {
+    /// Exact command lines, run in the project's root.
+    pub allow: Vec<CommandLine>,
+    pub unlisted: Unlisted,
+    /// The only variables passed on, besides PATH, locale and terminal.
+    pub env: Vec<EnvName>,
+    /// Exact commands that need more.
+    pub command: Vec<ShellCommand>,
+}
+
+/// What happens to a command that the plan does not list. It never gets a grant.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Unlisted {
+    /// It is refused.
+    #[default]
+    Block,
+    /// It waits for `pinion approve`.
+    Ask,
+    /// It runs on a throwaway layer.
+    DryRun,
+    /// It runs in the job.
+    Contain,
+}
+
+/// An exact command with its own folder, hosts or secrets.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ShellCommand {
+    pub run: CommandLine,
+    /// Where it runs; the root by default.
+    pub cwd: Option<Folder>,
+    /// The hosts that it may connect to.
+    #[serde(default)]
+    pub hosts: Vec<Host>,
+    /// Variables of your environment that only this command gets.
+    #[serde(default)]
+    pub secrets: Vec<EnvName>,
+    /// Refuse the command if the job touched these. With secrets the default is everything.
+    pub unchanged: Option<Vec<PathPattern>>,
+    /// Report its changes, and keep none.
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+impl ShellCommand {
+    pub fn folder(&self) -> ProjectPath {
+        self.cwd.as_ref().map(Folder::path).unwrap_or_default()
+    }
+
+    pub(crate) fn grant(&self) -> Option<Grant> {
+        let unchanged = match &self.unchanged {
+            Some(listed) => listed.clone(),
+            None if self.secrets.is_empty() => Vec::new(),
+            None => PathPattern::try_from(".".to_owned()).into_iter().collect(),
+        };
+        let plain = self.hosts.is_empty() && self.secrets.is_empty() && unchanged.is_empty();
+        (!plain).then(|| Grant {
+            hosts: self.hosts.clone(),
+            secrets: self.secrets.clone(),
+            unchanged,
+        })
+    }
+}
+
+/// What `fetch_url` may read.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Fetch {
+    /// Exact names; port 443 unless written.
+    pub hosts: Vec<Host>,
+}
+
+/// How hosts are reached, and which local ports cross the sandbox.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Network {
+    /// A fixed address and port for a host: the only way to a non-public address.
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub resolve: BTreeMap<Host, SocketAddr>,
+    /// More certificate authorities to trust, as PEM.
+    pub ca_file: Option<HostPath>,
+    /// An upstream HTTP proxy, used after the host check.
+    pub proxy: Option<String>,
+    /// Ports of the job that the person's browser may open.
+    pub publish: Vec<NonZeroU16>,
+    /// Loopback ports of the host that are open to the job. Effects there cannot be undone.
+    pub reach: Vec<NonZeroU16>,
+}
+
+/// The bounds on a job.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Limits {
+    /// For one command.
+    pub command_seconds: Bound,
+    /// Of the job's running time.
+    pub job_seconds: Bound,
+    /// How long a command waits for `pinion approve`.
+    pub ask_seconds: Bound,
+    /// For each stream, as handed to an agent. The head and the tail are kept.
+    pub output_bytes: Bound,
+    /// For one whole fetch.
+    pub fetch_seconds: Bound,
+    /// Of one fetched body, after decompression.
+    pub fetch_bytes: Bound,
+    /// Processes and threads at once.
+    pub processes: Bound,
+    /// All that the job writes.
+    pub disk_mb: Bound,
+    /// Resident memory of all the job's processes. There is no default.
+    pub memory_mb: Option<Bound>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            command_seconds: Bound(600),
+            job_seconds: Bound(43_200),
+            ask_seconds: Bound(300),
+            output_bytes: Bound(32_768),
+            fetch_seconds: Bound(20),
+            fetch_bytes: Bound(2_097_152),
+            processes: Bound(1024),
+            disk_mb: Bound(20_480),
+            memory_mb: None,
+        }
+    }
+}
+
+/// The loop of `pinion agent`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Agent {
+    pub steps: Bound,
+    pub seconds: Bound,
+    pub tokens: Bound,
+    /// Calls in a row that change nothing, and are empty or repeat the last.
+    pub stall: Bound,
+    pub on_block: OnBlock,
+    /// Listed commands that must pass before the outcome is `done`.
+    pub done_when: Vec<CommandLine>,
+}
+
+impl Default for Agent {
+    fn default() -> Self {
+        Self {
+            steps: Bound(200),
+            seconds: Bound(3600),
+            tokens: Bound(2_000_000),
+            stall: Bound(4),
+            on_block: OnBlock::Stop,
+            done_when: Vec::new(),
+        }
+    }
+}
+
+/// What the loop does after a blocked call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum OnBlock {
+    Stop,
+    Continue,
+}
+
+/// A checker of the user's own, run in a cell that inherits nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Verifier {
+    pub name: String,
+    pub when: When,
+    /// The program and its arguments. Anything but exit 0 refuses.
+    pub run: Vec<String>,
+    /// Runs first, to show that the verifier can run at all.
+    pub probe: Option<Vec<String>>,
+}
+
+/// When a verifier runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum When {
+    /// Before the job's first call.
+    Start,
+    /// Before changes land.
+    Apply,
+}
+
+/// The runner that `--remote` uses.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Remote {
+    pub url: String,
+    /// The runner's public key, as `pinion runner keygen` prints it.
+    pub key: String,
+    /// The variable that holds the runner's token.
+    pub token_env: EnvName,
+}

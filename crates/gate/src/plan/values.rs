@@ -1,0 +1,153 @@
+//! The plan's values, each validated once as it is read.
+
+use crate::ProjectPath;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+
+/// Declares a string that `$check` has accepted.
+macro_rules! checked_string {
+    ($(#[$doc:meta])* $name:ident, $check:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+        #[serde(try_from = "String", into = "String")]
+        #[schemars(inline)]
+        pub struct $name(String);
+
+        impl TryFrom<String> for $name {
+            type Error = &'static str;
+
+            fn try_from(text: String) -> Result<Self, Self::Error> {
+                let check: fn(&str) -> Result<(), &'static str> = $check;
+                check(&text).map(|()| Self(text))
+            }
+        }
+
+        impl From<$name> for String {
+            fn from(value: $name) -> Self {
+                value.0
+            }
+        }
+
+        impl Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+    };
+}
+
+checked_string!(
+    /// An exact command line.
+    CommandLine,
+    |text| match text.trim().is_empty() || text.contains('\0') {
+        true => Err("this is not a command\nhelp: write the exact line, like \"pytest -q\""),
+        false => Ok(()),
+    }
+);
+
+checked_string!(
+    /// The name of an environment variable.
+    EnvName,
+    |text| {
+        let name = text.starts_with(|c: char| !c.is_ascii_digit())
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        name.then_some(()).ok_or(
+            "this is not a variable's name\nhelp: write the exact name alone, like \"CI\"; the value comes from your environment",
+        )
+    }
+);
+
+checked_string!(
+    /// A folder of the project.
+    Folder,
+    |text| match text.contains('*') {
+        true => Err("a folder cannot hold a wildcard\nhelp: write one folder, like \"web\""),
+        false => crate::PathPattern::try_from(text.to_owned()).map(drop),
+    }
+);
+
+checked_string!(
+    /// A path on this machine: absolute, or below `~`.
+    HostPath,
+    |text| {
+        if !(text.starts_with('/') || text == "~" || text.starts_with("~/")) || text.contains('\0') {
+            Err("this path must be absolute or start with `~/`\nhelp: write it like \"~/.cargo\"")
+        } else if text.contains('*') || text.split('/').any(|part| part == "..") {
+            Err("this path cannot hold `*` or `..`\nhelp: list each folder by its full path")
+        } else {
+            Ok(())
+        }
+    }
+);
+
+impl Folder {
+    pub fn path(&self) -> ProjectPath {
+        ProjectPath::root().resolve(Path::new("/"), self.as_bytes()).unwrap_or_default()
+    }
+}
+
+impl HostPath {
+    pub fn expand(&self, home: &Path) -> PathBuf {
+        let path = match self.strip_prefix('~') {
+            Some(rest) => home.join(rest.trim_start_matches('/')),
+            None => PathBuf::from(&self.0),
+        };
+        path.components().collect()
+    }
+}
+
+/// The plan format's version. There is one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "i64", into = "i64")]
+#[schemars(inline, extend("const" = 1))]
+pub struct Version;
+
+impl TryFrom<i64> for Version {
+    type Error = &'static str;
+
+    fn try_from(number: i64) -> Result<Self, Self::Error> {
+        (number == 1).then_some(Self).ok_or(
+            "this Pinion reads plans of version 1 only\nhelp: write `version = 1`, or install a newer Pinion",
+        )
+    }
+}
+
+impl From<Version> for i64 {
+    fn from(_: Version) -> Self {
+        1
+    }
+}
+
+/// A limit: at least 1, and small enough that no sum or unit change overflows.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(try_from = "i64", into = "i64")]
+#[schemars(inline, extend("minimum" = 1, "maximum" = u32::MAX))]
+pub struct Bound(pub(crate) u32);
+
+impl Bound {
+    pub fn get(self) -> u64 {
+        self.0.into()
+    }
+}
+
+impl TryFrom<i64> for Bound {
+    type Error = &'static str;
+
+    fn try_from(number: i64) -> Result<Self, Self::Error> {
+        u32::try_from(number).ok().filter(|&number| number > 0).map(Self).ok_or(
+            "a limit is a whole number from 1 to 4294967295\nhelp: leave the key out to get the default",
+        )
+    }
+}
+
+impl From<Bound> for i64 {
+    fn from(bound: Bound) -> Self {
+        bound.0.into()
+    }
+}

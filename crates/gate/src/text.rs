@@ -1,0 +1,56 @@
+//! Making untrusted text safe to show.
+
+use std::fmt::Write;
+
+/// Escapes control and bidirectional characters, line breaks included, so the text stays one line.
+pub fn escape_line(text: &str) -> String {
+    escape(text, |_| false)
+}
+
+/// Like [`escape_line`], but keeps line feeds and tabs.
+pub fn escape_block(text: &str) -> String {
+    escape(text, |c| matches!(c, '\n' | '\t'))
+}
+
+/// Like [`escape_line`] for bytes that need not be UTF-8, such as a file's name.
+pub fn escape_bytes(bytes: &[u8]) -> String {
+    let mut out = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        out.push_str(&escape_line(chunk.valid()));
+        for byte in chunk.invalid() {
+            let _ = write!(out, "\\x{byte:02x}");
+        }
+    }
+    out
+}
+
+fn escape(text: &str, keep: impl Fn(char) -> bool) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        if keep(c) || !misleads(c) {
+            out.push(c);
+        } else {
+            out.extend(c.escape_default());
+        }
+    }
+    out
+}
+
+/// Whether the character can move the cursor, reorder text or be invisible.
+fn misleads(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{061c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}'
+            | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn controls_and_direction_marks_become_visible() {
+        assert_eq!(escape_line("é\x1b[2J\u{202e}\n"), "é\\u{1b}[2J\\u{202e}\\n");
+        assert_eq!(escape_block("a\n\tb\r"), "a\n\tb\\r");
+        assert_eq!(escape_bytes(b"a\xff\n"), "a\\xff\\n");
+    }
+}

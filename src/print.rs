@@ -1,0 +1,52 @@
+//! Output that follows `NO_COLOR`, and is quiet on a closed pipe.
+//!
+//! [`out`] and [`note`] pass styles on, so the caller escapes whatever came from a job or a plan.
+
+use anstyle::{AnsiColor, Style};
+use pinion_gate::text::escape_block;
+use std::fmt::Display;
+use std::io::Write;
+
+pub const BOLD: Style = Style::new().bold();
+pub const RED: Style = AnsiColor::Red.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+
+/// A line on standard output.
+pub fn out(line: impl Display) {
+    let _ = writeln!(anstream::stdout().lock(), "{line}");
+}
+
+/// A line of Pinion's own on standard error.
+pub fn note(line: impl Display) {
+    let _ = writeln!(anstream::stderr().lock(), "{line}");
+}
+
+/// One line of JSON on standard output.
+pub fn json(value: &impl serde::Serialize) {
+    if let Ok(text) = serde_json::to_string(value) {
+        let _ = writeln!(std::io::stdout().lock(), "{}", escape_json(&text));
+    }
+}
+
+/// JSON leaves C1 controls and direction marks raw, and a terminal would obey them.
+fn escape_json(text: &str) -> std::borrow::Cow<'_, str> {
+    let raw = |c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(raw) {
+        return text.into();
+    }
+    text.chars()
+        .map(|c| if raw(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() })
+        .collect()
+}
+
+pub fn warning(message: &str) {
+    note(format_args!("{}: {}", paint(YELLOW.bold(), "warning"), escape_block(message)));
+}
+
+pub fn error(message: &str) {
+    note(format_args!("{}: {}", paint(RED.bold(), "error"), escape_block(message.trim_end())));
+}
+
+pub fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{text}{style:#}")
+}
