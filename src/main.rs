@@ -1,10 +1,16 @@
 //! The `pinion` binary: arguments, printing and wiring.
 
+#[allow(dead_code, reason = "shared by commands that are being added")]
+mod command_line;
 mod commands;
 #[allow(dead_code, reason = "shared by commands that are being added")]
 mod failure;
 #[allow(dead_code, reason = "shared by commands that are being added")]
+mod lines;
+#[allow(dead_code, reason = "shared by commands that are being added")]
 mod print;
+#[allow(dead_code, reason = "shared by commands that are being added")]
+mod project;
 
 use clap::Parser;
 use std::process::ExitCode;

@@ -1,0 +1,131 @@
+//! Finds the project, the state folder and the plan that counts.
+//!
+//! A hook does this for every call, so the usual path makes few system calls.
+
+mod pins;
+mod plan_file;
+mod state;
+
+pub use plan_file::parse;
+
+use crate::failure::Failure;
+use crate::print;
+use pinion_gate::{Gate, PLAN_FILE, ProjectPath};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct PlanArgs {
+    /// Use this plan, which needs no pin, and make the current folder the root
+    #[arg(long, value_name = "FILE")]
+    pub plan: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Project {
+    /// Free of links.
+    pub root: PathBuf,
+    /// Where the person stands.
+    pub cwd: ProjectPath,
+    /// Absolute, as `$HOME` spells it.
+    pub home: PathBuf,
+    /// Free of links, outside the project, and private to the user.
+    pub state: PathBuf,
+}
+
+/// A plan that counts: pinned, or named by the operator.
+pub struct LoadedPlan {
+    pub text: String,
+    pub gate: Gate,
+}
+
+impl Project {
+    /// The project around the current folder. It needs no valid plan.
+    pub fn find(args: &PlanArgs) -> Result<Self, Failure> {
+        let here = std::env::current_dir().map_err(|error| {
+            Failure::new(format!(
+                "cannot tell the current folder: {error}\nhelp: change to a folder that exists"
+            ))
+        })?;
+        Self::find_from(&here, args)
+    }
+
+    /// Like [`find`](Self::find), for someone who stands in `here`, which is free of links.
+    pub fn find_from(here: &Path, args: &PlanArgs) -> Result<Self, Failure> {
+        let home = std::env::home_dir().filter(|home| home.is_absolute()).ok_or_else(|| {
+            Failure::new("cannot tell your home folder\nhelp: set HOME to an absolute path")
+        })?;
+        let state = state::named(here, &home);
+        let root = if args.plan.is_some() { here } else { root_above(here, &home, &state) };
+        let state = state::open(&state, root)?;
+        let cwd = below(root, here).unwrap_or_default();
+        Ok(Self { root: root.into(), cwd, home, state })
+    }
+
+    /// Whether the project has a plan, pinned or not, or the pin of one that is gone.
+    pub fn has_plan(&self) -> bool {
+        is_marked(&self.root, &self.state)
+    }
+
+    /// The plan for a new job.
+    pub fn plan(&self, args: &PlanArgs) -> Result<LoadedPlan, Failure> {
+        let source = self.source(args)?;
+        let plan = parse(&source.name, &source.text)?;
+        if args.plan.is_none() {
+            self.require_pin(&source.text)?;
+        } else if source.inside.is_some() {
+            print::warning(&format!(
+                "{} lies inside the project, so whoever can change the project wrote the plan\n\
+                 help: keep it outside the checkout, or use `pinion pin`",
+                source.name
+            ));
+        }
+        let gate = Gate::new(plan, &self.root).with_plan_file(source.inside);
+        Ok(LoadedPlan { text: source.text, gate })
+    }
+
+    /// Refuses a path for Pinion's own output that a job could read or an apply could commit.
+    pub fn refuse_inside(&self, path: impl AsRef<Path>) -> Result<(), Failure> {
+        let path = path.as_ref();
+        if state::resolve(&self.root.join(self.cwd.as_path()).join(path)).starts_with(&self.root) {
+            return Err(Failure::new(format!(
+                "{} is inside the project, where a job could read it\nhelp: choose a path outside {}",
+                path.display(),
+                self.root.display()
+            )));
+        }
+        Ok(())
+    }
+
+    fn require_pin(&self, text: &str) -> Result<(), Failure> {
+        let cause = match self.pinned()? {
+            Some(pinned) if pinned == text => return Ok(()),
+            Some(_) => "has changed since it was pinned",
+            None => "is not pinned",
+        };
+        Err(Failure::new(format!(
+            "{} {cause}\nhelp: run `pinion pin` to read and approve it",
+            self.root.join(PLAN_FILE).display()
+        )))
+    }
+}
+
+fn root_above<'a>(here: &'a Path, home: &Path, state: &Path) -> &'a Path {
+    if let Some(marked) = here.ancestors().find(|folder| is_marked(folder, state)) {
+        return marked;
+    }
+    // A repository of dotfiles does not make the whole home one project.
+    let home = state::resolve(home);
+    here.ancestors()
+        .take_while(|folder| !home.starts_with(folder))
+        .find(|folder| folder.join(".git/HEAD").exists() || folder.join(".git").is_file())
+        .unwrap_or(here)
+}
+
+fn is_marked(folder: &Path, state: &Path) -> bool {
+    folder.join(PLAN_FILE).symlink_metadata().is_ok() || pins::path(state, folder).exists()
+}
+
+fn below(root: &Path, path: &Path) -> Option<ProjectPath> {
+    ProjectPath::new(path.strip_prefix(root).ok()?.as_os_str().as_bytes())
+}
