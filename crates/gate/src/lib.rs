@@ -16,12 +16,16 @@
 mod call;
 mod decide;
 #[doc(hidden)]
+pub mod fence;
+#[doc(hidden)]
 pub mod hidden;
 mod host;
 mod path;
 mod permit;
 #[doc(hidden)]
 pub mod plan;
+#[doc(hidden)]
+pub mod secrets;
 #[doc(hidden)]
 pub mod shell;
 #[doc(hidden)]
