@@ -1,0 +1,117 @@
+//! A listener with a bounded number of connections, all of which end when it is dropped.
+
+use rustix::io::Errno;
+use std::collections::HashMap;
+use std::io;
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+/// More wait in the listener's queue. Each takes two of a process's usual 1024 descriptors.
+const MAX_CONNECTIONS: usize = 128;
+const BACKLOG: i32 = 1024;
+
+pub(crate) struct Acceptor(Arc<Shared>);
+
+struct Shared {
+    listener: TcpListener,
+    state: Mutex<State>,
+    freed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    stopped: bool,
+    sockets: HashMap<u64, Vec<Arc<TcpStream>>>,
+}
+
+/// One connection's place among the bounded number.
+pub(crate) struct Slot {
+    shared: Arc<Shared>,
+    id: u64,
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Acceptor {
+    pub(crate) fn start(
+        listener: TcpListener,
+        serve: impl Fn(&TcpStream, &Slot) + Send + Sync + 'static,
+    ) -> Self {
+        let shared = Arc::new(Shared { listener, state: Mutex::default(), freed: Condvar::new() });
+        let own = Arc::clone(&shared);
+        let started = shared.listener.set_nonblocking(false).and_then(|()| {
+            rustix::net::listen(&shared.listener, BACKLOG)?;
+            thread::Builder::new().spawn(move || accept(&own, &Arc::new(serve)))
+        });
+        if started.is_err() {
+            // Clients are then refused, rather than left waiting.
+            shared.stop();
+        }
+        Self(shared)
+    }
+}
+
+fn accept(shared: &Arc<Shared>, serve: &Arc<impl Fn(&TcpStream, &Slot) + Send + Sync + 'static>) {
+    for id in 0.. {
+        let full = |state: &mut State| !state.stopped && state.sockets.len() >= MAX_CONNECTIONS;
+        if shared.freed.wait_while(lock(&shared.state), full).is_ok_and(|state| state.stopped) {
+            return;
+        }
+        match shared.listener.accept() {
+            Ok((client, _)) => {
+                let (slot, serve) = (Slot { shared: Arc::clone(shared), id }, Arc::clone(serve));
+                if let Ok(client) = slot.keep(client) {
+                    // With no thread to be had, the slot drops and the client sees a close.
+                    let _ = thread::Builder::new().spawn(move || serve(&client, &slot));
+                }
+            }
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::INVAL) => return,
+            // Out of descriptors, for now.
+            Err(_) => thread::sleep(Duration::from_millis(20)),
+        }
+    }
+}
+
+impl Shared {
+    fn stop(&self) {
+        let mut state = lock(&self.state);
+        state.stopped = true;
+        // On Linux this wakes a blocked `accept`, and frees the port.
+        let _ = rustix::net::shutdown(&self.listener, rustix::net::Shutdown::Both);
+        for socket in state.sockets.values().flatten() {
+            let _ = socket.shutdown(Shutdown::Both);
+        }
+        self.freed.notify_all();
+    }
+}
+
+impl Drop for Acceptor {
+    fn drop(&mut self) {
+        self.0.stop();
+    }
+}
+
+impl Slot {
+    /// Ties `socket` to the acceptor's life. Fails if that is over.
+    pub(crate) fn keep(&self, socket: TcpStream) -> io::Result<Arc<TcpStream>> {
+        let mut state = lock(&self.shared.state);
+        if state.stopped {
+            return Err(io::ErrorKind::ConnectionAborted.into());
+        }
+        socket.set_nodelay(true)?;
+        let socket = Arc::new(socket);
+        state.sockets.entry(self.id).or_default().push(Arc::clone(&socket));
+        Ok(socket)
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        lock(&self.shared.state).sockets.remove(&self.id);
+        self.shared.freed.notify_all();
+    }
+}

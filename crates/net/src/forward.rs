@@ -1,0 +1,28 @@
+//! Forwarding a port across the sandbox's wall, for `publish` and `reach`.
+
+use crate::acceptor::Acceptor;
+use std::io;
+use std::net::{TcpListener, TcpStream};
+
+/// Joins each accepted connection to a new one. Dropping it closes the port and all of them.
+#[must_use = "forwarding stops when this is dropped"]
+pub struct Forward {
+    _acceptor: Acceptor,
+}
+
+impl Forward {
+    pub fn start(
+        listener: TcpListener,
+        connect: impl Fn() -> io::Result<TcpStream> + Send + Sync + 'static,
+    ) -> Self {
+        let acceptor = Acceptor::start(listener, move |client, slot| {
+            let server =
+                connect().and_then(|server| server.set_nonblocking(false).map(|()| server));
+            if let Ok(server) = server.and_then(|server| slot.keep(server)) {
+                // No idle limit: database sessions and reload sockets are quiet for hours.
+                crate::pump::join(client, &server, None);
+            }
+        });
+        Self { _acceptor: acceptor }
+    }
+}

@@ -1,0 +1,24 @@
+//! Every way out of a job: fetch, the egress proxy and forwarded ports.
+//!
+//! This crate is internal to Pinion, and its interface may change in any release.
+
+mod acceptor;
+mod address;
+mod client;
+mod error;
+mod fetch;
+mod forward;
+mod proxy;
+mod pump;
+mod route;
+mod trust;
+mod upstream;
+
+pub use address::is_public;
+pub use error::Error;
+pub use fetch::{FetchError, Page, fetch};
+pub use forward::Forward;
+pub use proxy::{Connection, Proxy, Request, proxy_env, read_request};
+pub use route::{Addresses, Route};
+pub use trust::crypto_provider;
+pub use {rustls, ureq};

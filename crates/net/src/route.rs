@@ -1,0 +1,173 @@
+//! From a host's name to an open connection: the one place where addresses are judged.
+
+use crate::trust::Trust;
+use crate::upstream::Upstream;
+use crate::{Error, is_public};
+use pinion_gate::Host;
+use pinion_gate::plan::Network;
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs};
+use std::path::Path;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+/// Behind an upstream proxy there is often no name service, and nobody should wait long for it.
+const LOOKUP_BEHIND_PROXY: Duration = Duration::from_secs(2);
+/// How long one address may take while others are still untried.
+const ATTEMPT: Duration = Duration::from_secs(3);
+
+/// The plan's `[network]` table, ready for use. Building one reads no file.
+#[derive(Clone, Debug, Default)]
+pub struct Route(Arc<Rules>);
+
+#[derive(Debug, Default)]
+struct Rules {
+    resolve: BTreeMap<Host, SocketAddr>,
+    upstream: Option<Upstream>,
+    trust: Trust,
+}
+
+/// Which addresses a name may lead to, besides those in `network.resolve`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Addresses {
+    /// For a host that a job asked for.
+    Public,
+    /// For a URL that the person gave, such as a local model server's.
+    Any,
+}
+
+/// A host whose addresses passed the rules.
+pub(crate) struct Destination {
+    host: String,
+    way: Way,
+}
+
+enum Way {
+    Direct(Vec<SocketAddr>),
+    /// With what to ask the upstream proxy for.
+    Upstream(Upstream, String),
+}
+
+impl Route {
+    pub fn new(network: &Network, home: &Path) -> Result<Self, Error> {
+        Ok(Self(Arc::new(Rules {
+            resolve: network.resolve.clone(),
+            upstream: network.proxy.as_deref().map(Upstream::parse).transpose()?,
+            trust: Trust::new(network.ca_file.as_ref().map(|path| path.expand(home))),
+        })))
+    }
+
+    /// The system's authorities and those of `network.ca_file` as PEM, if that is set.
+    pub fn ca_bundle(&self) -> Result<Option<Vec<u8>>, Error> {
+        self.0.trust.bundle()
+    }
+
+    pub(crate) fn trust(&self) -> &Trust {
+        &self.0.trust
+    }
+
+    /// Resolves `name` once and judges the answer. It opens no connection.
+    pub(crate) fn find(
+        &self,
+        name: &str,
+        port: u16,
+        allowed: Addresses,
+        deadline: Instant,
+    ) -> Result<Destination, Error> {
+        let host = format!("{name}:{port}");
+        // An entry with no port of its own stands for the name at any port.
+        let written = |port| self.0.resolve.get(&Host::new(name, port).ok()?).copied();
+        let way = match (written(port).or_else(|| written(443)), self.0.upstream.clone()) {
+            (Some(address), None) => Way::Direct(vec![address]),
+            (Some(address), Some(upstream)) => Way::Upstream(upstream, address.to_string()),
+            (None, None) => {
+                let found = lookup(name, port, deadline)
+                    .map_err(|cause| Error::Lookup { host: name.into(), cause })?;
+                Way::Direct(judge(name, found, allowed)?)
+            }
+            (None, Some(upstream)) => {
+                let soon = deadline.min(Instant::now() + LOOKUP_BEHIND_PROXY);
+                let found = judge(name, lookup(name, port, soon).unwrap_or_default(), allowed)?;
+                match found.iter().any(|address| address.ip().is_loopback()) {
+                    true => Way::Direct(found),
+                    // Company proxies filter by name, so they get the name.
+                    false => Way::Upstream(upstream, host.clone()),
+                }
+            }
+        };
+        Ok(Destination { host, way })
+    }
+}
+
+/// One non-public address refuses the whole answer.
+fn judge(name: &str, found: Vec<SocketAddr>, allowed: Addresses) -> Result<Vec<SocketAddr>, Error> {
+    match found.iter().map(SocketAddr::ip).find(|&address| !is_public(address)) {
+        Some(address) if allowed == Addresses::Public => {
+            Err(Error::NotPublic { host: name.into(), address })
+        }
+        _ => Ok(found),
+    }
+}
+
+impl Destination {
+    pub(crate) fn connect(self, deadline: Instant) -> Result<TcpStream, Error> {
+        let Self { host, way } = self;
+        match way {
+            Way::Direct(found) => {
+                connect_any(&found, deadline).map_err(|cause| Error::Connect { host, cause })
+            }
+            Way::Upstream(upstream, target) => {
+                upstream.tunnel(&target, deadline).map_err(|cause| Error::Upstream { host, cause })
+            }
+        }
+    }
+}
+
+/// The time until `deadline`, which is never zero.
+pub(crate) fn left(deadline: Instant) -> io::Result<Duration> {
+    let left = deadline.saturating_duration_since(Instant::now());
+    if left.is_zero() { Err(ErrorKind::TimedOut.into()) } else { Ok(left) }
+}
+
+/// The system's resolver takes no deadline, so it runs on a thread that may be left behind.
+pub(crate) fn lookup(name: &str, port: u16, deadline: Instant) -> io::Result<Vec<SocketAddr>> {
+    if let Ok(address) = name.trim_matches(['[', ']']).parse::<IpAddr>() {
+        return Ok(vec![SocketAddr::new(address, port)]);
+    }
+    let (sender, answer) = mpsc::channel();
+    let query = (name.to_owned(), port);
+    std::thread::Builder::new().spawn(move || sender.send(query.to_socket_addrs()).is_ok())?;
+    Ok(answer.recv_timeout(left(deadline)?).map_err(|_| ErrorKind::TimedOut)??.collect())
+}
+
+/// Takes the two families in turn, since a network often drops all of one in silence.
+pub(crate) fn connect_any(found: &[SocketAddr], deadline: Instant) -> io::Result<TcpStream> {
+    let rank =
+        |at: usize| found[..at].iter().filter(|a| a.is_ipv4() == found[at].is_ipv4()).count();
+    let mut order: Vec<usize> = (0..found.len().min(16)).collect();
+    order.sort_by_key(|&at| rank(at));
+    let mut failure = io::Error::from(ErrorKind::AddrNotAvailable);
+    for (tried, &at) in order.iter().enumerate() {
+        let left = left(deadline)?;
+        let time = if tried + 1 < order.len() { left.min(ATTEMPT) } else { left };
+        match TcpStream::connect_timeout(&found[at], time) {
+            Ok(stream) => return stream.set_nodelay(true).map(|()| stream),
+            Err(error) => failure = error,
+        }
+    }
+    Err(failure)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_private_address_among_public_ones_refuses_the_name() {
+        let found = vec!["11.0.0.1:443".parse().unwrap(), "10.0.0.1:443".parse().unwrap()];
+        let error = judge("a.example.com", found.clone(), Addresses::Public).unwrap_err();
+        assert!(error.to_string().contains("10.0.0.1, which is not public"));
+        assert_eq!(judge("a.example.com", found.clone(), Addresses::Any).unwrap(), found);
+    }
+}
