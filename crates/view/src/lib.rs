@@ -1,0 +1,29 @@
+//! Everything on disk behind a job's view: its layers, what is hidden, and what the job started
+//! from. It mounts nothing, starts no program, and treats what the job wrote as hostile.
+//!
+//! Internal to Pinion: the interface may change in any release.
+
+mod base;
+mod codec;
+mod copy;
+mod create;
+mod error;
+mod git;
+mod journal;
+mod layer;
+mod outside;
+mod place;
+mod record;
+mod refresh;
+mod survey;
+mod table;
+mod touched;
+mod walk;
+mod workspace;
+
+pub use base::Base;
+pub use error::Error;
+pub use outside::{is_secret_file, mask_outside};
+pub use touched::{Touched, What};
+pub use walk::{disk_use, remove_tree};
+pub use workspace::{Layout, Source, Tree, Workspace};

@@ -1,0 +1,126 @@
+//! What is remembered about one entry of a tree.
+
+use crate::codec::{Reader, Writer};
+use pinion_gate::ProjectPath;
+use rustix::fs::{FileType, Stat};
+use std::collections::BTreeMap;
+
+/// Enough of an entry's status to tell that it changed. Times are nanoseconds since 1970.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stamp {
+    pub inode: u64,
+    pub size: u64,
+    pub modified: i64,
+    pub changed: i64,
+    pub mode: u32,
+}
+
+impl Stamp {
+    #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between architectures")]
+    pub fn of(stat: &Stat) -> Self {
+        Self {
+            inode: stat.st_ino as u64,
+            size: stat.st_size as u64,
+            modified: nanoseconds(stat.st_mtime as i64, stat.st_mtime_nsec as i64),
+            changed: nanoseconds(stat.st_ctime as i64, stat.st_ctime_nsec as i64),
+            mode: stat.st_mode,
+        }
+    }
+
+    pub fn kind(&self) -> FileType {
+        FileType::from_raw_mode(self.mode)
+    }
+
+    pub fn is_folder(&self) -> bool {
+        self.kind().is_dir()
+    }
+
+    /// Whether the entry itself is as it was. A folder's times follow its contents, so they do
+    /// not count.
+    pub fn same_entry(&self, other: &Self) -> bool {
+        if self.is_folder() { self.mode == other.mode } else { self == other }
+    }
+}
+
+fn nanoseconds(seconds: i64, rest: i64) -> i64 {
+    seconds.saturating_mul(1_000_000_000).saturating_add(rest)
+}
+
+/// The clock that stamps files: whatever changes after this call has a time no earlier than it.
+pub fn file_clock() -> i64 {
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse);
+    nanoseconds(now.tv_sec, now.tv_nsec)
+}
+
+pub mod flag {
+    /// Absent from the view.
+    pub const HIDDEN: u8 = 1;
+    /// In git's index, or a folder that holds such a file.
+    pub const TRACKED: u8 = 2;
+    /// A folder whose contents were not surveyed.
+    pub const CLOSED: u8 = 4;
+    /// Only the stamp's inode and kind are known.
+    pub const NAME_ONLY: u8 = 8;
+    /// An edit could put a credential in it.
+    pub const MAY_HOLD_SECRET: u8 = 16;
+    /// It has another owner, so the view shows a copy.
+    pub const STAND_IN: u8 = 32;
+    /// On the built-in list, but let in by the plan.
+    pub const REVEALED: u8 = 64;
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Record {
+    pub stamp: Stamp,
+    pub flags: u8,
+}
+
+pub type Entries = Vec<(ProjectPath, Record)>;
+
+impl Record {
+    pub const BYTES: usize = 37;
+
+    pub fn plain(stamp: Stamp) -> Self {
+        Self { stamp, flags: 0 }
+    }
+
+    /// Whether any of `flags` is set.
+    pub fn has(&self, flags: u8) -> bool {
+        self.flags & flags != 0
+    }
+
+    pub fn write(&self, out: &mut Writer) {
+        out.number(self.stamp.inode);
+        out.number(self.stamp.size);
+        out.time(self.stamp.modified);
+        out.time(self.stamp.changed);
+        out.0.extend(self.stamp.mode.to_le_bytes());
+        out.byte(self.flags);
+    }
+
+    pub fn read(from: &mut Reader) -> Option<Self> {
+        let stamp = Stamp {
+            inode: from.number()?,
+            size: from.number()?,
+            modified: from.time()?,
+            changed: from.time()?,
+            mode: u32::from_le_bytes(from.array()?),
+        };
+        Some(Self { stamp, flags: from.byte()? })
+    }
+}
+
+/// `path` and the folders above it, without the root.
+pub fn lineage(path: &ProjectPath) -> impl Iterator<Item = ProjectPath> + use<> {
+    std::iter::successors(Some(path.clone()), ProjectPath::parent).filter(|path| !path.is_root())
+}
+
+/// The entries strictly below `folder`.
+pub fn below<'a, T>(
+    map: &'a BTreeMap<ProjectPath, T>,
+    folder: &'a ProjectPath,
+) -> impl Iterator<Item = (&'a ProjectPath, &'a T)> {
+    map.range(folder..)
+        .take_while(|(path, _)| path.as_bytes().starts_with(folder.as_bytes()))
+        .filter(move |(path, _)| *path != folder && path.starts_with(folder))
+}

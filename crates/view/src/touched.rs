@@ -1,0 +1,235 @@
+//! Lists the paths that a job touched.
+
+use crate::error::{Context, Error};
+use crate::journal::Journal;
+use crate::layer::{Filter, Layer, Mark, read_upper};
+use crate::record::{below, lineage};
+use crate::walk::{FOLDER, is_gone, names};
+use crate::{Layout, Workspace};
+use pinion_gate::ProjectPath;
+use pinion_gate::hidden::Entry;
+use rustix::fs::Mode;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+/// Each path is listed once. Where a file replaced a folder, or the reverse, the new kind is
+/// given, and the old folder's contents are listed as removed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Touched {
+    pub path: ProjectPath,
+    pub what: What,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum What {
+    /// A file, link or special file.
+    Present,
+    /// A folder of the job's layer.
+    Folder,
+    /// One file or link that the job saw.
+    Removed,
+    RemovedFolder,
+    /// An ignored folder or a `.git`, not descended. Git hooks are still listed as files.
+    Scratch {
+        removed: bool,
+    },
+}
+
+type Seen = BTreeMap<ProjectPath, Entry>;
+
+impl Workspace {
+    /// What the job touched, sorted by path.
+    pub fn touched(&self) -> Result<Vec<Touched>, Error> {
+        let journal = self.journal()?;
+        let layer = self.layer(&journal, &|folder| self.is_listed_within(folder))?;
+        let open = |folder: &ProjectPath| !self.is_scratch(folder, Entry::Folder);
+        let seen = |path: &ProjectPath| self.seen(&journal, path, &open);
+        Ok(self.fold_scratch(expand(&layer, &seen)?))
+    }
+
+    /// The same for a throwaway upper layer that was stacked on the job's view.
+    pub fn touched_in(&self, upper: &Path) -> Result<Vec<Touched>, Error> {
+        let journal = self.journal()?;
+        let enter = |folder: &ProjectPath| self.is_listed_within(folder);
+        let (own, top) = (self.layer(&journal, &enter)?, read_upper(upper, &enter)?);
+        let open = |folder: &ProjectPath| !self.is_scratch(folder, Entry::Folder);
+        let seen = |path: &ProjectPath| {
+            let mut seen = self.seen(&journal, path, &open)?;
+            let covers =
+                |path: ProjectPath| own.get(&path).is_some_and(|&mark| mark != Mark::Merged);
+            seen.retain(|path, _| !lineage(path).any(covers));
+            for (path, mark) in own.get_key_value(path).into_iter().chain(below(&own, path)) {
+                match mark {
+                    Mark::Whiteout => None,
+                    Mark::Leaf => seen.insert(path.clone(), Entry::File),
+                    Mark::Merged | Mark::Opaque => seen.insert(path.clone(), Entry::Folder),
+                };
+            }
+            Ok(seen)
+        };
+        Ok(self.fold_scratch(expand(&top, &seen)?))
+    }
+
+    /// What the job touched at and below `folder`, with ignored folders opened up. A `.git` stays
+    /// one entry.
+    pub fn touched_below(&self, folder: &ProjectPath) -> Result<Vec<Touched>, Error> {
+        let journal = self.journal()?;
+        let related = |path: &ProjectPath| path.starts_with(folder) || folder.starts_with(path);
+        let enter = |path: &ProjectPath| related(path) && !path.in_git();
+        let mut layer = self.layer(&journal, &enter)?;
+        layer.retain(|path, _| related(path));
+        let all = expand(&layer, &|path| self.seen(&journal, path, &enter))?;
+        let within = all.into_iter().filter(|(path, _)| {
+            path.starts_with(folder) && !path.parent().is_some_and(|parent| parent.in_git())
+        });
+        let list = within.map(|(path, what)| {
+            let what = if path.in_git() { what.as_scratch() } else { what };
+            Touched { path, what }
+        });
+        Ok(list.collect())
+    }
+
+    pub(crate) fn is_scratch(&self, path: &ProjectPath, entry: Entry) -> bool {
+        path.in_git() || (entry == Entry::Folder && self.is_ignored(path, entry))
+    }
+
+    /// Whether anything in this folder is listed by name.
+    fn is_listed_within(&self, folder: &ProjectPath) -> bool {
+        match within_git(folder).as_deref() {
+            None => !self.is_ignored(folder, Entry::Folder),
+            Some([] | [b"hooks", ..]) => true,
+            Some([b"modules", .., last]) => !matches!(*last, b"objects" | b"refs" | b"logs"),
+            Some(parts) => parts == [b"modules"],
+        }
+    }
+
+    /// Turns each outermost ignored folder or `.git` into one entry.
+    fn fold_scratch(&self, all: BTreeMap<ProjectPath, What>) -> Vec<Touched> {
+        let (mut list, mut scratch) = (Vec::new(), BTreeSet::new());
+        for (path, mut what) in all {
+            let is_folder = matches!(what, What::Folder | What::RemovedFolder);
+            if let Some(top) = lineage(&path).find(|above| scratch.contains(above)) {
+                if is_folder || !top.in_git() || !is_hook(&path) {
+                    continue;
+                }
+            } else if self.is_scratch(&path, if is_folder { Entry::Folder } else { Entry::File }) {
+                scratch.insert(path.clone());
+                what = what.as_scratch();
+            }
+            list.push(Touched { path, what });
+        }
+        list
+    }
+
+    /// What the job found at and below `path` before it touched it.
+    fn seen(&self, journal: &Journal, path: &ProjectPath, enter: Filter) -> Result<Seen, Error> {
+        let mut seen = Seen::new();
+        let kind = |path: &ProjectPath| -> Result<Option<Entry>, Error> {
+            if self.is_masked(journal, path) {
+                return Ok(None);
+            }
+            let record = match (&self.manifest, journal.copied.get(path)) {
+                (Some(_), Some(copied)) => copied.record,
+                (Some(manifest), None) => manifest.get(path)?,
+                (None, _) => self.judge(journal, path)?.start.record,
+            };
+            // A secret that came and went unnoticed must not be deleted either.
+            let record = record.filter(|_| !self.hides(journal, path));
+            Ok(record.map(|r| if r.stamp.is_folder() { Entry::Folder } else { Entry::File }))
+        };
+        let Some(entry) = kind(path)? else { return Ok(seen) };
+        seen.insert(path.clone(), entry);
+        if entry == Entry::File || !enter(path) {
+            return Ok(seen);
+        }
+        let table = self.manifest.as_ref().unwrap_or(&self.baseline);
+        let mut candidates: BTreeSet<_> = table.below(path)?.into_iter().map(|(p, _)| p).collect();
+        candidates.extend(below(&journal.based, path).map(|(path, _)| path.clone()));
+        if self.layout() == Layout::Overlay {
+            self.add_present(path, enter, &mut candidates)?;
+        }
+        let mut open = BTreeSet::from([path.clone()]);
+        for candidate in candidates {
+            if candidate.parent().is_some_and(|parent| open.contains(&parent))
+                && let Some(entry) = kind(&candidate)?
+            {
+                if entry == Entry::Folder && enter(&candidate) {
+                    open.insert(candidate.clone());
+                }
+                seen.insert(candidate, entry);
+            }
+        }
+        Ok(seen)
+    }
+
+    /// Adds what the project has below `folder` now.
+    fn add_present(
+        &self,
+        folder: &ProjectPath,
+        enter: Filter,
+        paths: &mut BTreeSet<ProjectPath>,
+    ) -> Result<(), Error> {
+        let mut waiting = vec![folder.clone()];
+        while let Some(folder) = waiting.pop() {
+            let original = self.root.join(folder.as_path());
+            let opened = rustix::fs::open(&original, FOLDER, Mode::empty());
+            let listing = match opened.map_err(io::Error::from).and_then(names) {
+                Err(e) if is_gone(&e) || e.kind() == ErrorKind::PermissionDenied => continue,
+                listing => listing.doing("read", &original)?,
+            };
+            for name in listing {
+                let Some(path) = folder.join(&name.bytes) else { continue };
+                if name.kind.is_dir() && enter(&path) {
+                    waiting.push(path.clone());
+                }
+                paths.insert(path);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl What {
+    fn as_scratch(self) -> Self {
+        Self::Scratch { removed: matches!(self, Self::Removed | Self::RemovedFolder) }
+    }
+}
+
+/// Spells out what a layer's whiteouts and replacements removed.
+fn expand(
+    layer: &Layer,
+    seen: &dyn Fn(&ProjectPath) -> Result<Seen, Error>,
+) -> Result<BTreeMap<ProjectPath, What>, Error> {
+    let mut all = BTreeMap::new();
+    for (path, &mark) in layer {
+        let covered =
+            || lineage(path).skip(1).any(|above| layer.get(&above) == Some(&Mark::Opaque));
+        if mark != Mark::Merged && !covered() {
+            all.extend(seen(path)?.into_iter().map(|(path, entry)| {
+                (path, if entry == Entry::Folder { What::RemovedFolder } else { What::Removed })
+            }));
+        }
+        // Parents come first, so this overrides what an opaque folder above removed.
+        match mark {
+            Mark::Whiteout => None,
+            Mark::Leaf => all.insert(path.clone(), What::Present),
+            Mark::Merged | Mark::Opaque => all.insert(path.clone(), What::Folder),
+        };
+    }
+    Ok(all)
+}
+
+/// The parts of a path after its first `.git`.
+fn within_git(path: &ProjectPath) -> Option<Vec<&[u8]>> {
+    let mut parts = path.parts();
+    parts.find(|part| part.eq_ignore_ascii_case(b".git"))?;
+    Some(parts.collect())
+}
+
+/// Git runs no `.sample`, and `git init` writes a dozen of them.
+fn is_hook(path: &ProjectPath) -> bool {
+    let parts = within_git(path).unwrap_or_default();
+    matches!(parts[..], [b"hooks", ..] | [b"modules", .., b"hooks", _])
+        && !path.name().ends_with(b".sample")
+}
