@@ -1,0 +1,231 @@
+//! The host's handle on a cell.
+
+use crate::error::{Error, Step};
+use crate::process::IdleKeepers;
+use crate::protocol::{Enforced, Handle, Program, Ready, Request};
+use crate::{Channel, Level, Mount, Paused, Process, Spec, Streams, family, sys};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, Signal, WaitOptions, getegid, geteuid, kill_process, waitpid};
+use std::net::{TcpListener, TcpStream};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+/// No answer of init takes this long, unless it is stuck.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A cell's init. Dropping it ends every process of the cell, and waits until they are gone.
+struct Init {
+    pid: Pid,
+    channel: Mutex<Channel>,
+}
+
+impl Drop for Init {
+    fn drop(&mut self) {
+        let _ = kill_process(self.pid, Signal::KILL);
+        let _ = rustix::io::retry_on_intr(|| waitpid(Some(self.pid), WaitOptions::empty()));
+    }
+}
+
+/// A cell that is making its namespaces, while the host works out what goes into it.
+pub struct Starting(Init);
+
+/// A running sandbox.
+pub struct Cell {
+    handles: Vec<(Handle, OwnedFd)>,
+    idle: IdleKeepers,
+    enforced: Enforced,
+    init: Init,
+}
+
+/// What a cell's commands use at one moment.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    /// Processes and threads.
+    pub tasks: u64,
+    /// Resident memory that no file backs.
+    pub memory_bytes: u64,
+}
+
+impl Starting {
+    pub fn new(level: Level) -> Result<Self, Error> {
+        let Level::Namespaces = level;
+        let (ours, theirs) = Channel::pair().step("open a channel to the sandbox")?;
+        ours.socket().set_read_timeout(Some(PATIENCE)).step("open a channel to the sandbox")?;
+        let namespaces = libc::CLONE_NEWUSER | libc::CLONE_NEWPID;
+        let pid = sys::start_init(namespaces, theirs.as_fd()).step("create a user namespace")?;
+        let init = Init { pid, channel: Mutex::new(ours) };
+        map_ids(pid).step("map the user into the namespace")?;
+        Ok(Self(init))
+    }
+
+    /// Builds the cell.
+    pub fn finish(self, mut spec: Spec) -> Result<Cell, Error> {
+        spec.mounts.sort_by_cached_key(|mount| mount.at().components().count());
+        let lent = spec.mounts.iter().filter_map(|mount| mount.lent.as_ref());
+        let fds: Vec<_> = lent.chain(&spec.lock).map(AsFd::as_fd).collect();
+        let (ready, fds) = {
+            let channel = self.0.channel.lock().unwrap_or_else(PoisonError::into_inner);
+            channel.send(&spec, &fds).step("reach the sandbox's first process")?;
+            channel.receive::<Ready>().step("hear from the sandbox's first process")?
+        };
+        let (enforced, handles) = ready?;
+        let handles = handles.into_iter().zip(fds).collect();
+        Ok(Cell { handles, idle: IdleKeepers::default(), enforced, init: self.0 })
+    }
+}
+
+/// A user keeps their own ids, or git would hash every file again. Root keeps everyone's.
+fn map_ids(init: Pid) -> std::io::Result<()> {
+    let write =
+        |name, text: &str| std::fs::write(format!("/proc/{}/{name}", init.as_raw_pid()), text);
+    let map_all = |name| {
+        let own = std::fs::read_to_string(format!("/proc/self/{name}"))?;
+        let ranges = own.lines().filter_map(|line| {
+            let mut fields = line.split_ascii_whitespace();
+            let (first, count) = (fields.next()?, fields.nth(1)?);
+            Some(format!("{first} {first} {count}\n"))
+        });
+        write(name, &ranges.collect::<String>())
+    };
+    let (user, group) = (geteuid(), getegid().as_raw());
+    if !(user.is_root() && map_all("uid_map").is_ok()) {
+        write("uid_map", &format!("{0} {0} 1", user.as_raw()))?;
+    }
+    if !(user.is_root() && map_all("gid_map").is_ok()) {
+        write("setgroups", "deny")?;
+        write("gid_map", &format!("{group} {group} 1"))?;
+    }
+    Ok(())
+}
+
+impl Cell {
+    pub fn start(level: Level, spec: Spec) -> Result<Self, Error> {
+        Starting::new(level)?.finish(spec)
+    }
+
+    pub fn enforced(&self) -> &Enforced {
+        &self.enforced
+    }
+
+    pub fn spawn(&self, program: &Program, streams: Streams<'_>) -> Result<Process, Error> {
+        let keeper = match self.idle_keeper() {
+            Some(keeper) => keeper,
+            None => {
+                let (ours, theirs) = Channel::pair().step("start the command")?;
+                self.ask(&Request::Keeper, &[theirs.as_fd()])?;
+                ours
+            }
+        };
+        Process::start(keeper, &self.idle, program, streams)
+    }
+
+    /// An idle keeper says nothing, so one that is readable has been killed.
+    fn idle_keeper(&self) -> Option<Channel> {
+        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        std::iter::from_fn(|| idle.pop()).find(|keeper| {
+            poll(&mut [PollFd::new(keeper, PollFlags::IN)], Some(&Timespec::default())) == Ok(0)
+        })
+    }
+
+    /// A new pseudo-terminal of the cell: the host's end, and the command's.
+    pub fn terminal(&self) -> Result<(OwnedFd, OwnedFd), Error> {
+        let [ours, theirs] = self.ask_for(&Request::Terminal)?;
+        Ok((ours, theirs))
+    }
+
+    /// Connects to a port of the cell's loopback.
+    pub fn connect(&self, port: u16) -> Result<TcpStream, Error> {
+        self.ask_for(&Request::Connect(port)).map(|[socket]| socket.into())
+    }
+
+    /// The sockets for [`Spec::listen`], in its order.
+    pub fn take_listeners(&mut self) -> Vec<TcpListener> {
+        let listeners = self.handles.extract_if(.., |(handle, _)| *handle == Handle::Listener);
+        listeners.map(|(_, socket)| socket.into()).collect()
+    }
+
+    /// The top of the writable mount at `at`, for the host to work below.
+    pub fn tree(&self, at: &Path) -> Result<BorrowedFd<'_>, Error> {
+        self.handle(&Handle::Tree(at.into()))
+    }
+
+    /// The writable mount at `at`, for another cell to share.
+    pub fn lend(&self, at: &Path) -> Result<Mount, Error> {
+        let user = self.handle(&Handle::UserNamespace)?;
+        let mounts = self.handle(&Handle::MountNamespace)?;
+        let tree = sys::copy_mount(user, mounts, self.tree(at)?).step("share the job's view")?;
+        Ok(Mount::lent(tree, at))
+    }
+
+    /// Makes the overlays forget what they cached, so that they show edits made underneath.
+    pub fn refresh(&self) -> Result<(), Error> {
+        let mut overlays = self.handles.iter().filter(|(handle, _)| *handle == Handle::Overlay);
+        overlays
+            .try_for_each(|(_, context)| rustix::mount::fsconfig_reconfigure(context))
+            .step("refresh the job's view")
+    }
+
+    pub fn usage(&self) -> Usage {
+        let Ok(proc) = self.handle(&Handle::Proc) else { return Usage::default() };
+        let page = rustix::param::page_size() as u64;
+        let mut usage = Usage::default();
+        // Init and the keepers, its children, are Pinion's own.
+        for process in family::everyone(proc).iter().filter(|process| process.parent > 1) {
+            let statm = family::read(proc, process.pid, "statm").unwrap_or_default();
+            let mut pages = statm.split(' ').skip(1).map(|field| field.parse().unwrap_or(0u64));
+            let (resident, shared) = (pages.next().unwrap_or(0), pages.next().unwrap_or(0));
+            usage.tasks += process.threads;
+            usage.memory_bytes += resident.saturating_sub(shared) * page;
+        }
+        usage
+    }
+
+    /// Holds every process still. The caller sees to it that none is started meanwhile.
+    pub fn pause(&self) -> Result<Paused, Error> {
+        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).len();
+        let processes = family::numbers(self.handle(&Handle::Proc)?).len();
+        if processes == 1 + idle && self.idle_keepers_alive() {
+            return Ok(Paused::nothing());
+        }
+        Paused::all_below(self.init.pid.as_raw_pid())
+    }
+
+    fn idle_keepers_alive(&self) -> bool {
+        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut fds: Vec<_> =
+            idle.iter().map(|keeper| PollFd::new(keeper, PollFlags::IN)).collect();
+        poll(&mut fds, Some(&Timespec::default())) == Ok(0)
+    }
+
+    /// Ends every process of the cell, which stays usable.
+    pub fn empty(&self) -> Result<(), Error> {
+        self.ask(&Request::Empty, &[]).map(drop)
+    }
+
+    /// Ends the cell for good, from any thread.
+    pub fn kill(&self) {
+        let _ = kill_process(self.init.pid, Signal::KILL);
+    }
+
+    fn handle(&self, wanted: &Handle) -> Result<BorrowedFd<'_>, Error> {
+        let found = self.handles.iter().rev().find(|(handle, _)| handle == wanted);
+        let missing = || Error::new("reach into the sandbox", format!("it has no {wanted:?}"));
+        found.map(|(_, fd)| fd.as_fd()).ok_or_else(missing)
+    }
+
+    fn ask_for<const N: usize>(&self, request: &Request) -> Result<[OwnedFd; N], Error> {
+        let fds = self.ask(request, &[])?;
+        fds.try_into().map_err(|_| Error::new("reach the sandbox", "its answer was incomplete"))
+    }
+
+    fn ask(&self, request: &Request, fds: &[BorrowedFd<'_>]) -> Result<Vec<OwnedFd>, Error> {
+        let channel = self.init.channel.lock().unwrap_or_else(PoisonError::into_inner);
+        let answer =
+            channel.send(request, fds).and_then(|()| channel.receive::<Result<(), Error>>());
+        // A late answer would be taken for the next one's.
+        let (answer, fds) = answer.inspect_err(|_| self.kill()).step("reach the sandbox")?;
+        answer.map(|()| fds)
+    }
+}

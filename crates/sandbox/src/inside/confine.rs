@@ -1,0 +1,81 @@
+//! The steps by which init gives up its powers. Every command inherits the result.
+
+use super::filter;
+use crate::error::{Error, Step};
+use crate::{Mount, Spec, sys};
+use landlock::{
+    ABI, Access, AccessFs, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreatedAttr,
+    RulesetStatus, Scope,
+};
+use rustix::process::{DumpableBehavior, Resource, Rlimit, geteuid, getrlimit, setrlimit};
+use rustix::thread::{CapabilitySet as Caps, CapabilitySets};
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+/// Room for init and the keepers, and for a watcher to see the limit passed and name it.
+const PROCESS_SLACK: u64 = 32;
+
+/// Whether the kernel will enforce the limit.
+pub fn limit_processes(limit: Option<u64>) -> Result<bool, Error> {
+    let Some(limit) = limit else { return Ok(false) };
+    let most = getrlimit(Resource::Nproc).maximum.unwrap_or(u64::MAX);
+    let limit = Some(limit.saturating_add(PROCESS_SLACK).min(most));
+    setrlimit(Resource::Nproc, Rlimit { current: limit, maximum: limit })
+        .step("limit processes")?;
+    Ok(!geteuid().is_root())
+}
+
+pub fn drop_privileges() -> Result<(), Error> {
+    // Root keeps what it needs to work on other users' files, and those only within the cell.
+    let ordinary_work = Caps::CHOWN
+        | Caps::DAC_OVERRIDE
+        | Caps::FOWNER
+        | Caps::FSETID
+        | Caps::KILL
+        | Caps::SETGID
+        | Caps::SETUID
+        | Caps::NET_BIND_SERVICE
+        | Caps::SYS_CHROOT;
+    let held = rustix::thread::capabilities(None).step("read the capabilities")?.permitted;
+    let kept = if geteuid().is_root() { ordinary_work & held } else { Caps::empty() };
+    let sets = CapabilitySets { effective: kept, permitted: kept, inheritable: Caps::empty() };
+    rustix::thread::set_capabilities(None, sets).step("drop the capabilities")?;
+    // This also keeps root from getting the others back at `execve`.
+    rustix::thread::set_no_new_privs(true).step("forbid new privileges")?;
+    // Commands share our uid, and must not reach our memory or descriptors.
+    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable).step("shield init")
+}
+
+/// Landlock repeats what the mounts say, and keeps signals and tracing within the cell.
+/// Returns its version, or `None` on a kernel without it.
+pub fn second_wall(spec: &Spec) -> Result<Option<u32>, Error> {
+    // The first version forbids every rename between folders.
+    let Some(version) = sys::landlock_version().filter(|&version| version >= 2) else {
+        return Ok(None);
+    };
+    let writable = spec.mounts.iter().filter(|mount| mount.is_writable()).map(Mount::at);
+    let restrict = || -> Result<RulesetStatus, Box<dyn std::error::Error>> {
+        let abi = ABI::V6;
+        let mut rules = Ruleset::default()
+            .handle_access(AccessFs::from_all(abi))?
+            .scope(Scope::from_all(abi))?
+            .create()?
+            .add_rule(PathBeneath::new(PathFd::new("/")?, AccessFs::from_read(abi)))?;
+        for path in writable.chain(["/dev", "/proc"].map(Path::new)) {
+            rules =
+                rules.add_rule(PathBeneath::new(PathFd::new(path)?, AccessFs::from_all(abi)))?;
+        }
+        Ok(rules.restrict_self()?.ruleset)
+    };
+    match restrict().map_err(|error| Error::new("apply Landlock", error))? {
+        RulesetStatus::NotEnforced => Ok(None),
+        _ => Ok(Some(version)),
+    }
+}
+
+/// Returns the descriptor that gets renames, unless an outer sandbox holds the only one.
+pub fn filter_system_calls() -> Result<Option<OwnedFd>, Error> {
+    sys::install_filter(&filter::program(true), true)
+        .or_else(|_| sys::install_filter(&filter::program(false), false))
+        .step("install the seccomp filter")
+}

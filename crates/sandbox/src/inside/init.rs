@@ -1,0 +1,161 @@
+//! A cell's first process: it builds the cell, then serves the host until the host is gone.
+
+use super::{confine, keeper, rename, root};
+use crate::error::{Error, Step};
+use crate::protocol::{Enforced, Handle, Ready, Request};
+use crate::{Channel, Level, Signals, Spec, family, sys};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::net::{AddressFamily, SocketType};
+use rustix::process::{Signal, WaitOptions, kill_process, wait};
+use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+use std::collections::HashSet;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener, TcpStream};
+use std::os::fd::{AsFd, OwnedFd};
+use std::time::Duration;
+
+struct Init {
+    host: Channel,
+    children: Signals,
+    renames: Option<OwnedFd>,
+    keepers: HashSet<i32>,
+    _lock: Option<OwnedFd>,
+}
+
+pub fn main(host: Channel) {
+    // The namespaces need nothing from the host, so they are made while it is still busy.
+    let entered = enter_namespaces();
+    let Ok((mut spec, fds)) = host.receive::<Spec>() else { return };
+    let mut fds = fds.into_iter();
+    for mount in &mut spec.mounts {
+        if matches!(mount.kind, crate::spec::Kind::Lent { .. }) {
+            mount.lent = fds.next();
+        }
+    }
+    let mut handles = Vec::new();
+    let (enforced, renames, children) = match entered.and_then(|()| build(&spec, &mut handles)) {
+        Ok(built) => built,
+        Err(error) => return drop(host.send(&Ready::Err(error), &[])),
+    };
+    let (names, handles): (Vec<Handle>, Vec<OwnedFd>) = handles.into_iter().unzip();
+    let borrowed: Vec<_> = handles.iter().map(AsFd::as_fd).collect();
+    if host.send(&Ready::Ok((enforced, names)), &borrowed).is_ok() {
+        drop((handles, spec));
+        Init { host, children, renames, keepers: HashSet::new(), _lock: fds.next() }.serve();
+    }
+}
+
+fn enter_namespaces() -> Result<(), Error> {
+    sys::unshare().step("create mount, network and IPC namespaces")?;
+    let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None);
+    sys::bring_up_loopback(socket.step("open a socket")?.as_fd()).step("bring up the loopback")
+}
+
+fn build(
+    spec: &Spec,
+    handles: &mut Vec<(Handle, OwnedFd)>,
+) -> Result<(Enforced, Option<OwnedFd>, Signals), Error> {
+    root::enter(spec, handles)?;
+    for &port in &spec.listen {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port));
+        handles
+            .push((Handle::Listener, listener.step(format_args!("listen on port {port}"))?.into()));
+    }
+    let process_limit = confine::limit_processes(spec.processes)?;
+    confine::drop_privileges()?;
+    let landlock = confine::second_wall(spec)?;
+    let renames = confine::filter_system_calls()?;
+    let children = Signals::catch(&[Signal::CHILD]).step("watch for ended processes")?;
+    Ok((Enforced { level: Level::Namespaces, landlock, process_limit }, renames, children))
+}
+
+impl Init {
+    fn serve(mut self) {
+        loop {
+            let sources = [
+                Some(self.host.as_fd()),
+                Some(self.children.as_fd()),
+                self.renames.as_ref().map(AsFd::as_fd),
+            ];
+            let mut fds: Vec<_> = sources
+                .into_iter()
+                .flatten()
+                .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN))
+                .collect();
+            if poll(&mut fds, None).is_err() {
+                continue;
+            }
+            let ready: Vec<bool> = fds.iter().map(|fd| !fd.revents().is_empty()).collect();
+            if let (Some(true), Some(renames)) = (ready.get(2), &self.renames) {
+                rename::serve(renames.as_fd());
+            }
+            if ready[1] {
+                self.reap();
+            }
+            if !ready[0] {
+                continue;
+            }
+            let answer = match self.host.receive() {
+                Ok((Request::Keeper, mut fds)) => match sys::fork().step("start a process") {
+                    Ok(None) => {
+                        drop(self);
+                        keeper::main(fds.pop().map(Channel::from))
+                    }
+                    Ok(Some(keeper)) => {
+                        self.keepers.insert(keeper.as_raw_pid());
+                        Ok(Vec::new())
+                    }
+                    Err(error) => Err(error),
+                },
+                Ok((Request::Terminal, _)) => terminal().step("open a terminal"),
+                Ok((Request::Connect(port), _)) => connect(port).step("reach the job's port"),
+                Ok((Request::Empty, _)) => {
+                    self.empty();
+                    Ok(Vec::new())
+                }
+                Err(_) => return self.empty(),
+            };
+            let fds: Vec<_> = answer.iter().flatten().map(AsFd::as_fd).collect();
+            let _ = self.host.send(&answer.as_ref().map(drop), &fds);
+        }
+    }
+
+    /// A keeper outlives all that its command started. If one was killed, its orphans go too.
+    fn reap(&mut self) {
+        while self.children.next().is_some() {}
+        let mut orphans = false;
+        while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
+            if status.stopped() {
+                let _ = kill_process(pid, Signal::CONT);
+            } else {
+                orphans |=
+                    !self.keepers.remove(&pid.as_raw_pid()) || status.exit_status() != Some(0);
+            }
+        }
+        if orphans {
+            family::kill_descendants(&self.keepers);
+        }
+    }
+
+    fn empty(&mut self) {
+        sys::kill_namespace();
+        while !matches!(wait(WaitOptions::empty()), Err(rustix::io::Errno::CHILD)) {}
+        self.keepers.clear();
+    }
+}
+
+fn terminal() -> rustix::io::Result<Vec<OwnedFd>> {
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let ours = openpt(flags)?;
+    unlockpt(&ours)?;
+    let theirs = ioctl_tiocgptpeer(&ours, flags)?;
+    Ok(vec![ours, theirs])
+}
+
+/// A server that was told `localhost` may listen on either address.
+fn connect(port: u16) -> std::io::Result<Vec<OwnedFd>> {
+    let at = |address: IpAddr| {
+        TcpStream::connect_timeout(&(address, port).into(), Duration::from_secs(1))
+    };
+    let stream = at(Ipv4Addr::LOCALHOST.into()).or_else(|_| at(Ipv6Addr::LOCALHOST.into()))?;
+    Ok(vec![stream.into()])
+}

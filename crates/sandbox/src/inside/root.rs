@@ -1,0 +1,116 @@
+//! Building a cell's root folder, and moving into it.
+
+use super::mounts::{self, NO_DEVICES, NO_PROGRAMS, READ_ONLY, Root};
+use crate::error::{Error, Step};
+use crate::protocol::Handle;
+use crate::spec::Kind;
+use crate::{Mount, Spec, family, sys};
+use rustix::fs::{CWD, Mode, OFlags};
+use rustix::io::Errno;
+use rustix::mount::{
+    FsPickFlags, MountPropagationFlags, UnmountFlags, fspick, mount_change, unmount,
+};
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+
+pub fn enter(spec: &Spec, handles: &mut Vec<(Handle, OwnedFd)>) -> Result<(), Error> {
+    // Nothing that the host mounts later may appear in here.
+    mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
+        .step("make the mounts private")?;
+    let root = Root::new().step("mount the sandbox's root")?;
+    let proc = proc(&root).step("mount /proc")?;
+    devices(&root, spec).step("set up /dev")?;
+
+    let (links, others): (Vec<_>, Vec<_>) =
+        spec.mounts.iter().partition(|mount| matches!(mount.kind, Kind::Link(_)));
+    for mount in others.into_iter().chain(links) {
+        add(&root, mount, handles).step(format_args!("mount {}", mount.at().display()))?;
+    }
+    for (handle, name) in
+        [(Handle::UserNamespace, "self/ns/user"), (Handle::MountNamespace, "self/ns/mnt")]
+    {
+        let namespace = rustix::fs::openat(&proc, name, OFlags::CLOEXEC, Mode::empty());
+        handles.push((handle, namespace.step("open the sandbox's namespaces")?));
+    }
+    handles.push((Handle::Proc, family::open_folder(&proc, ".").step("open /proc")?));
+
+    sys::restrict_mount(root.as_fd(), READ_ONLY, false).step("make the root read-only")?;
+    rustix::process::fchdir(&root).step("enter the new root")?;
+    rustix::process::pivot_root(".", ".").step("change the root")?;
+    unmount(".", UnmountFlags::DETACH).step("drop the host's mounts")?;
+    rustix::process::chdir("/").step("enter the new root")
+}
+
+fn proc(root: &Root) -> std::io::Result<OwnedFd> {
+    // The kernel lets uid 0 write to /proc/sys without any capability.
+    let flags =
+        NO_PROGRAMS | NO_DEVICES | if rustix::process::geteuid().is_root() { READ_ONLY } else { 0 };
+    let proc = mounts::file_system("proc", &[], flags)?;
+    root.attach(&proc, Path::new("/proc"))?;
+    Ok(proc)
+}
+
+fn devices(root: &Root, spec: &Spec) -> std::io::Result<()> {
+    for device in ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"]
+    {
+        // Read-only still lets the device be written, but not its owner or mode be changed.
+        match mounts::bind(CWD, Path::new(device), READ_ONLY | NO_PROGRAMS) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
+            node => root.attach(&node?, Path::new(device))?,
+        }
+    }
+    let terminals = [("ptmxmode", "0666"), ("mode", "0620"), ("max", "256")];
+    root.attach(&mounts::file_system("devpts", &terminals, NO_PROGRAMS)?, Path::new("/dev/pts"))?;
+    let size = spec.shared_memory_bytes.map_or("50%".into(), |bytes| bytes.to_string());
+    root.attach(
+        &mounts::file_system("tmpfs", &[("size", &size)], NO_DEVICES)?,
+        Path::new("/dev/shm"),
+    )?;
+    for (name, target) in [
+        ("dev/ptmx", "pts/ptmx"),
+        ("dev/fd", "/proc/self/fd"),
+        ("dev/stdin", "/proc/self/fd/0"),
+        ("dev/stdout", "/proc/self/fd/1"),
+        ("dev/stderr", "/proc/self/fd/2"),
+    ] {
+        rustix::fs::symlinkat(target, root, name)?;
+    }
+    Ok(())
+}
+
+fn add(root: &Root, mount: &Mount, handles: &mut Vec<(Handle, OwnedFd)>) -> std::io::Result<()> {
+    let at = mount.at();
+    let tree = match &mount.kind {
+        Kind::ReadOnly(source) => mounts::bind(CWD, source.as_ref(), READ_ONLY | NO_DEVICES)?,
+        Kind::Writable(source) => mounts::bind(CWD, source.as_ref(), NO_DEVICES)?,
+        Kind::Layers { lower } => match (root.layers(lower), &lower[..]) {
+            // A folder with a mount inside cannot be a layer. With nothing to hide, bind it.
+            (Err(_), [source]) => mounts::bind(CWD, source.as_ref(), READ_ONLY | NO_DEVICES)?,
+            (merged, _) => merged?,
+        },
+        Kind::Overlay { lower, upper, work } => mounts::overlay(lower, upper, work)?,
+        Kind::Memory => mounts::file_system("tmpfs", &[], NO_DEVICES)?,
+        Kind::Lent { writable } => {
+            let tree = mount.lent.as_ref().ok_or(Errno::BADF)?.try_clone()?;
+            if !writable {
+                sys::restrict_mount(tree.as_fd(), READ_ONLY, true)?;
+            }
+            tree
+        }
+        Kind::File(content) => return root.attach_file(content, at),
+        Kind::Blank => return root.blank(at),
+        Kind::Link(target) => {
+            root.link(target, at);
+            return Ok(());
+        }
+    };
+    root.attach(&tree, at)?;
+    if matches!(mount.kind, Kind::Overlay { .. }) {
+        let flags = FsPickFlags::FSPICK_EMPTY_PATH | FsPickFlags::FSPICK_CLOEXEC;
+        handles.push((Handle::Overlay, fspick(&tree, "", flags)?));
+    }
+    if mount.is_writable() {
+        handles.push((Handle::Tree(mount.at.clone()), tree));
+    }
+    Ok(())
+}

@@ -1,0 +1,26 @@
+//! Cells: sandboxes built from a list of mounts. Internal to Pinion; this crate knows no plan.
+//!
+//! A [`Cell`] is a copy of this program, started with an empty environment as PID 1 of new
+//! namespaces. It builds its root, gives up its privileges, and then starts commands on request.
+
+mod cell;
+mod channel;
+mod error;
+mod family;
+mod inside;
+mod pause;
+mod process;
+mod protocol;
+mod spec;
+#[allow(unsafe_code, reason = "the one home of system calls that have no safe wrapper")]
+mod sys;
+
+pub use cell::{Cell, Starting, Usage};
+pub use channel::Channel;
+pub use error::Error;
+pub use inside::become_init_if_asked;
+pub use pause::Paused;
+pub use process::{Process, Streams};
+pub use protocol::{Enforced, Exit, Program};
+pub use spec::{Level, Mount, Spec};
+pub use sys::Signals;

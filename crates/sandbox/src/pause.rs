@@ -1,0 +1,88 @@
+//! Holding a cell's processes still.
+//!
+//! This is done with ptrace, not SIGSTOP: a process can arrange its own SIGCONT with a timer, and
+//! its parent would see the stop.
+
+use crate::error::{Error, Step};
+use crate::{family, sys};
+use std::collections::HashSet;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::mpsc::{Sender, channel};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+const STEP: &str = "pause the job's other processes";
+
+/// While this lives, no process of the cell runs.
+pub struct Paused {
+    release: Option<Sender<()>>,
+    tracer: Option<JoinHandle<()>>,
+}
+
+impl Paused {
+    pub(crate) fn nothing() -> Self {
+        Self { release: None, tracer: None }
+    }
+
+    pub(crate) fn all_below(init: i32) -> Result<Self, Error> {
+        let (release, released) = channel();
+        let (report, reported) = channel();
+        // The kernel lets every tracee go when the tracing thread ends, however it ends.
+        let tracer = std::thread::Builder::new().spawn(move || {
+            let _ = report.send(seize_all(init));
+            let _ = released.recv();
+        });
+        let paused = Self { release: Some(release), tracer: Some(tracer.step(STEP)?) };
+        reported.recv().map_err(|error| Error::new(STEP, error))??;
+        Ok(paused)
+    }
+}
+
+impl Drop for Paused {
+    fn drop(&mut self) {
+        self.release = None;
+        if let Some(tracer) = self.tracer.take() {
+            let _ = tracer.join();
+        }
+    }
+}
+
+fn seize_all(init: i32) -> Result<(), Error> {
+    let proc = family::open_folder(rustix::fs::CWD, "/proc").step(STEP)?;
+    let started = Instant::now();
+    let mut seized = HashSet::new();
+    // A process that forks and exits can slip through one reading of /proc, so take two.
+    let mut quiet_rounds = 0;
+    while quiet_rounds < 2 {
+        if started.elapsed() > Duration::from_secs(10) {
+            return Err(Error::new(STEP, "they did not hold still; stop them and try again"));
+        }
+        quiet_rounds += 1;
+        for thread in threads(proc.as_fd(), init) {
+            let Some(status) = family::status(proc.as_fd(), thread) else { continue };
+            if matches!(status.state, b'Z' | b'X') {
+                continue;
+            }
+            if seized.insert(thread) {
+                quiet_rounds = 0;
+                if let Err(error) = sys::seize(thread)
+                    && family::status(proc.as_fd(), thread).is_some_and(|now| now.state != b'Z')
+                {
+                    return Err(error).step(STEP);
+                }
+            } else if status.state != b't' {
+                // The parent of a paused vfork child waits in the kernel, and stops on its way out.
+                let parked = status.state == b'D' && started.elapsed() > Duration::from_secs(1);
+                quiet_rounds = if parked { quiet_rounds } else { 0 };
+            }
+        }
+        std::thread::yield_now();
+    }
+    Ok(())
+}
+
+fn threads(proc: BorrowedFd<'_>, init: i32) -> Vec<i32> {
+    let processes = family::descendants(proc, init, &HashSet::new()).into_iter();
+    let tasks = processes.filter_map(|pid| family::open_folder(proc, &format!("{pid}/task")).ok());
+    tasks.flat_map(|task| family::numbers(task.as_fd())).collect()
+}

@@ -1,0 +1,92 @@
+//! What the host says to a cell's init and keepers, and what they answer.
+
+use crate::Error;
+use serde::{Deserialize, Serialize};
+use std::ffi::OsString;
+
+/// The name under which this program runs as a cell's init.
+pub const INIT_NAME: &std::ffi::CStr = c"pinion-init";
+
+/// Init's answer to the [`Spec`](crate::Spec). One descriptor comes with each handle.
+pub type Ready = Result<(Enforced, Vec<Handle>), Error>;
+
+/// What really confines a cell.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Enforced {
+    pub level: crate::Level,
+    /// The Landlock version in force, if the kernel has it.
+    pub landlock: Option<u32>,
+    /// Whether the kernel bounds processes. If not, they can only be watched.
+    pub process_limit: bool,
+}
+
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Handle {
+    UserNamespace,
+    MountNamespace,
+    Proc,
+    /// The top of a writable mount.
+    Tree(OsString),
+    /// The configuration context of an overlay, to refresh it with.
+    Overlay,
+    Listener,
+}
+
+/// A request to init. Each is answered with a `Result<(), Error>`.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Start a keeper that serves the attached channel.
+    Keeper,
+    /// Answers with a pseudo-terminal's two ends.
+    Terminal,
+    /// Answers with a connection to this port of the cell's loopback.
+    Connect(u16),
+    /// End every process but init.
+    Empty,
+}
+
+/// A request to a keeper.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Order {
+    /// Three streams are attached.
+    Run(Program),
+    /// For the command's process group.
+    Signal(i32),
+    /// End the command and all that it started.
+    Kill,
+}
+
+/// A command to start in a cell.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Program {
+    /// The first is looked up in the `PATH` of `env`, unless it holds a slash.
+    pub args: Vec<OsString>,
+    /// The whole environment.
+    pub env: Vec<(OsString, OsString)>,
+    pub cwd: OsString,
+}
+
+/// A keeper's one answer to [`Order::Run`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Ended {
+    pub exit: Result<Exit, Error>,
+    /// Whether the command left nothing running, so that the keeper can serve another.
+    pub idle: bool,
+}
+
+/// How a command ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+}
+
+impl Exit {
+    /// As a shell reports it.
+    pub fn code(self) -> i32 {
+        match self {
+            Self::Code(code) => code,
+            Self::Signal(signal) => 128 + signal,
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! What a cell is made of.
+
+use serde::{Deserialize, Serialize};
+use std::ffi::OsString;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+/// How a cell is confined.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    /// Namespaces, an overlay and seccomp, with Landlock as a second wall.
+    #[default]
+    Namespaces,
+}
+
+/// A cell sees `/proc`, a minimal `/dev` and these mounts, and nothing else.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Spec {
+    /// In any order. Of two at one path, the later is on top.
+    pub mounts: Vec<Mount>,
+    /// A hard limit on processes and threads. The kernel exempts root.
+    pub processes: Option<u64>,
+    /// Ports of the cell's loopback for the host to serve; 0 picks a free one.
+    pub listen: Vec<u16>,
+    /// The size of `/dev/shm`.
+    pub shared_memory_bytes: Option<u64>,
+    /// Held until the cell's last process is gone, even if the host's end dies first.
+    #[serde(skip)]
+    pub lock: Option<OwnedFd>,
+}
+
+/// Something at a path of the cell. That path must be absolute, and is never reached by a link.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Mount {
+    pub(crate) at: OsString,
+    pub(crate) kind: Kind,
+    #[serde(skip)]
+    pub(crate) lent: Option<OwnedFd>,
+}
+
+/// Paths are `OsString`, as serde refuses a `PathBuf` that is not UTF-8.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Kind {
+    ReadOnly(OsString),
+    Writable(OsString),
+    Layers { lower: Vec<OsString> },
+    Overlay { lower: Vec<OsString>, upper: OsString, work: OsString },
+    Memory,
+    Lent { writable: bool },
+    File(Vec<u8>),
+    Blank,
+    Link(OsString),
+}
+
+fn name(path: impl AsRef<Path>) -> OsString {
+    path.as_ref().into()
+}
+
+impl Mount {
+    fn new(at: impl AsRef<Path>, kind: Kind) -> Self {
+        Self { at: name(at), kind, lent: None }
+    }
+
+    /// A file or folder of the host. Sockets in it stay live, so prefer [`Mount::layers`].
+    pub fn read_only(source: impl AsRef<Path>, at: impl AsRef<Path>) -> Self {
+        Self::new(at, Kind::ReadOnly(name(source)))
+    }
+
+    /// A file or folder of the host, written in place.
+    pub fn writable(source: impl AsRef<Path>, at: impl AsRef<Path>) -> Self {
+        Self::new(at, Kind::Writable(name(source)))
+    }
+
+    /// Folders merged read-only, the top one first. Sockets and pipes in them are dead.
+    pub fn layers(lower: &[impl AsRef<Path>], at: impl AsRef<Path>) -> Self {
+        Self::new(at, Kind::Layers { lower: lower.iter().map(name).collect() })
+    }
+
+    /// A copy-on-write view. `work` is a new empty folder on the file system of `upper`.
+    pub fn overlay(lower: &[impl AsRef<Path>], upper: &Path, work: &Path, at: &Path) -> Self {
+        let lower = lower.iter().map(name).collect();
+        Self::new(at, Kind::Overlay { lower, upper: name(upper), work: name(work) })
+    }
+
+    /// An empty writable folder that is gone with the cell.
+    pub fn memory(at: impl AsRef<Path>) -> Self {
+        Self::new(at, Kind::Memory)
+    }
+
+    /// A read-only file with this content.
+    pub fn file(content: Vec<u8>, at: impl AsRef<Path>) -> Self {
+        Self::new(at, Kind::File(content))
+    }
+
+    /// Covers whatever another mount shows at `at` with an empty file or folder.
+    pub fn blank(at: impl AsRef<Path>) -> Self {
+        Self::new(at, Kind::Blank)
+    }
+
+    /// A symbolic link, unless something is there already.
+    pub fn link(target: impl AsRef<Path>, at: impl AsRef<Path>) -> Self {
+        Self::new(at, Kind::Link(name(target)))
+    }
+
+    pub(crate) fn lent(tree: OwnedFd, at: &Path) -> Self {
+        Self { lent: Some(tree), ..Self::new(at, Kind::Lent { writable: true }) }
+    }
+
+    /// A mount from [`Cell::lend`](crate::Cell::lend), but read-only and at another path.
+    pub fn read_only_at(self, at: impl AsRef<Path>) -> Self {
+        Self { at: name(at), kind: Kind::Lent { writable: false }, ..self }
+    }
+
+    pub fn at(&self) -> &Path {
+        Path::new(&self.at)
+    }
+
+    pub(crate) fn is_writable(&self) -> bool {
+        matches!(
+            self.kind,
+            Kind::Writable(_) | Kind::Overlay { .. } | Kind::Memory | Kind::Lent { writable: true }
+        )
+    }
+}

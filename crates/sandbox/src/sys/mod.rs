@@ -1,0 +1,88 @@
+//! System calls that rustix does not wrap safely. All of Pinion's `unsafe` is below this module.
+
+mod notify;
+mod signals;
+mod spawn;
+
+pub use notify::{Notice, RENAME_MARK, Response, install_filter, rename_unwatched};
+pub use signals::Signals;
+pub use spawn::{copy_mount, fork, start_command, start_init};
+
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+
+fn check(result: impl Into<i64>) -> io::Result<i64> {
+    match result.into() {
+        -1 => Err(io::Error::last_os_error()),
+        value => Ok(value),
+    }
+}
+
+/// Takes the channel that [`start_init`] left at descriptor 3. Init calls this once, first.
+pub fn inherited_channel() -> io::Result<OwnedFd> {
+    // SAFETY: nothing in this new process owns a descriptor yet, and `fcntl` shows that 3 is open.
+    unsafe {
+        check(libc::fcntl(3, libc::F_SETFD, libc::FD_CLOEXEC))?;
+        check(libc::syscall(libc::SYS_close_range, 4, u32::MAX, 0))?;
+        Ok(OwnedFd::from_raw_fd(3))
+    }
+}
+
+/// Moves the caller into new mount, network and IPC namespaces.
+pub fn unshare() -> io::Result<()> {
+    // SAFETY: the descriptor table, the only thing whose unsharing is unsound, stays shared.
+    check(unsafe { libc::unshare(libc::CLONE_NEWNS | libc::CLONE_NEWNET | libc::CLONE_NEWIPC) })
+        .map(drop)
+}
+
+pub fn bring_up_loopback(socket: BorrowedFd<'_>) -> io::Result<()> {
+    // SAFETY: all zeroes is a valid `ifreq`, and the kernel only reads it.
+    unsafe {
+        let mut request: libc::ifreq = std::mem::zeroed();
+        request.ifr_name[..2].copy_from_slice(&[b'l' as libc::c_char, b'o' as libc::c_char]);
+        request.ifr_ifru.ifru_flags = libc::IFF_UP as libc::c_short;
+        check(libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request)).map(drop)
+    }
+}
+
+/// Adds `MOUNT_ATTR_` flags to a mount, and with `below` to the mounts under it.
+pub fn restrict_mount(mount: BorrowedFd<'_>, flags: u64, below: bool) -> io::Result<()> {
+    let attributes: [u64; 4] = [flags, 0, 0, 0];
+    let how = libc::AT_EMPTY_PATH | if below { libc::AT_RECURSIVE } else { 0 };
+    let (fd, size) = (mount.as_raw_fd(), size_of_val(&attributes));
+    // SAFETY: `attributes` has the layout of `struct mount_attr`, and outlives the call.
+    check(unsafe {
+        libc::syscall(libc::SYS_mount_setattr, fd, c"".as_ptr(), how, &attributes, size)
+    })
+    .map(drop)
+}
+
+/// The kernel's Landlock version, if it has one.
+pub fn landlock_version() -> Option<u32> {
+    // SAFETY: with this flag the kernel reads no memory.
+    let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1) };
+    u32::try_from(version).ok()
+}
+
+/// Stops a thread until the calling thread ends.
+pub fn seize(thread: i32) -> io::Result<()> {
+    // SAFETY: neither request reads or writes our memory.
+    unsafe {
+        check(libc::ptrace(libc::PTRACE_SEIZE, thread, 0usize, 0usize))?;
+        check(libc::ptrace(libc::PTRACE_INTERRUPT, thread, 0usize, 0usize)).map(drop)
+    }
+}
+
+/// Sends a signal to every process of the caller's PID namespace but init.
+pub fn kill_namespace() {
+    if rustix::process::getpid().is_init() {
+        // SAFETY: no memory is involved.
+        unsafe { libc::kill(-1, libc::SIGKILL) };
+    }
+}
+
+/// Ends the process at once, without the parent's exit handlers.
+pub fn exit(code: i32) -> ! {
+    // SAFETY: `_exit` has no precondition.
+    unsafe { libc::_exit(code) }
+}
