@@ -83,6 +83,11 @@ fn find_secrets(source: &Path, spelled: &Path) -> io::Result<Vec<ProjectPath>> {
     let root = File::open(source)?;
     let mut bases = vec![rootless(spelled), rootless(source)];
     bases.dedup();
+    // A source that is itself in a package store has only its own files judged.
+    let in_store = bases.iter().any(|base| {
+        let mut pairs = base.parts().zip(base.parts().skip(1));
+        pairs.any(|(parent, name)| is_store(parent, name))
+    });
     let (mut secrets, mut waiting) = (Vec::new(), vec![ProjectPath::root()]);
     while let Some(folder) = waiting.pop() {
         let open = match rustix::fs::openat(&root, folder.as_path(), FOLDER, Mode::empty()) {
@@ -100,7 +105,8 @@ fn find_secrets(source: &Path, spelled: &Path) -> io::Result<Vec<ProjectPath>> {
         let names = names(&open)?;
         let spellings: Vec<_> =
             bases.iter().filter_map(|base| base.join(folder.as_bytes())).collect();
-        let packages = Packages::of(&names, folder.is_root());
+        let packages =
+            if in_store { Packages::All } else { Packages::of(&names, folder.is_root()) };
         for name in &names {
             let Some(path) = folder.join(&name.bytes) else { continue };
             let entry = if name.kind.is_dir() { Entry::Folder } else { Entry::File };
@@ -154,8 +160,14 @@ impl Packages {
             || (*self == Self::Installed && among(&INSTALLED) && (parent, name) != (b"local", b"share"))
             || is_dependency_folder(name)
             || (name == b"objects" && parent == b"git")
-            || STORES.iter().any(|(tool, stores)| tool.as_bytes() == parent && among(stores))
+            || is_store(parent, name)
     }
+}
+
+fn is_store(parent: &[u8], name: &[u8]) -> bool {
+    let parent = parent.strip_prefix(b".").unwrap_or(parent);
+    let listed = |stores: &[&str]| stores.iter().any(|store| store.as_bytes() == name);
+    STORES.iter().any(|(tool, stores)| tool.as_bytes() == parent && listed(stores))
 }
 
 fn rootless(path: &Path) -> ProjectPath {
