@@ -18,7 +18,7 @@ pub use address::is_public;
 pub use error::Error;
 pub use fetch::{FetchError, Page, fetch};
 pub use forward::Forward;
-pub use proxy::{Connection, Proxy, Request, proxy_env, read_request};
+pub use proxy::{Connection, Proxy, ProxySetup, Request, proxy_env, read_request};
 pub use route::{Addresses, Route};
 pub use trust::crypto_provider;
 pub use {rustls, ureq};

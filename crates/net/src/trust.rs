@@ -31,7 +31,7 @@ impl Trust {
         Self { ca_file, roots: OnceLock::new() }
     }
 
-    fn roots(&self) -> Result<&[CertificateDer<'static>], Error> {
+    pub(crate) fn roots(&self) -> Result<&[CertificateDer<'static>], Error> {
         if let Some(roots) = self.roots.get() {
             return Ok(roots);
         }

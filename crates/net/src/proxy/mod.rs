@@ -2,10 +2,12 @@
 
 mod env;
 mod request;
+mod runtimes;
 mod tunnel;
 
 pub use env::proxy_env;
 pub use request::{Request, read_request};
+pub use runtimes::ProxySetup;
 
 use crate::Route;
 use crate::acceptor::{Acceptor, lock};
