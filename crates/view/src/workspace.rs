@@ -102,6 +102,10 @@ impl Workspace {
         }
     }
 
+    pub fn job_dir(&self) -> &Path {
+        &self.job_dir
+    }
+
     pub fn layout(&self) -> Layout {
         self.start.layout
     }

@@ -1,0 +1,78 @@
+//! One entry of a diff.
+
+use crate::node::{Delta, is_leaf};
+use pinion_gate::ProjectPath;
+use serde::{Serialize, Serializer};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Change {
+    #[serde(serialize_with = "as_text")]
+    pub path: ProjectPath,
+    pub kind: Kind,
+    pub class: Class,
+    /// Whether it keeps `apply` from landing anything, by its class or as a conflict.
+    pub held: bool,
+    /// Whether the person changed this path too.
+    pub conflict: bool,
+    /// The reason for its class, for a person.
+    pub why: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Added,
+    Modified,
+    Deleted,
+}
+
+/// The first class that fits a change wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Class {
+    Scratch,
+    Sensitive,
+    Deletion,
+    Unexpected,
+    Expected,
+}
+
+impl Kind {
+    /// Where a file and a folder swap places, the entry is about the file.
+    pub(crate) fn of(delta: &Delta) -> Self {
+        let there = |node| if delta.only_folders() { Option::is_some(node) } else { is_leaf(node) };
+        match (there(&delta.old), there(&delta.new)) {
+            (false, _) => Self::Added,
+            (true, true) => Self::Modified,
+            (true, false) => Self::Deleted,
+        }
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Added => "added",
+            Self::Modified => "modified",
+            Self::Deleted => "deleted",
+        }
+    }
+}
+
+impl Class {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Scratch => "scratch",
+            Self::Sensitive => "sensitive",
+            Self::Deletion => "deletion",
+            Self::Unexpected => "unexpected",
+            Self::Expected => "expected",
+        }
+    }
+}
+
+/// JSON has no way to hold a name that is not UTF-8, so such a name is given as it is printed.
+fn as_text<S: Serializer>(path: &ProjectPath, serializer: S) -> Result<S::Ok, S::Error> {
+    match str::from_utf8(path.as_bytes()) {
+        Ok(text) => serializer.serialize_str(text),
+        Err(_) => serializer.collect_str(path),
+    }
+}

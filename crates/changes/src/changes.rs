@@ -1,0 +1,164 @@
+//! A job's changes, read once and sealed by their hashes.
+
+use crate::change::{Change, Class};
+use crate::classify;
+use crate::compare::Sides;
+use crate::error::{Doing, Error};
+use crate::links::Landed;
+use crate::node::{Deltas, Node, hex};
+use crate::record::Record;
+use crate::selection::{self, Completed, Selection};
+use crate::survey::{Against, Found, Survey};
+use crate::tree::{Locked, Tree};
+use pinion_gate::secrets::Detector;
+use pinion_gate::{Gate, ProjectPath};
+use pinion_view::Workspace;
+use sha2::{Digest, Sha256};
+use std::collections::BTreeSet;
+use std::os::fd::BorrowedFd;
+use std::path::{Path, PathBuf};
+
+pub struct Changes {
+    pub(crate) gate: Gate,
+    pub(crate) job_dir: PathBuf,
+    pub(crate) project: Tree,
+    pub(crate) job: Tree,
+    pub(crate) found: Found,
+    /// Paths whose content in the project was hidden from the job, and is not to be shown.
+    pub(crate) hidden: BTreeSet<ProjectPath>,
+}
+
+impl Changes {
+    pub fn compute(gate: &Gate, workspace: &Workspace, detector: &Detector) -> Result<Self, Error> {
+        Self::compute_with(gate, workspace, detector, &Selection::default())
+    }
+
+    /// Also reads the scratch that `selection` accepts, so that it is digested and can land.
+    pub fn compute_with(
+        gate: &Gate,
+        workspace: &Workspace,
+        detector: &Detector,
+        selection: &Selection,
+    ) -> Result<Self, Error> {
+        let project = Tree::open(gate.root(), Locked::Leave)?;
+        let job = Tree::open(&workspace.content_root(), Locked::Open)?;
+        let job_dir = workspace.job_dir().to_path_buf();
+        let against = Against::Project(Record::of(&job_dir).known_base()?);
+        let sides = Sides { old: &project, new: &job, max_bytes: max_bytes(gate) };
+        let survey = Survey { gate, workspace, detector, sides, against };
+        let found = survey.run(workspace.touched()?, selection)?;
+        let replaced = found.deltas.iter().filter(|(_, delta)| delta.old.is_some());
+        let hidden = replaced.map(|(path, _)| path).filter(|path| workspace.is_hidden(path));
+        let hidden = hidden.cloned().collect();
+        Ok(Self { gate: gate.clone(), job_dir, project, job, found, hidden })
+    }
+
+    /// One entry a file or link, sorted by path. A scratch folder is one entry.
+    pub fn entries(&self) -> &[Change] {
+        &self.found.entries
+    }
+
+    /// Empty folders that come or go, and folders whose mode changes.
+    pub fn folders(&self) -> &[Change] {
+        &self.found.folders
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Change> + Clone {
+        self.entries().iter().chain(self.folders())
+    }
+
+    pub(crate) fn change(&self, path: &ProjectPath) -> Option<&Change> {
+        [self.entries(), self.folders()]
+            .into_iter()
+            .find_map(|list| list.get(list.binary_search_by(|change| change.path.cmp(path)).ok()?))
+    }
+
+    /// Whether accepting `change` would land it.
+    pub fn can_land(&self, change: &Change) -> bool {
+        self.found.deltas.contains_key(&change.path)
+    }
+
+    /// SHA-256 over every path that can land, with its new type, mode and content.
+    pub fn digest(&self) -> String {
+        let mut hasher = Sha256::new_with_prefix(b"pinion changes 1\0");
+        for (path, delta) in &self.found.deltas {
+            let new = match &delta.new {
+                Some(Node::File { mode, hash, .. }) => {
+                    format!("file {mode:o} {}", hash.as_deref().unwrap_or_default())
+                }
+                Some(Node::Link { target }) => format!("link {}", hex(target)),
+                Some(Node::Folder { mode }) => format!("folder {mode:o}"),
+                Some(Node::Special) | None => "nothing".into(),
+            };
+            hasher.update([path.as_bytes(), b"\0", new.as_bytes(), b"\0"].concat());
+        }
+        hex(&hasher.finalize())
+    }
+
+    /// The changes that still keep `apply` from landing anything.
+    pub fn unsettled(&self, selection: &Selection) -> Result<Vec<Change>, Error> {
+        let held = self.all().filter(|change| change.held && !selection.settles(&change.path));
+        let mut unsettled: Vec<Change> = held.cloned().collect();
+        if !unsettled.is_empty() || !self.all().any(|change| selection.skips(&change.path)) {
+            return Ok(unsettled);
+        }
+        // Leaving one change out can turn a link that stayed inside into one that leaves.
+        let deltas = self.landing(selection)?.deltas;
+        let landed = Landed { root: self.gate.root(), project: &self.project, deltas: &deltas };
+        for (path, delta) in deltas.iter().filter(|(path, _)| !selection.accepts(path)) {
+            if let Some(why) = classify::link_fault(&self.gate, &landed, path, delta)?
+                && let Some(change) = self.change(path).filter(|it| it.class != Class::Sensitive)
+            {
+                unsettled.push(Change {
+                    class: Class::Sensitive,
+                    held: true,
+                    why,
+                    ..change.clone()
+                });
+            }
+        }
+        Ok(unsettled)
+    }
+
+    /// Whether `change` is among what lands, once all is settled.
+    pub fn lands(&self, change: &Change, selection: &Selection) -> bool {
+        let path = &change.path;
+        let wanted = selection.accepts(path) || !change.held && !selection.skips(path);
+        wanted && self.can_land(change)
+    }
+
+    pub(crate) fn landing(&self, selection: &Selection) -> Result<Completed, Error> {
+        let all = &self.found.deltas;
+        let chosen = self.all().filter(|change| self.lands(change, selection));
+        let chosen: Deltas =
+            chosen.filter_map(|it| Some((it.path.clone(), all.get(&it.path)?.clone()))).collect();
+        let implied = self.found.implied.iter().filter(|path| !selection.skips(path));
+        selection::complete(&self.project, chosen, implied.cloned(), all)
+    }
+
+    /// Writes what would land into the empty or missing folder `dest`, as an overlay's layer.
+    /// Changes that are still held are left out.
+    pub fn write_landing_layer(&self, selection: &Selection, dest: &Path) -> Result<(), Error> {
+        crate::layer::write(&self.landing(selection)?.deltas, &self.project, &self.job, dest)
+    }
+}
+
+/// What a dry run changed on its throwaway layer, compared with the job's view at `view_root`.
+pub fn would_change(
+    gate: &Gate,
+    workspace: &Workspace,
+    throwaway_upper: &Path,
+    view_root: BorrowedFd,
+) -> Result<Vec<Change>, Error> {
+    let view = view_root.try_clone_to_owned().doing_at("open", gate.root())?;
+    let (view, upper) =
+        (Tree::below(view, Locked::Leave), Tree::open(throwaway_upper, Locked::Open)?);
+    let sides = Sides { old: &view, new: &upper, max_bytes: max_bytes(gate) };
+    let detector = &Detector::default();
+    let survey = Survey { gate, workspace, detector, sides, against: Against::View };
+    Ok(survey.run(workspace.touched_in(throwaway_upper)?, &Selection::default())?.entries)
+}
+
+fn max_bytes(gate: &Gate) -> u64 {
+    gate.plan().limits.disk_mb.get().saturating_mul(1 << 20)
+}

@@ -1,0 +1,85 @@
+//! The five classes, and which changes they hold.
+
+use crate::change::{Change, Class, Kind};
+use crate::error::Error;
+use crate::links::{End, Landed};
+use crate::node::{Delta, Node};
+use crate::sensitive;
+use pinion_gate::hidden::{self, Entry, Secrecy};
+use pinion_gate::{Gate, ProjectPath};
+
+pub(crate) const IGNORED: &str = "ignored by git";
+
+/// What is known about a change besides its path.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Facts {
+    /// Scratch that the person has accepted.
+    pub ignored: bool,
+    pub secret: bool,
+    pub hidden: bool,
+    pub conflict: bool,
+    /// What is wrong with where a link leads.
+    pub link: Option<&'static str>,
+}
+
+pub(crate) fn classify(gate: &Gate, path: &ProjectPath, delta: &Delta, facts: Facts) -> Change {
+    let files = &gate.plan().files;
+    let kind = Kind::of(delta);
+    let writable = files.write.iter().any(|pattern| pattern.covers(path));
+    let named = files.write.iter().any(|pattern| pattern.names(path));
+    let unreviewed_loss = kind == Kind::Deleted && !(writable && files.delete);
+    let by_path = || {
+        // `.github` counts as a link, but not as the folder that it usually is.
+        let plain_folder = delta.only_folders() && path.name() == b".github";
+        sensitive::by_path(path).filter(|_| !plain_folder)
+    };
+
+    let (class, held, why) = if facts.ignored {
+        (Class::Scratch, false, IGNORED)
+    } else if gate.is_plan_file(path) {
+        (Class::Sensitive, true, "the plan")
+    } else if facts.secret {
+        (Class::Sensitive, true, "its content holds a secret")
+    } else if let Some(why) =
+        facts.hidden.then_some("a hidden path").or(facts.link).or_else(by_path)
+    {
+        (Class::Sensitive, !named || unreviewed_loss, why)
+    } else if kind == Kind::Deleted {
+        let why = match (writable, files.delete) {
+            (true, true) => "allowed by files.delete",
+            (true, false) => "files.delete is off",
+            (false, _) => "outside files.write",
+        };
+        (Class::Deletion, unreviewed_loss, why)
+    } else if writable {
+        (Class::Expected, false, "inside files.write")
+    } else {
+        (Class::Unexpected, true, "outside files.write")
+    };
+    let conflict = facts.conflict;
+    Change { path: path.clone(), kind, class, held: held || conflict, conflict, why }
+}
+
+/// Why the link that `delta` puts at `path` needs a look, if it is one and does.
+pub(crate) fn link_fault(
+    gate: &Gate,
+    landed: &Landed,
+    path: &ProjectPath,
+    delta: &Delta,
+) -> Result<Option<&'static str>, Error> {
+    if !matches!(delta.new, Some(Node::Link { .. })) {
+        return Ok(None);
+    }
+    Ok(match landed.follow(path)? {
+        End::Outside => Some("a link that leaves the project"),
+        End::Loop => Some("a link that never ends"),
+        End::Inside(end) if end.in_git() || gate.is_plan_file(&end) || is_hidden(gate, &end) => {
+            Some("a link to a hidden or protected path")
+        }
+        End::Inside(_) => None,
+    })
+}
+
+fn is_hidden(gate: &Gate, path: &ProjectPath) -> bool {
+    hidden::secrecy(&gate.plan().files, path, Entry::File) == Secrecy::Hidden
+}

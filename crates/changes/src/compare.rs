@@ -1,0 +1,102 @@
+//! Comparing one touched path with what was there before, by content and mode.
+
+use crate::error::{Doing, Error};
+use crate::node::{self, Delta, Node};
+use crate::tree::Tree;
+use pinion_gate::ProjectPath;
+use pinion_gate::secrets::Detector;
+
+/// Up to this size a file is searched for secrets whole, beside its old content.
+const WHOLE_BYTES: usize = 8 << 20;
+/// How much of one piece of a larger file is searched again with the next.
+const OVERLAP_BYTES: usize = 64 << 10;
+
+pub(crate) struct Sides<'a> {
+    pub old: &'a Tree,
+    pub new: &'a Tree,
+    /// A sparse file costs a job nothing, and could take days to read.
+    pub max_bytes: u64,
+}
+
+pub(crate) struct Compared {
+    pub delta: Delta,
+    pub secret: bool,
+}
+
+impl Sides<'_> {
+    /// Both sides, with no file read.
+    pub fn glance(&self, path: &ProjectPath, removed: bool) -> Result<Delta, Error> {
+        let new = if removed { None } else { self.new.glance(path)? };
+        Ok(Delta { old: self.old.glance(path)?, new })
+    }
+
+    /// Reads the files only if nothing else tells them apart.
+    pub fn differ(&self, path: &ProjectPath, glanced: &Delta) -> Result<bool, Error> {
+        Ok(match &glanced.new {
+            _ if glanced.old != glanced.new => true,
+            Some(Node::File { .. }) => self.old.node(path)? != self.new.node(path)?,
+            _ => false,
+        })
+    }
+
+    pub fn is_too_large(&self, delta: &Delta) -> bool {
+        matches!(delta.new, Some(Node::File { size, .. }) if size > self.max_bytes)
+    }
+
+    /// Fills in the hashes. One reading gives both the hash and the search for secrets, so the
+    /// content that may land is the content that was searched.
+    pub fn read(
+        &self,
+        path: &ProjectPath,
+        mut delta: Delta,
+        detector: &Detector,
+    ) -> Result<Compared, Error> {
+        if matches!(delta.old, Some(Node::File { .. })) {
+            delta.old = self.old.node(path)?;
+        }
+        let secret = match &mut delta.new {
+            Some(Node::Link { target }) => detector.found_in(target),
+            Some(Node::File { size, hash, .. }) => {
+                let Some(file) = self.new.file(path)? else {
+                    // A job that is still running removed it just now.
+                    return Ok(Compared { delta: Delta { new: None, ..delta }, secret: false });
+                };
+                let mut search = Search { detector, window: Vec::new(), found: false };
+                let read = node::stream(&file, *size, |piece| {
+                    search.feed(piece);
+                    Ok(())
+                });
+                *hash = Some(read.doing("read", path)?);
+                match &delta.old {
+                    Some(Node::File { hash: old, .. }) if old == hash => false,
+                    _ if search.found => true,
+                    _ if !detector.found_in(&search.window) => false,
+                    Some(old @ Node::File { size, .. }) if *size <= WHOLE_BYTES as u64 => {
+                        let old = self.old.content(path, old)?.unwrap_or_default();
+                        detector.newly_in(&old, &search.window)
+                    }
+                    _ => true,
+                }
+            }
+            _ => false,
+        };
+        Ok(Compared { delta, secret })
+    }
+}
+
+struct Search<'a> {
+    detector: &'a Detector,
+    /// What has not been searched yet.
+    window: Vec<u8>,
+    found: bool,
+}
+
+impl Search<'_> {
+    fn feed(&mut self, piece: &[u8]) {
+        self.window.extend_from_slice(piece);
+        if self.window.len() > WHOLE_BYTES {
+            self.found = self.found || self.detector.found_in(&self.window);
+            self.window.drain(..self.window.len() - OVERLAP_BYTES);
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The changes that would land, as a layer that an overlay can put on the project.
+
+use crate::error::{Doing, Error};
+use crate::node::{self, Deltas, Node, ancestors, is_folder};
+use crate::tree::{self, Locked, Tree};
+use pinion_gate::ProjectPath;
+use rustix::fs::{self, FileType, Mode, OFlags};
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::os::fd::AsFd;
+use std::path::Path;
+
+/// `dest` is made if it is missing, and must be empty.
+pub(crate) fn write(deltas: &Deltas, project: &Tree, job: &Tree, dest: &Path) -> Result<(), Error> {
+    std::fs::create_dir_all(dest).doing_at("make", dest)?;
+    let layer = Tree::open(dest, Locked::Open)?;
+
+    // One whiteout or file covers all that a folder held.
+    let covered = |path| {
+        ancestors(path).any(|above| deltas.get(&above).is_some_and(|delta| !is_folder(&delta.new)))
+    };
+    let mut nodes: BTreeMap<ProjectPath, Option<Node>> = BTreeMap::new();
+    for (path, delta) in deltas.iter().filter(|(path, _)| !covered(path)) {
+        nodes.insert(path.clone(), delta.new.clone());
+        for above in ancestors(path).filter(|above| !above.is_root()) {
+            if nodes.contains_key(&above) {
+                break;
+            }
+            nodes.insert(above.clone(), project.glance(&above)?);
+        }
+    }
+
+    for (path, node) in &nodes {
+        let folder = layer.parent(path)?.ok_or_else(|| Error::ProjectMoved(path.clone()))?;
+        let name = path.name();
+        match node {
+            Some(Node::Folder { .. }) => fs::mkdirat(&folder, name, Mode::RWXU),
+            Some(Node::Link { target }) => fs::symlinkat(target.as_slice(), &folder, name),
+            Some(node @ Node::File { mode, .. }) => {
+                let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+                let to =
+                    File::from(fs::openat(&folder, name, flags, Mode::RUSR).doing("copy", path)?);
+                match job.file(path)? {
+                    Some(from) if node::copy(&from, &to, node).doing("copy", path)? => {}
+                    _ => return Err(Error::JobMoved(path.clone())),
+                }
+                fs::fchmod(&to, Mode::from_raw_mode(*mode))
+            }
+            None | Some(Node::Special) => {
+                fs::mknodat(&folder, name, FileType::CharacterDevice, Mode::empty(), 0)
+            }
+        }
+        .doing("copy", path)?;
+    }
+    for (path, node) in nodes.iter().rev() {
+        if let Some(Node::Folder { mode }) = node
+            && let Some(folder) = layer.folder(path)?
+        {
+            tree::set_mode(folder.as_fd(), *mode).doing("copy", path)?;
+        }
+    }
+    Ok(())
+}

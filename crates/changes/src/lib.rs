@@ -1,0 +1,35 @@
+//! What a job changed, and landing it in the project. Internal to Pinion: no stable interface.
+//!
+//! This runs on the host and starts no program. All that a job wrote is hostile, and the person
+//! may edit the project at any moment, so every path is reached from an open folder, one name at
+//! a time, and no link is ever followed.
+
+mod apply;
+mod change;
+mod changes;
+mod classify;
+mod compare;
+mod error;
+mod inputs;
+mod landing;
+mod layer;
+mod links;
+mod node;
+mod patch;
+mod record;
+mod selection;
+mod sensitive;
+mod survey;
+mod text;
+mod tree;
+mod undo;
+
+pub use change::{Change, Class, Kind};
+pub use changes::{Changes, would_change};
+pub use error::Error;
+pub use inputs::first_touched;
+pub use landing::{Progress, Recovery, Stage, Watcher, recover, recover_watched};
+pub use record::is_applied;
+pub use selection::Selection;
+pub use text::{Detail, Hunk, Line, Shown};
+pub use undo::Undo;

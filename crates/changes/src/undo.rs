@@ -1,0 +1,110 @@
+//! Taking an apply back.
+
+use crate::change::{Change, Class, Kind};
+use crate::error::{Doing, Error};
+use crate::landing::{self, Direction, Lock, Source, Step, Watcher};
+use crate::node::{Delta, Deltas, Node, Stamp, is_folder};
+use crate::record::{Record, is_applied};
+use crate::selection::{self, Selection};
+use crate::tree::{Locked, Tree};
+use pinion_gate::ProjectPath;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+/// What it takes to bring back the project as it was before a job's apply.
+pub struct Undo {
+    root: PathBuf,
+    job_dir: PathBuf,
+    project: Tree,
+    deltas: Deltas,
+    stamps: BTreeMap<ProjectPath, Stamp>,
+    entries: Vec<Change>,
+    /// Folders that the apply made. They go if nothing is left in them.
+    made: Vec<ProjectPath>,
+}
+
+impl Undo {
+    pub fn prepare(root: &Path, job_dir: &Path) -> Result<Self, Error> {
+        let project = Tree::open(root, Locked::Open)?;
+        let (mut deltas, mut stamps) = (Deltas::new(), BTreeMap::new());
+        let (mut entries, mut made) = (Vec::new(), Vec::new());
+        for Step { path, delta: applied, was, .. } in Record::of(job_dir).steps()? {
+            let now = project.node(&path)?;
+            let before = applied.old.filter(|node| *node != Node::Special);
+            let remade = is_folder(&now) && is_folder(&before) && !is_folder(&applied.new);
+            let replaced = is_folder(&applied.new) && before.is_none() && !is_folder(&now);
+            if now == before || remade || replaced {
+                continue;
+            }
+            let conflict = now != applied.new;
+            let delta = Delta { old: now, new: before };
+            if delta.new.is_none() && is_folder(&delta.old) {
+                made.push(path.clone());
+            } else {
+                let why = if conflict { "changed since the apply" } else { "as the apply left it" };
+                let (path, kind, class) = (path.clone(), Kind::of(&delta), Class::Expected);
+                entries.push(Change { path, kind, class, held: conflict, conflict, why });
+            }
+            stamps.extend(was.map(|stamp| (path.clone(), stamp)));
+            deltas.insert(path, delta);
+        }
+        let (root, job_dir) = (root.into(), job_dir.into());
+        Ok(Self { root, job_dir, project, deltas, stamps, entries, made })
+    }
+
+    /// What undoing does to the project. A later edit is a conflict.
+    pub fn entries(&self) -> &[Change] {
+        &self.entries
+    }
+
+    /// Whether `path` or anything below it would change.
+    pub fn touches(&self, path: &ProjectPath) -> bool {
+        self.deltas.keys().any(|changed| changed.starts_with(path))
+    }
+
+    pub fn unsettled(&self, selection: &Selection) -> Vec<Change> {
+        self.entries.iter().filter(|it| it.held && !selection.settles(&it.path)).cloned().collect()
+    }
+
+    /// Restores all that is not skipped, or nothing. The job is then open again.
+    pub fn run(
+        &self,
+        selection: &Selection,
+        state_dir: &Path,
+        watcher: Watcher,
+    ) -> Result<(), Error> {
+        let lock = Lock::take(state_dir, &self.root)?;
+        if !is_applied(&self.job_dir) {
+            return Err(Error::NotApplied);
+        }
+        if let Some(change) = self.unsettled(selection).into_iter().next() {
+            return Err(Error::Held(change.path));
+        }
+        let wanted = self.entries.iter().map(|it| &it.path).filter(|path| !selection.skips(path));
+        let chosen = wanted.filter_map(|path| Some((path.clone(), self.deltas.get(path)?.clone())));
+        let made = self.made.iter().filter(|path| !selection.skips(path)).cloned();
+        let deltas = selection::complete(&self.project, chosen.collect(), made, &self.deltas)?;
+        let steps = Step::list(&self.project, &deltas.whole()?)?;
+        landing::land(&lock, Direction::Undo, &self.job_dir, steps, self, watcher).map_err(
+            |error| {
+                let Error::JobMoved(path) = error else { return error };
+                let why = format!("its copy of {path} is not what was saved");
+                Error::Format { file: Record::of(&self.job_dir).old(), why }
+            },
+        )
+    }
+}
+
+impl Source for Undo {
+    fn open(&self, path: &ProjectPath, node: &Node) -> Result<File, Error> {
+        let Node::File { hash: Some(hash), .. } = node else {
+            return Err(Error::JobMoved(path.clone()));
+        };
+        File::open(Record::of(&self.job_dir).old().join(hash)).doing("find the saved copy of", path)
+    }
+
+    fn stamp(&self, path: &ProjectPath) -> Option<Stamp> {
+        self.stamps.get(path).copied()
+    }
+}

@@ -1,0 +1,13 @@
+//! The crate on real folders. The job is a copy of the project, so no sandbox is needed.
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a test fails by panicking"
+)]
+
+mod bench;
+mod classes;
+mod faults;
+mod landing;
+mod patch;
