@@ -7,6 +7,7 @@ mod commands;
 mod failure;
 #[allow(dead_code, reason = "shared by commands that are being added")]
 mod lines;
+mod plan_report;
 #[allow(dead_code, reason = "shared by commands that are being added")]
 mod print;
 #[allow(dead_code, reason = "shared by commands that are being added")]

@@ -1,5 +1,7 @@
 //! The commands, one file each.
 
+mod check;
+mod pin;
 mod schema;
 
 use crate::failure::{COULD_NOT_TELL, Outcome};
@@ -18,6 +20,10 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Show the plan and approve it for new jobs
+    Pin(pin::Args),
+    /// Give the verdict on a command or on calls, or lint the plan; nothing runs
+    Check(check::Args),
     /// Print the plan's JSON Schema
     Schema(schema::Args),
 }
@@ -25,6 +31,8 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Outcome {
         match self {
+            Self::Pin(args) => pin::run(args),
+            Self::Check(args) => check::run(args),
             Self::Schema(args) => schema::run(args),
         }
     }

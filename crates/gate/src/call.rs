@@ -7,6 +7,9 @@ use serde_json::Value;
 /// The longest line that can be a call.
 pub const MAX_CALL_BYTES: usize = 16 << 20;
 
+/// A call has about ten. Millions would take gigabytes to read.
+const MAX_VALUES: usize = 4096;
+
 /// One proposed tool use. It serialises as `{"tool": ..., "args": {...}}`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -126,6 +129,9 @@ impl Request {
         if line.len() > MAX_CALL_BYTES {
             return refuse(format!("the line is longer than {MAX_CALL_BYTES} bytes"));
         }
+        if has_too_many_values(line) {
+            return refuse(format!("the line holds more than {MAX_VALUES} values"));
+        }
         let line = line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line);
         let mut fields = match serde_json::from_slice(line) {
             Ok(Value::Object(fields)) => fields,
@@ -142,6 +148,16 @@ impl Request {
         };
         Self { id, call }
     }
+}
+
+fn has_too_many_values(json: &[u8]) -> bool {
+    let (mut in_string, mut escaped) = (false, false);
+    let mut commas = json.iter().filter(|&&byte| {
+        in_string ^= byte == b'"' && !escaped;
+        escaped = in_string && byte == b'\\' && !escaped;
+        !in_string && byte == b','
+    });
+    commas.nth(MAX_VALUES).is_some()
 }
 
 fn bad(why: impl ToString) -> Refusal {

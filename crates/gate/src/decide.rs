@@ -16,6 +16,7 @@ pub const PLAN_FILE: &str = "pinion.toml";
 /// Linux takes no longer single argument, so no shell could be given more.
 const MAX_COMMAND_BYTES: usize = 128 * 1024 - 1;
 const MAX_PATH_BYTES: usize = 4095;
+const MAX_URL_BYTES: usize = 16 * 1024;
 
 /// A plan, tied to the project that it governs.
 #[derive(Clone, Debug)]
@@ -270,6 +271,10 @@ impl Gate {
     }
 
     fn fetch(&self, text: &str) -> Result<Action, Refusal> {
+        if text.len() > MAX_URL_BYTES {
+            let why = format!("the URL is over {MAX_URL_BYTES} bytes");
+            return Err(Refusal::new(Reason::BadCall, why));
+        }
         let url = url::Url::parse(text).map_err(|error| match error {
             url::ParseError::RelativeUrlWithoutBase => Refusal::new(Reason::Scheme, "https only"),
             _ => Refusal::new(Reason::BadCall, format!("not a URL: {error}")),

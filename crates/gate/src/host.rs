@@ -18,8 +18,8 @@ impl Host {
     pub fn new(name: &str, port: u16) -> Result<Self, String> {
         let example = "help: write an exact name, like \"docs.example.com\"";
         if name.contains('*') {
-            let bare = name.trim_start_matches(['*', '.']).replace('*', "docs");
-            let bare = if bare.is_empty() { "example.com" } else { &bare };
+            let bare = name.trim_start_matches(['*', '.']);
+            let bare = if Self::is_exact(bare) { bare } else { "example.com" };
             return Err(format!(
                 "a host cannot hold a wildcard\nhelp: list each exact name, like \"docs.{bare}\""
             ));
@@ -39,6 +39,10 @@ impl Host {
         }
     }
 
+    fn is_exact(name: &str) -> bool {
+        !name.contains('*') && Self::new(name, 443).is_ok()
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -56,11 +60,20 @@ impl FromStr for Host {
             let rest = text.split_once("://").map_or(text, |(_, rest)| rest);
             let authority = rest.split('/').next().unwrap_or_default();
             let host = authority.rsplit('@').next().unwrap_or_default();
+            let host = host.parse::<Self>().map_or("docs.example.com".into(), String::from);
             return Err(format!("this is a URL, not a host\nhelp: write \"{host}\""));
         }
         let squeezed: String = text.split_whitespace().collect();
         if squeezed != text && !squeezed.is_empty() {
-            return Err(format!("a host cannot hold a blank\nhelp: write \"{squeezed}\""));
+            // Several words are several hosts, not one with its blanks left out.
+            let first = text
+                .split_whitespace()
+                .find_map(|word| word.trim_end_matches(',').parse::<Self>().ok());
+            let host = first.filter(|host| host.name.contains('.'));
+            let host = host.map_or("docs.example.com".into(), String::from);
+            return Err(format!(
+                "a host cannot hold a blank\nhelp: write each name alone, like \"{host}\""
+            ));
         }
         match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
             None => Self::new(text, 443),

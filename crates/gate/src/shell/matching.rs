@@ -34,10 +34,10 @@ impl Line {
         self.text == other.text || (self.steps.is_some() && self.steps == other.steps)
     }
 
-    /// The one command of a line with no glue of its own.
-    fn plain(&self) -> Option<&Step> {
+    /// The one command of a line that has no more.
+    fn single(&self) -> Option<&Step> {
         match self.steps.as_deref()? {
-            [step] if step.redirects.is_empty() && step.filter.is_none() => Some(step),
+            [step] => Some(step),
             _ => None,
         }
     }
@@ -57,10 +57,13 @@ impl Matcher {
 
     pub fn find(&self, root: &Path, cwd: &ProjectPath, text: &str) -> Option<Listed<'_>> {
         let line = Line::new(text);
-        self.whole(cwd, &line)
+        let entry = |cwd: &ProjectPath, line: &Line| {
+            self.whole(cwd, line).or_else(|| self.extended(cwd, line))
+        };
+        entry(cwd, &line)
             .or_else(|| {
                 let (folder, rest) = after_cd(root, cwd, text)?;
-                self.whole(&folder, &Line::new(rest))
+                entry(&folder, &Line::new(rest))
             })
             .or_else(|| self.chain(root, cwd, line.steps.as_deref()?).map(Listed::Allowed))
     }
@@ -91,13 +94,7 @@ impl Matcher {
                     Join::And => *ok,
                     Join::Or => !ok,
                 });
-            if !script.is_empty() {
-                script.push_str(match step.join {
-                    Join::Then => "; ",
-                    Join::And => " && ",
-                    Join::Or => " || ",
-                });
-            }
+            push_join(&mut script, step.join);
             if let Some(target) = cd_target(step) {
                 for (_, folder) in reached {
                     next.insert((true, folder.resolve(root, target.as_bytes())?));
@@ -120,41 +117,94 @@ impl Matcher {
         (commands > 0).then_some(script)
     }
 
-    fn rebuild(&self, step: &Step) -> Option<String> {
-        let same =
-            |listed: &&Step| listed.words == step.words && listed.assignments == step.assignments;
-        let restricted = |(line, entry): &(Line, ShellCommand)| {
-            entry.dry_run && entry.folder().is_root() && line.plain().as_ref().is_some_and(same)
+    /// The line as one entry of `shell.allow` that has several steps, with glue after the last.
+    /// Such an entry is no link of a chain: `x || a && b` would run `b` without `a`.
+    fn extended(&self, cwd: &ProjectPath, line: &Line) -> Option<Listed<'_>> {
+        let (last, leading) = line.steps.as_deref().filter(|_| cwd.is_root())?.split_last()?;
+        let (listed_last, listed_leading) =
+            self.allowed.iter().filter_map(|listed| listed.steps.as_deref()?.split_last()).find(
+                |(end, start)| *start == leading && end.join == last.join && extends(last, end),
+            )?;
+        let restricted = |(listed, entry): &(Line, ShellCommand)| {
+            let steps = listed.steps.as_deref().and_then(<[Step]>::split_last);
+            restricts(entry) && steps == Some((listed_last, listed_leading))
         };
-        if self.commands.iter().any(restricted) {
+        if leading.is_empty() || self.commands.iter().any(restricted) {
             return None;
         }
-        let listed = self.allowed.iter().filter_map(Line::plain).find(same)?;
-        let (assignments, words) = listed.words.split_at_checked(listed.assignments)?;
-        let mut parts = Vec::new();
-        for assignment in assignments {
-            let (name, value) = assignment.split_once('=')?;
-            parts.push(format!("{name}={}", super::quote(value)));
+        let mut script = String::new();
+        for (listed, glued) in listed_leading.iter().zip(leading).chain([(listed_last, last)]) {
+            push_join(&mut script, listed.join);
+            script.push_str(&spell(listed, glued)?);
         }
-        parts.push(super::join(words));
-        parts.extend(step.redirects.iter().map(|redirect| match redirect {
-            Redirect::ErrorsToOutput => "2>&1".to_owned(),
-            Redirect::DropOutput => ">/dev/null".to_owned(),
-            Redirect::DropErrors => "2>/dev/null".to_owned(),
-        }));
-        let command = parts.join(" ");
-        // `command -p` keeps the project from shadowing the filter. `cat` drains the pipe, so that
-        // `head` does not end the command early.
-        let filter = match step.filter {
-            None => return Some(command),
-            Some(Filter::Tail(lines)) => format!("command -p tail -n {lines}; command -p cat"),
-            Some(Filter::Head(lines)) => format!("command -p head -n {lines}; command -p cat"),
-        };
-        // The exit code comes round the pipe on descriptor 3, as `sh` has no PIPESTATUS.
-        Some(format!(
-            "{{ exit \"$({{ {{ ({command}) 3>&- 4>&-; echo $? >&3; }} | {{ {filter} >/dev/null; }} >&4; }} 3>&1)\"; }} 4>&1"
-        ))
+        Some(Listed::Allowed(script))
     }
+
+    fn rebuild(&self, step: &Step) -> Option<String> {
+        let same = |listed: &&Step| extends(step, listed);
+        let restricted = |(line, entry): &(Line, ShellCommand)| {
+            restricts(entry) && line.single().as_ref().is_some_and(same)
+        };
+        // After one of these, the folder of the next command would be unknown.
+        let moves = matches!(step.words.get(step.assignments), Some(name) if ["cd", "pushd", "popd"].contains(&name.as_str()));
+        if moves || self.commands.iter().any(restricted) {
+            return None;
+        }
+        spell(self.allowed.iter().filter_map(Line::single).find(same)?, step)
+    }
+}
+
+/// Whether the entry sets terms that its twin in `shell.allow` must not get round.
+fn restricts(entry: &ShellCommand) -> bool {
+    let guarded = entry.unchanged.as_ref().is_some_and(|paths| !paths.is_empty());
+    (entry.dry_run || guarded) && entry.folder().is_root()
+}
+
+/// Whether `step` is the listed one, with at most more glue after it.
+fn extends(step: &Step, listed: &Step) -> bool {
+    step.words == listed.words
+        && step.assignments == listed.assignments
+        && step.redirects.starts_with(&listed.redirects)
+        && listed.filter.is_none()
+}
+
+fn push_join(script: &mut String, join: Join) {
+    if !script.is_empty() {
+        script.push_str(match join {
+            Join::Then => "; ",
+            Join::And => " && ",
+            Join::Or => " || ",
+        });
+    }
+}
+
+/// The words of `listed`, with the redirections and the filter of `glued`.
+fn spell(listed: &Step, glued: &Step) -> Option<String> {
+    let (assignments, words) = listed.words.split_at_checked(listed.assignments)?;
+    let mut parts = Vec::new();
+    for assignment in assignments {
+        let (name, value) = assignment.split_once('=')?;
+        parts.push(format!("{name}={}", super::quote(value)));
+    }
+    parts.push(super::join(words));
+    parts.extend(glued.redirects.iter().map(|redirect| match redirect {
+        Redirect::ErrorsToOutput => "2>&1".to_owned(),
+        Redirect::DropOutput => ">/dev/null".to_owned(),
+        Redirect::DropErrors => "2>/dev/null".to_owned(),
+    }));
+    let command = parts.join(" ");
+    // `command -p` keeps the project from shadowing the filter. `cat` drains the pipe, so that
+    // `head` does not end the command early.
+    let filter = match glued.filter {
+        None => return Some(command),
+        Some(Filter::Tail(lines)) => format!("command -p tail -n {lines}; command -p cat"),
+        Some(Filter::Head(lines)) => format!("command -p head -n {lines}; command -p cat"),
+    };
+    // The exit code comes round the pipe on descriptor 3, as `sh` has no PIPESTATUS. `&& :` keeps
+    // a listed `set -e` from skipping that.
+    Some(format!(
+        "{{ exit \"$({{ {{ ({command}) 3>&- 4>&- && :; echo $? >&3; }} | {{ {filter} >/dev/null; }} >&4; }} 3>&1)\"; }} 4>&1"
+    ))
 }
 
 fn cd_target(step: &Step) -> Option<&str> {

@@ -8,14 +8,14 @@ use std::str::Chars;
 const MAX_STEPS: usize = 64;
 
 /// How a step follows the one before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Join {
     Then,
     And,
     Or,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Redirect {
     ErrorsToOutput,
     DropOutput,
@@ -23,14 +23,14 @@ pub enum Redirect {
 }
 
 /// A final `| head` or `| tail`, with its count of lines.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Filter {
     Head(u32),
     Tail(u32),
 }
 
 /// One simple command.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Step {
     pub join: Join,
     /// After unquoting.
@@ -51,7 +51,7 @@ enum Token {
 
 pub(super) fn is_keyword(word: &str) -> bool {
     const KEYWORDS: &str =
-        "case coproc do done elif else esac fi for function if in select then time until while";
+        "]] case coproc do done elif else esac fi for function if in select then time until while";
     KEYWORDS.split(' ').any(|keyword| keyword == word)
 }
 

@@ -1,0 +1,171 @@
+//! Every key's name and kind of value, as plain data. A test holds this to the JSON Schema.
+
+/// A string in here is a sample of the value, for messages.
+#[derive(Clone, Copy)]
+pub enum Shape {
+    Text(&'static str),
+    Number(&'static str),
+    Port,
+    Flag,
+    Choice(&'static [&'static str]),
+    List(&'static Shape),
+    /// The keys, of which the first so many are required.
+    Table(&'static [(&'static str, Shape)], usize),
+    /// Hosts, each with an address.
+    Addresses,
+}
+
+use Shape::{Addresses, Choice, Flag, List, Number, Port, Table, Text};
+
+const PATHS: Shape = List(&Text("src"));
+const HOST_PATHS: Shape = List(&Text("~/.cargo"));
+const COMMANDS: Shape = List(&Text("pytest -q"));
+const HOSTS: Shape = List(&Text("docs.example.com"));
+const WORDS: Shape = List(&Text("/opt/gates/check"));
+
+pub const PLAN: Shape = Table(
+    &[
+        ("version", Number("1")),
+        ("task", Text("Fix the failing test")),
+        ("stage", Choice(&["read", "write", "dry-run", "execute"])),
+        ("files", FILES),
+        ("shell", SHELL),
+        ("fetch", Table(&[("hosts", HOSTS)], 0)),
+        ("network", NETWORK),
+        ("limits", LIMITS),
+        ("agent", AGENT),
+        ("verify", List(&VERIFIER)),
+        ("remote", REMOTE),
+    ],
+    1,
+);
+
+const FILES: Shape = Table(
+    &[
+        ("write", PATHS),
+        ("delete", Flag),
+        ("hide", PATHS),
+        ("reveal", PATHS),
+        ("outside", HOST_PATHS),
+        ("cache", HOST_PATHS),
+    ],
+    0,
+);
+
+const SHELL: Shape = Table(
+    &[
+        ("allow", COMMANDS),
+        ("unlisted", Choice(&["block", "ask", "dry-run", "contain"])),
+        ("env", List(&Text("CI"))),
+        ("command", List(&COMMAND)),
+    ],
+    0,
+);
+
+const COMMAND: Shape = Table(
+    &[
+        ("run", Text("npm install")),
+        ("cwd", Text("web")),
+        ("hosts", HOSTS),
+        ("secrets", List(&Text("NPM_TOKEN"))),
+        ("unchanged", PATHS),
+        ("dry_run", Flag),
+    ],
+    1,
+);
+
+const NETWORK: Shape = Table(
+    &[
+        ("resolve", Addresses),
+        ("ca_file", Text("/etc/company/ca.pem")),
+        ("proxy", Text("http://proxy.example.com:3128")),
+        ("publish", List(&Port)),
+        ("reach", List(&Port)),
+    ],
+    0,
+);
+
+const LIMITS: Shape = Table(
+    &[
+        ("command_seconds", Number("600")),
+        ("job_seconds", Number("43200")),
+        ("ask_seconds", Number("300")),
+        ("output_bytes", Number("32768")),
+        ("fetch_seconds", Number("20")),
+        ("fetch_bytes", Number("2097152")),
+        ("processes", Number("1024")),
+        ("disk_mb", Number("20480")),
+        ("memory_mb", Number("4096")),
+    ],
+    0,
+);
+
+const AGENT: Shape = Table(
+    &[
+        ("steps", Number("200")),
+        ("seconds", Number("3600")),
+        ("tokens", Number("2000000")),
+        ("stall", Number("4")),
+        ("on_block", Choice(&["stop", "continue"])),
+        ("done_when", COMMANDS),
+    ],
+    0,
+);
+
+const VERIFIER: Shape = Table(
+    &[
+        ("name", Text("config")),
+        ("when", Choice(&["start", "apply"])),
+        ("run", WORDS),
+        ("probe", WORDS),
+    ],
+    3,
+);
+
+const REMOTE: Shape = Table(
+    &[
+        ("url", Text("https://runner.example.com")),
+        ("key", Text("ed25519:...")),
+        ("token_env", Text("PINION_RUNNER_TOKEN")),
+    ],
+    3,
+);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::Value;
+
+    fn agree(shape: &Shape, schema: &Value, all: &Value) {
+        if let Some(name) = schema["$ref"].as_str() {
+            return agree(shape, all.pointer(&name[1..]).unwrap(), all);
+        }
+        if let Some(options) = schema["anyOf"].as_array() {
+            return agree(shape, &options[0], all);
+        }
+        let is = |kind: &str| assert!(schema["type"].to_string().contains(kind), "{schema}");
+        match shape {
+            Text(_) => is("string"),
+            Number(_) | Port => is("integer"),
+            Flag => is("boolean"),
+            Addresses => is("object"),
+            Choice(names) => {
+                let options = schema["oneOf"].as_array();
+                let listed = options.map(|all| all.iter().map(|o| o["const"].clone()).collect());
+                assert_eq!(listed.unwrap_or(schema["enum"].clone()), Value::from(*names));
+            }
+            List(entry) => agree(entry, &schema["items"], all),
+            Table(keys, required) => {
+                assert_eq!(keys.len(), schema["properties"].as_object().unwrap().len());
+                assert_eq!(*required, schema["required"].as_array().map_or(0, Vec::len));
+                keys.iter().for_each(|(key, shape)| agree(shape, &schema["properties"][key], all));
+            }
+        }
+    }
+
+    #[test]
+    fn the_layout_is_the_schema() {
+        let schema = crate::plan::schema();
+        agree(&PLAN, &schema, &schema);
+    }
+}

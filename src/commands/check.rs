@@ -1,0 +1,123 @@
+//! `pinion check`
+
+use crate::failure::{NO, Outcome, YES};
+use crate::lines::Lines;
+use crate::project::{self, PlanArgs, Project};
+use crate::{command_line, plan_report, print};
+use pinion_gate::text::escape_line;
+use pinion_gate::{Decision, Gate, Reason, Verdict, plan};
+use serde_json::{Value, json};
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  pinion check\n  pinion check -- pytest -q\n  \
+    pinion check --calls calls.jsonl\n\n\
+    Exits 0 if all would run or the plan is clean, 1 if not, and 2 if it cannot tell.")]
+pub struct Args {
+    #[command(flatten)]
+    plan: PlanArgs,
+    /// Judge each call in FILE, one JSON object a line; `-` is standard input
+    #[arg(long, value_name = "FILE", conflicts_with = "command")]
+    calls: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// The command to judge: one shell line, or a program and its arguments
+    #[arg(last = true, value_name = "CMD")]
+    command: Vec<String>,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let project = Project::find(&args.plan)?;
+    match &args.calls {
+        Some(file) => calls(&project.plan(&args.plan)?.gate, file),
+        None if args.command.is_empty() => lint(&project, &args),
+        None => command(&project, &args),
+    }
+}
+
+fn code(verdict: Verdict) -> u8 {
+    if matches!(verdict, Verdict::Allow | Verdict::Contain | Verdict::DryRun) { YES } else { NO }
+}
+
+fn answer(decision: &Decision) -> Value {
+    json!({ "verdict": decision.verdict(), "reason": decision.reason() })
+}
+
+fn command(project: &Project, args: &Args) -> Outcome {
+    let gate = project.plan(&args.plan)?.gate;
+    let decision = gate.decide(&command_line::call(&args.command, &project.cwd)?);
+    let (verdict, reason) = (decision.verdict(), decision.reason());
+    if args.json {
+        print::json(&answer(&decision));
+        return Ok(code(verdict));
+    }
+    let rule = match &decision {
+        Decision::Permit(permit) => permit.rule(),
+        Decision::Refuse(refusal) => refusal.rule(),
+        _ => "shell.unlisted",
+    };
+    let style = if code(verdict) == YES { print::BOLD } else { print::RED.bold() };
+    print::out(format_args!("{}: {reason} ({})", print::paint(style, verdict), escape_line(rule)));
+    if verdict == Verdict::Block && reason == Reason::NotInPlan {
+        let line = command_line::line(&args.command);
+        let quoted = escape_line(&plan_report::quoted(&line));
+        print::note(match project.cwd.is_root() {
+            true => format!("help: to allow it, add {quoted} to shell.allow, then pin the plan"),
+            false => format!(
+                "help: shell.allow holds for the root only; to allow it here, add a \
+                 [[shell.command]] with run = {quoted} and cwd = \"{}\"",
+                project.cwd
+            ),
+        });
+    }
+    Ok(code(verdict))
+}
+
+fn calls(gate: &Gate, file: &Path) -> Outcome {
+    let mut worst = YES;
+    for line in Lines::open(file)? {
+        let line = line?;
+        let request = line.request();
+        let decision = match request.call {
+            Ok(call) => gate.decide(&call),
+            Err(refusal) => {
+                print::warning(&format!("line {}: {}", line.number, brief(refusal.rule())));
+                Decision::Refuse(refusal)
+            }
+        };
+        let mut answer = answer(&decision);
+        if let Some(id) = request.id {
+            answer["id"] = id;
+        }
+        print::json(&answer);
+        worst = worst.max(code(decision.verdict()));
+    }
+    Ok(worst)
+}
+
+fn brief(text: &str) -> String {
+    escape_line(&text[..text.floor_char_boundary(200)])
+}
+
+/// Needs no pin: this is how a person reads a plan before giving one.
+fn lint(project: &Project, args: &Args) -> Outcome {
+    let source = project.source(&args.plan)?;
+    let findings = plan::lint(&project::parse(&source.name, &source.text)?, &source.text);
+    let pinned = project.pinned().is_ok_and(|pin| pin.as_ref() == Some(&source.text));
+    if args.json {
+        print::json(&json!({ "plan": source.name, "pinned": pinned, "findings": findings }));
+    } else {
+        plan_report::findings(&source.name, &findings).iter().for_each(print::out);
+        let count = match findings.len() {
+            0 => "no findings".into(),
+            1 => "1 finding".into(),
+            many => format!("{many} findings"),
+        };
+        print::out(format_args!("{} is valid, with {count}.", escape_line(&source.name)));
+        if !pinned && args.plan.plan.is_none() {
+            print::out("It is not pinned as it stands: run `pinion pin` before the next job.");
+        }
+    }
+    Ok(if findings.is_empty() { YES } else { NO })
+}

@@ -1,0 +1,81 @@
+//! A plan as a person reads it before approving it. All that comes from the plan is escaped.
+
+use crate::print::{BOLD, RED, YELLOW, paint};
+use anstyle::AnsiColor;
+use pinion_gate::Plan;
+use pinion_gate::plan::{Finding, Unlisted, tidy};
+use pinion_gate::text::{escape_block, escape_line};
+use similar::{ChangeTag, TextDiff};
+use std::time::Duration;
+
+/// Text as a TOML string on one line.
+pub fn quoted(text: &str) -> String {
+    // TOML reads every escape of JSON's, and wants DEL escaped as well.
+    serde_json::Value::from(text).to_string().replace('\u{7f}', "\\u007f")
+}
+
+pub fn numbered(text: &str) -> Vec<String> {
+    let line = |(index, line)| format!("{:>4} | {}", index + 1, escape_block(line));
+    tidy(text).lines().enumerate().map(line).collect()
+}
+
+pub fn findings(name: &str, findings: &[Finding]) -> Vec<String> {
+    let show = |Finding { rule, key, line, message, help }: &Finding| {
+        let rule = paint(YELLOW.bold(), rule);
+        format!("{}:{line}: {rule}: {key}: {message}\n  help: {help}", escape_line(name))
+    };
+    findings.iter().map(show).collect()
+}
+
+/// The lines that differ, each with its number in its own text.
+pub fn differences(old: &str, new: &str) -> Vec<String> {
+    let (old, new) = (tidy(old), tidy(new));
+    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&*old, &*new);
+    let show = |change: similar::Change<&str>| {
+        let (style, sign, index) = match change.tag() {
+            ChangeTag::Equal => return None,
+            ChangeTag::Delete => (RED, '-', change.old_index()?),
+            ChangeTag::Insert => (AnsiColor::Green.on_default(), '+', change.new_index()?),
+        };
+        let text = escape_block(change.value().trim_end_matches('\n'));
+        Some(paint(style, format_args!("{:>4} {sign} {text}", index + 1)))
+    };
+    diff.iter_all_changes().filter_map(show).collect()
+}
+
+/// What the plan opens beyond the project, from its parsed values: padding and comments in the
+/// text cannot push these out of sight.
+pub fn openings(plan: &Plan) -> Vec<String> {
+    fn all<T: ToString>(items: impl IntoIterator<Item = T>) -> Vec<String> {
+        items.into_iter().map(|item| escape_line(&item.to_string())).collect()
+    }
+    let (files, network, commands) = (&plan.files, &plan.network, &plan.shell.command);
+    let unlisted = match plan.shell.unlisted {
+        Unlisted::Block | Unlisted::Ask => None,
+        Unlisted::DryRun => Some("run, and their changes are dropped"),
+        Unlisted::Contain => Some("run in the job"),
+    };
+    let granted = commands.iter().flat_map(|entry| &entry.hosts);
+    let rows = [
+        ("Unlisted commands", all(unlisted)),
+        ("Outside paths", all(files.outside.iter().chain(&files.cache).map(|path| &**path))),
+        ("Revealed files", all(files.reveal.iter().map(|pattern| pattern.as_str()))),
+        ("Variables", all(plan.shell.env.iter().map(|name| &**name))),
+        ("Secrets", all(commands.iter().flat_map(|entry| &entry.secrets).map(|name| &**name))),
+        ("Hosts", all(plan.fetch.hosts.iter().chain(granted))),
+        (
+            "Fixed addresses",
+            all(network.resolve.iter().map(|(host, to)| format!("{host} at {to}"))),
+        ),
+        ("Proxy", all(&network.proxy)),
+        ("Extra authorities", all(network.ca_file.as_deref())),
+        ("Host ports reached", all(&network.reach)),
+        ("Ports published", all(&network.publish)),
+        (
+            "Runner",
+            all(plan.remote.iter().map(|to| format!("{}, sent ${}", to.url, &*to.token_env))),
+        ),
+    ];
+    let rows = rows.into_iter().filter(|(_, items)| !items.is_empty());
+    rows.map(|(title, items)| format!("{}: {}", paint(BOLD, title), items.join(", "))).collect()
+}
