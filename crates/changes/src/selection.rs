@@ -8,7 +8,10 @@ use std::collections::BTreeMap;
 
 /// The person's answers. A folder stands for all below it, and the nearest answer wins.
 #[derive(Clone, Debug, Default)]
-pub struct Selection(BTreeMap<ProjectPath, Answer>);
+pub struct Selection {
+    trees: BTreeMap<ProjectPath, Answer>,
+    single: BTreeMap<ProjectPath, Answer>,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Answer {
@@ -18,11 +21,16 @@ enum Answer {
 
 impl Selection {
     pub fn accept(&mut self, path: ProjectPath) {
-        self.0.insert(path, Answer::Accept);
+        self.trees.insert(path, Answer::Accept);
     }
 
     pub fn skip(&mut self, path: ProjectPath) {
-        self.0.insert(path, Answer::Skip);
+        self.trees.insert(path, Answer::Skip);
+    }
+
+    /// An answer about one change that was shown, which says nothing about those below it.
+    pub fn settle_only(&mut self, path: ProjectPath, accepted: bool) {
+        self.single.insert(path, if accepted { Answer::Accept } else { Answer::Skip });
     }
 
     pub fn accepts(&self, path: &ProjectPath) -> bool {
@@ -38,14 +46,17 @@ impl Selection {
     }
 
     pub(crate) fn accepted(&self) -> impl Iterator<Item = &ProjectPath> {
-        self.0.iter().filter(|(_, answer)| **answer == Answer::Accept).map(|(path, _)| path)
+        self.trees.iter().filter(|(_, answer)| **answer == Answer::Accept).map(|(path, _)| path)
     }
 
     fn answer(&self, path: &ProjectPath) -> Option<Answer> {
-        if self.0.is_empty() {
-            return None;
+        if self.trees.is_empty() || self.single.contains_key(path) {
+            return self.single.get(path).copied();
         }
-        self.0.get(path).or_else(|| ancestors(path).find_map(|above| self.0.get(&above))).copied()
+        self.trees
+            .get(path)
+            .or_else(|| ancestors(path).find_map(|above| self.trees.get(&above)))
+            .copied()
     }
 }
 

@@ -28,6 +28,9 @@ pub enum Shown {
     Hunks(Vec<Hunk>),
     /// Binary, too large or unreadable, with its old and new size.
     Sizes(u64, u64),
+    /// A diff ends up in CI logs and pasted into chats.
+    Secret,
+    Folder,
 }
 
 pub struct Hunk {
@@ -53,7 +56,11 @@ impl Changes {
         let (old, new) = (old.as_ref(), delta.new.as_ref());
         let file = |node: &&Node| matches!(node, Node::File { .. });
         let (old_file, new_file) = (old.filter(file), new.filter(file));
-        let content = if same_content(old_file, new_file) {
+        let content = if delta.only_folders() {
+            Shown::Folder
+        } else if change.why == crate::classify::SECRET {
+            Shown::Secret
+        } else if same_content(old_file, new_file) {
             Shown::Hunks(Vec::new())
         } else {
             match (text(&self.project, path, old_file)?, text(&self.job, path, new_file)?) {

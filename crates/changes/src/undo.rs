@@ -58,11 +58,6 @@ impl Undo {
         &self.entries
     }
 
-    /// Whether `path` or anything below it would change.
-    pub fn touches(&self, path: &ProjectPath) -> bool {
-        self.deltas.keys().any(|changed| changed.starts_with(path))
-    }
-
     pub fn unsettled(&self, selection: &Selection) -> Vec<Change> {
         self.entries.iter().filter(|it| it.held && !selection.settles(&it.path)).cloned().collect()
     }
