@@ -3,6 +3,8 @@
 #[allow(dead_code, reason = "shared by commands that are being added")]
 mod command_line;
 mod commands;
+#[allow(dead_code, unused_imports, reason = "`hint` serves commands that are being added")]
+mod detect;
 #[allow(dead_code, reason = "shared by commands that are being added")]
 mod failure;
 #[allow(dead_code, reason = "shared by commands that are being added")]

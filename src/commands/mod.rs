@@ -1,6 +1,7 @@
 //! The commands, one file each.
 
 mod check;
+mod init;
 mod pin;
 mod schema;
 
@@ -24,6 +25,8 @@ pub enum Command {
     Pin(pin::Args),
     /// Give the verdict on a command or on calls, or lint the plan; nothing runs
     Check(check::Args),
+    /// Write and pin a plan from what the project and PATH have
+    Init(init::Args),
     /// Print the plan's JSON Schema
     Schema(schema::Args),
 }
@@ -33,6 +36,7 @@ impl Command {
         match self {
             Self::Pin(args) => pin::run(args),
             Self::Check(args) => check::run(args),
+            Self::Init(args) => init::run(args),
             Self::Schema(args) => schema::run(args),
         }
     }

@@ -1,0 +1,54 @@
+//! `pinion init`
+
+use crate::failure::{Failure, Outcome, YES};
+use crate::project::{self, PlanArgs, Project};
+use crate::{detect, plan_report, print};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use pinion_gate::PLAN_FILE;
+use pinion_gate::plan::Unlisted;
+use pinion_gate::text::escape_line;
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  pinion init\n  pinion init --unlisted contain")]
+pub struct Args {
+    /// What happens to a command that the plan does not list
+    #[arg(long, value_name = "MODE", default_value = "block", value_parser = modes())]
+    unlisted: Unlisted,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn modes() -> impl TypedValueParser<Value = Unlisted> {
+    PossibleValuesParser::new(["block", "ask", "dry-run", "contain"])
+        .try_map(|name| serde_json::from_value::<Unlisted>(name.into()))
+}
+
+pub fn run(args: Args) -> Outcome {
+    let project = Project::find(&PlanArgs::default())?;
+    let text = detect::plan_text(&project, args.unlisted);
+    project::parse(PLAN_FILE, &text)?;
+    let path = project.root.join(PLAN_FILE);
+    let name = path.display().to_string();
+    let written = File::create_new(&path).and_then(|mut file| {
+        file.write_all(text.as_bytes()).inspect_err(|_| drop(fs::remove_file(&path)))
+    });
+    written.map_err(|error| {
+        Failure::new(match error.kind() {
+            ErrorKind::AlreadyExists => format!(
+                "{name} already exists\nhelp: approve it with `pinion pin`, or remove it to start afresh"
+            ),
+            _ => format!("cannot write {name}: {error}\nhelp: run this in a folder that you can write to"),
+        })
+    })?;
+    project.pin(&text)?;
+    if args.json {
+        print::json(&serde_json::json!({ "plan": name, "pinned": true, "text": text }));
+    } else {
+        plan_report::numbered(&text).iter().for_each(print::out);
+        print::out(format_args!("\nWrote and pinned {}.", escape_line(&name)));
+    }
+    Ok(YES)
+}

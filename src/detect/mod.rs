@@ -1,0 +1,102 @@
+//! Finds what a project needs, by reading files only.
+//!
+//! The project may be anyone's, and `init` pins the result. So hosts come only from the user's own
+//! configuration, and commands only from fixed lists.
+
+mod hint;
+mod languages;
+mod mirrors;
+mod toolchains;
+
+pub use hint::hint;
+
+use crate::plan_report::quoted;
+use crate::project::Project;
+use pinion_gate::plan::Unlisted;
+use std::collections::BTreeSet;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+#[derive(Default)]
+struct Needs {
+    allow: Vec<String>,
+    outside: BTreeSet<PathBuf>,
+    cache: BTreeSet<PathBuf>,
+    env: BTreeSet<&'static str>,
+    /// Each install command, with the hosts that are configured for it.
+    installs: Vec<(String, BTreeSet<String>)>,
+}
+
+/// The text of a plan for the project as it stands on this machine.
+pub fn plan_text(project: &Project, unlisted: Unlisted) -> String {
+    let mut needs = Needs::default();
+    toolchains::add(project, &mut needs);
+    languages::add(project, &mut needs);
+    needs.cache.retain(|path| toolchains::may_show(project, path));
+    needs.outside.retain(|path| toolchains::may_show(project, path));
+    let outermost = |paths: &BTreeSet<PathBuf>, caches: &BTreeSet<PathBuf>| {
+        let covered = |path: &Path| {
+            path.ancestors().any(|up| caches.contains(up) || up != path && paths.contains(up))
+        };
+        let paths = paths.iter().filter(|path| !covered(path));
+        list(paths.filter_map(|path| toolchains::spell(project, path)).collect::<BTreeSet<_>>())
+    };
+    let mut text = format!(
+        "# What an agent may do here. What is not listed is not allowed.\n\
+         # After an edit, run `pinion pin`.\nversion = 1\n\n[files]\n\
+         # Changes here are expected. Others are held for you at `pinion apply`.\nwrite = {}\n\
+         # Visible read-only, besides the system's programs.\noutside = {}\n\
+         # Writable copies, thrown away with the job.\ncache = {}\n\n[shell]\n\
+         # Exact commands. There are no patterns.\nallow = {}\n\
+         # Any other command: block, ask, dry-run, or contain (it runs in the job, offline).\n\
+         unlisted = {}\n\
+         # The only variables passed on, besides PATH, locale and terminal.\nenv = {}\n",
+        list(languages::sources(&project.root)),
+        outermost(&needs.outside, &needs.cache),
+        outermost(&needs.cache, &BTreeSet::new()),
+        list(&needs.allow),
+        serde_json::json!(unlisted),
+        list(&needs.env),
+    );
+    for (run, hosts) in &needs.installs {
+        let run = quoted(run);
+        text += &match hosts.is_empty() {
+            true => format!(
+                "\n# To allow installs, name your registry's hosts and uncomment this.\n\
+                 # [[shell.command]]\n# run = {run}\n# hosts = [\"registry.example.com\"]\n"
+            ),
+            false => format!(
+                "\n# Only this command reaches these hosts, which your own configuration names.\n\
+                 # A host with a private address also needs network.resolve.\n\
+                 [[shell.command]]\nrun = {run}\nhosts = {}\n",
+                list(hosts)
+            ),
+        };
+    }
+    text
+}
+
+fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let items: Vec<_> = items.into_iter().map(|item| quoted(item.as_ref())).collect();
+    let line = items.join(", ");
+    if line.len() < 80 { format!("[{line}]") } else { format!("[\n  {},\n]", items.join(",\n  ")) }
+}
+
+/// The start of a regular file; empty for anything else.
+fn read(path: &Path) -> String {
+    let mut bytes = Vec::new();
+    if path.is_file() {
+        let _ =
+            std::fs::File::open(path).and_then(|file| file.take(1 << 20).read_to_end(&mut bytes));
+    }
+    pinion_gate::plan::tidy(&String::from_utf8_lossy(&bytes)).into_owned()
+}
+
+fn children(folder: &Path) -> impl Iterator<Item = std::fs::DirEntry> + use<> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten()
+}
+
+fn env_paths(name: &str) -> Vec<PathBuf> {
+    let value = std::env::var_os(name).unwrap_or_default();
+    std::env::split_paths(&value).filter(|path| path.is_absolute()).collect()
+}
