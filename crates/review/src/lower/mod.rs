@@ -1,0 +1,176 @@
+//! From source text to the shared representation.
+
+mod mend;
+mod python;
+mod script;
+mod shell;
+
+use std::ops::{ControlFlow, Range};
+use std::time::{Duration, Instant};
+
+use tree_sitter::{Node as Syntax, ParseOptions, ParseState, Parser, Tree};
+
+use crate::ir::{Draft, Kind, Unit};
+use crate::language::Language;
+
+/// Lowering, and every later walk, recurses no deeper than a small multiple of this.
+const MAX_DEPTH: u32 = 1000;
+/// A backstop for input that sends a grammar's error recovery quadratic.
+const PARSE_TIME: Duration = Duration::from_secs(20);
+
+pub(crate) struct Lowered {
+    pub unit: Unit,
+    /// The first line that the grammar could not read. The rest of the file is still lowered.
+    pub error_line: Option<usize>,
+}
+
+pub(crate) fn lower(path: &str, language: Language, source: String) -> Result<Lowered, String> {
+    let mut tree = parse(language, source.as_bytes())?;
+    if tree.root_node().has_error() {
+        // Flow annotations and the like read as TypeScript.
+        let grammar = if language == Language::JavaScript { Language::Tsx } else { language };
+        let mended = mend::mend(language, &source);
+        if grammar != language || mended != source.as_bytes() {
+            tree = Some(parse(grammar, &mended)?)
+                .filter(|t| !t.root_node().has_error())
+                .unwrap_or(tree);
+        }
+    }
+    let (comments, error_line) = survey(&tree, &source)?;
+    let (text, root) = (Text(&source), tree.root_node());
+    let body = match language {
+        Language::Python => python::lower(text, root),
+        Language::Shell => shell::lower(text, root),
+        _ => script::lower(text, root),
+    };
+    let module = draft(Kind::Func, "", root, vec![nil(), body]);
+    Ok(Lowered { unit: Unit::new(path, language, source, module, comments), error_line })
+}
+
+fn parse(language: Language, source: &[u8]) -> Result<Tree, String> {
+    let grammar = match language {
+        Language::Python => tree_sitter_python::LANGUAGE,
+        Language::JavaScript => tree_sitter_javascript::LANGUAGE,
+        Language::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+        Language::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
+        Language::Shell => tree_sitter_bash::LANGUAGE,
+    };
+    let mut parser = Parser::new();
+    parser.set_language(&grammar.into()).map_err(|error| error.to_string())?;
+    let started = Instant::now();
+    let mut in_time = |_: &ParseState| {
+        if started.elapsed() < PARSE_TIME {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        }
+    };
+    let options = ParseOptions::new().progress_callback(&mut in_time);
+    let mut read = |at: usize, _| source.get(at..).unwrap_or_default();
+    parser
+        .parse_with_options(&mut read, None, Some(options))
+        .ok_or_else(|| format!("parsing took more than {} seconds", PARSE_TIME.as_secs()))
+}
+
+/// One pass without recursion: checks the depth, and finds comments and the first error.
+fn survey(tree: &Tree, source: &str) -> Result<(Vec<Range<usize>>, Option<usize>), String> {
+    let (mut comments, mut error_line) = (Vec::new(), None);
+    let wanted = tree.root_node().has_error() || source.contains(crate::suppress::MARKER);
+    let (mut cursor, mut depth) = (tree.walk(), 0);
+    loop {
+        let node = cursor.node();
+        if depth > MAX_DEPTH {
+            let line = node.start_position().row + 1;
+            return Err(format!("nested more than {MAX_DEPTH} levels deep at line {line}"));
+        }
+        if node.is_error() || node.is_missing() {
+            error_line.get_or_insert(node.start_position().row + 1);
+        } else if wanted && node.kind() == "comment" {
+            comments.push(node.byte_range());
+        }
+        let may_be_deep = node.descendant_count() > (MAX_DEPTH - depth) as usize;
+        if (wanted || may_be_deep) && cursor.goto_first_child() {
+            depth += 1;
+            continue;
+        }
+        while !cursor.goto_next_sibling() {
+            if !cursor.goto_parent() {
+                return Ok((comments, error_line.or(tree.root_node().has_error().then_some(1))));
+            }
+            depth -= 1;
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Text<'a>(&'a str);
+
+impl<'a> Text<'a> {
+    fn of(self, node: Syntax) -> &'a str {
+        self.0.get(node.byte_range()).unwrap_or_default()
+    }
+
+    fn field(self, node: Syntax, name: &str) -> &'a str {
+        node.child_by_field_name(name).map_or("", |child| self.of(child))
+    }
+}
+
+fn draft(kind: Kind, text: &str, at: Syntax, kids: Vec<Draft>) -> Draft {
+    Draft { kind, text: text.to_owned(), kids, span: at.byte_range() }
+}
+
+fn leaf(kind: Kind, text: &str, at: Syntax) -> Draft {
+    draft(kind, text, at, Vec::new())
+}
+
+fn group(kind: Kind, at: Syntax, kids: Vec<Draft>) -> Draft {
+    draft(kind, "", at, kids)
+}
+
+fn nil() -> Draft {
+    Draft { kind: Kind::Nil, text: String::new(), kids: Vec::new(), span: 0..0 }
+}
+
+/// Named children, without comments.
+fn children(node: Syntax) -> Vec<Syntax> {
+    let mut cursor = node.walk();
+    node.named_children(&mut cursor).filter(|kid| !kid.is_extra() || kid.is_error()).collect()
+}
+
+fn fields<'t>(node: Syntax<'t>, name: &str) -> Vec<Syntax<'t>> {
+    node.children_by_field_name(name, &mut node.walk()).collect()
+}
+
+/// A string if every part is one, else a template.
+fn joined(at: Syntax, parts: Vec<Draft>) -> Draft {
+    let mut merged: Vec<Draft> = Vec::new();
+    let flat =
+        parts.into_iter().flat_map(|p| if p.kind == Kind::Template { p.kids } else { vec![p] });
+    for part in flat {
+        match merged.last_mut() {
+            Some(last) if last.kind == Kind::Str && part.kind == Kind::Str => {
+                last.text.push_str(&part.text);
+            }
+            _ => merged.push(part),
+        }
+    }
+    match merged.as_slice() {
+        [] => leaf(Kind::Str, "", at),
+        [only] if only.kind == Kind::Str => leaf(Kind::Str, &only.text, at),
+        _ => group(Kind::Template, at, merged),
+    }
+}
+
+/// Turns `(condition, body)` arms into nested `If`s. Halving keeps a long chain shallow.
+fn chain(at: Syntax, mut arms: Vec<(Draft, Draft)>, otherwise: Draft) -> Draft {
+    if arms.len() > 64 {
+        let later = arms.split_off(arms.len() / 2);
+        return group(Kind::Block, at, vec![chain(at, arms, nil()), chain(at, later, otherwise)]);
+    }
+    arms.into_iter().rev().fold(otherwise, |rest, (condition, body)| Draft {
+        kind: Kind::If,
+        text: String::new(),
+        span: condition.span.start..at.end_byte(),
+        kids: vec![condition, body, rest],
+    })
+}

@@ -1,0 +1,135 @@
+//! Hiding a failed fetch behind empty text or an empty list.
+
+use super::{Hit, Rule};
+use crate::facts::{Facts, effect};
+use crate::ir::{Kind, Node};
+use crate::report::Severity;
+use crate::words::{has_word, one_of, spelled, starts_in};
+
+pub(crate) const RULE: Rule = Rule {
+    id: "failed-fetch-empty",
+    severity: Severity::Medium,
+    summary: "A failed fetch becomes an empty success",
+    fix: "raise, or return a failure that the caller must look at",
+    test: "when the server fails, the caller sees an error and not an empty page",
+    check,
+};
+
+fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
+    let found =
+        facts.unit.root().all().filter(|_| !facts.browser).filter_map(|node| match node.kind() {
+            Kind::Catch => caught(facts, node),
+            Kind::If if facts.is_shell() => {
+                let fallback = node.kid(1).kid(0);
+                let silent = fallback.is_bool(true)
+                    || fallback.name() == "echo"
+                        && matches!(fallback.arg(0).text(), "" | "{}" | "[]")
+                        && !fallback.arg(0).is(Kind::Template);
+                let captured =
+                    node.parent().is(Kind::Capture) || node.kid(0).kid(0).is(Kind::Assign);
+                let later = node
+                    .ancestors()
+                    .find(|a| a.is(Kind::Assign))
+                    .is_some_and(|set| set.following().take(3).any(|next| next.is(Kind::If)));
+                (node.text() == "||" && silent && captured && !later)
+                    .then_some((fallback, facts.doing(node.kid(0), effect::HTTP)?))
+            }
+            Kind::If | Kind::Choice => bad_status(facts, node),
+            Kind::Call if node.name() == "catch" && node.arg(0).is(Kind::Func) => {
+                let body = one_of(node.receiver().name(), "text json")
+                    && !node.receiver().receiver().is(Kind::Call);
+                Some((
+                    node.arg(0).results().find(|value| is_empty(*value) && !body)?,
+                    fetch_in(facts, node.receiver())?,
+                ))
+            }
+            _ => None,
+        });
+    found
+        .map(|(at, fetch)| {
+            Hit::new(at, "a failed fetch gives the same value as an empty page", vec![fetch])
+        })
+        .collect()
+}
+
+/// `None` is not empty: it is the usual way to say that there is no result.
+fn is_empty(value: Node) -> bool {
+    let blank = |part: Node| part.is_empty_literal() || part.is(Kind::Null);
+    match value.kind() {
+        Kind::List if value.kid(0).is_empty_literal() => value.kids().all(blank),
+        Kind::Dict
+            if value.kids().any(|entry| {
+                spelled(entry.text(), "content text body results html")
+                    && entry.kid(0).is_empty_literal()
+            }) =>
+        {
+            !value.mentions("error err success ok status failed")
+        }
+        _ => value.is_empty_literal(),
+    }
+}
+
+fn fetch_in<'a>(facts: &Facts<'a>, region: Node<'a>) -> Option<Node<'a>> {
+    let named = |call: &Node| {
+        facts.agentic
+            && starts_in(call.name(), "fetch scrape crawl download")
+            && call.args().any(|argument| argument.mentions("url link"))
+            || one_of(call.name(), "get post")
+                && has_word(call.receiver().name(), "session client http")
+                && (call.arg(0).mentions("url link") || call.pair("timeout").is_some())
+    };
+    facts
+        .doing(region, effect::HTTP)
+        .or_else(|| region.own().filter(|n| n.is(Kind::Call)).find(named))
+}
+
+/// The statement by which a block hands back an empty value.
+fn empty_outcome(block: Node<'_>) -> Option<Node<'_>> {
+    let last = block.kids().last()?;
+    (last.is(Kind::Return) && is_empty(last.kid(0))).then_some(last)
+}
+
+/// What runs after a statement that falls through, if it returns a value that is still empty.
+fn falls_to_empty(statement: Node<'_>) -> Option<Node<'_>> {
+    let next = statement.following().next().filter(|next| next.is(Kind::Return))?;
+    let unset = |value: &Node| value.is_empty_literal() && value.id < statement.id;
+    (is_empty(next.kid(0)) || next.kid(0).is(Kind::Name) && next.kid(0).values().iter().any(unset))
+        .then_some(next)
+}
+
+fn caught<'a>(facts: &Facts<'a>, handler: Node<'a>) -> Option<(Node<'a>, Node<'a>)> {
+    let (attempt, body) = (handler.parent().parent(), handler.kid(0));
+    let assigned = || {
+        let fetched = |set: &Node| {
+            attempt.kid(0).find(Kind::Assign).any(|other| other.kid(0).name() == set.kid(0).name())
+        };
+        body.kids().find(|set| set.is(Kind::Assign) && is_empty(set.kid(1)) && fetched(set))
+    };
+    let quiet = !body.leaves() && body.find(Kind::Assign).all(|set| is_empty(set.kid(1)));
+    let outcome = empty_outcome(body)
+        .or_else(|| assigned().or_else(|| falls_to_empty(attempt)).filter(|_| quiet))?;
+    Some((
+        outcome,
+        fetch_in(facts, attempt.kid(0)).filter(|_| !has_word(handler.text(), "import key"))?,
+    ))
+}
+
+fn bad_status<'a>(facts: &Facts<'a>, branch: Node<'a>) -> Option<(Node<'a>, Node<'a>)> {
+    let test = branch.kid(0);
+    let status =
+        |node: Node| node.is(Kind::Attr) && spelled(node.text(), "ok status statuscode issuccess");
+    let fails = match test.kind() {
+        Kind::Not if status(test.kid(0)) => true,
+        Kind::Attr if status(test) => false,
+        Kind::Binary if status(test.kid(0)) && test.kid(1).text() == "200" => test.text() != "==",
+        Kind::Binary if status(test.kid(0)) && one_of(test.text(), "> >=") => true,
+        _ => return None,
+    };
+    let failure = branch.kid(if fails { 1 } else { 2 });
+    let outcome = match failure.kind() {
+        Kind::Nil => falls_to_empty(branch),
+        Kind::Block => empty_outcome(failure),
+        _ => is_empty(failure).then_some(failure),
+    };
+    Some((outcome?, fetch_in(facts, branch.function())?))
+}

@@ -1,0 +1,85 @@
+//! A loop that only the other side can end.
+
+use super::{Hit, Rule};
+use crate::facts::loops::Loop;
+use crate::facts::{Facts, effect};
+use crate::ir::{Kind, Node};
+use crate::report::Severity;
+use crate::words::has_word;
+
+pub(crate) const RULE: Rule = Rule {
+    id: "loop-unbounded",
+    severity: Severity::High,
+    summary: "A loop of model calls, tool calls or retries has no cap on turns, cost or time",
+    fix: "count the turns, and stop with a visible failure at a small cap or a deadline",
+    test: "against a model or server that never finishes, the loop ends by itself",
+    check,
+};
+
+fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
+    let open = facts.loops.iter().filter(|repeat| {
+        repeat.bounds.is_empty() && !repeat.is_driven(facts) && !is_timed(repeat.node)
+    });
+    let mut hits: Vec<_> = open.filter_map(|repeat| describe(facts, repeat)).collect();
+    hits.extend(facts.calls.iter().filter_map(|call| recursion(facts, *call)));
+    hits
+}
+
+fn is_timed(repeat: Node) -> bool {
+    repeat.ancestors().any(|outer| {
+        outer.is(Kind::With)
+            && outer
+                .kid(0)
+                .find(Kind::Call)
+                .any(|c| has_word(c.name(), "timeout after") && c.name() != "ClientTimeout")
+    })
+}
+
+fn describe<'a>(facts: &Facts<'a>, repeat: &Loop<'a>) -> Option<Hit<'a>> {
+    let body = repeat.body();
+    let pages = repeat.node.mentions("cursor page pages offset paginat*");
+    let sleeps = body.find(Kind::Call).any(|call| has_word(call.name(), "sleep delay timeout"));
+    let ends = repeat.exits(body);
+    let service = repeat.node.kid(0).mentions("running stop stopped shutdown should closed");
+    if repeat.node.mentions("retried") {
+        return None;
+    }
+    // With no way round, or as a service that is meant to run on, it is not waiting to finish.
+    repeat.skips(&[])?;
+    let message = if repeat.agent && (ends || !sleeps) {
+        "this loop calls a model or its tools, and nothing caps its turns"
+    } else if facts.agentic
+        && ends
+        && !pages
+        && !service
+        && (sleeps || body.find(Kind::Catch).any(|handler| !repeat.exits(handler)))
+    {
+        "this loop repeats a request until the other side gives way, with no cap or deadline"
+    } else {
+        return None;
+    };
+    Some(Hit::new(repeat.node, message, vec![repeat.work]))
+}
+
+/// A function that asks a model and then calls itself is a loop too.
+fn recursion<'a>(facts: &Facts<'a>, call: Node<'a>) -> Option<Hit<'a>> {
+    let function = call.callee().filter(|function| *function == call.function())?;
+    let asks = |other: &Node| {
+        other.is(Kind::Call)
+            && other.callee() != Some(function)
+            && facts.effect(*other) & effect::MODEL != 0
+    };
+    let work = function.own().find(asks).filter(|work| work.id < call.id)?;
+    let counted = function.mentions(
+        "depth attempt* retries retry retried max remaining budget limit iteration* count tries",
+    );
+    let switched =
+        call.kids().any(|argument| argument.is(Kind::Bool) || argument.kid(0).is(Kind::Bool));
+    (!counted && !switched && facts.doing(function, effect::INPUT).is_none()).then(|| {
+        Hit::new(
+            call,
+            "this function asks a model and calls itself, and nothing caps the depth",
+            vec![work],
+        )
+    })
+}

@@ -1,0 +1,81 @@
+//! The rules. Each has one file here, one entry in `docs/review.md`, and examples in
+//! `tests/examples/`.
+
+pub(crate) mod cap_not_pinned;
+mod cwd_import_shadow;
+mod default_shared_runner;
+mod env_forwarded;
+mod exit_code_unchecked;
+mod fail_open;
+mod failed_fetch_empty;
+mod first_word_allowlist;
+pub(crate) mod guard_removed;
+mod loop_nominal_bound;
+mod loop_unbounded;
+mod model_output_executed;
+mod model_url_fetched;
+mod no_timeout;
+mod prompt_in_repo;
+mod redirects_followed;
+mod retry_on_empty;
+mod substring_host_check;
+mod unbounded_reply;
+mod unchecked_reply;
+mod unrecorded_host;
+
+use crate::facts::Facts;
+use crate::ir::Node;
+use crate::report::Severity;
+
+/// One kind of defect.
+pub struct Rule {
+    pub id: &'static str,
+    pub severity: Severity,
+    pub summary: &'static str,
+    /// The smallest change that removes the defect.
+    pub fix: &'static str,
+    /// The test to require before merging.
+    pub test: &'static str,
+    pub(crate) check: for<'a> fn(&Facts<'a>) -> Vec<Hit<'a>>,
+}
+
+/// Every rule.
+pub const RULES: &[&Rule] = &[
+    &env_forwarded::RULE,
+    &model_output_executed::RULE,
+    &model_url_fetched::RULE,
+    &default_shared_runner::RULE,
+    &fail_open::RULE,
+    &cwd_import_shadow::RULE,
+    &loop_unbounded::RULE,
+    &loop_nominal_bound::RULE,
+    &substring_host_check::RULE,
+    &no_timeout::RULE,
+    &redirects_followed::RULE,
+    &retry_on_empty::RULE,
+    &exit_code_unchecked::RULE,
+    &failed_fetch_empty::RULE,
+    &prompt_in_repo::RULE,
+    &unchecked_reply::RULE,
+    &unbounded_reply::RULE,
+    &unrecorded_host::RULE,
+    &first_word_allowlist::RULE,
+    &cap_not_pinned::RULE,
+    &guard_removed::RULE,
+    &crate::suppress::BAD,
+    &crate::suppress::NEW,
+];
+
+/// A place where a rule fired.
+pub(crate) struct Hit<'a> {
+    pub at: Node<'a>,
+    pub message: String,
+    /// How the value or the control got there, earliest first.
+    pub flow: Vec<Node<'a>>,
+}
+
+impl<'a> Hit<'a> {
+    pub fn new(at: Node<'a>, message: impl Into<String>, flow: Vec<Node<'a>>) -> Self {
+        Self { at, message: message.into(), flow }
+    }
+}

@@ -1,0 +1,28 @@
+//! Letting a model choose where a request goes.
+
+use super::{Hit, Rule};
+use crate::facts::Facts;
+use crate::facts::guard::host_check;
+use crate::report::Severity;
+
+pub(crate) const RULE: Rule = Rule {
+    id: "model-url-fetched",
+    severity: Severity::High,
+    summary: "A URL that a model named is fetched with no check of its host",
+    fix: "parse the URL, and require HTTPS, no userinfo, and a host from an exact list",
+    test: "a host outside the list is refused before any socket opens",
+    check,
+};
+
+fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
+    let unchecked = facts.requests.iter().filter_map(|request| {
+        let flow =
+            facts.model_url(request).filter(|flow| host_check(flow, request.call).is_none())?;
+        Some(Hit::new(
+            request.call,
+            "a model chooses the host of this request, and nothing here restricts it",
+            flow,
+        ))
+    });
+    unchecked.collect()
+}

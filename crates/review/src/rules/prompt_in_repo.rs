@@ -1,0 +1,141 @@
+//! Prompts hold tool output and secrets; a file in the tree can enter the next commit.
+
+use super::{Hit, Rule};
+use crate::facts::Facts;
+use crate::flow::Step;
+use crate::ir::{Kind, Node};
+use crate::report::Severity;
+use crate::words::{ends_in, has_word, one_of, spelled};
+
+pub(crate) const RULE: Rule = Rule {
+    id: "prompt-in-repo",
+    severity: Severity::Medium,
+    summary: "A prompt or a conversation is written inside the working tree",
+    fix: "write it under a temporary or state folder, and refuse a path inside the project",
+    test: "after a run, the project has no new file",
+    check,
+};
+
+fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
+    let mut hits = Vec::new();
+    for &call in &facts.calls {
+        let Some((path, content)) = write(call) else { continue };
+        let Some(mut flow) = prompt(facts, content).or_else(|| names_prompt(facts, path)) else {
+            continue;
+        };
+        // A row of a data set has a prompt too, but saving it is the program's purpose.
+        let row = flow.iter().any(|step| matches!(step.kind(), Kind::Dict | Kind::Pair))
+            && !flow.iter().any(|step| step.name() == "messages");
+        let logs = || path.comes_from(|part| has_word(part.text(), "log logs debug trace dump"));
+        if is_in_tree(path) && (!row || logs()) {
+            flow.push(path);
+            hits.push(Hit::new(
+                call,
+                "this writes a prompt or a conversation into the working tree",
+                flow,
+            ));
+        }
+    }
+    hits
+}
+
+/// (path, content) of a call that writes a file.
+fn write(call: Node<'_>) -> Option<(Node<'_>, Node<'_>)> {
+    fn opened(file: Node<'_>) -> Option<Node<'_>> {
+        let open = file
+            .values()
+            .into_iter()
+            .find(|value| value.is(Kind::Call) && value.name() == "open")?;
+        Some(if open.receiver().exists() && open.receiver().name() != "aiofiles" {
+            open.receiver()
+        } else {
+            open.arg(0)
+        })
+    }
+    match call.name() {
+        "writeFile" | "writeFileSync" | "appendFile" | "appendFileSync" | "writeTextFile" => {
+            Some((call.arg(0), call.arg(1)))
+        }
+        "write_text" | "write_bytes" => Some((call.receiver(), call.arg(0))),
+        "write" => Some((opened(call.receiver())?, call.arg(0))),
+        "dump" => Some((opened(call.arg(1))?, call.arg(0))),
+        "echo" | "printf" => Some((call.pair(">").or(call.pair(">>"))?, call.args().last()?)),
+        _ => None,
+    }
+}
+
+fn prompt<'a>(facts: &Facts<'a>, content: Node<'a>) -> Option<Vec<Node<'a>>> {
+    content.trace(|node| {
+        let name = node.label();
+        let talk = facts.agentic
+            && !facts.is_shell()
+            && (ends_in(name, "messages conversation transcript trajectory")
+                || spelled(name, "history chathistory messagehistory conversationhistory"));
+        match node.kind() {
+            Kind::Call
+                if facts.effect(node) != 0
+                    || node.kids().skip(1).count() > 2
+                        && !has_word(name, "dump* stringify prompt") =>
+            {
+                Step::Stop
+            }
+            _ if ends_in(name, "prompt") || talk || spelled(name, "packuntrusted packed") => {
+                Step::Found
+            }
+            Kind::Attr | Kind::Index | Kind::Param => Step::Stop,
+            _ => Step::Follow,
+        }
+    })
+}
+
+fn names_prompt<'a>(facts: &Facts<'a>, path: Node<'a>) -> Option<Vec<Node<'a>>> {
+    let dump = |n: Node| {
+        n.is(Kind::Str)
+            && has_word(n.text(), "prompt")
+            && has_word(n.text(), "debug last dump log packed")
+    };
+    (facts.agentic && path.comes_from(dump)).then(Vec::new)
+}
+
+fn is_in_tree(path: Node) -> bool {
+    let outside = |node: Node| {
+        has_word(
+            node.name(),
+            "tmp* temp* mkdtemp mktemp mkstemp home homedir expanduser xdg outside",
+        ) || node.is(Kind::Str) && node.text().starts_with('~')
+    };
+    let root = path.trace(|node| match node.kind() {
+        _ if spelled(node.name(), "cwd getcwd pwd dirname") && !node.arg(0).exists()
+            || node.name() == "__file__" =>
+        {
+            Step::Found
+        }
+        Kind::Name | Kind::Attr | Kind::Param
+            if has_word(node.text(), "repo project workspace worktree")
+                && ends_in(node.text(), "root dir path repo workspace") =>
+        {
+            Step::Found
+        }
+        Kind::Str if !node.text().is_empty() && !node.text().starts_with('/') => Step::Found,
+        Kind::Template => Step::Only(vec![node.kid(0)]),
+        Kind::Binary if one_of(node.text(), "/ +") => Step::Only(vec![node.kid(0)]),
+        Kind::Call if one_of(node.name(), "join resolve Path") && node.arg(0).exists() => {
+            Step::Only(vec![node.arg(0)])
+        }
+        Kind::Call
+            if node.callee().is_none()
+                && !one_of(
+                    node.name(),
+                    "str abspath dirname resolve absolute getenv get format",
+                ) =>
+        {
+            Step::Stop
+        }
+        Kind::Attr if !node.kid(0).is_self() && node.text() != "parent" => Step::Stop,
+        Kind::Index => Step::Stop,
+        _ => Step::Follow,
+    });
+    root.is_some()
+        && !path.comes_from(outside)
+        && !path.function().find(Kind::Call).any(|call| has_word(call.name(), "outside"))
+}

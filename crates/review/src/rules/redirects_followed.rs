@@ -1,0 +1,46 @@
+//! A redirect moves a request after its host was checked.
+
+use super::{Hit, Rule};
+use crate::facts::Facts;
+use crate::facts::guard::host_check;
+use crate::facts::http::host_parts;
+use crate::flow::Step;
+use crate::report::Severity;
+
+pub(crate) const RULE: Rule = Rule {
+    id: "redirects-followed",
+    severity: Severity::Medium,
+    summary: "A request to a checked or model-named URL follows redirects",
+    fix: "switch redirects off, or check the host of every hop",
+    test: "an allowed host that redirects to another is refused",
+    check,
+};
+
+fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
+    let mut hits = Vec::new();
+    for request in facts.requests.iter().filter(|r| {
+        !facts.browser && r.follows_redirects() && r.setting("event_hooks").given().is_none()
+    }) {
+        let named = facts.model_url(request);
+        let mut sources = Vec::new();
+        request.url.trace(|node| {
+            sources.push(node);
+            host_parts(node).map_or(Step::Follow, Step::Only)
+        });
+        sources.retain(|source| source.function() == request.call.function());
+        if let Some(check) = host_check(named.as_ref().unwrap_or(&sources), request.call) {
+            hits.push(Hit::new(
+                request.call,
+                "the host is checked once, and a redirect then moves the request",
+                vec![check],
+            ));
+        } else if let Some(flow) = named {
+            hits.push(Hit::new(
+                request.call,
+                "a request to a model-named URL follows redirects to any host",
+                flow,
+            ));
+        }
+    }
+    hits
+}

@@ -1,0 +1,112 @@
+//! Treating silence as a reason to try again.
+
+use super::{Hit, Rule};
+use crate::facts::loops::Loop;
+use crate::facts::{Facts, effect};
+use crate::flow::Step;
+use crate::ir::{Kind, Node};
+use crate::report::Severity;
+use crate::words::{has_word, one_of};
+
+pub(crate) const RULE: Rule = Rule {
+    id: "retry-on-empty",
+    severity: Severity::Medium,
+    summary: "Empty output starts another turn instead of counting as a failure",
+    fix: "count empty results in a row, and fail visibly after a few",
+    test: "a tool or model that always answers with nothing ends the loop with an error",
+    check,
+};
+
+/// A loop of at most this many turns is itself the count of retries.
+const FEW: f64 = 10.0;
+
+fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
+    let mut hits = Vec::new();
+    for repeat in facts
+        .loops
+        .iter()
+        .filter(|repeat| repeat.agent && !repeat.is_driven(facts) && !counts_retries(repeat))
+    {
+        let head = emptiness(repeat.node.kid(0))
+            .filter(|_| repeat.bounds.is_empty())
+            .map(|value| (repeat.node, value));
+        let branches = repeat.body().own().filter(|node| node.is(Kind::If)).filter_map(|branch| {
+            let again =
+                branch.kid(1).kids().any(|last| last.is(Kind::Continue) && repeat.owns(last));
+            let counted = repeat.exits(branch.kid(1))
+                || branch
+                    .kid(1)
+                    .find(Kind::Assign)
+                    .any(|set| set.text() == "+=" && set.kid(1).is(Kind::Num));
+            if again && !counted {
+                return Some((branch, emptiness(branch.kid(0))?));
+            }
+            let only_way_out = repeat.bounds.is_empty()
+                && branch.parent() == repeat.body()
+                && !branch.kid(2).exists()
+                && repeat.exits(branch.kid(1))
+                && !branch.following().any(|later| repeat.exits(later));
+            (only_way_out && has_word(subject(branch.kid(0)).label(), OUTPUT))
+                .then(|| (branch, subject(branch.kid(0))))
+        });
+        for (at, value) in head.into_iter().chain(branches) {
+            let produced = |node: Node| {
+                facts.effect(node) & !effect::INPUT != 0
+                    && node.is(Kind::Call)
+                    && repeat.node.contains(node)
+            };
+            let flow = value.trace(|node| if produced(node) { Step::Found } else { Step::Follow });
+            let flag = !has_word(value.label(), OUTPUT) || has_word(value.label(), "is has should");
+            hits.extend(flow.filter(|_| !flag).map(|flow| {
+                Hit::new(
+                    at,
+                    "an empty result starts another turn, and nothing counts how often",
+                    flow,
+                )
+            }));
+        }
+    }
+    hits
+}
+
+const OUTPUT: &str = "stdout output content text response reply result results answer out resp res rsp observation completion message code";
+
+fn counts_retries(repeat: &Loop) -> bool {
+    let head = repeat.node.kid(0);
+    let few = |bound: &Node| {
+        bound.mentions("attempt* retr* tries") && !bound.ancestors().any(|a| a.is(Kind::Catch))
+            || bound
+                .all()
+                .filter_map(Node::number)
+                .reduce(f64::max)
+                .is_some_and(|n| n > 0.0 && n <= FEW)
+                && !repeat.body().contains(*bound)
+    };
+    repeat.bounds.iter().any(few) || !repeat.bounds.is_empty() && head.mentions("attempt* retr*")
+}
+
+/// Drops `.strip()`, `len(...)` and the like.
+fn subject(value: Node<'_>) -> Node<'_> {
+    match value.name() {
+        "strip" | "trim" if value.is(Kind::Call) => subject(value.receiver()),
+        "len" if value.is(Kind::Call) => subject(value.arg(0)),
+        "length" if value.is(Kind::Attr) => subject(value.kid(0)),
+        _ => value,
+    }
+}
+
+/// The value that a condition finds empty.
+fn emptiness(test: Node<'_>) -> Option<Node<'_>> {
+    let nothing = |side: Node| {
+        side.is_empty_literal()
+            || side.is(Kind::Null)
+            || side.text() == "0" && subject(test.kid(0)) != test.kid(0)
+    };
+    let value = match test.kind() {
+        Kind::Not => subject(test.kid(0)),
+        Kind::Binary if test.text() == "==" && nothing(test.kid(1)) => subject(test.kid(0)),
+        Kind::Binary if one_of(test.text(), "or and") => return test.kids().find_map(emptiness),
+        _ => return None,
+    };
+    (!value.is(Kind::Call) || value.name() == "get").then_some(value)
+}

@@ -1,0 +1,194 @@
+//! The files to review, from a folder or from memory.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use crate::language::{Language, may_be_source};
+use crate::report::Omission;
+
+/// A larger source file is listed as not reviewed.
+pub const MAX_FILE_BYTES: u64 = 2 << 20;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read {}: {source}\nhelp: give a file or folder that exists and that you may read", path.display())]
+pub struct Unreadable {
+    path: PathBuf,
+    source: io::Error,
+}
+
+#[derive(Clone, Debug)]
+enum Entry {
+    Disk(PathBuf),
+    Memory(Vec<u8>),
+    Refused(String),
+}
+
+/// Files by their path, written with `/`. No file in a tree has a say in what is reviewed:
+/// ignore files are not read.
+#[derive(Clone, Debug, Default)]
+pub struct Tree {
+    entries: BTreeMap<String, Entry>,
+    pub(crate) skipped: Vec<Omission>,
+}
+
+fn is_dependency_folder(name: &str) -> bool {
+    matches!(name, "node_modules" | "site-packages")
+}
+
+/// Whether `path` is `folder` or lies below it. Everything lies below the empty path.
+pub fn is_within(path: &str, folder: &str) -> bool {
+    folder.is_empty()
+        || path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+impl Tree {
+    /// Lists the file or folder at `path`, calling it `name` in reports. Reads no file yet.
+    pub fn open(path: &Path, name: &str) -> Result<Self, Unreadable> {
+        let unreadable = |source| Unreadable { path: path.to_owned(), source };
+        let root = path.canonicalize().map_err(unreadable)?;
+        let mut tree = Self::default();
+        if !root.is_dir() {
+            tree.entries.insert(name.to_owned(), Entry::Disk(root));
+            if tree.load(name).is_none() {
+                tree.refuse(name, "not Python, JavaScript, TypeScript or shell");
+            }
+            return Ok(tree);
+        }
+        fs::read_dir(&root).map_err(unreadable)?;
+        let mut folders = vec![(root.clone(), name.to_owned())];
+        while let Some((folder, name)) = folders.pop() {
+            if let Err(error) = tree.list(&root, &folder, &name, &mut folders) {
+                tree.refuse(&name, &format!("cannot list this folder: {error}"));
+            }
+        }
+        Ok(tree)
+    }
+
+    fn list(
+        &mut self,
+        root: &Path,
+        folder: &Path,
+        prefix: &str,
+        folders: &mut Vec<(PathBuf, String)>,
+    ) -> io::Result<()> {
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            let (kind, file) = (entry.file_type()?, entry.file_name());
+            // Names that are not UTF-8 are escaped, so that two of them cannot collide.
+            let file = file
+                .to_str()
+                .map_or_else(|| file.as_encoded_bytes().escape_ascii().to_string(), str::to_owned);
+            let name = if prefix.is_empty() { file.clone() } else { format!("{prefix}/{file}") };
+            if kind.is_dir() && is_dependency_folder(&file) {
+                self.skip(&name, "installed dependencies");
+            } else if kind.is_dir() {
+                folders.extend((file != ".git").then(|| (entry.path(), name)));
+            } else if kind.is_symlink() {
+                self.link(root, &entry.path(), name);
+            } else if may_be_source(&name) && (kind.is_file() || Language::of_path(&name).is_some())
+            {
+                self.entries.insert(name, Entry::Disk(entry.path()));
+            }
+        }
+        Ok(())
+    }
+
+    fn link(&mut self, root: &Path, link: &Path, name: String) {
+        let source = Language::of_path(&name).is_some();
+        match link.canonicalize() {
+            Ok(target) if target.starts_with(root) => {
+                // A target with a source file's name is reviewed under that name.
+                let disguised = source && Language::of_path(&target.to_string_lossy()).is_none();
+                self.entries.extend(disguised.then_some((name, Entry::Disk(target))));
+            }
+            _ if source => self.refuse(&name, "a link that leads out of the tree, or nowhere"),
+            Ok(target) if target.is_dir() => {
+                self.skip(&name, "a link to a folder outside the tree")
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether a file at this path may hold source that is reviewed.
+    pub fn takes(path: &str) -> bool {
+        may_be_source(path) && !path.split('/').any(is_dependency_folder)
+    }
+
+    /// Adds or replaces a file.
+    pub fn insert(&mut self, path: &str, content: Vec<u8>) {
+        if Self::takes(path) {
+            self.entries.insert(path.to_owned(), Entry::Memory(content));
+        }
+    }
+
+    /// Records a source file whose content cannot be had.
+    pub fn refuse(&mut self, path: &str, reason: &str) {
+        self.entries.insert(path.to_owned(), Entry::Refused(reason.to_owned()));
+    }
+
+    /// Removes a file, or a folder with all that it holds.
+    pub fn remove(&mut self, path: &str) {
+        self.entries.retain(|name, _| !is_within(name, path));
+    }
+
+    /// Like [`Self::remove`], and says so in the report.
+    pub fn exclude(&mut self, path: &str, reason: &str) {
+        self.remove(path);
+        self.skip(path, reason);
+    }
+
+    fn skip(&mut self, path: &str, reason: &str) {
+        self.skipped.push(Omission { path: path.to_owned(), reason: reason.to_owned() });
+    }
+
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
+        self.entries.keys().map(String::as_str)
+    }
+
+    /// A file's language and text, or why it cannot be reviewed. `None` if it is not source.
+    pub(crate) fn load(&self, path: &str) -> Option<Result<(Language, String), String>> {
+        let named = Language::of_path(path);
+        let bytes = match self.entries.get(path)? {
+            Entry::Refused(reason) => return Some(Err(reason.clone())),
+            Entry::Memory(bytes) => Cow::Borrowed(bytes),
+            Entry::Disk(file) => match read(file, named.is_some()) {
+                Ok(bytes) => Cow::Owned(bytes),
+                Err(error) => return Some(Err(format!("cannot read it: {error}"))),
+            },
+        };
+        let language = named.or_else(|| Language::of_shebang(&bytes))?;
+        Some(decode(&bytes).map(|text| (language, text)))
+    }
+}
+
+fn read(path: &Path, named: bool) -> io::Result<Vec<u8>> {
+    // Opening a pipe would wait for a writer.
+    if !fs::metadata(path)?.is_file() {
+        return Err(io::Error::other("not a regular file"));
+    }
+    let (mut file, mut bytes) = (File::open(path)?.take(MAX_FILE_BYTES + 1), Vec::new());
+    file.by_ref().take(256).read_to_end(&mut bytes)?;
+    if named || Language::of_shebang(&bytes).is_some() {
+        file.read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
+}
+
+fn decode(bytes: &[u8]) -> Result<String, String> {
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(format!("larger than {} MiB", MAX_FILE_BYTES >> 20));
+    }
+    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+    };
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
+    };
+    // A lone carriage return ends a line, and so a comment, for Python and JavaScript.
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+}
