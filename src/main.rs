@@ -1,16 +1,15 @@
 //! The `pinion` binary: arguments, printing and wiring.
 
-#[allow(dead_code, reason = "shared by commands that are being added")]
 mod command_line;
 mod commands;
-#[allow(dead_code, unused_imports, reason = "`hint` serves commands that are being added")]
 mod detect;
-#[allow(dead_code, reason = "shared by commands that are being added")]
 mod failure;
 #[allow(dead_code, reason = "shared by commands that are being added")]
+mod jobs;
 mod lines;
+mod log_text;
+mod passthrough;
 mod plan_report;
-#[allow(dead_code, reason = "shared by commands that are being added")]
 mod print;
 #[allow(dead_code, reason = "shared by commands that are being added")]
 mod project;
@@ -19,6 +18,8 @@ use clap::Parser;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    pinion_sandbox::become_init_if_asked();
+    pinion_job::become_supervisor_if_asked();
     let cli = commands::Cli::parse();
     let failure_code = cli.command.failure_code();
     ExitCode::from(cli.command.run().unwrap_or_else(|failure| {

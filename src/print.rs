@@ -23,9 +23,17 @@ pub fn note(line: impl Display) {
 
 /// One line of JSON on standard output.
 pub fn json(value: &impl serde::Serialize) {
-    if let Ok(text) = serde_json::to_string(value) {
-        let _ = writeln!(std::io::stdout().lock(), "{}", escape_json(&text));
-    }
+    try_json(value);
+}
+
+/// Like [`json`], and says whether anyone is still reading.
+pub fn try_json(value: &impl serde::Serialize) -> bool {
+    let line = serde_json::to_string(value).map(|text| {
+        escape_json(&text).into_owned()
+            + "
+"
+    });
+    line.is_ok_and(|line| std::io::stdout().lock().write_all(line.as_bytes()).is_ok())
 }
 
 /// JSON leaves C1 controls and direction marks raw, and a terminal would obey them.

@@ -1,11 +1,18 @@
 //! The commands, one file each.
 
+mod calls;
 mod check;
+mod discard;
 mod init;
+mod jobs;
+mod kill;
+mod log;
 mod pin;
+mod run;
 mod schema;
+mod try_command;
 
-use crate::failure::{COULD_NOT_TELL, Outcome};
+use crate::failure::{COULD_NOT_RUN, COULD_NOT_TELL, Outcome};
 use clap::{Parser, Subcommand};
 
 /// Stands between a coding agent and a Linux machine.
@@ -29,6 +36,20 @@ pub enum Command {
     Init(init::Args),
     /// Print the plan's JSON Schema
     Schema(schema::Args),
+    /// Run your own command in a job; needs no plan
+    Try(try_command::Args),
+    /// Run one command through the gate, in a job
+    Run(run::Args),
+    /// Serve calls, one JSON object a line
+    Calls(calls::Args),
+    /// List the project's jobs
+    Jobs(jobs::Args),
+    /// Remove a job, with its changes, its undo data and its log
+    Discard(discard::Args),
+    /// End a job's processes; its changes stay
+    Kill(kill::Args),
+    /// Show or verify a job's log
+    Log(log::Args),
 }
 
 impl Command {
@@ -38,11 +59,21 @@ impl Command {
             Self::Check(args) => check::run(args),
             Self::Init(args) => init::run(args),
             Self::Schema(args) => schema::run(args),
+            Self::Try(args) => try_command::run(args),
+            Self::Run(args) => run::run(args),
+            Self::Calls(args) => calls::run(args),
+            Self::Jobs(args) => jobs::run(args),
+            Self::Discard(args) => discard::run(args),
+            Self::Kill(args) => kill::run(args),
+            Self::Log(args) => log::run(args),
         }
     }
 
     /// The exit code when Pinion itself fails.
     pub fn failure_code(&self) -> u8 {
-        COULD_NOT_TELL
+        match self {
+            Self::Run(_) | Self::Try(_) => COULD_NOT_RUN,
+            _ => COULD_NOT_TELL,
+        }
     }
 }

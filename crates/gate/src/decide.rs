@@ -94,6 +94,11 @@ impl Gate {
     }
 
     #[doc(hidden)]
+    pub fn plan_file(&self) -> Option<&ProjectPath> {
+        self.plan_file.as_ref()
+    }
+
+    #[doc(hidden)]
     pub fn is_plan_file(&self, path: &ProjectPath) -> bool {
         path.as_bytes().eq_ignore_ascii_case(PLAN_FILE.as_bytes())
             || self.plan_file.as_ref() == Some(path)

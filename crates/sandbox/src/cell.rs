@@ -5,7 +5,10 @@ use crate::process::IdleKeepers;
 use crate::protocol::{Enforced, Handle, Program, Ready, Request};
 use crate::{Channel, Level, Mount, Paused, Process, Spec, Streams, family, sys};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, Signal, WaitOptions, getegid, geteuid, kill_process, waitpid};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, WaitOptions, getegid, geteuid, kill_process, waitid,
+    waitpid,
+};
 use std::net::{TcpListener, TcpStream};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
@@ -207,6 +210,13 @@ impl Cell {
     /// Ends the cell for good, from any thread.
     pub fn kill(&self) {
         let _ = kill_process(self.init.pid, Signal::KILL);
+    }
+
+    /// After [`kill`](Self::kill): waits until no process of the cell is left.
+    pub fn wait_until_gone(&self) {
+        // Init is reaped only on drop, so that its number cannot pass to another process.
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        let _ = rustix::io::retry_on_intr(|| waitid(WaitId::Pid(self.init.pid), options));
     }
 
     fn handle(&self, wanted: &Handle) -> Result<BorrowedFd<'_>, Error> {

@@ -9,7 +9,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 /// A command's standard streams. The first that is a terminal becomes its controlling one.
 #[derive(Clone, Copy)]
 pub struct Streams<'a> {
-    pub input: BorrowedFd<'a>,
+    /// `None` is the cell's own `/dev/null`.
+    pub input: Option<BorrowedFd<'a>>,
     pub output: BorrowedFd<'a>,
     pub errors: BorrowedFd<'a>,
 }
@@ -30,7 +31,8 @@ impl Process {
         program: &Program,
         streams: Streams<'_>,
     ) -> Result<Self, Error> {
-        let fds = [streams.input, streams.output, streams.errors];
+        let fds: Vec<_> =
+            [streams.output, streams.errors].into_iter().chain(streams.input).collect();
         keeper.send(&Order::Run(program.clone()), &fds).step("start the command")?;
         Ok(Self { keeper: Some(keeper), idle: Arc::clone(idle) })
     }

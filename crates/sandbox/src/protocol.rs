@@ -48,7 +48,7 @@ pub enum Request {
 /// A request to a keeper.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Order {
-    /// Three streams are attached.
+    /// Attached are its output, its errors and, if it has any, its input.
     Run(Program),
     /// For the command's process group.
     Signal(i32),

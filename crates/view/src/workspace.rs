@@ -74,6 +74,10 @@ pub struct Workspace {
 }
 
 impl Workspace {
+    pub fn exists(job_dir: &Path) -> bool {
+        job_dir.join(BASELINE).exists()
+    }
+
     /// Opens what [`create`](Self::create) stored. It writes nothing, and reads no entries.
     pub fn open(gate: &Gate, job_dir: &Path) -> Result<Self, Error> {
         let baseline = Table::open(job_dir.join(BASELINE))?;

@@ -35,8 +35,11 @@ pub fn main(host: Option<Channel>) -> ! {
     sys::exit(0)
 }
 
-fn start(program: &Program, streams: Vec<OwnedFd>) -> Result<Pid, Error> {
-    let ([input, output, errors], Some(name)) = (&streams[..], program.args.first()) else {
+fn start(program: &Program, mut streams: Vec<OwnedFd>) -> Result<Pid, Error> {
+    if streams.len() == 2 {
+        streams.push(std::fs::File::open("/dev/null").step("open /dev/null")?.into());
+    }
+    let ([output, errors, input], Some(name)) = (&streams[..], program.args.first()) else {
         return Err(Error::new("start the command", "the request is incomplete"));
     };
     let step = format!("start {}", name.display());

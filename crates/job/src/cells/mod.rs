@@ -1,0 +1,220 @@
+//! What each kind of cell sees. The sandbox knows no plan, so the plan becomes mounts here.
+
+mod git_config;
+mod outside;
+mod system;
+
+pub use system::{shell, system_mounts};
+
+use crate::error::{Context, Error};
+use crate::{Level, Record, Site, random_hex};
+use pinion_gate::Plan;
+use pinion_sandbox::{Cell, Mount, Spec, Starting};
+use pinion_view::{Source, Tree, remove_tree};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+/// Folders of a job that last from one supervisor to the next.
+const KEPT: [&str; 3] = ["home", "tmp", "cache"];
+/// The folder for what lasts as long as a cell.
+const SCRATCH: &str = "cells";
+
+/// Starts a cell's first process. Its mounts can be worked out meanwhile.
+pub fn begin(level: Level) -> Result<Starting, Error> {
+    Starting::new(level).map_err(cannot_build)
+}
+
+pub fn finish(starting: Starting, spec: Spec) -> Result<Cell, Error> {
+    starting.finish(spec).map_err(cannot_build)
+}
+
+fn cannot_build(error: pinion_sandbox::Error) -> Error {
+    Error::new(format!(
+        "the sandbox cannot be built, so nothing ran: {error}\nhelp: `pinion doctor` tries each mechanism and prints the cure"
+    ))
+}
+
+/// A cell's own folder in the job. Drop it after the cell.
+pub struct Scratch {
+    dir: PathBuf,
+    next: u32,
+}
+
+impl Scratch {
+    pub fn new(record: &Record) -> Result<Self, Error> {
+        Ok(Self { dir: record.dir().join(format!("{SCRATCH}-{}", random_hex(4)?)), next: 0 })
+    }
+
+    /// A path that nothing has yet. Its parent may not exist either.
+    pub fn path(&mut self) -> PathBuf {
+        self.next += 1;
+        self.dir.with_extension(self.next.to_string())
+    }
+
+    pub fn folder(&mut self) -> Result<PathBuf, Error> {
+        let path = self.path();
+        fs::create_dir(&path).context(format_args!("create {}", path.display()))?;
+        Ok(path)
+    }
+
+    /// A layer over `lower` that is gone with this. Returns its upper folder too.
+    pub fn throwaway(&mut self, lower: &[PathBuf], at: &Path) -> Result<(Mount, PathBuf), Error> {
+        let upper = self.folder()?;
+        if let Some(top) = lower.first().and_then(|top| top.metadata().ok()) {
+            fs::set_permissions(&upper, top.permissions()).context("prepare a layer")?;
+        }
+        Ok((Mount::overlay(lower, &upper, &self.folder()?, at), upper))
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        for number in 1..=self.next {
+            // What stays is swept when the job next starts, or is discarded.
+            let _ = remove_tree(&self.dir.with_extension(number.to_string()));
+        }
+    }
+}
+
+/// Removes what the cells of a killed supervisor left. The caller holds the job's lock.
+pub(crate) fn sweep(record: &Record) {
+    for entry in fs::read_dir(record.dir()).into_iter().flatten().flatten() {
+        if entry.file_name().as_encoded_bytes().starts_with(SCRATCH.as_bytes()) {
+            let _ = remove_tree(&entry.path());
+        }
+    }
+}
+
+/// Removes the job's home, `/tmp` and caches.
+pub(crate) fn forget(record: &Record) {
+    for name in KEPT {
+        let _ = remove_tree(&record.dir().join(name));
+    }
+}
+
+/// Whether commands left a file in the job's home, `/tmp` or caches.
+pub(crate) fn hold_files(record: &Record) -> bool {
+    fn any_file(folder: &Path, depth: u32) -> bool {
+        let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        depth > 16
+            || entries.any(|entry| match entry.file_type() {
+                Ok(kind) if kind.is_dir() => any_file(&entry.path(), depth + 1),
+                _ => !git_config::is_ours(&entry.path()),
+            })
+    }
+    KEPT.iter().any(|name| any_file(&record.dir().join(name), 0))
+}
+
+/// The parts that a job's cells are put together from.
+pub struct Parts<'a> {
+    pub record: &'a Record,
+    pub plan: &'a Plan,
+    /// Free of links. The private home is mounted here.
+    pub home: PathBuf,
+}
+
+impl<'a> Parts<'a> {
+    pub fn new(record: &'a Record, plan: &'a Plan) -> Self {
+        let spelled = &record.site().home;
+        let home = spelled.canonicalize().unwrap_or_else(|_| spelled.components().collect());
+        // Some service accounts have the root folder as their home.
+        let home = if home.parent().is_none() { "/home/user".into() } else { home };
+        Self { record, plan, home }
+    }
+
+    fn site(&self) -> &Site {
+        self.record.site()
+    }
+
+    /// A cell with the system, `files.outside` and the plan's limits. `own` are its home, `/tmp`,
+    /// view and caches.
+    pub fn spec(&self, own: Vec<Mount>, scratch: &mut Scratch) -> Result<Spec, Error> {
+        let mut mounts = system_mounts();
+        let outside = self.outside(scratch)?;
+        // Neither may show through a system folder or `files.outside`. The view has its own mount.
+        for private in [&self.site().state, &self.site().root] {
+            let shown = mounts.iter().chain(&outside).any(|mount| private.starts_with(mount.at()));
+            if shown && !own.iter().any(|mount| mount.at() == private) {
+                mounts.push(Mount::blank(private));
+            }
+        }
+        // Of two mounts at one path the later wins: `outside` over the home, the view over both.
+        let (homes, rest): (Vec<_>, Vec<_>) = own
+            .into_iter()
+            .partition(|mount| mount.at() == self.home || mount.at() == Path::new("/tmp"));
+        mounts.extend(homes.into_iter().chain(outside).chain(rest));
+        mounts.push(Mount::link("/tmp", "/var/tmp"));
+        if self.site().home != self.home {
+            mounts.push(Mount::link(&self.home, &self.site().home));
+        }
+        let limits = &self.plan.limits;
+        Ok(Spec {
+            mounts,
+            processes: Some(limits.processes.get()),
+            shared_memory_bytes: limits.memory_mb.map(|size| size.get() << 20),
+            ..Spec::default()
+        })
+    }
+
+    /// The home and `/tmp` that the job's commands share.
+    pub fn shared_home(&self) -> Result<Vec<Mount>, Error> {
+        self.home_in(self.record.dir().join("home"), self.record.dir().join("tmp"))
+    }
+
+    /// A home and `/tmp` that no earlier command has touched.
+    pub fn fresh_home(&self, scratch: &mut Scratch) -> Result<Vec<Mount>, Error> {
+        self.home_in(scratch.path(), scratch.path())
+    }
+
+    fn home_in(&self, home: PathBuf, tmp: PathBuf) -> Result<Vec<Mount>, Error> {
+        if make_folder(&home, 0o755)? {
+            git_config::seed(&self.site().home, &self.site().root, &home)
+                .context("pass on git's settings")?;
+        }
+        make_folder(&tmp, 0o1777)?;
+        Ok(vec![Mount::writable(tmp, "/tmp"), Mount::writable(home, &self.home)])
+    }
+
+    /// The job's view itself. Only one cell may mount it; others borrow it with `Cell::lend`.
+    pub fn view(&self, trees: &[Tree], scratch: &mut Scratch) -> Result<Vec<Mount>, Error> {
+        let mount = |tree: &Tree| match &tree.source {
+            Source::Overlay { lower, upper } => {
+                Ok(Mount::overlay(lower, upper, &scratch.folder()?, &tree.at))
+            }
+            Source::Copy { tree: copy } => Ok(Mount::writable(copy, &tree.at)),
+        };
+        trees.iter().map(mount).collect()
+    }
+
+    /// The job's view under a throwaway layer, and the project's upper folder in that layer.
+    /// Nothing may write to the view meanwhile.
+    pub fn throwaway_view(
+        &self,
+        trees: &[Tree],
+        scratch: &mut Scratch,
+    ) -> Result<(Vec<Mount>, PathBuf), Error> {
+        let (mut mounts, mut first) = (Vec::new(), None);
+        for tree in trees {
+            let lower = match &tree.source {
+                Source::Overlay { lower, upper } => [std::slice::from_ref(upper), lower].concat(),
+                Source::Copy { tree } => vec![tree.clone()],
+            };
+            let (mount, upper) = scratch.throwaway(&lower, &tree.at)?;
+            mounts.push(mount);
+            first.get_or_insert(upper);
+        }
+        Ok((mounts, first.unwrap_or_default()))
+    }
+}
+
+/// Whether the folder is new.
+fn make_folder(path: &Path, mode: u32) -> Result<bool, Error> {
+    match fs::create_dir(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => Ok(false),
+        made => made
+            .and_then(|()| fs::set_permissions(path, fs::Permissions::from_mode(mode)))
+            .context(format_args!("create {}", path.display()))
+            .map(|()| true),
+    }
+}

@@ -1,0 +1,124 @@
+//! `files.outside` and `files.cache`, without their credential files.
+
+use super::{Parts, Scratch};
+use crate::error::{Context, Error};
+use crate::sha256;
+use pinion_gate::plan::HostPath;
+use pinion_sandbox::Mount;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+/// A listed path that this machine has.
+struct Found {
+    /// Free of links.
+    real: PathBuf,
+    /// As the plan spells it, below the cell's home.
+    spelled: PathBuf,
+}
+
+impl Found {
+    fn link(&self) -> Option<Mount> {
+        (self.real != self.spelled).then(|| Mount::link(&self.real, &self.spelled))
+    }
+
+    /// The folder, under a layer that hides its secrets if it has any.
+    fn layers(&self, scratch: &mut Scratch) -> Result<Vec<PathBuf>, Error> {
+        let mask = scratch.path();
+        let masked = pinion_view::mask_outside(&self.real, &self.spelled, &mask)?;
+        Ok(masked.then_some(mask).into_iter().chain([self.real.clone()]).collect())
+    }
+}
+
+impl Parts<'_> {
+    /// Plans travel between machines, so a path that is missing here is passed over.
+    fn find(&self, listed: &[HostPath]) -> Result<Vec<Found>, Error> {
+        let mut found = Vec::new();
+        for path in listed {
+            let spelled = path.expand(&self.home);
+            let Ok(real) = spelled.canonicalize() else { continue };
+            let kernels = ["/proc", "/dev"].iter().any(|folder| real.starts_with(folder));
+            if kernels || real.parent().is_none() || real.starts_with(&self.site().state) {
+                return Err(Error::new(format!(
+                    "the plan lists {}, which no job may see\nhelp: list only the folders that your tools need",
+                    &**path
+                )));
+            }
+            // The view shows what lies in the project.
+            if !real.starts_with(&self.site().root) {
+                found.push(Found { real, spelled });
+            }
+        }
+        Ok(found)
+    }
+
+    pub(super) fn outside(&self, scratch: &mut Scratch) -> Result<Vec<Mount>, Error> {
+        let mut mounts = Vec::new();
+        let single_caches =
+            self.find(&self.plan.files.cache)?.into_iter().filter(|found| !found.real.is_dir());
+        for found in self.find(&self.plan.files.outside)?.into_iter().chain(single_caches) {
+            if found.real.is_dir() {
+                mounts.push(Mount::layers(&found.layers(scratch)?, &found.real));
+            } else if found.real.is_file() && !is_secret(&found) {
+                mounts.push(Mount::read_only(&found.real, &found.real));
+            }
+            mounts.extend(found.link());
+        }
+        Ok(mounts)
+    }
+
+    /// The caches that the job's commands share. Only one cell may mount them.
+    pub fn shared_caches(&self, scratch: &mut Scratch) -> Result<Vec<Mount>, Error> {
+        self.caches(|found| {
+            let name = &sha256(found.real.as_os_str().as_bytes())[..16];
+            let upper = self.record.dir().join("cache").join(name);
+            std::fs::create_dir_all(&upper).context("create a cache's layer")?;
+            Ok(Mount::overlay(&found.layers(scratch)?, &upper, &scratch.folder()?, &found.real))
+        })
+    }
+
+    /// Caches as the host has them, without what earlier commands put there.
+    pub fn fresh_caches(&self, scratch: &mut Scratch) -> Result<Vec<Mount>, Error> {
+        self.caches(|found| {
+            let layers = found.layers(scratch)?;
+            Ok(scratch.throwaway(&layers, &found.real)?.0)
+        })
+    }
+
+    /// The caches that `owner` has mounted.
+    pub fn borrowed_caches(&self, owner: &pinion_sandbox::Cell) -> Result<Vec<Mount>, Error> {
+        self.caches(|found| match owner.tree(&found.real) {
+            Ok(_) => Ok(owner.lend(&found.real)?),
+            // It appeared on the host after the job began.
+            Err(_) => Ok(Mount::memory(&found.real)),
+        })
+    }
+
+    fn caches(
+        &self,
+        mut mount: impl FnMut(&Found) -> Result<Mount, Error>,
+    ) -> Result<Vec<Mount>, Error> {
+        let mut found = self.find(&self.plan.files.cache)?;
+        found.retain(|found| found.real.is_dir());
+        if let Some(holder) = found.iter().find(|found| self.site().state.starts_with(&found.real))
+        {
+            return Err(Error::new(format!(
+                "files.cache lists {}, which holds Pinion's state\nhelp: list the folders below it that your tools write to",
+                holder.spelled.display()
+            )));
+        }
+        let mut mounts: Vec<Mount> = Vec::new();
+        for found in &found {
+            if !mounts.iter().any(|mount| mount.at() == found.real) {
+                mounts.push(mount(found)?);
+            }
+            mounts.extend(found.link());
+        }
+        Ok(mounts)
+    }
+}
+
+fn is_secret(found: &Found) -> bool {
+    [&found.spelled, &found.real]
+        .into_iter()
+        .any(|path: &PathBuf| pinion_view::is_secret_file(Path::new(path)))
+}

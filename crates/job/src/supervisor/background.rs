@@ -1,0 +1,117 @@
+//! Commands that run on while other calls are served. Each is known by its call's number.
+
+use super::Supervisor;
+use crate::command::{Finished, Output, Running};
+use crate::error::{Context, Error};
+use crate::tools::Problem;
+use crate::{Answer, Nudge, Status, locked};
+use pinion_gate::Command;
+use pinion_sandbox::{Cell, Channel, Program};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::JoinHandle;
+
+/// Past this many, the oldest that have ended are forgotten.
+const MOST: usize = 128;
+
+#[derive(Default)]
+pub(super) struct Table(Mutex<BTreeMap<u64, Entry>>);
+
+struct Entry {
+    output: Output,
+    nudges: Channel,
+    finished: Arc<OnceLock<Result<Finished, Error>>>,
+    server: Option<JoinHandle<()>>,
+}
+
+impl Supervisor {
+    pub(super) fn start_background(
+        &self,
+        cell: &Arc<Cell>,
+        program: &Program,
+        command: &Command,
+        call: u64,
+    ) -> Result<Answer, Problem> {
+        let mut table = locked(&self.background.0);
+        if table.len() >= MOST {
+            let ended = table
+                .iter()
+                .find(|(_, entry)| entry.server.as_ref().is_none_or(JoinHandle::is_finished));
+            let oldest = *ended.map(|(number, _)| number).ok_or_else(|| {
+                Problem::Failed(
+                    "limit",
+                    format!("{MOST} background commands are running; stop one first."),
+                )
+            })?;
+            table.remove(&oldest);
+        }
+        let (output, finished) = (self.output(), Arc::new(OnceLock::new()));
+        let (nudges, theirs) = Channel::pair().context("start a background command")?;
+        let mut running = Running::start(cell, program, None, &self.masker(), &output)?;
+        // A server is meant to outlast `command_seconds`. The job's end is its bound.
+        let timeout = Some(command.timeout)
+            .filter(|asked| asked.as_secs() < self.gate().plan().limits.command_seconds.get());
+        let (cell, end) = (Arc::clone(cell), Arc::clone(&finished));
+        let serve = move || {
+            let finished = running.wait(&cell, timeout, Some(&theirs));
+            drop(cell);
+            if running.left_processes() {
+                let _ = end.set(finished);
+                running.linger(&theirs);
+                running.detach();
+            } else {
+                // Whoever sees the end must see all the output too.
+                running.detach();
+                let _ = end.set(finished);
+            }
+        };
+        let server =
+            Some(std::thread::Builder::new().spawn(serve).context("start a background command")?);
+        table.insert(call, Entry { output, nudges, finished, server });
+        let text = format!("started process {call}");
+        Ok(Answer { process: Some(call), running: Some(true), ..Answer::text(text) })
+    }
+}
+
+impl Table {
+    /// The output since the last read.
+    pub fn read(&self, process: u64) -> Result<Answer, Problem> {
+        let table = locked(&self.0);
+        let entry = table.get(&process).ok_or_else(|| {
+            Problem::Failed(
+                "not-found",
+                format!("There is no background process {process} in this job now."),
+            )
+        })?;
+        let finished = entry.finished.get();
+        let mut answer = Answer {
+            process: Some(process),
+            running: Some(finished.is_none()),
+            ..entry.output.take()
+        };
+        answer.text = Some(
+            [&answer.stdout, &answer.stderr].into_iter().flatten().map(String::as_str).collect(),
+        );
+        Ok(match finished {
+            Some(Ok(Finished::Exited(exit))) => Answer { exit_code: Some(exit.code()), ..answer },
+            Some(Ok(Finished::TimedOut)) => answer.failed(
+                Status::Timeout,
+                "limit",
+                "The command was ended after its timeout_seconds.",
+            ),
+            Some(Err(error)) => answer.failed(Status::Error, "sandbox", error),
+            Some(Ok(Finished::Cancelled)) | None => answer,
+        })
+    }
+
+    /// Ends the command and all that it started.
+    pub fn stop(&self, process: u64) -> Result<Answer, Problem> {
+        let server = locked(&self.0).get_mut(&process).and_then(|entry| {
+            let _ = entry.nudges.send(&Nudge::Cancel, &[]);
+            let _ = entry.nudges.socket().shutdown(std::net::Shutdown::Write);
+            entry.server.take()
+        });
+        server.map(JoinHandle::join);
+        self.read(process)
+    }
+}

@@ -1,0 +1,150 @@
+//! Commands that get a cell of their own: those with a grant, and dry runs. The job's other
+//! processes are paused meanwhile, so they can neither use the grant nor change what was checked.
+
+use super::{Supervisor, Work, ports};
+use crate::cells::{self, Parts, Scratch};
+use crate::command::Running;
+use crate::tools::Problem;
+use crate::{Answer, Attachment, Caller, Error};
+use pinion_gate::{Command, Grant, Keep, Reason, Refusal};
+use pinion_net::{Proxy, proxy_env};
+use pinion_sandbox::{Cell, Mount, Spec};
+use serde_json::json;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError};
+
+const CA_BUNDLE: &str = "/run/pinion/ca.pem";
+
+impl Supervisor {
+    /// Such a command is never in the background: the job would stay paused.
+    pub(super) fn run_apart(
+        &self,
+        command: &Command,
+        call: u64,
+        caller: &Caller,
+        attachment: Attachment<'_>,
+    ) -> Result<Answer, Problem> {
+        let grant = command.grant.clone().unwrap_or_default();
+        let secrets = secrets_for(&grant, caller)?;
+        let _alone = self.turn.write().unwrap_or_else(PoisonError::into_inner);
+        let work = self.work()?;
+        let starting = cells::begin(self.record.level())?;
+        let paused: Result<Vec<_>, _> = self.live_cells().iter().map(|cell| cell.pause()).collect();
+        let _paused = paused.map_err(Error::from)?;
+
+        let mut program = self.prepare(&work, command, caller)?;
+        let touched = pinion_changes::first_touched(
+            &work.workspace,
+            &self.record.site().root,
+            &grant.unchanged,
+        );
+        if let Some(path) = touched.map_err(Error::from)? {
+            return Err(Refusal::new(
+                Reason::ChangedInput,
+                format!("unchanged: the job touched {path}"),
+            )
+            .into());
+        }
+        program.env.extend(secrets);
+
+        let mut scratch = Scratch::new(&self.record)?;
+        let (mut spec, throwaway) = self.spec_apart(&work, command.keep, &grant, &mut scratch)?;
+        let bundle = if grant.hosts.is_empty() {
+            None
+        } else {
+            self.route.ca_bundle().map_err(Error::from)?
+        };
+        let bundle_path = bundle.as_ref().map(|_| Path::new(CA_BUNDLE));
+        spec.mounts.extend(bundle.map(|bundle| Mount::file(bundle, CA_BUNDLE)));
+        spec.listen.extend((!grant.hosts.is_empty()).then_some(0));
+
+        let mut cell = cells::finish(starting, spec)?;
+        let mut listeners = cell.take_listeners();
+        let mut proxy = None;
+        if let Some(listener) = listeners.pop_if(|_| !grant.hosts.is_empty()) {
+            let port =
+                crate::error::Context::context(listener.local_addr(), "start the proxy")?.port();
+            for (name, value) in proxy_env(port, bundle_path) {
+                program.env.retain(|(set, _)| *set != *name);
+                program.env.push((name.into(), value.into()));
+            }
+            let log = Arc::clone(&self.log);
+            proxy = Some(Proxy::start(
+                listener,
+                grant.hosts.clone(),
+                self.route.clone(),
+                move |connection| {
+                    let mut fields = json!(connection);
+                    fields["call"] = call.into();
+                    let _ = log.append("connection", fields);
+                },
+            ));
+        }
+        let _reach = ports::reach(listeners);
+        let cell = self.adopt(cell);
+
+        let (mark, output) = (self.limits.mark(), self.output());
+        let running = Running::start(&cell, &program, attachment.stdio, &self.masker(), &output)?;
+        let mut answer = self.conclude(running, &cell, command, attachment, mark, &output)?;
+        cell.kill();
+        cell.wait_until_gone();
+        answer.denied_hosts = proxy.map(Proxy::finish).filter(|denied| !denied.is_empty());
+        if let Some(upper) = throwaway {
+            let view = work.cell.tree(&self.record.site().root).map_err(Error::from)?;
+            let changes = pinion_changes::would_change(&self.gate(), &work.workspace, &upper, view);
+            answer.would_change =
+                Some(changes.map_err(Error::from)?.iter().map(|change| json!(change)).collect());
+        }
+        Ok(answer)
+    }
+
+    /// The cell, and for a dry run the layer that takes its changes.
+    fn spec_apart(
+        &self,
+        work: &Work,
+        keep: Keep,
+        grant: &Grant,
+        scratch: &mut Scratch,
+    ) -> Result<(Spec, Option<PathBuf>), Error> {
+        let gate = self.gate();
+        let parts = Parts::new(&self.record, gate.plan());
+        let trees = work.workspace.trees();
+        // Earlier commands could have left a program or a setting there that would get the secret.
+        let mut own = if keep == Keep::Nothing || !grant.secrets.is_empty() {
+            parts.fresh_home(scratch)?.into_iter().chain(parts.fresh_caches(scratch)?).collect()
+        } else {
+            parts
+                .shared_home()?
+                .into_iter()
+                .chain(parts.borrowed_caches(&work.cell)?)
+                .collect::<Vec<_>>()
+        };
+        let (view, throwaway) = match keep {
+            Keep::InJob => (lend(&work.cell, trees.iter().map(|tree| &*tree.at))?, None),
+            Keep::Nothing => {
+                parts.throwaway_view(&trees, scratch).map(|(view, upper)| (view, Some(upper)))?
+            }
+        };
+        own.extend(view);
+        let mut spec = parts.spec(own, scratch)?;
+        spec.lock = work.lock.0.try_clone().ok();
+        if keep == Keep::InJob {
+            spec.listen = ports::reachable(gate.plan());
+        }
+        Ok((spec, throwaway))
+    }
+}
+
+fn lend<'a>(cell: &Cell, paths: impl Iterator<Item = &'a Path>) -> Result<Vec<Mount>, Error> {
+    paths.map(|path| Ok(cell.lend(path)?)).collect()
+}
+
+fn secrets_for(grant: &Grant, caller: &Caller) -> Result<Vec<(OsString, OsString)>, Problem> {
+    let value = |name: &str| {
+        caller.secrets.iter().find(|(set, _)| set == name).cloned().ok_or_else(|| {
+            Problem::Failed("secret", format!("The plan gives this command the secret {name}, which is not set where Pinion runs."))
+        })
+    };
+    grant.secrets.iter().map(|name| value(name)).collect()
+}

@@ -1,0 +1,269 @@
+//! The supervisor: the one process that gates, logs and carries out a running job's calls.
+
+mod background;
+mod grant;
+mod limits;
+mod ports;
+mod shell;
+mod submit;
+
+use crate::cells::{self, Parts, Scratch};
+use crate::error::{Context, Error};
+use crate::log::{self, Log};
+use crate::{Caller, JobLock, Record, locked};
+use pinion_gate::Gate;
+use pinion_gate::secrets::{Masker, env_values};
+use pinion_net::Route;
+use pinion_sandbox::{Cell, Starting};
+use pinion_view::{Layout, Workspace};
+use serde_json::json;
+use std::sync::{Arc, Mutex, RwLock, Weak};
+
+/// A running job.
+pub struct Supervisor {
+    record: Record,
+    gate: Mutex<Arc<Gate>>,
+    log: Arc<Log>,
+    host: String,
+    route: Route,
+    secrets: Mutex<(Vec<Vec<u8>>, Masker)>,
+    /// Shared while a call starts; held alone by a call for which the job is paused.
+    turn: RwLock<()>,
+    background: background::Table,
+    limits: limits::Watch,
+    /// Every live cell, for the limits and for stopping.
+    cells: Mutex<Vec<Weak<Cell>>>,
+    /// Why the job takes no more calls.
+    stopped: Mutex<Option<Stop>>,
+    /// `None` after the end.
+    work: Mutex<Option<Arc<Work>>>,
+}
+
+/// The work cell and what it stands on. The fields are in the order in which they must go.
+pub struct Work {
+    _ports: Vec<pinion_net::Forward>,
+    pub cell: Arc<Cell>,
+    _scratch: Scratch,
+    pub workspace: Workspace,
+    lock: JobLock,
+}
+
+#[derive(Clone)]
+struct Stop {
+    reason: &'static str,
+    message: String,
+}
+
+impl Supervisor {
+    /// Builds the job's view and its work cell. `starting` is from [`cells::begin`].
+    pub fn start(
+        record: Record,
+        gate: Gate,
+        lock: JobLock,
+        starting: Starting,
+    ) -> Result<Arc<Self>, Error> {
+        if record.is_applied() {
+            return Err(Error::new(format!(
+                "job {} has been applied, and is closed\nhelp: use another name, or `pinion discard` it",
+                record.name()
+            )));
+        }
+        let log = Arc::new(record.log()?);
+        let route = Route::new(&gate.plan().network, &record.site().home)?;
+        let work = Work::start(&record, &gate, lock, starting)?;
+        let supervisor = Arc::new(Self {
+            limits: limits::Watch::new(&record, &log, &work)?,
+            cells: Mutex::new(vec![Arc::downgrade(&work.cell)]),
+            gate: Mutex::new(Arc::new(gate)),
+            host: log::host_name(),
+            secrets: Mutex::new((Vec::new(), Masker::new([]))),
+            turn: RwLock::default(),
+            background: background::Table::default(),
+            stopped: Mutex::default(),
+            work: Mutex::new(Some(Arc::new(work))),
+            record,
+            log,
+            route,
+        });
+        supervisor.learn_revealed()?;
+        supervisor.log_sandbox()?;
+        limits::watch(&supervisor)?;
+        Ok(supervisor)
+    }
+
+    pub fn record(&self) -> &Record {
+        &self.record
+    }
+
+    pub fn log(&self) -> &Arc<Log> {
+        &self.log
+    }
+
+    pub fn gate(&self) -> Arc<Gate> {
+        Arc::clone(&locked(&self.gate))
+    }
+
+    pub fn masker(&self) -> Masker {
+        locked(&self.secrets).1.clone()
+    }
+
+    /// The work cell, unless the job has ended.
+    pub fn work(&self) -> Result<Arc<Work>, Error> {
+        locked(&self.work).clone().ok_or_else(|| Error::new("the job has ended"))
+    }
+
+    /// Takes in what a person has approved.
+    pub fn reload(&self) -> Result<(), Error> {
+        *locked(&self.gate) = Arc::new(self.record.reopen()?.gate()?);
+        Ok(())
+    }
+
+    /// From now on the caller's secrets are masked, and are recognised in changes.
+    pub fn welcome(&self, caller: &Caller) -> Result<(), Error> {
+        self.learn_secrets(
+            caller.secrets.iter().map(|(_, value)| value.as_encoded_bytes().into()).collect(),
+        )
+    }
+
+    pub fn learn_secrets(&self, mut values: Vec<Vec<u8>>) -> Result<(), Error> {
+        let mut secrets = locked(&self.secrets);
+        values.retain(|value| !value.is_empty() && !secrets.0.contains(value));
+        if !values.is_empty() {
+            self.record.remember_secrets(&values)?;
+            secrets.0.extend(values);
+            secrets.1 = Masker::new(secrets.0.iter().cloned());
+            self.log.mask_with(secrets.1.clone());
+        }
+        Ok(())
+    }
+
+    fn learn_revealed(&self) -> Result<(), Error> {
+        let files = self
+            .work()?
+            .workspace
+            .revealed()
+            .into_iter()
+            .map(|path| self.record.site().root.join(path.as_path()));
+        let small = files.filter(|path| {
+            path.metadata().is_ok_and(|file| file.is_file() && file.len() <= 1 << 20)
+        });
+        self.learn_secrets(
+            small
+                .filter_map(|path| std::fs::read(path).ok())
+                .flat_map(|text| env_values(&text))
+                .collect(),
+        )
+    }
+
+    fn log_sandbox(&self) -> Result<(), Error> {
+        let work = self.work()?;
+        let enforced = work.cell.enforced();
+        let memory = self.gate().plan().limits.memory_mb.map(|_| "watched");
+        let processes = if enforced.process_limit { "enforced" } else { "watched" };
+        let fields = json!({
+            "host": self.host,
+            "level": enforced.level,
+            "view": if work.workspace.layout() == Layout::Overlay { "overlay" } else { "copy" },
+            "seccomp": true,
+            "landlock": enforced.landlock,
+            "limits": { "processes": processes, "disk_mb": "watched", "memory_mb": memory },
+        });
+        self.log.append("sandbox", fields)
+    }
+
+    /// Puts a cell under the job's limits, and under [`stop`](Self::stop).
+    pub fn adopt(&self, cell: Cell) -> Arc<Cell> {
+        let cell = Arc::new(cell);
+        let mut cells = locked(&self.cells);
+        cells.retain(|cell| cell.strong_count() > 0);
+        cells.push(Arc::downgrade(&cell));
+        if self.is_stopped() {
+            cell.kill();
+        }
+        cell
+    }
+
+    fn live_cells(&self) -> Vec<Arc<Cell>> {
+        locked(&self.cells).iter().filter_map(Weak::upgrade).collect()
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        locked(&self.stopped).is_some()
+    }
+
+    /// Ends every process, and refuses later calls with `message`. The changes stay.
+    pub fn stop(&self, message: &str) {
+        self.end("killed", message, Keeping::Files);
+    }
+
+    /// The ordinary end, when the last client has left.
+    pub(crate) fn finish(&self, keeping: Keeping) {
+        self.end("finished", "its last client left", keeping);
+    }
+
+    fn end(&self, reason: &'static str, message: &str, keeping: Keeping) {
+        {
+            let mut stopped = locked(&self.stopped);
+            if stopped.is_some() {
+                return;
+            }
+            *stopped = Some(Stop { reason, message: format!("The job was stopped: {message}.") });
+        }
+        self.live_cells().iter().for_each(|cell| cell.kill());
+        crate::control::close(self.record.dir());
+        // The job ends even if that cannot be logged.
+        let _ = self.log.set_running_time(self.limits.running_time());
+        let _ = self.log.append("stop", json!({ "reason": reason, "message": message }));
+        // A call that is still under way lets go of the rest when it returns.
+        let Some(work) = locked(&self.work).take().and_then(Arc::into_inner) else { return };
+        let Work { _ports, cell, _scratch, workspace, lock } = work;
+        drop(_ports);
+        cell.wait_until_gone();
+        drop((cell, _scratch));
+        if workspace.is_untouched() {
+            let _ = workspace.remove();
+            if keeping == Keeping::Nothing || !cells::hold_files(&self.record) {
+                cells::forget(&self.record);
+            }
+        } else {
+            // A last look tells the person's earlier saves from later ones. Without it, they conflict.
+            let _ = workspace.before_call();
+        }
+        drop(lock);
+    }
+}
+
+/// Whether a job that changed nothing keeps what commands put in its home and `/tmp`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Keeping {
+    Files,
+    Nothing,
+}
+
+impl Work {
+    fn start(
+        record: &Record,
+        gate: &Gate,
+        lock: JobLock,
+        starting: Starting,
+    ) -> Result<Self, Error> {
+        cells::sweep(record);
+        let workspace = match record.workspace(gate)? {
+            Some(workspace) => workspace,
+            None => Workspace::create(gate, record.dir(), &record.site().home, Layout::Overlay)?,
+        };
+        let (parts, mut scratch) = (Parts::new(record, gate.plan()), Scratch::new(record)?);
+        let mut own = parts.shared_home()?;
+        own.extend(parts.shared_caches(&mut scratch)?);
+        own.extend(parts.view(&workspace.trees(), &mut scratch)?);
+        let mut spec = parts.spec(own, &mut scratch)?;
+        spec.listen = ports::reachable(gate.plan());
+        spec.lock = Some(lock.0.try_clone().context("hand the job's lock on")?);
+
+        let mut cell = cells::finish(starting, spec)?;
+        let mut ports = ports::reach(cell.take_listeners());
+        let cell = Arc::new(cell);
+        ports.extend(ports::publish(gate.plan(), &cell)?);
+        Ok(Self { _ports: ports, cell, _scratch: scratch, workspace, lock })
+    }
+}

@@ -1,0 +1,122 @@
+//! Running a permitted command in the work cell.
+
+use super::{Supervisor, Work};
+use crate::command::{Finished, Output, Running};
+use crate::tools::Problem;
+use crate::{Answer, Attachment, Caller, Error, Status, cells};
+use pinion_gate::{Command, Keep};
+use pinion_sandbox::{Cell, Program};
+use rustix::fs::OFlags;
+use std::sync::PoisonError;
+
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+impl Supervisor {
+    pub(super) fn run(
+        &self,
+        command: &Command,
+        call: u64,
+        caller: &Caller,
+        attachment: Attachment<'_>,
+    ) -> Result<Answer, Problem> {
+        if command.grant.is_some() || command.keep == Keep::Nothing {
+            return self.run_apart(command, call, caller, attachment);
+        }
+        let turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
+        let work = self.work()?;
+        let program = self.prepare(&work, command, caller)?;
+        let (mark, output) = (self.limits.mark(), self.output());
+        if command.background {
+            return self.start_background(&work.cell, &program, command, call);
+        }
+        let running =
+            Running::start(&work.cell, &program, attachment.stdio, &self.masker(), &output)?;
+        drop(turn);
+        // A caller that is slow to read must not keep a stopped job locked.
+        let cell = std::sync::Arc::clone(&work.cell);
+        drop(work);
+        Ok(self.conclude(running, &cell, command, attachment, mark, &output)?)
+    }
+
+    pub(super) fn output(&self) -> Output {
+        Output::new(self.gate().plan().limits.output_bytes.get())
+    }
+
+    /// Brings the view up to date, and checks where the command's folder leads.
+    pub(super) fn prepare(
+        &self,
+        work: &Work,
+        command: &Command,
+        caller: &Caller,
+    ) -> Result<Program, Problem> {
+        work.catch_up()?;
+        let site = self.record.site();
+        let mut cwd = site.root.clone();
+        if !command.cwd.is_root() {
+            self.files(work, |files| {
+                let folder =
+                    files.open(&files.resolve(&command.cwd)?, OFlags::PATH | OFlags::DIRECTORY);
+                folder.map_err(|error| {
+                    Problem::Failed("not-found", format!("cannot enter {}: {error}", command.cwd))
+                })
+            })?;
+            cwd.push(command.cwd.as_path());
+        }
+        let mut env = caller.env.clone();
+        for (name, value) in [
+            ("PATH", DEFAULT_PATH.as_ref()),
+            ("HOME", site.home.as_os_str()),
+            ("PINION_JOB", self.record.name().as_ref()),
+        ] {
+            if !env.iter().any(|(set, _)| set == name) {
+                env.push((name.into(), value.into()));
+            }
+        }
+        let args = [cells::shell(), "-c", "--", &command.script].map(Into::into).into();
+        Ok(Program { args, env, cwd: cwd.into() })
+    }
+
+    /// Waits for a command, and words its end. `mark` is from before it started.
+    pub(super) fn conclude(
+        &self,
+        mut running: Running,
+        cell: &Cell,
+        command: &Command,
+        attachment: Attachment<'_>,
+        mark: u64,
+        output: &Output,
+    ) -> Result<Answer, Error> {
+        let finished = running.wait(cell, Some(command.timeout), attachment.nudges)?;
+        // A short command can pass a limit between two looks of the watcher.
+        if running.left_processes() {
+            self.check_processes();
+        }
+        self.check_disk();
+        running.detach();
+        let answer = output.take();
+        Ok(match (self.limits.breach_since(mark), finished) {
+            (Some(message), _) => answer.failed(Status::Error, "limit", message),
+            (None, Finished::Exited(exit)) => Answer { exit_code: Some(exit.code()), ..answer },
+            (None, Finished::Cancelled) => {
+                answer.failed(Status::Error, "cancelled", "The caller cancelled the command.")
+            }
+            (None, Finished::TimedOut) => {
+                let seconds = command.timeout.as_secs_f64();
+                let key = match command
+                    .timeout
+                    .as_secs()
+                    .cmp(&self.gate().plan().limits.command_seconds.get())
+                {
+                    std::cmp::Ordering::Less => "timeout_seconds",
+                    std::cmp::Ordering::Equal => "limits.command_seconds",
+                    std::cmp::Ordering::Greater => "limits.job_seconds",
+                };
+                answer.failed(
+                    Status::Timeout,
+                    "limit",
+                    format!("The command was ended after {seconds} seconds ({key})."),
+                )
+            }
+        })
+    }
+}

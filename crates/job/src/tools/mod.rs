@@ -1,0 +1,287 @@
+//! The file tools. They work below the open top of the job's view, and the kernel follows no link
+//! for them: each link is read here, and the place it leads to goes before the gate again.
+
+mod search;
+
+use crate::{Answer, Capture};
+use pinion_gate::secrets::Masker;
+use pinion_gate::text::escape_bytes;
+use pinion_gate::{Access, Gate, ProjectPath, Reason, Refusal};
+use pinion_view::Workspace;
+use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, ResolveFlags, openat2};
+use rustix::io::Errno;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
+
+const MAX_LINKS: u32 = 40;
+const MAX_EDIT_BYTES: u64 = 64 << 20;
+const MAX_READ_BYTES: u64 = 1 << 30;
+
+/// Why a tool that the gate permitted did not do its work.
+pub(crate) enum Problem {
+    /// A condition of the permit does not hold.
+    Refused(Refusal),
+    /// A reason code, and a message for the agent.
+    Failed(&'static str, String),
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<crate::Error> for Problem {
+    fn from(error: crate::Error) -> Self {
+        Self::Failed("sandbox", error.to_string())
+    }
+}
+
+fn failed(path: &ProjectPath) -> impl Fn(io::Error) -> Problem {
+    move |error| {
+        let reason = if error.kind() == io::ErrorKind::NotFound { "not-found" } else { "io" };
+        Problem::Failed(reason, format!("{path}: {error}"))
+    }
+}
+
+pub(crate) struct Files<'a> {
+    pub top: BorrowedFd<'a>,
+    pub gate: &'a Gate,
+    pub workspace: &'a Workspace,
+    pub masker: &'a Masker,
+}
+
+impl Files<'_> {
+    pub fn read(
+        &self,
+        path: &ProjectPath,
+        offset: Option<u64>,
+        limit: Option<u64>,
+    ) -> Result<Answer, Problem> {
+        let path = self.follow(path, Access::Read)?;
+        self.workspace.note_read(&path);
+        let file = self.open_file(&path, OFlags::RDONLY).map_err(failed(&path))?;
+        if file.metadata().map_err(failed(&path))?.len() > MAX_READ_BYTES {
+            return Err(Problem::Failed(
+                "too-large",
+                format!("{path} is over 1 GiB; read a part of it with a command"),
+            ));
+        }
+        let mut reader = BufReader::with_capacity(65536, file.take(MAX_READ_BYTES));
+        if reader.fill_buf().map_err(failed(&path))?.contains(&0) {
+            return Err(Problem::Failed("binary", format!("{path} is not a text file")));
+        }
+        // Masking comes first, so that no choice of lines can start inside a secret.
+        let (mut mask, mut masked, mut capture) =
+            (self.masker.stream(), Vec::new(), self.capture());
+        let wanted = offset.unwrap_or(0)
+            ..limit.map_or(u64::MAX, |limit| limit.saturating_add(offset.unwrap_or(0)));
+        let (mut line, mut length) = (0, 1);
+        while length > 0 && line < wanted.end {
+            let bytes = reader.fill_buf().map_err(failed(&path))?;
+            length = bytes.len();
+            masked.clear();
+            if length == 0 {
+                mask.finish(&mut masked)
+            } else {
+                mask.push(bytes, &mut masked)
+            }
+            for piece in masked.split_inclusive(|&byte| byte == b'\n') {
+                if wanted.contains(&line) {
+                    capture.push(piece);
+                }
+                line += u64::from(piece.ends_with(b"\n"));
+            }
+            reader.consume(length);
+        }
+        Ok(answer(capture))
+    }
+
+    pub fn list(&self, path: &ProjectPath) -> Result<Answer, Problem> {
+        let path = self.follow(path, Access::List)?;
+        let mut capture = self.capture();
+        for (name, kind) in self.entries(&path).map_err(failed(&path))? {
+            let mark = if kind.is_dir() { "/" } else { "" };
+            capture
+                .push(self.masker.mask_str(&format!("{}{mark}\n", escape_bytes(&name))).as_bytes());
+        }
+        Ok(answer(capture))
+    }
+
+    pub fn write(&self, path: &ProjectPath, text: &str) -> Result<Answer, Problem> {
+        let path = self.follow(path, Access::Write)?;
+        self.workspace.note_overwrite(&path);
+        let write = || {
+            self.make_folder(&path.parent().unwrap_or_default())?;
+            replace(&self.open_file(&path, OFlags::WRONLY | OFlags::CREATE)?, text.as_bytes())
+        };
+        write().map_err(failed(&path))?;
+        Ok(Answer::text(format!("wrote {} bytes to {path}", text.len())))
+    }
+
+    pub fn edit(&self, path: &ProjectPath, old: &str, new: &str) -> Result<Answer, Problem> {
+        let path = self.follow(path, Access::Write)?;
+        let mut content = Vec::new();
+        let file = self.open_file(&path, OFlags::RDONLY).map_err(failed(&path))?;
+        if file.take(MAX_EDIT_BYTES + 1).read_to_end(&mut content).map_err(failed(&path))? as u64
+            > MAX_EDIT_BYTES
+        {
+            return Err(Problem::Failed(
+                "too-large",
+                format!("{path} is over 64 MiB; change it with a command"),
+            ));
+        }
+        // Models write line feeds, whatever the file has.
+        let feeds = memchr::memchr_iter(b'\n', &content).count();
+        let all_crlf = feeds > 0 && memchr::memmem::find_iter(&content, b"\r\n").count() == feeds;
+        let spell = |text: &str| {
+            if all_crlf && !text.contains('\r') { text.replace('\n', "\r\n") } else { text.into() }
+        };
+        let (old, new) = (spell(old), spell(new));
+        let (first, last) = (
+            memchr::memmem::find(&content, old.as_bytes()),
+            memchr::memmem::rfind(&content, old.as_bytes()),
+        );
+        let Some(at) = first else {
+            return Err(Problem::Failed(
+                "no-match",
+                format!("`old` does not occur in {path}; read the file again"),
+            ));
+        };
+        if first != last {
+            return Err(Problem::Failed(
+                "many-matches",
+                format!("`old` occurs more than once in {path}; add lines around it"),
+            ));
+        }
+        content.splice(at..at + old.len(), new.bytes());
+        self.open_file(&path, OFlags::WRONLY)
+            .and_then(|file| replace(&file, &content))
+            .map_err(failed(&path))?;
+        Ok(Answer::text(format!("edited {path}")))
+    }
+
+    /// A link is deleted itself, not what it leads to.
+    pub fn delete(&self, path: &ProjectPath, only_if_new: bool) -> Result<Answer, Problem> {
+        let folder = self.resolve(&path.parent().unwrap_or_default())?;
+        let path = self.allowed(folder.join(path.name()).unwrap_or_default(), Access::Write)?;
+        if only_if_new && self.workspace.base(&path).map_err(crate::Error::from)?.existed {
+            return Err(Refusal::new(Reason::Delete, "files.delete").into());
+        }
+        let delete = || {
+            Ok(rustix::fs::unlinkat(
+                self.open(&folder, OFlags::PATH)?,
+                path.name(),
+                AtFlags::empty(),
+            )?)
+        };
+        delete().map_err(failed(&path))?;
+        Ok(Answer::text(format!("deleted {path}")))
+    }
+
+    /// Where `path` leads, if the gate allows that place too.
+    pub fn follow(&self, path: &ProjectPath, access: Access) -> Result<ProjectPath, Problem> {
+        self.allowed(self.resolve(path)?, access)
+    }
+
+    fn allowed(&self, path: ProjectPath, access: Access) -> Result<ProjectPath, Problem> {
+        self.gate.check_path(&path, access)?;
+        if access != Access::List && self.workspace.is_hidden(&path) {
+            return Err(Refusal::new(Reason::Hidden, "the built-in list").into());
+        }
+        Ok(path)
+    }
+
+    /// Follows every link. Parts that do not exist stay as they are spelled.
+    pub fn resolve(&self, path: &ProjectPath) -> Result<ProjectPath, Problem> {
+        let outside = || Refusal::new(Reason::OutsideProject, "a link leads out of the project");
+        let mut ahead: Vec<Vec<u8>> = path.parts().rev().map(Vec::from).collect();
+        let (mut at, mut links) = (ProjectPath::root(), 0);
+        while let Some(part) = ahead.pop() {
+            let next = match &part[..] {
+                b"" | b"." => continue,
+                b".." => at.parent(),
+                name => at.join(name),
+            };
+            let next = next.ok_or_else(outside)?;
+            let link = self.open(&next, OFlags::PATH | OFlags::NOFOLLOW);
+            let Ok(target) =
+                link.and_then(|link| Ok(rustix::fs::readlinkat(link, "", Vec::new())?))
+            else {
+                at = next;
+                continue;
+            };
+            links += 1;
+            if links > MAX_LINKS {
+                return Err(failed(path)(Errno::LOOP.into()));
+            }
+            let mut target = std::path::Path::new(std::ffi::OsStr::from_bytes(target.as_bytes()));
+            if target.is_absolute() {
+                (at, target) = (
+                    ProjectPath::root(),
+                    target.strip_prefix(self.gate.root()).map_err(|_| outside())?,
+                );
+            }
+            ahead.extend(target.as_os_str().as_bytes().rsplit(|&byte| byte == b'/').map(Vec::from));
+        }
+        Ok(at)
+    }
+
+    pub fn open(&self, path: &ProjectPath, flags: OFlags) -> io::Result<OwnedFd> {
+        let mode = if flags.contains(OFlags::CREATE) { Mode::from(0o666) } else { Mode::empty() };
+        let rules = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
+        Ok(openat2(self.top, path.as_path(), flags | OFlags::CLOEXEC, mode, rules)?)
+    }
+
+    /// Never waits on a pipe that a command left in a file's place.
+    fn open_file(&self, path: &ProjectPath, flags: OFlags) -> io::Result<File> {
+        let file = File::from(self.open(path, flags | OFlags::NONBLOCK | OFlags::NOCTTY)?);
+        match file.metadata()?.file_type() {
+            kind if kind.is_file() => Ok(file),
+            kind if kind.is_dir() => Err(io::Error::other("it is a folder; use list_dir")),
+            _ => Err(io::Error::other("it is not an ordinary file")),
+        }
+    }
+
+    fn make_folder(&self, path: &ProjectPath) -> io::Result<()> {
+        let mut at = ProjectPath::root();
+        for name in path.parts() {
+            match rustix::fs::mkdirat(self.open(&at, OFlags::PATH)?, name, Mode::from(0o777)) {
+                Ok(()) | Err(Errno::EXIST) => at = at.join(name).ok_or(Errno::INVAL)?,
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Sorted by name.
+    fn entries(&self, folder: &ProjectPath) -> io::Result<Vec<(Vec<u8>, FileType)>> {
+        let mut entries = Vec::new();
+        for entry in Dir::new(self.open(folder, OFlags::DIRECTORY)?)? {
+            let entry = entry?;
+            if !matches!(entry.file_name().to_bytes(), b"." | b"..") {
+                entries.push((entry.file_name().to_bytes().to_vec(), entry.file_type()));
+            }
+        }
+        entries.sort_by(|one, other| one.0.cmp(&other.0));
+        Ok(entries)
+    }
+
+    fn capture(&self) -> Capture {
+        Capture::new(self.gate.plan().limits.output_bytes.get())
+    }
+}
+
+/// Writing before cutting keeps a full disk from emptying the file.
+fn replace(file: &File, content: &[u8]) -> io::Result<()> {
+    file.write_all_at(content, 0)?;
+    file.set_len(content.len() as u64)
+}
+
+fn answer(mut capture: Capture) -> Answer {
+    let (text, cut) = capture.take();
+    Answer { truncated: Some(cut), ..Answer::text(text) }
+}

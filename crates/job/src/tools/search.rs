@@ -1,0 +1,78 @@
+//! The `search` tool.
+
+use super::{Files, Problem, answer, failed};
+use crate::{Answer, Capture, Status};
+use pinion_gate::hidden::{self, Entry};
+use pinion_gate::{Access, ProjectPath};
+use regex::bytes::{Regex, RegexBuilder};
+use rustix::fs::OFlags;
+use std::io::Read;
+use std::time::{Duration, Instant};
+
+/// Larger files are data, and are searched this far.
+const MAX_FILE_BYTES: u64 = 16 << 20;
+const MAX_LINE_BYTES: usize = 500;
+
+impl Files<'_> {
+    /// Lines as `path:number:text`. Ignored and dependency folders are searched only when named.
+    pub fn search(&self, pattern: &str, path: &ProjectPath) -> Result<Answer, Problem> {
+        let regex = RegexBuilder::new(pattern).multi_line(true).crlf(true).build();
+        let regex = regex.map_err(|error| Problem::Failed("bad-pattern", error.to_string()))?;
+        let start = self.follow(path, Access::Read)?;
+        self.open(&start, OFlags::PATH).map_err(failed(&start))?;
+        let skips_ignored = !self.workspace.is_ignored(&start, Entry::Folder);
+        let seconds = self.gate.plan().limits.command_seconds.get();
+        let started = Instant::now();
+
+        let mut found = self.capture();
+        let mut ahead = vec![start];
+        while let Some(path) = ahead.pop() {
+            if started.elapsed() > Duration::from_secs(seconds) {
+                let message =
+                    format!("The search took over {seconds} seconds (limits.command_seconds).");
+                return Ok(answer(found).failed(Status::Timeout, "limit", message));
+            }
+            let Ok(entries) = self.entries(&path) else {
+                self.search_file(&regex, &path, &mut found);
+                continue;
+            };
+            for (name, kind) in entries
+                .into_iter()
+                .rev()
+                .filter(|(name, kind)| name != b".git" && !kind.is_symlink())
+            {
+                let Some(path) = path.join(&name) else { continue };
+                let entry = if kind.is_dir() { Entry::Folder } else { Entry::File };
+                let dependencies =
+                    kind.is_dir() && name != b"target" && hidden::is_dependency_folder(&name);
+                if !(skips_ignored && (dependencies || self.workspace.is_ignored(&path, entry))) {
+                    ahead.push(path);
+                }
+            }
+        }
+        Ok(answer(found))
+    }
+
+    fn search_file(&self, regex: &Regex, path: &ProjectPath, found: &mut Capture) {
+        let mut content = Vec::new();
+        let read = self
+            .open_file(path, OFlags::RDONLY)
+            .and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut content));
+        if read.is_err() || content.iter().take(8192).any(|&byte| byte == 0) {
+            return;
+        }
+        // Matching the masked text keeps a pattern from spelling a secret out letter by letter.
+        let content = self.masker.mask(content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&content));
+        if !regex.is_match(&content) || self.workspace.is_hidden(path) {
+            return;
+        }
+        for (line, number) in content.split_inclusive(|&byte| byte == b'\n').zip(1..) {
+            let line = line.strip_suffix(b"\n").unwrap_or(line);
+            let line = line.strip_suffix(b"\r").unwrap_or(line);
+            if regex.is_match(line) {
+                let text = String::from_utf8_lossy(&line[..line.len().min(MAX_LINE_BYTES)]);
+                found.push(format!("{path}:{number}:{text}\n").as_bytes());
+            }
+        }
+    }
+}

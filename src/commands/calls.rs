@@ -1,0 +1,36 @@
+//! `pinion calls`
+
+use crate::failure::{Outcome, YES};
+use crate::jobs::JobArgs;
+use crate::lines::Lines;
+use crate::print;
+use pinion_job::{Answer, Attachment, Executor, Proposal};
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+#[command(after_help = r#"Example:
+  echo '{"tool": "run_shell", "args": {"command": "pytest -q"}}' | pinion calls --job fix"#)]
+pub struct Args {
+    #[command(flatten)]
+    job: JobArgs,
+    /// The answers are JSON with or without this
+    #[arg(long, hide = true)]
+    json: bool,
+    /// One call a line; `-` is standard input
+    #[arg(default_value = "-")]
+    file: PathBuf,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let lines = Lines::open(&args.file)?;
+    let (_, session) = args.job.open("calls")?;
+    for line in lines {
+        let (id, proposal) = Proposal::read(&line?.bytes);
+        let answer = Answer { id, ..session.submit(proposal, Attachment::default()) };
+        // With nobody to read the answers, no further call should run.
+        if !print::try_json(&answer) {
+            return Ok(crate::failure::COULD_NOT_TELL);
+        }
+    }
+    Ok(YES)
+}

@@ -1,0 +1,79 @@
+//! `pinion discard`
+
+use crate::failure::{Outcome, YES};
+use crate::jobs::{self, PickArgs};
+use crate::print;
+use pinion_job::{Record, log};
+use serde_json::json;
+use std::time::Duration;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  pinion discard --job fix\n  pinion discard --older-than 7d")]
+pub struct Args {
+    #[command(flatten)]
+    pick: PickArgs,
+    /// Discard every job of the project that has been idle this long: 30m, 12h, 7d or 2w
+    #[arg(long, value_name = "AGE", value_parser = parse_age, conflicts_with = "job")]
+    older_than: Option<Duration>,
+    /// Print what was discarded as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let project = args.pick.project()?;
+    let records = match args.older_than {
+        Some(age) => jobs::all(&project)?
+            .into_iter()
+            .filter(|record| idle_for(record) >= age && !record.is_running())
+            .collect(),
+        // A job with nothing but a log is a candidate only where there is no other.
+        None => match args.pick.only(&project, "could be discarded", Record::has_view)? {
+            Some(record) => vec![record],
+            None => match args.pick.only(&project, "could be discarded", |_| true)? {
+                Some(record) => vec![record],
+                None => vec![args.pick.latest(&project)?],
+            },
+        },
+    };
+    let (mut names, mut freed) = (Vec::new(), 0);
+    for record in records {
+        let (name, bytes) = (record.name().to_owned(), record.disk_bytes());
+        record.discard()?;
+        if !args.json {
+            print::out(format_args!("Discarded {name} ({}).", super::jobs::size(bytes)));
+        }
+        names.push(name);
+        freed += bytes;
+    }
+    if args.json {
+        print::json(&json!({ "discarded": names, "freed_bytes": freed }));
+    } else if names.is_empty() {
+        print::out("No job is that old.");
+    }
+    Ok(YES)
+}
+
+/// Everything that is done to a job is logged, so the log's time is the job's.
+fn idle_for(record: &Record) -> Duration {
+    let written = record.dir().join(log::FILE).metadata().and_then(|file| file.modified());
+    written.map_or(log::now().saturating_sub(record.created()), |time| {
+        time.elapsed().unwrap_or_default()
+    })
+}
+
+fn parse_age(text: &str) -> Result<Duration, &'static str> {
+    let (number, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let unit = match (number, unit.trim()) {
+        ("0", "") | (_, "s") => Some(1),
+        (_, "m") => Some(60),
+        (_, "h") => Some(3600),
+        (_, "d") => Some(86_400),
+        (_, "w") => Some(604_800),
+        _ => None,
+    };
+    let seconds =
+        number.parse::<u64>().ok().zip(unit).map(|(number, unit)| number.saturating_mul(unit));
+    seconds.map(Duration::from_secs).ok_or("write a number and one of s, m, h, d or w, like 7d")
+}

@@ -1,0 +1,30 @@
+//! `pinion run`
+
+use crate::failure::Outcome;
+use crate::jobs::JobArgs;
+use crate::{command_line, passthrough};
+use pinion_job::Proposal;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  pinion run --job fix -- pytest -q")]
+pub struct Args {
+    #[command(flatten)]
+    job: JobArgs,
+    /// Report the command's changes and keep none; it gets no network or secrets
+    #[arg(long)]
+    dry_run: bool,
+    /// Print the answer as JSON, in place of passing the streams through
+    #[arg(long)]
+    json: bool,
+    /// One word is a shell line; several are an argument list
+    #[arg(last = true, required = true, value_name = "CMD")]
+    command: Vec<String>,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let signals = passthrough::catch_signals()?;
+    let (project, session) = args.job.open("run")?;
+    let call = command_line::call(&args.command, &project.cwd)?;
+    let proposal = if args.dry_run { Proposal::DryRun(call) } else { Proposal::Call(call) };
+    passthrough::run(&project, &session, proposal, signals, args.json)
+}

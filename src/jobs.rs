@@ -1,0 +1,150 @@
+//! From `--job`, `--plan` and `--sandbox` to a job.
+
+use crate::failure::Failure;
+use crate::print;
+use crate::project::{LoadedPlan, PlanArgs, Project};
+use pinion_job::{Caller, Level, NewJob, Record, Session, Site};
+
+/// For commands that run something.
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct JobArgs {
+    /// Make or continue this job; without it, a new one starts
+    #[arg(long, value_name = "NAME")]
+    pub job: Option<String>,
+    #[command(flatten)]
+    pub plan: PlanArgs,
+    /// How a new job is confined
+    #[arg(long, env = "PINION_SANDBOX", value_name = "LEVEL")]
+    pub sandbox: Option<Sandbox>,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sandbox {
+    /// Namespaces, an overlay, seccomp and Landlock (the default)
+    Namespaces,
+}
+
+impl JobArgs {
+    pub fn level(&self) -> Level {
+        match self.sandbox {
+            None | Some(Sandbox::Namespaces) => Level::Namespaces,
+        }
+    }
+
+    /// Opens the job under the project's own plan. `entrance` is the command's name.
+    pub fn open(&self, entrance: &'static str) -> Result<(Project, Session), Failure> {
+        let project = find_project(&self.plan)?;
+        let session = self.open_with(&project, entrance, || project.plan(&self.plan))?;
+        Ok((project, session))
+    }
+
+    /// `plan` is asked only for a new job. One that exists keeps its frozen plan.
+    pub fn open_with(
+        &self,
+        project: &Project,
+        entrance: &'static str,
+        plan: impl FnOnce() -> Result<LoadedPlan, Failure>,
+    ) -> Result<Session, Failure> {
+        let new = || {
+            plan().map(|plan| NewJob {
+                plan_text: plan.text,
+                gate: plan.gate,
+                level: self.level(),
+                entrance,
+            })
+        };
+        let Some(name) = &self.job else {
+            let new = new()?;
+            let caller = Caller::of_this_process(new.gate.plan());
+            return Ok(Session::start(&site(project), new, caller)?);
+        };
+        Ok(Session::join(Record::open_or_create(&site(project), name, new)?)?)
+    }
+}
+
+/// For commands that work on a job that exists.
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct PickArgs {
+    /// The job, as `pinion jobs` names it
+    #[arg(long, value_name = "NAME")]
+    pub job: Option<String>,
+    /// The plan that the job was started with; it makes the current folder the root
+    #[arg(long, value_name = "FILE")]
+    pub plan: Option<std::path::PathBuf>,
+}
+
+impl PickArgs {
+    pub fn project(&self) -> Result<Project, Failure> {
+        find_project(&PlanArgs { plan: self.plan.clone() })
+    }
+
+    /// The named job, or else the project's latest.
+    pub fn latest(&self, project: &Project) -> Result<Record, Failure> {
+        match self.named(project)? {
+            Some(record) => Ok(record),
+            None => all(project)?.pop().ok_or_else(|| {
+                Failure::new(
+                    "this project has no job\nhelp: start one with `pinion run`, `try` or `calls`",
+                )
+            }),
+        }
+    }
+
+    /// The named job, or else the only one that `fits`; `None` if none does.
+    /// `what` ends the sentence "several jobs ...".
+    pub fn only(
+        &self,
+        project: &Project,
+        what: &str,
+        fits: impl Fn(&Record) -> bool,
+    ) -> Result<Option<Record>, Failure> {
+        if let Some(record) = self.named(project)? {
+            return Ok(Some(record));
+        }
+        let mut candidates = all(project)?;
+        candidates.retain(fits);
+        if candidates.len() > 1 {
+            let names: Vec<_> = candidates.iter().rev().take(10).map(Record::name).collect();
+            return Err(Failure::new(format!(
+                "several jobs {what}: {}\nhelp: choose one with --job NAME",
+                names.join(", ")
+            )));
+        }
+        Ok(candidates.pop())
+    }
+
+    fn named(&self, project: &Project) -> Result<Option<Record>, Failure> {
+        let Some(name) = &self.job else { return Ok(None) };
+        let missing = || {
+            Failure::new(format!(
+                "this project has no job {name}\nhelp: `pinion jobs` lists its jobs"
+            ))
+        };
+        Record::open(&site(project), name)?.ok_or_else(missing).map(Some)
+    }
+}
+
+/// The project around the current folder, with any interrupted apply or undo settled.
+pub fn find_project(args: &PlanArgs) -> Result<Project, Failure> {
+    let mut project = Project::find(args)?;
+    // Jobs that `--plan` started here have no pinion.toml to mark their root.
+    if !project.cwd.is_root() && !project.has_plan() {
+        let here = Project::find(&PlanArgs { plan: Some(std::path::PathBuf::new()) })?;
+        if site(&here).has_jobs() {
+            project = here;
+        }
+    }
+    pinion_changes::recover(&project.state, &project.root)?;
+    Ok(project)
+}
+
+pub fn site(project: &Project) -> Site {
+    Site { root: project.root.clone(), home: project.home.clone(), state: project.state.clone() }
+}
+
+/// The project's jobs, oldest first. One that cannot be opened is named, and left out.
+pub fn all(project: &Project) -> Result<Vec<Record>, Failure> {
+    let (records, errors) = Record::all(&site(project))?;
+    errors.iter().for_each(|error| print::warning(&error.to_string()));
+    Ok(records)
+}

@@ -1,0 +1,138 @@
+//! One command with the caller's own streams, terminal and signals, for `run` and `try`.
+
+use crate::failure::{BLOCKED, COULD_NOT_RUN, Failure, Outcome, TIMED_OUT};
+use crate::project::Project;
+use crate::{detect, print};
+use pinion_gate::text::escape_line;
+use pinion_job::{Answer, Attachment, Executor, Nudge, Proposal, Status, Stdio};
+use pinion_sandbox::{Channel, Signals};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::Signal;
+use std::io;
+use std::os::fd::AsFd;
+
+/// Call this before any thread starts, so that none of them takes the signals.
+pub fn catch_signals() -> io::Result<Signals> {
+    Signals::catch(&[Signal::INT, Signal::QUIT, Signal::TERM, Signal::HUP, Signal::WINCH])
+}
+
+/// Turns signals into nudges for a running command.
+pub fn forward(signals: Signals) -> io::Result<Channel> {
+    let (ours, theirs) = Channel::pair()?;
+    let pass_on = move || {
+        let mut asked_to_end = 0;
+        while rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&signals, PollFlags::IN)], None))
+            .is_ok()
+        {
+            let nudge = match signals.next() {
+                None => continue,
+                Some(Signal::WINCH) => Nudge::Resized,
+                Some(signal) => {
+                    // A command may clean up first, but cannot refuse for ever.
+                    asked_to_end += if signal == Signal::INT { 1 } else { 2 };
+                    if asked_to_end > 4 {
+                        std::process::exit(128 + signal.as_raw());
+                    }
+                    if asked_to_end > 2 { Nudge::Cancel } else { Nudge::Signal(signal.as_raw()) }
+                }
+            };
+            let _ = ours.send(&nudge, &[]);
+        }
+    };
+    std::thread::Builder::new().spawn(pass_on)?;
+    Ok(theirs)
+}
+
+/// Runs `work` with this process's streams.
+pub fn with_stdio<T>(work: impl FnOnce(Stdio<'_>) -> T) -> io::Result<T> {
+    let (input, output, errors) = (io::stdin(), io::stdout(), io::stderr());
+    // In the background, reading the terminal would stop this process.
+    let behind =
+        rustix::termios::tcgetpgrp(&input).is_ok_and(|group| group != rustix::process::getpgrp());
+    let nothing = behind.then(|| std::fs::File::open("/dev/null")).transpose()?;
+    let input = nothing.as_ref().map_or(input.as_fd(), AsFd::as_fd);
+    // A supervisor that is killed cannot put the terminal back.
+    let modes = rustix::termios::tcgetattr(input).ok().filter(|_| rustix::termios::isatty(&output));
+    let result = work(Stdio { input, output: output.as_fd(), errors: errors.as_fd() });
+    if let Some(modes) = modes {
+        rustix::termios::tcsetattr(input, rustix::termios::OptionalActions::Now, &modes)?;
+    }
+    Ok(result)
+}
+
+/// Submits the command, and gives the exit code. With `json`, the answer is printed instead.
+pub fn run(
+    project: &Project,
+    job: &dyn Executor,
+    proposal: Proposal,
+    signals: Signals,
+    json: bool,
+) -> Outcome {
+    let nudges = forward(signals)?;
+    let answer = with_stdio(|stdio| {
+        job.submit(
+            proposal,
+            Attachment { nudges: Some(&nudges), stdio: Some(stdio).filter(|_| !json) },
+        )
+    })?;
+    if json {
+        let mut fields = serde_json::to_value(&answer)?;
+        fields["job"] = job.job().into();
+        print::json(&fields);
+    } else {
+        explain(project, job, &answer);
+    }
+    Ok(match (answer.status, answer.exit_code) {
+        (Status::Ok, Some(code)) => code as u8,
+        (Status::Ok, None) => return Err(Failure::new("the command's exit code is missing")),
+        (Status::Timeout, _) => TIMED_OUT,
+        (Status::Blocked, _) => BLOCKED,
+        (Status::Error, _) => COULD_NOT_RUN,
+    })
+}
+
+fn explain(project: &Project, job: &dyn Executor, answer: &Answer) {
+    let say = |text: &str| print::note(format_args!("pinion: {}", escape_line(text)));
+    let (reason, message) = (
+        answer.reason.as_deref().unwrap_or_default(),
+        answer.message.as_deref().unwrap_or_default(),
+    );
+    match answer.status {
+        Status::Ok => {}
+        Status::Blocked => say(&format!(
+            "blocked ({reason}): {message} See `pinion log --job {} --blocked`.",
+            job.job()
+        )),
+        Status::Timeout | Status::Error => print::error(message),
+    }
+    if let Some(changes) = &answer.would_change {
+        say(if changes.is_empty() {
+            "dry run: it would change nothing"
+        } else {
+            "dry run: nothing was kept; it would change"
+        });
+        for change in changes {
+            let field = |key: &str| escape_line(change[key].as_str().unwrap_or_default());
+            print::note(format_args!(
+                "  {:<8} {} ({})",
+                field("kind"),
+                field("path"),
+                field("class")
+            ));
+        }
+    }
+    for host in answer.denied_hosts.iter().flatten() {
+        say(&format!(
+            "refused a connection to {host}; `hosts = [{host:?}]` in its [[shell.command]], or `try --host`, would allow it"
+        ));
+    }
+    if let Some(code @ 1..) = answer.exit_code {
+        // A terminal has one stream for both.
+        let output = [&answer.stdout, &answer.stderr]
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .collect::<String>();
+        detect::hint(project, job.gate().plan(), &output, code).iter().for_each(|hint| say(hint));
+    }
+}
