@@ -1,9 +1,11 @@
 //! What each kind of cell sees. The sandbox knows no plan, so the plan becomes mounts here.
 
 mod git_config;
+mod landing;
 mod outside;
 mod system;
 
+pub use landing::Landing;
 pub use system::{shell, system_mounts};
 
 use crate::error::{Context, Error};
