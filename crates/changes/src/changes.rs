@@ -53,6 +53,14 @@ impl Changes {
         Ok(Self { gate: gate.clone(), job_dir, project, job, found, hidden })
     }
 
+    /// For a job that keeps no view, because it wrote nothing.
+    pub fn none(gate: &Gate, job_dir: &Path) -> Result<Self, Error> {
+        let open = || Tree::open(gate.root(), Locked::Leave);
+        let (gate, job_dir) = (gate.clone(), job_dir.into());
+        let (found, hidden) = Default::default();
+        Ok(Self { gate, job_dir, project: open()?, job: open()?, found, hidden })
+    }
+
     /// One entry a file or link, sorted by path. A scratch folder is one entry.
     pub fn entries(&self) -> &[Change] {
         &self.found.entries

@@ -37,6 +37,11 @@ impl Selection {
         self.answer(path) == Some(Answer::Accept)
     }
 
+    /// Whether `path`, or anything below it, is accepted.
+    pub fn accepts_any_of(&self, path: &ProjectPath) -> bool {
+        self.accepts(path) || self.accepted().any(|accepted| accepted.starts_with(path))
+    }
+
     pub fn skips(&self, path: &ProjectPath) -> bool {
         self.answer(path) == Some(Answer::Skip)
     }
