@@ -29,7 +29,7 @@ pub use changes::{Changes, would_change};
 pub use error::Error;
 pub use inputs::first_touched;
 pub use landing::{Progress, Recovery, Stage, Watcher, recover, recover_watched};
-pub use record::is_applied;
+pub use record::{applied_at, is_applied};
 pub use selection::Selection;
 pub use text::{Detail, Hunk, Line, Shown};
 pub use undo::Undo;

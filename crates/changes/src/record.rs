@@ -25,6 +25,11 @@ pub fn is_applied(job_dir: &Path) -> bool {
     Record::of(job_dir).applied().exists()
 }
 
+/// When the job's apply began, if it is applied.
+pub fn applied_at(job_dir: &Path) -> Option<std::time::SystemTime> {
+    Record::of(job_dir).applied().metadata().and_then(|file| file.modified()).ok()
+}
+
 /// Moving a file away and back changes its times, and restoring it changes its inode, so after a
 /// rollback or an undo the job's baseline would take each of these paths for the person's edit.
 pub(crate) type KnownBase = BTreeMap<ProjectPath, Option<Node>>;
