@@ -134,7 +134,9 @@ pub fn find_project(args: &PlanArgs) -> Result<Project, Failure> {
             project = here;
         }
     }
-    pinion_changes::recover(&project.state, &project.root)?;
+    if let Some(recovery) = pinion_changes::recover(&project.state, &project.root)? {
+        print::warning(&recovery.to_string());
+    }
     Ok(project)
 }
 

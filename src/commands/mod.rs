@@ -1,7 +1,9 @@
 //! The commands, one file each.
 
+mod apply;
 mod calls;
 mod check;
+mod diff;
 mod discard;
 mod init;
 mod jobs;
@@ -11,6 +13,7 @@ mod pin;
 mod run;
 mod schema;
 mod try_command;
+mod undo;
 
 use crate::failure::{COULD_NOT_RUN, COULD_NOT_TELL, Outcome};
 use clap::{Parser, Subcommand};
@@ -44,6 +47,12 @@ pub enum Command {
     Calls(calls::Args),
     /// List the project's jobs
     Jobs(jobs::Args),
+    /// Show what a job changed, and what is held
+    Diff(diff::Args),
+    /// Land a job's changes in the project, all or nothing
+    Apply(apply::Args),
+    /// Take an apply back
+    Undo(undo::Args),
     /// Remove a job, with its changes, its undo data and its log
     Discard(discard::Args),
     /// End a job's processes; its changes stay
@@ -63,6 +72,9 @@ impl Command {
             Self::Run(args) => run::run(args),
             Self::Calls(args) => calls::run(args),
             Self::Jobs(args) => jobs::run(args),
+            Self::Diff(args) => diff::run(args),
+            Self::Apply(args) => apply::run(args),
+            Self::Undo(args) => undo::run(args),
             Self::Discard(args) => discard::run(args),
             Self::Kill(args) => kill::run(args),
             Self::Log(args) => log::run(args),

@@ -4,6 +4,7 @@
 mod answer;
 mod caller;
 pub mod cells;
+mod changes;
 mod command;
 mod control;
 mod error;

@@ -1,0 +1,126 @@
+//! The person's answers about held changes: from flags, or at a prompt.
+
+use super::show::{self, LISTED};
+use crate::failure::Failure;
+use crate::print;
+use crate::project::Project;
+use pinion_changes::{Change, Class, Selection};
+use pinion_gate::ProjectPath;
+use pinion_gate::text::escape_bytes;
+use std::io::{IsTerminal, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+pub struct SettleArgs {
+    /// Go ahead with this path, or all below this folder, although it is held (repeatable)
+    #[arg(long, value_name = "PATH")]
+    pub accept: Vec<PathBuf>,
+    /// Leave this path, or all below this folder, as it is in the project (repeatable)
+    #[arg(long, value_name = "PATH")]
+    pub skip: Vec<PathBuf>,
+}
+
+impl SettleArgs {
+    pub fn selection(&self, project: &Project, changes: &[&Change]) -> Result<Selection, Failure> {
+        let find = |paths: &[PathBuf]| -> Result<Vec<_>, Failure> {
+            paths.iter().map(|path| named(project, changes, path)).collect()
+        };
+        let (accepted, skipped) = (find(&self.accept)?, find(&self.skip)?);
+        if let Some(both) = accepted.iter().find(|path| skipped.contains(path)) {
+            return Err(Failure::new(format!(
+                "{both} is both accepted and skipped\nhelp: give only one of the two"
+            )));
+        }
+        let mut selection = Selection::default();
+        accepted.into_iter().for_each(|path| selection.accept(path));
+        skipped.into_iter().for_each(|path| selection.skip(path));
+        Ok(selection)
+    }
+}
+
+/// Reads a path from where the person stands, or else as `diff` prints it. One that names no
+/// change is refused: a mistyped `--skip` would let land what it was meant to stop.
+pub fn named(project: &Project, changes: &[&Change], given: &Path) -> Result<ProjectPath, Failure> {
+    let given = given.as_os_str().as_bytes();
+    let fits = |path: &ProjectPath| {
+        changes.iter().any(|change| {
+            change.path.starts_with(path)
+                || change.class == Class::Scratch && path.starts_with(&change.path)
+        })
+    };
+    let printed = || changes.iter().find(|change| change.path.to_string().as_bytes() == given);
+    [&project.cwd, &ProjectPath::root()]
+        .into_iter()
+        .filter_map(|from| from.resolve(&project.root, given))
+        // `.` in a subfolder never means the whole project.
+        .take(if given.starts_with(b".") && matches!(given.get(1), None | Some(b'/' | b'.')) {
+            1
+        } else {
+            2
+        })
+        .find(|path| !given.is_empty() && (path.is_root() || fits(path)))
+        .or_else(|| printed().map(|change| change.path.clone()))
+        .ok_or_else(|| {
+            Failure::new(format!(
+                "no change is at or below \"{}\"\nhelp: write the path as `pinion diff` shows it",
+                escape_bytes(given)
+            ))
+        })
+}
+
+pub fn can_ask() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+/// Asks about each of `held`. False if the person gives up.
+pub fn ask(
+    held: &[Change],
+    selection: &mut Selection,
+    describe: impl Fn(&Change) -> Result<String, Failure>,
+) -> Result<bool, Failure> {
+    // What was typed before the question is no answer to it.
+    let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
+    let mut skip_rest = false;
+    for (index, change) in held.iter().enumerate() {
+        if !skip_rest {
+            print::note(describe(change)?);
+        }
+        let accepted = !skip_rest
+            && loop {
+                let (number, total) = (index + 1, held.len());
+                let question = "[a]ccept, [s]kip, skip the [r]est, [q]uit?";
+                let _ =
+                    write!(std::io::stderr(), "({number}/{total}) {}: {question} ", change.path);
+                let mut answer = String::new();
+                if std::io::stdin().read_line(&mut answer).unwrap_or(0) == 0 {
+                    return Ok(false);
+                }
+                match answer.trim().to_lowercase().as_str() {
+                    "a" | "accept" => break true,
+                    "s" | "skip" => break false,
+                    "r" | "rest" => {
+                        skip_rest = true;
+                        break false;
+                    }
+                    "q" | "quit" => return Ok(false),
+                    _ => {}
+                }
+            };
+        selection.settle_only(change.path.clone(), accepted);
+    }
+    Ok(true)
+}
+
+/// Says what is held, and how to settle it.
+pub fn report(held: &[Change], command: &str) {
+    held.iter().take(LISTED).for_each(|change| print::note(show::line(change)));
+    if held.len() > LISTED {
+        print::note(format_args!("and {} more", held.len() - LISTED));
+    }
+    print::error(&format!(
+        "{} held, so nothing was changed\n\
+         help: run `pinion {command}` with `--accept PATH` or `--skip PATH`; a folder stands for all in it",
+        show::count(held.len(), "change")
+    ));
+}

@@ -1,0 +1,130 @@
+//! `pinion apply`
+
+use crate::changes::progress::Meter;
+use crate::changes::settle::{self, SettleArgs};
+use crate::changes::{self, show};
+use crate::failure::{Failure, NO, Outcome, YES};
+use crate::jobs::PickArgs;
+use crate::print;
+use crate::project::Project;
+use pinion_changes::{Change, Changes, Class, Error, Selection};
+use pinion_job::Record;
+use serde_json::json;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  pinion apply\n  pinion apply --job fix --accept Cargo.lock --skip notes.txt"
+)]
+pub struct Args {
+    #[command(flatten)]
+    pick: PickArgs,
+    #[command(flatten)]
+    settle: SettleArgs,
+    /// Refuse unless the changes have this digest, as `pinion diff` printed it
+    #[arg(long, value_name = "DIGEST")]
+    expect: Option<String>,
+    /// Print the result as JSON, and never ask
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let project = args.pick.project()?;
+    let job = choose(&args.pick, &project)?;
+    let _lock = job.stop("the job is being applied")?;
+    let (changes, mut selection) = changes::read(&project, &job, &args.settle)?;
+    let code = land(&args, &project, &job, &changes, &mut selection)?;
+
+    let held = if code == YES { Vec::new() } else { changes.unsettled(&selection)? };
+    let (landed, dropped): (Vec<_>, Vec<_>) =
+        changes.all().filter(|_| code == YES).partition(|change| changes.lands(change, &selection));
+    if args.json {
+        print::json(&json!({
+            "job": job.name(),
+            "digest": changes.digest(),
+            "applied": code == YES,
+            "landed": landed,
+            "held": held,
+            "dropped": dropped,
+        }));
+    } else if code == YES {
+        report(&job, &landed, &dropped, &selection);
+    }
+    Ok(code)
+}
+
+/// A job that changed only scratch is a candidate only where there is no other.
+fn choose(pick: &PickArgs, project: &Project) -> Result<Record, Failure> {
+    let is_open = |job: &Record| job.has_view() && !job.is_applied();
+    let has_changes = |job: &Record| {
+        let real = |changes: Changes| changes.all().any(|change| change.class != Class::Scratch);
+        is_open(job) && job.changes(&Selection::default()).map_or(true, real)
+    };
+    let what = "have changes to apply";
+    let only = pick.only(project, what, is_open).or_else(|_| pick.only(project, what, has_changes));
+    only?.map_or_else(|| pick.latest(project), Ok)
+}
+
+/// Each check in turn, and then the landing itself.
+fn land(
+    args: &Args,
+    project: &Project,
+    job: &Record,
+    changes: &Changes,
+    selection: &mut Selection,
+) -> Outcome {
+    if job.is_applied() {
+        return changes::refused(Error::Applied);
+    }
+    let digest = changes.digest();
+    if args.expect.as_ref().is_some_and(|expected| !expected.trim().eq_ignore_ascii_case(&digest)) {
+        print::error(&format!(
+            "the changes are not the expected ones: their digest is {digest}\n\
+             help: review them again with `pinion diff`, giving it any ignored path that you accept"
+        ));
+        return Ok(NO);
+    }
+
+    // A skip can hold a link that was free, so there may be a second round.
+    loop {
+        let held = changes.unsettled(selection)?;
+        if held.is_empty() {
+            break;
+        }
+        let asks = !args.json && settle::can_ask();
+        if !asks || !settle::ask(&held, selection, |change| show::entry(changes, change))? {
+            settle::report(&held, "apply");
+            return Ok(NO);
+        }
+    }
+
+    // All is sealed and settled here, and nothing has landed: the place for `when = "apply"`
+    // verifiers, which read `changes.write_landing_layer(selection, ..)` over the project.
+
+    let paths = |wanted: &dyn Fn(&Change) -> bool| -> Vec<String> {
+        let held = changes.all().filter(|change| wanted(change));
+        held.take(LOGGED_PATHS).map(|change| change.path.to_string()).collect()
+    };
+    let accepted =
+        paths(&|it| (it.held || it.class == Class::Scratch) && changes.lands(it, selection));
+    let skipped = paths(&|it| selection.skips(&it.path));
+    let log = job.log()?;
+    log.append("apply", json!({ "digest": digest, "accepted": accepted, "skipped": skipped }))?;
+    let mut meter = Meter::start();
+    let result = changes.apply(selection, &project.state, &mut |progress| meter.show(progress));
+    drop(meter);
+    changes::conclude(&log, "applied", result)
+}
+
+/// The digest stands for the rest.
+const LOGGED_PATHS: usize = 200;
+
+fn report(job: &Record, landed: &[&Change], dropped: &[&Change], selection: &Selection) {
+    show::list(landed.iter().map(|change| format!("{:<8}  {}", change.kind.as_str(), change.path)));
+    show::list(dropped.iter().map(|change| {
+        let why = if selection.skips(&change.path) { "skipped" } else { change.why };
+        format!("dropped   {}  ({why})", change.path)
+    }));
+    let count = show::count(landed.len(), "change");
+    print::out(format_args!("Applied job {}: {count}. `pinion undo` takes it back.", job.name()));
+}

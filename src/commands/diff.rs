@@ -1,0 +1,115 @@
+//! `pinion diff`
+
+use crate::changes::settle::SettleArgs;
+use crate::changes::{self, show};
+use crate::failure::{Failure, NO, Outcome, YES};
+use crate::jobs::PickArgs;
+use crate::print;
+use pinion_changes::{Changes, Class, Error};
+use pinion_job::Record;
+use serde_json::json;
+use std::fs::{self, File};
+use std::io::{BufWriter, ErrorKind, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  pinion diff\n  pinion diff --job fix --patch > fix.patch")]
+pub struct Args {
+    #[command(flatten)]
+    pick: PickArgs,
+    /// Print the changes as JSON
+    #[arg(long)]
+    json: bool,
+    /// Print a patch that `git apply` takes
+    #[arg(long, conflicts_with = "json")]
+    patch: bool,
+    /// Exit 1 if anything is held
+    #[arg(long)]
+    check: bool,
+    /// Include this ignored path, as `apply --accept` would (repeatable)
+    #[arg(long, value_name = "PATH")]
+    accept: Vec<PathBuf>,
+    /// Write the job's commits to a bundle that `git fetch` takes
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["json", "patch", "check", "accept"])]
+    bundle: Option<PathBuf>,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let project = args.pick.project()?;
+    let job = args.pick.latest(&project)?;
+    if let Some(file) = &args.bundle {
+        return bundle(&job, file);
+    }
+    let flags = SettleArgs { accept: args.accept, skip: Vec::new() };
+    let (changes, selection) = changes::read(&project, &job, &flags)?;
+    let held = changes.unsettled(&selection)?.len();
+    if args.json {
+        print::json(&json!({
+            "job": job.name(),
+            "digest": changes.digest(),
+            "changes": changes.entries(),
+            "folders": changes.folders(),
+        }));
+    } else if args.patch {
+        patch(&changes)?;
+    } else {
+        show::diff(&changes)?;
+        summary(&job, &changes, held);
+    }
+    Ok(if args.check && held > 0 { NO } else { YES })
+}
+
+fn summary(job: &Record, changes: &Changes, held: usize) {
+    let counted = changes.all().filter(|it| it.class != Class::Scratch || changes.can_land(it));
+    let count = show::count(counted.count(), "change");
+    if job.is_applied() {
+        print::out(format_args!(
+            "Job {} is applied; it differs from the project by {count}.",
+            job.name()
+        ));
+    } else {
+        print::out(format_args!("Job {}: {count}, {held} held.", job.name()));
+    }
+    print::out(format_args!("Digest {}", changes.digest()));
+}
+
+fn patch(changes: &Changes) -> Result<(), Failure> {
+    let mut out = BufWriter::new(std::io::stdout().lock());
+    let written = if out.get_ref().is_terminal() {
+        changes.write_patch(&mut show::Escaping::new(&mut out))
+    } else {
+        changes.write_patch(&mut out)
+    };
+    let flushed = written.and_then(|left_out| match out.flush() {
+        Ok(()) => Ok(left_out),
+        Err(source) => Err(Error::Io { action: "write", path: "the patch".into(), source }),
+    });
+    match flushed {
+        Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => {}
+        left_out => left_out?.iter().for_each(|path| {
+            print::warning(&format!(
+                "{path} is not in the patch, as your version is hidden or unreadable"
+            ));
+        }),
+    }
+    Ok(())
+}
+
+fn bundle(job: &Record, file: &Path) -> Outcome {
+    let cannot = |error: std::io::Error| {
+        Failure::new(format!("cannot write {}: {error}\nhelp: choose another file", file.display()))
+    };
+    // A file that is there already is replaced only by a whole bundle.
+    let draft = file.with_added_extension(format!("{}.draft", std::process::id()));
+    let made = job.bundle(&File::create_new(&draft).map_err(cannot)?).map_err(Failure::from);
+    let made =
+        made.and_then(|made| made.then(|| fs::rename(&draft, file)).transpose().map_err(cannot));
+    let _ = fs::remove_file(&draft);
+    if made?.is_none() {
+        print::note(format_args!("Job {} has no commits that the project lacks.", job.name()));
+        return Ok(NO);
+    }
+    let name = pinion_gate::text::escape_line(&file.display().to_string());
+    print::out(format_args!("Wrote {name}. Take its commits with `git fetch {name} HEAD`."));
+    Ok(YES)
+}
