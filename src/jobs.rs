@@ -134,9 +134,6 @@ pub fn find_project(args: &PlanArgs) -> Result<Project, Failure> {
             project = here;
         }
     }
-    if let Some(recovery) = pinion_changes::recover(&project.state, &project.root)? {
-        print::warning(&recovery.to_string());
-    }
     Ok(project)
 }
 

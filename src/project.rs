@@ -58,6 +58,10 @@ impl Project {
         let state = state::named(here, &home);
         let root = if args.plan.is_some() { here } else { root_above(here, &home, &state) };
         let state = state::open(&state, root)?;
+        // No command may read a plan, or anything else, from a half-applied project.
+        if let Some(recovery) = pinion_changes::recover(&state, root)? {
+            print::warning(&recovery.to_string());
+        }
         let cwd = below(root, here).unwrap_or_default();
         Ok(Self { root: root.into(), cwd, home, state })
     }

@@ -247,7 +247,7 @@ fn after_sigkill_the_next_command_makes_the_project_whole() {
         }
         child.kill().unwrap();
         child.wait().unwrap();
-        world.pinion(&["jobs"]).ok();
+        world.pinion(&["check"]).ok();
         if listing(&world, "") == *before {
             world.pinion(&[command]).ok();
         }
