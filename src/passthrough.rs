@@ -1,14 +1,16 @@
 //! One command with the caller's own streams, terminal and signals, for `run` and `try`.
 
+mod denied;
+
 use crate::failure::{BLOCKED, COULD_NOT_RUN, Failure, Outcome, TIMED_OUT};
 use crate::project::Project;
 use crate::{detect, print};
 use pinion_gate::text::escape_line;
-use pinion_job::{Answer, Attachment, Executor, Nudge, Proposal, Status, Stdio};
+use pinion_job::{Answer, Attachment, Executor, Nudge, Proposal, Record, Status, Stdio};
 use pinion_sandbox::{Channel, Signals};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::Signal;
-use std::io;
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 use std::os::fd::AsFd;
 
 /// Call this before any thread starts, so that none of them takes the signals.
@@ -121,10 +123,14 @@ fn explain(project: &Project, job: &dyn Executor, answer: &Answer) {
             ));
         }
     }
-    for host in answer.denied_hosts.iter().flatten() {
-        say(&format!(
-            "refused a connection to {host}; `hosts = [{host:?}]` in its [[shell.command]], or `try --host`, would allow it"
-        ));
+    let (gate, failed) = (job.gate(), answer.exit_code != Some(0));
+    if answer.denied_hosts.is_some() || failed {
+        let notes = denied::notes(gate.plan(), &events(project, job, answer.call), failed);
+        notes.iter().for_each(|note| say(note));
+        // A remote job's log is not here.
+        for host in answer.denied_hosts.iter().flatten().filter(|_| notes.is_empty()) {
+            say(&format!("refused a connection to {host}; see `hosts` in its [[shell.command]]"));
+        }
     }
     if let Some(code @ 1..) = answer.exit_code {
         // A terminal has one stream for both.
@@ -135,4 +141,18 @@ fn explain(project: &Project, job: &dyn Executor, answer: &Answer) {
             .collect::<String>();
         detect::hint(project, job.gate().plan(), &output, code).iter().for_each(|hint| say(hint));
     }
+}
+
+/// The log's entries for one call. Only the log's end is read, so a long job costs no more.
+fn events(project: &Project, job: &dyn Executor, call: u64) -> Vec<serde_json::Value> {
+    const WINDOW: u64 = 1 << 20;
+    let read = || {
+        let record = Record::open(&crate::jobs::site(project), job.job()).ok()??;
+        let mut log = std::fs::File::open(record.dir().join(pinion_job::log::FILE)).ok()?;
+        log.seek(SeekFrom::Start(log.metadata().ok()?.len().saturating_sub(WINDOW))).ok()?;
+        let lines = BufReader::new(log).split(b'\n').map_while(Result::ok);
+        let events = lines.filter_map(|line| serde_json::from_slice(&line).ok());
+        Some(events.filter(|event: &serde_json::Value| event["call"] == call).collect())
+    };
+    read().unwrap_or_default()
 }

@@ -1,20 +1,19 @@
 //! Commands that get a cell of their own: those with a grant, and dry runs. The job's other
 //! processes are paused meanwhile, so they can neither use the grant nor change what was checked.
 
+use super::egress::Egress;
 use super::{Supervisor, Work, ports};
 use crate::cells::{self, Parts, Scratch};
 use crate::command::Running;
 use crate::tools::Problem;
 use crate::{Answer, Attachment, Caller, Error};
 use pinion_gate::{Command, Grant, Keep, Reason, Refusal};
-use pinion_net::{Proxy, proxy_env};
+use pinion_net::Proxy;
 use pinion_sandbox::{Cell, Mount, Spec};
 use serde_json::json;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, PoisonError};
-
-const CA_BUNDLE: &str = "/run/pinion/ca.pem";
+use std::sync::PoisonError;
 
 impl Supervisor {
     /// Such a command is never in the background: the job would stay paused.
@@ -50,46 +49,23 @@ impl Supervisor {
 
         let mut scratch = Scratch::new(&self.record)?;
         let (mut spec, throwaway) = self.spec_apart(&work, command.keep, &grant, &mut scratch)?;
-        let bundle = if grant.hosts.is_empty() {
-            None
-        } else {
-            self.route.ca_bundle().map_err(Error::from)?
-        };
-        let bundle_path = bundle.as_ref().map(|_| Path::new(CA_BUNDLE));
-        spec.mounts.extend(bundle.map(|bundle| Mount::file(bundle, CA_BUNDLE)));
-        spec.listen.extend((!grant.hosts.is_empty()).then_some(0));
+        let egress = Egress::prepare(&self.route, &grant.hosts, &mut spec, &mut program)?;
 
         let mut cell = cells::finish(starting, spec)?;
         let mut listeners = cell.take_listeners();
-        let mut proxy = None;
-        if let Some(listener) = listeners.pop_if(|_| !grant.hosts.is_empty()) {
-            let port =
-                crate::error::Context::context(listener.local_addr(), "start the proxy")?.port();
-            for (name, value) in proxy_env(port, bundle_path) {
-                program.env.retain(|(set, _)| *set != *name);
-                program.env.push((name.into(), value.into()));
-            }
-            let log = Arc::clone(&self.log);
-            proxy = Some(Proxy::start(
-                listener,
-                grant.hosts.clone(),
-                self.route.clone(),
-                move |connection| {
-                    let mut fields = json!(connection);
-                    fields["call"] = call.into();
-                    let _ = log.append("connection", fields);
-                },
-            ));
-        }
-        let _reach = ports::reach(listeners);
         let cell = self.adopt(cell);
+        let proxy = egress.map(|egress| egress.open(&mut listeners, &cell, &self.log, call));
+        let (proxy, _reach) = (proxy.transpose()?, ports::reach(listeners));
 
         let (mark, output) = (self.limits.mark(), self.output());
         let running = Running::start(&cell, &program, attachment.stdio, &self.masker(), &output)?;
         let mut answer = self.conclude(running, &cell, command, attachment, mark, &output)?;
         cell.kill();
         cell.wait_until_gone();
-        answer.denied_hosts = proxy.map(Proxy::finish).filter(|denied| !denied.is_empty());
+        let denied = proxy.map(Proxy::finish).filter(|denied| !denied.is_empty());
+        let masker = self.masker();
+        answer.denied_hosts =
+            denied.map(|hosts| hosts.iter().map(|host| masker.mask_str(host).into()).collect());
         if let Some(upper) = throwaway {
             let view = work.cell.tree(&self.record.site().root).map_err(Error::from)?;
             let changes = pinion_changes::would_change(&self.gate(), &work.workspace, &upper, view);

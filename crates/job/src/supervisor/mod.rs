@@ -1,6 +1,7 @@
 //! The supervisor: the one process that gates, logs and carries out a running job's calls.
 
 mod background;
+mod egress;
 mod grant;
 mod limits;
 mod ports;

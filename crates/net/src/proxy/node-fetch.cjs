@@ -10,7 +10,8 @@ function connect({ hostname, port, protocol, servername }, done) {
   };
   const begin = (socket) => {
     if (!secure) return done(null, socket);
-    const options = { ...to, socket, servername: servername || undefined };
+    const name = require('net').isIP(hostname) ? undefined : servername || hostname;
+    const options = { ...to, socket, servername: name };
     settle(require('tls').connect(options), 'secureConnect');
   };
   if (['localhost', '127.0.0.1', '::1'].includes(hostname)) {

@@ -1,0 +1,72 @@
+//! Telling the person why a connection failed, and which line of the plan would allow it.
+//! The job chose the names, so each is offered only if it is a valid host.
+
+use pinion_gate::{Host, Plan};
+use serde_json::Value;
+
+const MAX_NOTES: usize = 8;
+
+/// `events` are the log's entries for one call: the call itself, and its connections.
+pub fn notes(plan: &Plan, events: &[Value], failed: bool) -> Vec<String> {
+    let call = events.iter().find(|event| event["event"] == "call").unwrap_or(&Value::Null);
+    let (mut notes, mut unlisted) = (Vec::new(), Vec::new());
+    for event in events.iter().filter(|event| event["event"] == "connection") {
+        let name = event["host"].as_str().unwrap_or_default();
+        let port = event["port"].as_u64().and_then(|port| port.try_into().ok()).unwrap_or(0);
+        let note = match (event["reason"].as_str(), event["detail"].as_str()) {
+            (Some("host"), None) => match Host::new(name, port) {
+                Ok(host) => {
+                    unlisted.extend((!unlisted.contains(&host)).then_some(host));
+                    continue;
+                }
+                Err(_) => format!(
+                    "refused {name}:{port}: only names can be listed; give one this address in network.resolve"
+                ),
+            },
+            (Some("address"), Some(detail)) => format!(
+                "refused: {detail}; if that is meant, add under [network]: resolve = {{ \"{name}\" = \"ADDRESS:{port}\" }}"
+            ),
+            (Some("scheme"), Some(detail)) => {
+                format!("refused {name}:{port}: {detail}; use an https:// address")
+            }
+            (Some("host"), Some(detail)) => format!("refused a tunnel to {name}:{port}: {detail}"),
+            (Some("in-plan"), Some(detail)) if failed => detail.to_owned(),
+            _ => continue,
+        };
+        if notes.len() < MAX_NOTES && !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+    unlisted.truncate(MAX_NOTES);
+    if !unlisted.is_empty() {
+        let names: Vec<String> = unlisted.iter().map(Host::to_string).collect();
+        notes.push(format!("refused a connection to {}", names.join(", ")));
+        notes.push(format!("if you trust that, {}", remedy(plan, call, &names)));
+    }
+    notes
+}
+
+fn remedy(plan: &Plan, call: &Value, more: &[String]) -> String {
+    if call["by"] == "person" {
+        let flags: Vec<String> = more.iter().map(|host| format!("--host {host}")).collect();
+        return format!("run it again with {}", flags.join(" "));
+    }
+    let granted = plan.shell.command.iter().find(|command| is_the_rule(command, call));
+    let listed = granted.into_iter().flat_map(|command| &command.hosts).map(Host::to_string);
+    let all: Vec<String> = listed.chain(more.iter().cloned()).collect();
+    match granted {
+        Some(_) => format!("write in its [[shell.command]], then `pinion pin`: hosts = {all:?}"),
+        None => format!("add to `hosts` in its [[shell.command]], then `pinion pin`: {all:?}"),
+    }
+}
+
+/// Asks a gate that knows only this command, so that no second matcher is needed.
+fn is_the_rule(command: &pinion_gate::plan::ShellCommand, call: &Value) -> bool {
+    let mut alone = Plan::default();
+    alone.shell.command.push(command.clone());
+    let cwd = call["args"]["cwd"].as_str().map(str::to_owned);
+    let line = call["args"]["command"].as_str().unwrap_or_default();
+    let decision =
+        pinion_gate::Gate::new(alone, "/").decide(&pinion_gate::Call::shell_in(line, cwd));
+    decision.verdict() == pinion_gate::Verdict::Allow
+}
