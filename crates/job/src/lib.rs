@@ -13,6 +13,7 @@ pub mod log;
 mod record;
 mod session;
 mod supervisor;
+pub mod toolbox;
 mod tools;
 
 pub use answer::{Answer, Status};
