@@ -3,6 +3,7 @@
 mod apply;
 mod calls;
 mod check;
+mod demo;
 mod diff;
 mod discard;
 mod init;
@@ -31,6 +32,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Run a sample project through the real gate and sandbox
+    Demo(demo::Args),
     /// Show the plan and approve it for new jobs
     Pin(pin::Args),
     /// Give the verdict on a command or on calls, or lint the plan; nothing runs
@@ -64,6 +67,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Outcome {
         match self {
+            Self::Demo(args) => demo::run(args),
             Self::Pin(args) => pin::run(args),
             Self::Check(args) => check::run(args),
             Self::Init(args) => init::run(args),

@@ -1,6 +1,8 @@
 //! A scratch world for tests of the binary: a project, a decoy home and a state folder.
 #![allow(dead_code, reason = "each test file uses its own part")]
 
+pub mod client;
+
 use serde_json::Value;
 use std::fs;
 use std::io::Write;

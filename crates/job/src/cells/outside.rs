@@ -2,7 +2,7 @@
 
 use super::{Parts, Scratch};
 use crate::error::{Context, Error};
-use crate::sha256;
+use crate::{Site, sha256};
 use pinion_gate::plan::HostPath;
 use pinion_sandbox::Mount;
 use std::os::unix::ffi::OsStrExt;
@@ -45,10 +45,26 @@ impl Parts<'_> {
             }
             // The view shows what lies in the project.
             if !real.starts_with(&self.site().root) {
-                found.push(Found { real, spelled });
+                self.split_around_state(Found { real, spelled }, &mut found);
             }
         }
         Ok(found)
+    }
+
+    /// A folder that holds Pinion's state cannot lie under a layer kept there, so its other
+    /// entries are shown one by one.
+    fn split_around_state(&self, folder: Found, found: &mut Vec<Found>) {
+        let Site { state, root, .. } = self.site();
+        if !state.starts_with(&folder.real) {
+            return found.push(folder);
+        }
+        for entry in std::fs::read_dir(&folder.real).into_iter().flatten().flatten() {
+            let real = entry.path();
+            if real != *state && real != *root && !real.is_symlink() {
+                let spelled = folder.spelled.join(entry.file_name());
+                self.split_around_state(Found { real, spelled }, found);
+            }
+        }
     }
 
     pub(super) fn outside(&self, scratch: &mut Scratch) -> Result<Vec<Mount>, Error> {
@@ -99,13 +115,6 @@ impl Parts<'_> {
     ) -> Result<Vec<Mount>, Error> {
         let mut found = self.find(&self.plan.files.cache)?;
         found.retain(|found| found.real.is_dir());
-        if let Some(holder) = found.iter().find(|found| self.site().state.starts_with(&found.real))
-        {
-            return Err(Error::new(format!(
-                "files.cache lists {}, which holds Pinion's state\nhelp: list the folders below it that your tools write to",
-                holder.spelled.display()
-            )));
-        }
         let mut mounts: Vec<Mount> = Vec::new();
         for found in &found {
             if !mounts.iter().any(|mount| mount.at() == found.real) {
