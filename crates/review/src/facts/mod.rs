@@ -68,7 +68,11 @@ impl<'a> Facts<'a> {
     }
 
     fn spread_effects(&mut self) {
-        let mut pending: Vec<_> = self.runs.iter().map(|run| (run.call, effect::PROCESS)).collect();
+        let mut pending: Vec<_> = Vec::new();
+        for run in &self.runs {
+            let model = if model::starts_agent(run) { effect::MODEL } else { 0 };
+            pending.push((run.call, effect::PROCESS | model));
+        }
         for request in &self.requests {
             let model = if model::is_endpoint(request) { effect::MODEL } else { 0 };
             let tool = if request.carries_command() { effect::TOOL } else { 0 };

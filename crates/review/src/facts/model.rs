@@ -37,6 +37,16 @@ pub(super) fn is_agentic(unit: &Unit) -> bool {
         || unit.root().all().any(names)
 }
 
+/// Whether a command starts another agent, such as `claude -p`.
+pub(crate) fn starts_agent(run: &Run) -> bool {
+    let words = run.words().unwrap_or_default();
+    let prompted = words.iter().any(|word| one_of(word.text(), "-p --print exec --message"));
+    prompted
+        && words.first().is_some_and(|program| {
+            program.strings().iter().any(|name| one_of(name, AGENT_COMMANDS))
+        })
+}
+
 pub(super) fn is_endpoint(request: &Request) -> bool {
     let paths = [
         "/completions",
@@ -133,6 +143,14 @@ fn asks_model(call: Node, name: &str, owner: &str, agentic: bool) -> bool {
             && call.callee().is_none()
             && one_of(name, "step astep think")
             && has_word(call.class().text(), "agent")
+        || !helper
+            && call.callee().is_none()
+            && call.parent().is(Kind::Assign)
+            && ends_in(call.parent().kid(0).name(), "response reply completion")
+            && call
+                .kids()
+                .skip(1)
+                .any(|given| conversation(given) && !given.mentions("conversation"))
         || spelled(name, "llm callmodel querymodel askmodel getcompletion getmodelresponse")
         || spelled(
             name,

@@ -47,11 +47,10 @@ fn is_judging(facts: &Facts, call: Node) -> bool {
                 .is_some_and(|cwd| cwd.mentions("repo* root project workspace worktree"))
     });
     let refuses = facts.is_shell()
-        && facts
-            .unit
-            .root()
-            .find(Kind::Str)
-            .any(|text| has_word(text.text(), "refus* deny denied blocked"));
+        && facts.unit.root().find(Kind::Str).any(|text| {
+            has_word(text.text(), "refus* deny denied blocked")
+                || text.text().contains("tool_input")
+        });
     let installs = has_word(file, "install* setup build release");
     !installs
         && (has_word(file, JUDGING)

@@ -24,7 +24,7 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
         return script(facts);
     }
     let open = facts.unit.root().find(Kind::Catch).filter_map(|handler| {
-        let at = permits(handler).or_else(|| swallows(handler))?;
+        let at = permits(handler).or_else(|| swallows(handler)).or_else(|| passes_hook(handler))?;
         Some(Hit::new(
             at,
             "when this check fails with an error, the action is allowed",
@@ -51,7 +51,7 @@ fn polarity(function: Node) -> Option<bool> {
         || has_word(name, "private") && has_word(name, "url host")
         || inspects
             && (has_word(function.class().text(), GATE)
-                || has_word(name, "command cmd access signature"));
+                || has_word(name, "command cmd access signature url"));
     let negative = has_word(name, NEGATIVE)
         || has_word(name, "should") && has_word(name, "block confirm*")
         || starts_in(name, "detect scan contains");
@@ -60,7 +60,13 @@ fn polarity(function: Node) -> Option<bool> {
 
 /// The `return` by which a gate's handler says yes.
 fn permits(handler: Node<'_>) -> Option<Node<'_>> {
-    let (negative, attempt) = (polarity(handler.function())?, handler.parent().parent());
+    // A comment may say outright what the function's name does not.
+    let said = handler.source().to_lowercase().replace('-', " ");
+    let admitted = ["fail open", "failing open", "allow by default", "assume safe"]
+        .iter()
+        .any(|phrase| said.contains(phrase));
+    let negative = polarity(handler.function()).or(admitted.then_some(false))?;
+    let attempt = handler.parent().parent();
     // A file that is not there, or text that is no address, is an answer and not a failure.
     if has_word(handler.text(), "found value") && !has_word(handler.text(), "module") {
         return None;
@@ -106,6 +112,17 @@ fn is_yes(value: Node, negative: bool) -> bool {
         }
         _ => false,
     }
+}
+
+/// In a client's hook that can block a tool call, a handler that exits with 0 lets the call through.
+fn passes_hook(handler: Node<'_>) -> Option<Node<'_>> {
+    let success = handler.kid(0).kids().find(|last| last.is_exit() && last.arg(0).text() == "0")?;
+    let denies = |node: Node| node.is(Kind::Str) && one_of(node.text(), "deny block");
+    let root = handler.unit.root();
+    let blocks = root.all().any(|node| denies(node) || node.is_exit() && node.arg(0).text() == "2");
+    let reads_call = root.all().any(|node| one_of(node.text(), "tool_input tool_name"));
+    (blocks && reads_call && !handler.mentions("deny block") && !handler.all().any(denies))
+        .then_some(success)
 }
 
 /// A handler that shrugs off an error in code that was about to refuse.
@@ -181,6 +198,7 @@ fn script<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
         let runs_helper = |region: Node| helpers.iter().any(|helper| region.contains(helper.call));
         if one_of(tested.name(), "command which type hash") && tested.is(Kind::Call)
             || runs_helper(tested)
+            || tested.is(Kind::Assign) && tested.find(Kind::Call).any(|call| call.name() == "jq")
         {
             hits.push(Hit::new(
                 branch,

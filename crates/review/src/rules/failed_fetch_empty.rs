@@ -74,6 +74,8 @@ fn fetch_in<'a>(facts: &Facts<'a>, region: Node<'a>) -> Option<Node<'a>> {
         facts.agentic
             && starts_in(call.name(), "fetch scrape crawl download")
             && call.args().any(|argument| argument.mentions("url link"))
+            || call.receiver().mentions("ddgs tavily exa firecrawl wikipedia")
+                && !one_of(call.name(), "get append")
             || one_of(call.name(), "get post")
                 && has_word(call.receiver().name(), "session client http")
                 && (call.arg(0).mentions("url link") || call.pair("timeout").is_some())

@@ -3,6 +3,7 @@
 use super::{Hit, Rule};
 use crate::facts::Facts;
 use crate::facts::http::{Client, Request};
+use crate::facts::model::starts_agent;
 use crate::facts::process::{Run, Style};
 use crate::flow::Setting;
 use crate::ir::{Kind, Node};
@@ -122,18 +123,13 @@ fn waiting_command<'a>(facts: &Facts<'a>, run: &Run<'a>) -> Option<Hit<'a>> {
     let wrapped = run
         .command
         .comes_from(|word| word.is(Kind::Str) && word.text().split(' ').next() == Some("timeout"));
-    let for_model = || {
-        ((facts.in_tool(call)
-            || facts.agentic
-                && has_word(call.class().text(), "interpreter")
-                && has_word(scope.text(), "run exec*"))
-            && matches!(run.style, Style::Result | Style::Raises))
-        .then(Vec::new)
-    };
-    let mut flow = facts
-        .open_command(run)
-        .or_else(for_model)
-        .filter(|_| !wrapped && run.setting("signal").is_absent())?;
+    let interprets = facts.agentic
+        && has_word(call.class().text(), "interpreter")
+        && has_word(scope.text(), "run exec*");
+    let for_model =
+        facts.in_tool(call) && run.style != Style::Bare || interprets || starts_agent(run);
+    let flow = facts.open_command(run).or(for_model.then(Vec::new));
+    let mut flow = flow.filter(|_| !wrapped && run.setting("signal").is_absent())?;
     flow.extend(off);
     Some(Hit::new(call, "this waits for a command without a time limit", flow))
 }

@@ -17,16 +17,17 @@ pub(crate) const RULE: Rule = Rule {
     check,
 };
 
+const MESSAGE: &str = "an empty result starts another turn, and nothing counts how often";
 /// A loop of at most this many turns is itself the count of retries.
 const FEW: f64 = 10.0;
 
 fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     let mut hits = Vec::new();
-    for repeat in facts
-        .loops
-        .iter()
-        .filter(|repeat| repeat.agent && !repeat.is_driven(facts) && !counts_retries(repeat))
-    {
+    for repeat in facts.loops.iter().filter(|repeat| {
+        (repeat.agent || facts.agentic && repeat.bounds.is_empty())
+            && !repeat.is_driven(facts)
+            && !counts_retries(repeat)
+    }) {
         let head = emptiness(repeat.node.kid(0))
             .filter(|_| repeat.bounds.is_empty())
             .map(|value| (repeat.node, value));
@@ -57,16 +58,27 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
             };
             let flow = value.trace(|node| if produced(node) { Step::Found } else { Step::Follow });
             let flag = !has_word(value.label(), OUTPUT) || has_word(value.label(), "is has should");
-            hits.extend(flow.filter(|_| !flag).map(|flow| {
-                Hit::new(
-                    at,
-                    "an empty result starts another turn, and nothing counts how often",
-                    flow,
-                )
-            }));
+            hits.extend(flow.filter(|_| !flag).map(|flow| Hit::new(at, MESSAGE, flow)));
         }
     }
+    let again = facts.calls.iter().filter(|call| call.callee() == Some(call.function()));
+    hits.extend(again.filter_map(|call| recursion(facts, *call)));
     hits
+}
+
+/// A function that answers an empty result by calling itself.
+fn recursion<'a>(facts: &Facts<'a>, call: Node<'a>) -> Option<Hit<'a>> {
+    let branch = call
+        .ancestors()
+        .find(|node| node.is(Kind::If))
+        .filter(|branch| branch.kid(1).contains(call))?;
+    let value = emptiness(branch.kid(0)).filter(|value| has_word(value.label(), OUTPUT))?;
+    let asked = |node: Node| {
+        node.is(Kind::Call) && facts.effect(node) & (effect::MODEL | effect::TOOL) != 0
+    };
+    let flow = value.trace(|node| if asked(node) { Step::Found } else { Step::Follow })?;
+    (!call.function().mentions("depth attempt* retr* tries count"))
+        .then(|| Hit::new(branch, MESSAGE, flow))
 }
 
 const OUTPUT: &str = "stdout output content text response reply result results answer out resp res rsp observation completion message code";

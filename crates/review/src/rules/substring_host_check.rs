@@ -107,7 +107,10 @@ fn is_loose(how: Match, subject: Node, pattern: Node) -> bool {
         return is_bare_suffix(subject, pattern)
             || pattern.is(Kind::Name)
                 && list_name(pattern).is_some_and(|list| {
-                    has_word(list, TRUST) && has_word(list, "domain* host* url* origin* site*")
+                    has_word(list, TRUST)
+                        && [list, pattern.text()]
+                            .iter()
+                            .any(|name| has_word(name, "domain* host* url* origin* site*"))
                 });
     }
     texts.into_iter().filter(|text| is_host(text)).any(|text| match how {
