@@ -11,6 +11,7 @@ mod jobs;
 mod kill;
 mod log;
 mod pin;
+mod review;
 mod run;
 mod schema;
 mod try_command;
@@ -40,6 +41,8 @@ pub enum Command {
     Check(check::Args),
     /// Write and pin a plan from what the project and PATH have
     Init(init::Args),
+    /// Review agent code for missing trust boundaries; nothing runs
+    Review(review::Args),
     /// Print the plan's JSON Schema
     Schema(schema::Args),
     /// Run your own command in a job; needs no plan
@@ -71,6 +74,7 @@ impl Command {
             Self::Pin(args) => pin::run(args),
             Self::Check(args) => check::run(args),
             Self::Init(args) => init::run(args),
+            Self::Review(args) => review::run(args),
             Self::Schema(args) => schema::run(args),
             Self::Try(args) => try_command::run(args),
             Self::Run(args) => run::run(args),

@@ -9,6 +9,7 @@ mod change;
 mod changes;
 mod classify;
 mod compare;
+mod content;
 mod error;
 mod inputs;
 mod landing;
@@ -26,6 +27,7 @@ mod undo;
 
 pub use change::{Change, Class, Kind};
 pub use changes::{Changes, would_change};
+pub use content::Content;
 pub use error::Error;
 pub use inputs::first_touched;
 pub use landing::{Progress, Recovery, Stage, Watcher, recover, recover_watched};

@@ -77,10 +77,7 @@ impl Tree {
         for entry in fs::read_dir(folder)? {
             let entry = entry?;
             let (kind, file) = (entry.file_type()?, entry.file_name());
-            // Names that are not UTF-8 are escaped, so that two of them cannot collide.
-            let file = file
-                .to_str()
-                .map_or_else(|| file.as_encoded_bytes().escape_ascii().to_string(), str::to_owned);
+            let file = Self::spell(file.as_encoded_bytes());
             let name = if prefix.is_empty() { file.clone() } else { format!("{prefix}/{file}") };
             if kind.is_dir() && is_dependency_folder(&file) {
                 self.skip(&name, "installed dependencies");
@@ -115,6 +112,28 @@ impl Tree {
     /// Whether a file at this path may hold source that is reviewed.
     pub fn takes(path: &str) -> bool {
         may_be_source(path) && !path.split('/').any(is_dependency_folder)
+    }
+
+    /// Whether the name alone says that a file is source.
+    pub fn is_named_as_source(path: &str) -> bool {
+        Language::of_path(path).is_some()
+    }
+
+    /// A path as a tree spells it. Names that are not UTF-8 are escaped, so that two cannot collide.
+    pub fn spell(path: &[u8]) -> String {
+        let name = |name: &[u8]| {
+            str::from_utf8(name).map_or_else(|_| name.escape_ascii().to_string(), str::to_owned)
+        };
+        path.split(|byte| *byte == b'/').map(name).collect::<Vec<_>>().join("/")
+    }
+
+    pub fn skip_file(&mut self, path: &str, reason: &str) {
+        self.remove_file(path);
+        self.skip(path, reason);
+    }
+
+    pub fn remove_file(&mut self, path: &str) {
+        self.entries.remove(path);
     }
 
     /// Adds or replaces a file.
