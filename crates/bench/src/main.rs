@@ -1,0 +1,50 @@
+//! Pinion's benchmarks. Internal; `scripts/bench` builds and runs this.
+//!
+//! Each figure is the ratio of two medians, whose runs take turns so that both meet the same load.
+
+mod calls;
+mod large;
+mod measure;
+mod network;
+mod project;
+mod start;
+mod toolchains;
+
+use std::process::ExitCode;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Group = (&'static str, fn() -> Result<()>);
+
+const GROUPS: [Group; 10] = [
+    ("cold", start::cold),
+    ("hook", start::hook),
+    ("warm", calls::warm),
+    ("long", calls::long_job),
+    ("flood", calls::flood),
+    ("large", large::projects),
+    ("apply", large::apply),
+    ("toolchains", toolchains::all),
+    ("proxy", network::proxy),
+    ("remote", network::remote),
+];
+
+fn main() -> ExitCode {
+    let asked: Vec<String> = std::env::args().skip(1).collect();
+    if let Some(unknown) = asked.iter().find(|name| GROUPS.iter().all(|(group, _)| group != name)) {
+        measure::say(&format!(
+            "there is no group {unknown}; they are {}",
+            GROUPS.map(|(name, _)| name).join(", ")
+        ));
+        return ExitCode::FAILURE;
+    }
+    let mut code = ExitCode::SUCCESS;
+    for (name, run) in
+        GROUPS.iter().filter(|(name, _)| asked.is_empty() || asked.iter().any(|one| one == name))
+    {
+        if let Err(error) = run() {
+            measure::say(&format!("{name}: not measured: {error}"));
+            code = ExitCode::FAILURE;
+        }
+    }
+    code
+}

@@ -1,0 +1,70 @@
+//! Timing two things in turn, and printing their ratio.
+
+use crate::Result;
+use std::io::Write;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+/// One timed run.
+pub type Work<'a> = &'a mut dyn FnMut() -> Result<Duration>;
+
+pub fn say(line: &str) {
+    let _ = writeln!(std::io::stdout(), "{line}");
+}
+
+/// A command that fails is an error, never a fast run.
+pub fn time(command: &mut Command) -> Result<Duration> {
+    let started = Instant::now();
+    let status = command.status()?;
+    let elapsed = started.elapsed();
+    if status.success() { Ok(elapsed) } else { Err(format!("{command:?}: {status}").into()) }
+}
+
+pub fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times.get(times.len() / 2).copied().unwrap_or_default()
+}
+
+/// `target` is the ratio not to be passed, if there is one.
+pub fn compare(
+    name: &str,
+    target: Option<f64>,
+    rounds: usize,
+    ours: Work<'_>,
+    baseline: Work<'_>,
+) -> Result<()> {
+    let (mut our_times, mut base_times) = (Vec::new(), Vec::new());
+    ours()?;
+    baseline()?;
+    for round in 0..rounds {
+        // Whichever runs second inherits the other's clean-up, so the order alternates.
+        if round % 2 == 0 {
+            our_times.push(ours()?);
+            base_times.push(baseline()?);
+        } else {
+            base_times.push(baseline()?);
+            our_times.push(ours()?);
+        }
+    }
+    report(name, target, median(our_times), median(base_times));
+    Ok(())
+}
+
+pub fn report(name: &str, target: Option<f64>, ours: Duration, baseline: Duration) {
+    let ratio = ours.as_secs_f64() / baseline.as_secs_f64();
+    let verdict = target.map(|most| {
+        format!("  target {most:.2}: {}", if ratio <= most { "met" } else { "MISSED" })
+    });
+    let [ours, baseline] = [ours, baseline].map(|time| time.as_secs_f64() * 1000.0);
+    say(&format!(
+        "{name:<58} {ratio:>5.2}x {ours:>9.2} ms /{baseline:>9.2} ms{}",
+        verdict.unwrap_or_default()
+    ));
+}
+
+/// The most that a live process has had resident.
+pub fn peak_megabytes(pid: u32) -> Result<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status"))?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).ok_or("no VmHWM")?;
+    Ok(line.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+}

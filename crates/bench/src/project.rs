@@ -1,0 +1,124 @@
+//! A scratch project with its own home and state, and a client of `pinion calls`.
+
+use crate::{Result, measure};
+use serde_json::{Value, json};
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::{Duration, Instant};
+
+pub const PLAN: &str =
+    "version = 1\n[files]\nwrite = ['.']\n[shell]\nallow = ['true']\nunlisted = 'contain'\n";
+
+pub struct Project {
+    scratch: tempfile::TempDir,
+    pub root: PathBuf,
+    /// The folders that commands find programs in.
+    pub path: String,
+}
+
+impl Project {
+    pub fn empty() -> Result<Self> {
+        let scratch = tempfile::Builder::new().prefix("pinion-bench").tempdir()?;
+        let root = scratch.path().join("home/project");
+        fs::create_dir_all(&root)?;
+        Ok(Self { scratch, root, path: "/usr/local/bin:/usr/bin:/bin".into() })
+    }
+
+    /// A repository with this many tracked files, under [`PLAN`].
+    pub fn tracked(files: usize) -> Result<Self> {
+        let project = Self::empty()?;
+        project.fill("src", files)?;
+        project.write(".gitignore", "node_modules\n")?;
+        project.plan(PLAN)?;
+        project.sh("git init -q && git add -A && git -c gc.auto=0 -c user.name=b -c user.email=b@example.com commit -qm all")?;
+        Ok(project)
+    }
+
+    /// Twenty files to a folder, and fifty folders to one above.
+    pub fn fill(&self, folder: &str, files: usize) -> Result<()> {
+        for number in 0..files {
+            self.write(
+                &format!("{folder}/{}/{}/{number}.txt", number / 1000, number / 20),
+                &format!("{}\n", number % 100),
+            )?;
+        }
+        Ok(())
+    }
+
+    pub fn write(&self, path: &str, text: &str) -> Result<()> {
+        let path = self.root.join(path);
+        fs::create_dir_all(path.parent().unwrap_or(&self.root))?;
+        Ok(fs::write(path, text)?)
+    }
+
+    pub fn plan(&self, text: &str) -> Result<()> {
+        self.write("pinion.toml", text)?;
+        measure::time(&mut self.pinion(&["pin", "--yes"])).map(drop)
+    }
+
+    pub fn scratch(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>, args: &[&str]) -> Command {
+        let mut command = Command::new(program);
+        command
+            .args(args)
+            .current_dir(&self.root)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        command.env_clear().env("PATH", &self.path).env("HOME", self.scratch().join("home"));
+        command.env("PINION_STATE_DIR", self.scratch().join("state"));
+        command
+    }
+
+    pub fn pinion(&self, args: &[&str]) -> Command {
+        self.command(std::env::var_os("PINION").unwrap_or_else(|| "pinion".into()), args)
+    }
+
+    pub fn sh(&self, line: &str) -> Result<Duration> {
+        measure::time(&mut self.command("/bin/bash", &["-c", line]))
+    }
+}
+
+pub struct Client {
+    pub child: Child,
+    answers: BufReader<ChildStdout>,
+}
+
+impl Client {
+    pub fn open(mut command: Command) -> Result<Self> {
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        Ok(Self { answers: BufReader::new(child.stdout.take().ok_or("no output")?), child })
+    }
+
+    /// Times one `run_shell` call, which must succeed.
+    pub fn run(&mut self, command: &str) -> Result<Duration> {
+        let call = format!("{}\n", json!({ "tool": "run_shell", "args": { "command": command } }));
+        let (mut line, started) = (String::new(), Instant::now());
+        self.child.stdin.as_ref().ok_or("no input")?.write_all(call.as_bytes())?;
+        self.answers.read_line(&mut line)?;
+        let elapsed = started.elapsed();
+        let passed =
+            serde_json::from_str::<Value>(&line).is_ok_and(|answer| answer["exit_code"] == 0);
+        if passed { Ok(elapsed) } else { Err(format!("{command}: {line}").into()) }
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        self.child.stdin = None;
+        let _ = self.child.wait();
+    }
+}
+
+/// A program on this process's own `PATH`. Naming it in full spares the baseline a search.
+pub fn installed(name: &str) -> Option<PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_file())
+}

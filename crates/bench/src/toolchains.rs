@@ -1,0 +1,46 @@
+//! Warm test runs with real tools, each in a new job under the plan that `init` writes.
+
+use crate::Result;
+use crate::measure::{compare, time};
+use crate::project::Project;
+use std::process::Command;
+
+const TESTS: usize = 200;
+
+pub fn all() -> Result<()> {
+    let mut rust = Project::empty()?;
+    let toolchain = Command::new("rustc").args(["--print", "sysroot"]).output()?.stdout;
+    rust.path = format!("{}/bin:{}", String::from_utf8(toolchain)?.trim(), rust.path);
+    rust.write("Cargo.toml", "[package]\nname = 'sample'\nversion = '0.1.0'\nedition = '2021'\n")?;
+    rust.write(
+        "src/lib.rs",
+        &tests("#[test] fn sums_N() { assert!((0..100_000u64).sum::<u64>() > N); }\n"),
+    )?;
+    measure(&rust, "cargo test")?;
+
+    let python = Project::empty()?;
+    python.write("pytest.ini", "[pytest]\n")?;
+    python.write(
+        "tests/test_sums.py",
+        &tests("def test_sums_N():\n    assert sum(range(100_000)) > N\n"),
+    )?;
+    measure(&python, "pytest -q")?;
+
+    let node = Project::empty()?;
+    node.write("package.json", r#"{"name": "sample", "scripts": {"test": "node test.js"}}"#)?;
+    node.write("test.js", &tests("require('node:test')('sums N', () => require('assert')(Array(1e5).fill(1).length > N));\n"))?;
+    measure(&node, "npm test")
+}
+
+fn tests(template: &str) -> String {
+    (0..TESTS).map(|number| template.replace('N', &number.to_string())).collect()
+}
+
+fn measure(project: &Project, line: &str) -> Result<()> {
+    project.sh(line)?;
+    time(&mut project.pinion(&["init", "--unlisted", "contain"]))?;
+    let mut inside = || time(&mut project.pinion(&["run", "--", line]));
+    compare(&format!("{line} in a new job / bare"), Some(1.1), 21, &mut inside, &mut || {
+        project.sh(line)
+    })
+}
