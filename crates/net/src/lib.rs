@@ -8,6 +8,7 @@ mod client;
 mod error;
 mod fetch;
 mod forward;
+pub mod model;
 mod proxy;
 mod pump;
 mod route;

@@ -1,0 +1,89 @@
+//! Chat Completions, as OpenAI and most local servers speak it.
+
+use super::{Chat, End, Message, Reply, ToolCall, Words, sum, text_of};
+use serde_json::{Value, json};
+
+/// It sets no token limit and no temperature, since models disagree on the keys for them.
+pub fn request(model: &str, chat: &Chat) -> Value {
+    let mut messages = vec![json!({ "role": "system", "content": chat.system })];
+    for message in &chat.messages {
+        match message {
+            Message::User(text) => {
+                match messages.last_mut().filter(|last| last["role"] == "user") {
+                    // Some chat templates refuse two of one role in a row.
+                    Some(last) => {
+                        last["content"] = format!("{}\n\n{text}", text_of(&last["content"])).into()
+                    }
+                    None => messages.push(json!({ "role": "user", "content": text })),
+                }
+            }
+            Message::Turn { words, calls } => {
+                let mut turn = json!({ "role": "assistant", "content": words.text });
+                if let Some(reasoning) = words.reasoning.first() {
+                    turn["reasoning_content"] = reasoning.clone();
+                }
+                if !calls.is_empty() {
+                    turn["tool_calls"] = calls.iter().map(|(call, _)| spell(call)).collect();
+                }
+                messages.push(turn);
+                messages.extend(calls.iter().map(|(call, result)| {
+                    json!({ "role": "tool", "tool_call_id": call.id, "content": result.text })
+                }));
+            }
+        }
+    }
+    let tools = chat.tools.iter().map(|tool| {
+        let function =
+            json!({ "name": tool.name, "description": tool.description, "parameters": tool.schema });
+        json!({ "type": "function", "function": function })
+    });
+    json!({ "model": model, "messages": messages, "tools": tools.collect::<Value>() })
+}
+
+fn spell(call: &ToolCall) -> Value {
+    let function = json!({ "name": call.name, "arguments": call.arguments });
+    let mut spelled = json!({ "id": call.id, "type": "function", "function": function });
+    if let Some(extra) = &call.extra {
+        spelled["extra_content"] = extra.clone();
+    }
+    spelled
+}
+
+pub fn reply(body: &Value) -> Option<Reply> {
+    let choice = &body["choices"][0];
+    let message = choice.get("message").filter(|message| message.is_object())?;
+    let refusal = message["refusal"].as_str().filter(|text| !text.is_empty());
+    let end = match choice["finish_reason"].as_str() {
+        _ if refusal.is_some() => End::Refused,
+        Some("stop" | "tool_calls" | "eos" | "eos_token") => End::Whole,
+        Some("content_filter") => End::Refused,
+        _ => End::Cut,
+    };
+    let text = match (refusal, &message["content"]) {
+        (Some(refusal), _) => refusal.into(),
+        (None, Value::Array(parts)) => parts.iter().map(|part| text_of(&part["text"])).collect(),
+        (None, content) => text_of(content),
+    };
+    let calls = match &message["tool_calls"] {
+        Value::Null => Vec::new(),
+        calls => calls.as_array()?.iter().map(read_call).collect(),
+    };
+    let reasoning = message.get("reasoning_content").filter(|text| text.is_string());
+    Some(Reply {
+        words: Words { text, reasoning: reasoning.into_iter().cloned().collect() },
+        calls,
+        end,
+        tokens: sum(&body["usage"], &["prompt_tokens", "completion_tokens"])
+            .max(sum(&body["usage"], &["total_tokens"])),
+    })
+}
+
+fn read_call(call: &Value) -> ToolCall {
+    let arguments = match &call["function"]["arguments"] {
+        Value::String(text) => text.clone(),
+        // Some local servers send the object itself.
+        other => other.to_string(),
+    };
+    let (id, name) = (text_of(&call["id"]), text_of(&call["function"]["name"]));
+    ToolCall { id, name, arguments, extra: call.get("extra_content").cloned() }
+}
