@@ -30,6 +30,9 @@ pub enum Proposal {
     Call(Call),
     /// Judged as under the stage `dry-run`.
     DryRun(Call),
+    /// A command judged as any other, but run in a fresh cell and home, on only what would land.
+    /// Nothing that it writes is kept.
+    AsLanded(Call),
     /// Not a call at all. It is logged and blocked.
     Invalid {
         text: String,

@@ -7,6 +7,7 @@ use crate::cells::{self, Parts, Scratch};
 use crate::command::Running;
 use crate::tools::Problem;
 use crate::{Answer, Attachment, Caller, Error};
+use pinion_changes::{Changes, Selection};
 use pinion_gate::{Command, Grant, Keep, Reason, Refusal};
 use pinion_net::Proxy;
 use pinion_sandbox::{Cell, Mount, Spec};
@@ -15,11 +16,20 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::PoisonError;
 
+/// Which project such a command sees.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum View {
+    Job,
+    /// Without the job's scratch and held changes.
+    AsLanded,
+}
+
 impl Supervisor {
     /// Such a command is never in the background: the job would stay paused.
     pub(super) fn run_apart(
         &self,
         command: &Command,
+        view: View,
         call: u64,
         caller: &Caller,
         attachment: Attachment<'_>,
@@ -48,7 +58,8 @@ impl Supervisor {
         program.env.extend(secrets);
 
         let mut scratch = Scratch::new(&self.record)?;
-        let (mut spec, throwaway) = self.spec_apart(&work, command.keep, &grant, &mut scratch)?;
+        let (mut spec, throwaway) =
+            self.spec_apart(&work, view, command.keep, &grant, &mut scratch)?;
         let egress = Egress::prepare(&self.route, &grant.hosts, &mut spec, &mut program)?;
 
         let mut cell = cells::finish(starting, spec)?;
@@ -79,6 +90,7 @@ impl Supervisor {
     fn spec_apart(
         &self,
         work: &Work,
+        view: View,
         keep: Keep,
         grant: &Grant,
         scratch: &mut Scratch,
@@ -87,7 +99,8 @@ impl Supervisor {
         let parts = Parts::new(&self.record, gate.plan());
         let trees = work.workspace.trees();
         // Earlier commands could have left a program or a setting there that would get the secret.
-        let mut own = if keep == Keep::Nothing || !grant.secrets.is_empty() {
+        let fresh = view == View::AsLanded || keep == Keep::Nothing || !grant.secrets.is_empty();
+        let mut own = if fresh {
             parts.fresh_home(scratch)?.into_iter().chain(parts.fresh_caches(scratch)?).collect()
         } else {
             parts
@@ -97,6 +110,12 @@ impl Supervisor {
                 .collect::<Vec<_>>()
         };
         let (view, throwaway) = match keep {
+            _ if view == View::AsLanded => {
+                let changes = Changes::compute(&gate, &work.workspace, &self.record.detector()?)?;
+                let landing =
+                    parts.landing(&work.workspace, &changes, &Selection::default(), scratch)?;
+                (landing.throwaway(scratch)?, None)
+            }
             Keep::InJob => (lend(&work.cell, trees.iter().map(|tree| &*tree.at))?, None),
             Keep::Nothing => {
                 parts.throwaway_view(&trees, scratch).map(|(view, upper)| (view, Some(upper)))?

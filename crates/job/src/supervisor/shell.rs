@@ -1,5 +1,6 @@
 //! Running a permitted command in the work cell.
 
+use super::grant::View;
 use super::{Supervisor, Work};
 use crate::command::{Finished, Output, Running};
 use crate::tools::Problem;
@@ -20,7 +21,7 @@ impl Supervisor {
         attachment: Attachment<'_>,
     ) -> Result<Answer, Problem> {
         if command.grant.is_some() || command.keep == Keep::Nothing {
-            return self.run_apart(command, call, caller, attachment);
+            return self.run_apart(command, View::Job, call, caller, attachment);
         }
         let turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
         let work = self.work()?;

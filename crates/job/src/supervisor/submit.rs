@@ -1,5 +1,6 @@
 //! The one path of every call: gate, log, act, log.
 
+use super::grant::View;
 use super::{Supervisor, Work};
 use crate::tools::{Files, Problem};
 use crate::{Answer, Attachment, Caller, Error, Nudge, Proposal, Status, locked};
@@ -39,9 +40,14 @@ impl Supervisor {
             _ => self.ask(gate, proposal, attachment),
         };
         let outcome = match self.why_stopped() {
-            None => permit
-                .map_err(Problem::from)
-                .and_then(|permit| self.carry_out(&permit, call, caller, attachment)),
+            None => {
+                permit.map_err(Problem::from).and_then(|permit| match (proposal, permit.action()) {
+                    (Proposal::AsLanded(_), Action::Run(command)) => {
+                        self.run_apart(command, View::AsLanded, call, caller, attachment)
+                    }
+                    _ => self.carry_out(&permit, call, caller, attachment),
+                })
+            }
             Some(_) => Ok(Answer::default()),
         };
         let (answer, rule) = match outcome {
@@ -85,6 +91,11 @@ impl Supervisor {
         };
         let mut fields = match proposal {
             Proposal::Call(call) | Proposal::DryRun(call) => json!(call),
+            Proposal::AsLanded(call) => {
+                let mut fields = json!(call);
+                fields["by"] = "done_when".into();
+                fields
+            }
             Proposal::Invalid { text, .. } => json!({ "text": text }),
             Proposal::Person { script, cwd, hosts } => {
                 let args = json!({ "command": script, "cwd": String::from_utf8_lossy(cwd) });
@@ -216,7 +227,7 @@ impl Work {
 
 fn decide(gate: &Gate, proposal: &Proposal) -> Decision {
     match proposal {
-        Proposal::Call(call) => gate.decide(call),
+        Proposal::Call(call) | Proposal::AsLanded(call) => gate.decide(call),
         Proposal::DryRun(call) => {
             let mut plan = gate.plan().clone();
             plan.stage = plan.stage.min(Stage::DryRun);
