@@ -4,6 +4,7 @@ use crate::change::{Change, Class};
 use crate::classify;
 use crate::compare::Sides;
 use crate::error::{Doing, Error};
+use crate::layer::{self, Onto};
 use crate::links::Landed;
 use crate::node::{Deltas, Node, hex};
 use crate::record::Record;
@@ -12,7 +13,7 @@ use crate::survey::{Against, Found, Survey};
 use crate::tree::{Locked, Tree};
 use pinion_gate::secrets::Detector;
 use pinion_gate::{Gate, ProjectPath};
-use pinion_view::Workspace;
+use pinion_view::{SpareCopy, Touched, Workspace};
 use sha2::{Digest, Sha256};
 use std::collections::BTreeSet;
 use std::os::fd::BorrowedFd;
@@ -147,7 +148,13 @@ impl Changes {
     /// Writes what would land into the empty or missing folder `dest`, as an overlay's layer.
     /// Changes that are still held are left out.
     pub fn write_landing_layer(&self, selection: &Selection, dest: &Path) -> Result<(), Error> {
-        crate::layer::write(&self.landing(selection)?.deltas, &self.project, &self.job, dest)
+        let deltas = self.landing(selection)?.deltas;
+        layer::write(&deltas, &self.project, &self.job, dest, Onto::Nothing)
+    }
+
+    /// The same, into a copy of the project that nothing else uses. It needs no whiteouts.
+    pub fn land_on_copy(&self, selection: &Selection, copy: &Path) -> Result<(), Error> {
+        layer::write(&self.landing(selection)?.deltas, &self.project, &self.job, copy, Onto::Copy)
     }
 }
 
@@ -158,13 +165,33 @@ pub fn would_change(
     throwaway_upper: &Path,
     view_root: BorrowedFd,
 ) -> Result<Vec<Change>, Error> {
+    let touched = workspace.touched_in(throwaway_upper)?;
+    against_view(gate, workspace, touched, throwaway_upper, view_root)
+}
+
+/// The same for a dry run on a copy of the view.
+pub fn would_change_in_copy(
+    gate: &Gate,
+    workspace: &Workspace,
+    copy: &SpareCopy,
+    view_root: BorrowedFd,
+) -> Result<Vec<Change>, Error> {
+    against_view(gate, workspace, workspace.touched_in_copy(copy)?, copy.root(), view_root)
+}
+
+fn against_view(
+    gate: &Gate,
+    workspace: &Workspace,
+    touched: Vec<Touched>,
+    content: &Path,
+    view_root: BorrowedFd,
+) -> Result<Vec<Change>, Error> {
     let view = view_root.try_clone_to_owned().doing_at("open", gate.root())?;
-    let (view, upper) =
-        (Tree::below(view, Locked::Leave), Tree::open(throwaway_upper, Locked::Open)?);
+    let (view, upper) = (Tree::below(view, Locked::Leave), Tree::open(content, Locked::Open)?);
     let sides = Sides { old: &view, new: &upper, max_bytes: max_bytes(gate) };
     let detector = &Detector::default();
     let survey = Survey { gate, workspace, detector, sides, against: Against::View };
-    Ok(survey.run(workspace.touched_in(throwaway_upper)?, &Selection::default())?.entries)
+    Ok(survey.run(touched, &Selection::default())?.entries)
 }
 
 fn max_bytes(gate: &Gate) -> u64 {

@@ -10,10 +10,24 @@ use std::fs::File;
 use std::os::fd::AsFd;
 use std::path::Path;
 
-/// `dest` is made if it is missing, and must be empty.
-pub(crate) fn write(deltas: &Deltas, project: &Tree, job: &Tree, dest: &Path) -> Result<(), Error> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Onto {
+    /// An empty or missing folder.
+    Nothing,
+    /// A copy of the project, whose entries are replaced or removed.
+    Copy,
+}
+
+pub(crate) fn write(
+    deltas: &Deltas,
+    project: &Tree,
+    job: &Tree,
+    dest: &Path,
+    onto: Onto,
+) -> Result<(), Error> {
     std::fs::create_dir_all(dest).doing_at("make", dest)?;
-    let layer = Tree::open(dest, Locked::Open)?;
+    let open = || Tree::open(dest, Locked::Open);
+    let layer = open()?;
 
     // One whiteout or file covers all that a folder held.
     let covered = |path| {
@@ -33,6 +47,19 @@ pub(crate) fn write(deltas: &Deltas, project: &Tree, job: &Tree, dest: &Path) ->
     for (path, node) in &nodes {
         let folder = layer.parent(path)?.ok_or_else(|| Error::ProjectMoved(path.clone()))?;
         let name = path.name();
+        if onto == Onto::Copy {
+            if is_folder(node)
+                && let Some(kept) = open()?.folder(path)?
+            {
+                tree::set_mode(kept.as_fd(), 0o700).doing("copy", path)?;
+                continue;
+            }
+            // The folders above it were just found to be no links.
+            pinion_view::remove_tree(&dest.join(path.as_path())).doing("copy", path)?;
+            if matches!(node, None | Some(Node::Special)) {
+                continue;
+            }
+        }
         match node {
             Some(Node::Folder { .. }) => fs::mkdirat(&folder, name, Mode::RWXU),
             Some(Node::Link { target }) => fs::symlinkat(target.as_slice(), &folder, name),

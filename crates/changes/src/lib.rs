@@ -26,7 +26,7 @@ mod tree;
 mod undo;
 
 pub use change::{Change, Class, Kind};
-pub use changes::{Changes, would_change};
+pub use changes::{Changes, would_change, would_change_in_copy};
 pub use content::Content;
 pub use error::Error;
 pub use inputs::first_touched;

@@ -2,7 +2,8 @@
 
 use crate::error::{Error, Step};
 use crate::process::IdleKeepers;
-use crate::protocol::{Enforced, Handle, Program, Ready, Request};
+use crate::protocol::{Enforced, Handle, INIT_NAME, Program, Ready, Request, WARDEN_NAME};
+use crate::unmounted::{self, Unmounted};
 use crate::{Channel, Level, Mount, Paused, Process, Spec, Streams, family, sys};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{
@@ -10,8 +11,8 @@ use rustix::process::{
     waitpid,
 };
 use std::net::{TcpListener, TcpStream};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::path::Path;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -21,12 +22,24 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// A cell's init. Dropping it ends every process of the cell, and waits until they are gone.
 struct Init {
     pid: Pid,
+    level: Level,
     channel: Mutex<Channel>,
+}
+
+impl Init {
+    fn kill(&self) {
+        // The kernel empties a PID namespace. A warden must live to do that itself.
+        let signal = if self.level == Level::Landlock { Signal::TERM } else { Signal::KILL };
+        let _ = kill_process(self.pid, signal);
+    }
 }
 
 impl Drop for Init {
     fn drop(&mut self) {
-        let _ = kill_process(self.pid, Signal::KILL);
+        self.kill();
+        // A warden that still waits for its mounts hears only this.
+        let channel = self.channel.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let _ = channel.socket().shutdown(std::net::Shutdown::Both);
         let _ = rustix::io::retry_on_intr(|| waitpid(Some(self.pid), WaitOptions::empty()));
     }
 }
@@ -39,6 +52,7 @@ pub struct Cell {
     handles: Vec<(Handle, OwnedFd)>,
     idle: IdleKeepers,
     enforced: Enforced,
+    unmounted: Option<Unmounted>,
     init: Init,
 }
 
@@ -51,21 +65,49 @@ pub struct Usage {
     pub memory_bytes: u64,
 }
 
+impl Usage {
+    pub(crate) fn of<'a>(
+        proc: BorrowedFd<'_>,
+        processes: impl Iterator<Item = &'a family::Status>,
+    ) -> Self {
+        let page = rustix::param::page_size() as u64;
+        let mut usage = Self::default();
+        for process in processes {
+            let statm = family::read(proc, process.pid, "statm").unwrap_or_default();
+            let mut pages = statm.split(' ').skip(1).map(|field| field.parse().unwrap_or(0u64));
+            let (resident, shared) = (pages.next().unwrap_or(0), pages.next().unwrap_or(0));
+            usage.tasks += process.threads;
+            usage.memory_bytes += resident.saturating_sub(shared) * page;
+        }
+        usage
+    }
+}
+
 impl Starting {
     pub fn new(level: Level) -> Result<Self, Error> {
-        let Level::Namespaces = level;
         let (ours, theirs) = Channel::pair().step("open a channel to the sandbox")?;
         ours.socket().set_read_timeout(Some(PATIENCE)).step("open a channel to the sandbox")?;
+        if level == Level::Landlock {
+            let pid = sys::start_init(WARDEN_NAME, 0, theirs.as_fd()).step("start a process")?;
+            return Ok(Self(Init { pid, level, channel: Mutex::new(ours) }));
+        }
         let namespaces = libc::CLONE_NEWUSER | libc::CLONE_NEWPID;
-        let pid = sys::start_init(namespaces, theirs.as_fd()).step("create a user namespace")?;
-        let init = Init { pid, channel: Mutex::new(ours) };
+        let pid = sys::start_init(INIT_NAME, namespaces, theirs.as_fd())
+            .step("create a user namespace")?;
+        let init = Init { pid, level, channel: Mutex::new(ours) };
         map_ids(pid).step("map the user into the namespace")?;
         Ok(Self(init))
+    }
+
+    pub fn level(&self) -> Level {
+        self.0.level
     }
 
     /// Builds the cell.
     pub fn finish(self, mut spec: Spec) -> Result<Cell, Error> {
         spec.mounts.sort_by_cached_key(|mount| mount.at().components().count());
+        let unmounted = self.0.level == Level::Landlock;
+        let unmounted = unmounted.then(|| Unmounted::prepare(&mut spec)).transpose()?;
         let lent = spec.mounts.iter().filter_map(|mount| mount.lent.as_ref());
         let fds: Vec<_> = lent.chain(&spec.lock).map(AsFd::as_fd).collect();
         let (ready, fds) = {
@@ -75,7 +117,7 @@ impl Starting {
         };
         let (enforced, handles) = ready?;
         let handles = handles.into_iter().zip(fds).collect();
-        Ok(Cell { handles, idle: IdleKeepers::default(), enforced, init: self.0 })
+        Ok(Cell { handles, idle: IdleKeepers::default(), enforced, unmounted, init: self.0 })
     }
 }
 
@@ -121,7 +163,8 @@ impl Cell {
                 ours
             }
         };
-        Process::start(keeper, &self.idle, program, streams)
+        let moved = self.unmounted.as_ref().map(|unmounted| unmounted.relocate(program));
+        Process::start(keeper, &self.idle, moved.as_ref().unwrap_or(program), streams)
     }
 
     /// An idle keeper says nothing, so one that is readable has been killed.
@@ -134,6 +177,9 @@ impl Cell {
 
     /// A new pseudo-terminal of the cell: the host's end, and the command's.
     pub fn terminal(&self) -> Result<(OwnedFd, OwnedFd), Error> {
+        if let Some(unmounted) = &self.unmounted {
+            return unmounted.terminal();
+        }
         let [ours, theirs] = self.ask_for(&Request::Terminal)?;
         Ok((ours, theirs))
     }
@@ -154,8 +200,17 @@ impl Cell {
         self.handle(&Handle::Tree(at.into()))
     }
 
+    /// While the cell is kept: the upper layer of the [`Mount::in_memory`] at `at`.
+    pub fn upper(&self, at: &Path) -> Result<PathBuf, Error> {
+        let store = self.handle(&Handle::Store(at.into()))?;
+        Ok(format!("/proc/self/fd/{}/upper", store.as_raw_fd()).into())
+    }
+
     /// The writable mount at `at`, for another cell to share.
     pub fn lend(&self, at: &Path) -> Result<Mount, Error> {
+        if let Some(unmounted) = &self.unmounted {
+            return self.tree(at).map(|_| Mount::writable(unmounted.locate(at), at));
+        }
         let user = self.handle(&Handle::UserNamespace)?;
         let mounts = self.handle(&Handle::MountNamespace)?;
         let tree = sys::copy_mount(user, mounts, self.tree(at)?).step("share the job's view")?;
@@ -172,27 +227,25 @@ impl Cell {
 
     pub fn usage(&self) -> Usage {
         let Ok(proc) = self.handle(&Handle::Proc) else { return Usage::default() };
-        let page = rustix::param::page_size() as u64;
-        let mut usage = Usage::default();
-        // Init and the keepers, its children, are Pinion's own.
-        for process in family::everyone(proc).iter().filter(|process| process.parent > 1) {
-            let statm = family::read(proc, process.pid, "statm").unwrap_or_default();
-            let mut pages = statm.split(' ').skip(1).map(|field| field.parse().unwrap_or(0u64));
-            let (resident, shared) = (pages.next().unwrap_or(0), pages.next().unwrap_or(0));
-            usage.tasks += process.threads;
-            usage.memory_bytes += resident.saturating_sub(shared) * page;
+        if self.unmounted.is_some() {
+            return unmounted::usage(proc, self.init.pid.as_raw_pid());
         }
-        usage
+        // Init and the keepers, its children, are Pinion's own.
+        Usage::of(proc, family::everyone(proc).iter().filter(|process| process.parent > 1))
     }
 
     /// Holds every process still. The caller sees to it that none is started meanwhile.
     pub fn pause(&self) -> Result<Paused, Error> {
+        if self.unmounted.is_some() {
+            // Init and the keepers cannot be traced from here, and run nothing of the job's.
+            return Paused::all_below(self.init.pid.as_raw_pid(), 2);
+        }
         let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).len();
         let processes = family::numbers(self.handle(&Handle::Proc)?).len();
         if processes == 1 + idle && self.idle_keepers_alive() {
             return Ok(Paused::nothing());
         }
-        Paused::all_below(self.init.pid.as_raw_pid())
+        Paused::all_below(self.init.pid.as_raw_pid(), 0)
     }
 
     fn idle_keepers_alive(&self) -> bool {
@@ -209,7 +262,7 @@ impl Cell {
 
     /// Ends the cell for good, from any thread.
     pub fn kill(&self) {
-        let _ = kill_process(self.init.pid, Signal::KILL);
+        self.init.kill();
     }
 
     /// After [`kill`](Self::kill): waits until no process of the cell is left.

@@ -1,7 +1,7 @@
 //! Finding and ending the descendants of a process, from `/proc`.
 
 use rustix::fs::{Dir, Mode, OFlags, openat};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait};
 use std::collections::{HashMap, HashSet};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
@@ -81,4 +81,18 @@ pub fn kill_descendants(spared: &HashSet<i32>) -> bool {
         send(pid, Signal::KILL);
     }
     !stopped.is_empty()
+}
+
+/// Kills and reaps until the caller, a subreaper, has no child left.
+pub fn end_descendants() {
+    let reap = || loop {
+        match wait(WaitOptions::NOHANG) {
+            Ok(Some(_)) => {}
+            rest => break matches!(rest, Err(rustix::io::Errno::CHILD)),
+        }
+    };
+    while !reap() {
+        kill_descendants(&HashSet::new());
+        std::thread::sleep(std::time::Duration::from_micros(500));
+    }
 }

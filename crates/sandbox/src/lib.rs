@@ -2,6 +2,13 @@
 //!
 //! A [`Cell`] is a copy of this program, started with an empty environment as PID 1 of new
 //! namespaces. It builds its root, gives up its privileges, and then starts commands on request.
+//! At [`Level::Landlock`] there are no namespaces, and a warden stands in for them.
+
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+compile_error!(
+    "Pinion's sandbox is made of Linux mechanisms, on x86-64 or AArch64. \
+     On macOS or Windows, build and run it in a Linux virtual machine or in WSL 2."
+);
 
 mod cell;
 mod channel;
@@ -14,6 +21,7 @@ mod protocol;
 mod spec;
 #[allow(unsafe_code, reason = "the one home of system calls that have no safe wrapper")]
 mod sys;
+mod unmounted;
 
 pub use cell::{Cell, Starting, Usage};
 pub use channel::Channel;

@@ -24,12 +24,13 @@ impl Paused {
         Self { release: None, tracer: None }
     }
 
-    pub(crate) fn all_below(init: i32) -> Result<Self, Error> {
+    /// The first `spared` generations below `init` run on.
+    pub(crate) fn all_below(init: i32, spared: usize) -> Result<Self, Error> {
         let (release, released) = channel();
         let (report, reported) = channel();
         // The kernel lets every tracee go when the tracing thread ends, however it ends.
         let tracer = std::thread::Builder::new().spawn(move || {
-            let _ = report.send(seize_all(init));
+            let _ = report.send(seize_all(init, spared));
             let _ = released.recv();
         });
         let paused = Self { release: Some(release), tracer: Some(tracer.step(STEP)?) };
@@ -47,7 +48,7 @@ impl Drop for Paused {
     }
 }
 
-fn seize_all(init: i32) -> Result<(), Error> {
+fn seize_all(init: i32, spared: usize) -> Result<(), Error> {
     let proc = family::open_folder(rustix::fs::CWD, "/proc").step(STEP)?;
     let started = Instant::now();
     let mut seized = HashSet::new();
@@ -58,7 +59,7 @@ fn seize_all(init: i32) -> Result<(), Error> {
             return Err(Error::new(STEP, "they did not hold still; stop them and try again"));
         }
         quiet_rounds += 1;
-        for thread in threads(proc.as_fd(), init) {
+        for thread in threads(proc.as_fd(), init, spared) {
             let Some(status) = family::status(proc.as_fd(), thread) else { continue };
             if matches!(status.state, b'Z' | b'X') {
                 continue;
@@ -81,8 +82,16 @@ fn seize_all(init: i32) -> Result<(), Error> {
     Ok(())
 }
 
-fn threads(proc: BorrowedFd<'_>, init: i32) -> Vec<i32> {
-    let processes = family::descendants(proc, init, &HashSet::new()).into_iter();
+fn threads(proc: BorrowedFd<'_>, init: i32, spared: usize) -> Vec<i32> {
+    let mut processes = family::descendants(proc, init, &HashSet::new());
+    let mut elders = vec![init];
+    for _ in 0..spared {
+        let is_child = |pid: &mut i32| {
+            family::status(proc, *pid).is_some_and(|it| elders.contains(&it.parent))
+        };
+        elders = processes.extract_if(.., is_child).collect();
+    }
+    let processes = processes.into_iter();
     let tasks = processes.filter_map(|pid| family::open_folder(proc, &format!("{pid}/task")).ok());
     tasks.flat_map(|task| family::numbers(task.as_fd())).collect()
 }

@@ -7,6 +7,9 @@ use std::ffi::OsString;
 /// The name under which this program runs as a cell's init.
 pub const INIT_NAME: &std::ffi::CStr = c"pinion-init";
 
+/// The name under which it runs as the warden of a cell without namespaces.
+pub const WARDEN_NAME: &std::ffi::CStr = c"pinion-warden";
+
 /// Init's answer to the [`Spec`](crate::Spec). One descriptor comes with each handle.
 pub type Ready = Result<(Enforced, Vec<Handle>), Error>;
 
@@ -29,6 +32,8 @@ pub enum Handle {
     Tree(OsString),
     /// The configuration context of an overlay, to refresh it with.
     Overlay,
+    /// The file system in memory that takes a mount's changes.
+    Store(OsString),
     Listener,
 }
 

@@ -12,6 +12,9 @@ pub enum Level {
     /// Namespaces, an overlay and seccomp, with Landlock as a second wall.
     #[default]
     Namespaces,
+    /// Landlock and seccomp alone. Nothing is mounted: a cell may use its mounts' sources where
+    /// they are, and the paths in a [`Program`](crate::Program)'s folder and environment follow.
+    Landlock,
 }
 
 /// A cell sees `/proc`, a minimal `/dev` and these mounts, and nothing else.
@@ -25,6 +28,8 @@ pub struct Spec {
     pub listen: Vec<u16>,
     /// The size of `/dev/shm`.
     pub shared_memory_bytes: Option<u64>,
+    /// Filled in by the cell: the host's terminals that are its own.
+    pub terminals: Vec<OsString>,
     /// Held until the cell's last process is gone, even if the host's end dies first.
     #[serde(skip)]
     pub lock: Option<OwnedFd>,
@@ -46,6 +51,7 @@ pub(crate) enum Kind {
     Writable(OsString),
     Layers { lower: Vec<OsString> },
     Overlay { lower: Vec<OsString>, upper: OsString, work: OsString },
+    InMemory { lower: OsString, hidden: Vec<OsString>, bytes: Option<u64> },
     Memory,
     Lent { writable: bool },
     File(Vec<u8>),
@@ -83,6 +89,22 @@ impl Mount {
         Self::new(at, Kind::Overlay { lower, upper: name(upper), work: name(work) })
     }
 
+    /// A folder of the host, read-only and without the relative paths `hidden`.
+    pub fn hiding(folder: &Path, hidden: &[impl AsRef<Path>]) -> Self {
+        if hidden.is_empty() {
+            return Self::layers(&[folder], folder);
+        }
+        let hidden = hidden.iter().map(name).collect();
+        Self::new(folder, Kind::InMemory { lower: name(folder), hidden, bytes: None })
+    }
+
+    /// A copy-on-write view without the relative paths `hidden`. Its changes are kept in `bytes`
+    /// of memory, which [`Cell::upper`](crate::Cell::upper) shows.
+    pub fn in_memory(lower: &Path, hidden: &[impl AsRef<Path>], bytes: u64, at: &Path) -> Self {
+        let hidden = hidden.iter().map(name).collect();
+        Self::new(at, Kind::InMemory { lower: name(lower), hidden, bytes: Some(bytes) })
+    }
+
     /// An empty writable folder that is gone with the cell.
     pub fn memory(at: impl AsRef<Path>) -> Self {
         Self::new(at, Kind::Memory)
@@ -109,17 +131,31 @@ impl Mount {
 
     /// A mount from [`Cell::lend`](crate::Cell::lend), but read-only and at another path.
     pub fn read_only_at(self, at: impl AsRef<Path>) -> Self {
-        Self { at: name(at), kind: Kind::Lent { writable: false }, ..self }
+        let kind = match self.kind {
+            Kind::Writable(source) => Kind::ReadOnly(source),
+            _ => Kind::Lent { writable: false },
+        };
+        Self { at: name(at), kind, ..self }
     }
 
     pub fn at(&self) -> &Path {
         Path::new(&self.at)
     }
 
+    /// The path in the cell and the one on the host.
+    pub(crate) fn written_in_place(&self) -> Option<(&Path, &Path)> {
+        let Kind::Writable(source) = &self.kind else { return None };
+        Some((self.at(), Path::new(source)))
+    }
+
     pub(crate) fn is_writable(&self) -> bool {
         matches!(
             self.kind,
-            Kind::Writable(_) | Kind::Overlay { .. } | Kind::Memory | Kind::Lent { writable: true }
+            Kind::Writable(_)
+                | Kind::Overlay { .. }
+                | Kind::InMemory { bytes: Some(_), .. }
+                | Kind::Memory
+                | Kind::Lent { writable: true }
         )
     }
 }

@@ -4,7 +4,7 @@ use crate::copy::copy_tree;
 use crate::error::{Context, Error};
 use crate::git::{Repo, disguise};
 use crate::place::{Mirror, make_folder};
-use crate::record::{Entries, Stamp, file_clock, flag};
+use crate::record::{Entries, Stamp, file_clock, flag, next_tick};
 use crate::survey::{Survey, Surveyor};
 use crate::table::Table;
 use crate::workspace::{BASELINE, MANIFEST, Start, remove_stored};
@@ -33,6 +33,11 @@ const NO_UPPER_LAYER: [u32; 12] = [
     0x6175_6673, // aufs
 ];
 
+/// Whether an overlay's upper layer, and whiteouts, can be kept in this folder.
+pub fn can_hold_layers(folder: &Path) -> bool {
+    rustix::fs::statfs(folder).is_ok_and(|system| !NO_UPPER_LAYER.contains(&(system.f_type as u32)))
+}
+
 impl Workspace {
     /// Stores a new view in `job_dir`, which exists. Where an overlay cannot work, the layout
     /// becomes [`Layout::Copy`].
@@ -41,9 +46,7 @@ impl Workspace {
         let mounts = if layout == Layout::Overlay { mount_points() } else { Vec::new() };
         let holds_mount =
             |folder: &Path| mounts.iter().any(|m| m != folder && m.starts_with(folder));
-        let file_system = rustix::fs::statfs(job_dir).doing("read", job_dir)?.f_type as u32;
-        let mut copied =
-            layout == Layout::Copy || NO_UPPER_LAYER.contains(&file_system) || holds_mount(root);
+        let mut copied = layout == Layout::Copy || !can_hold_layers(job_dir) || holds_mount(root);
         let time = file_clock();
         let handle = File::open(root).doing("open the project", root)?;
         let Survey { entries, rules, repos, .. } = Surveyor {
@@ -135,11 +138,7 @@ fn build(
         }
     }
     let Some(copies) = manifest else { return Ok(None) };
-    // File times advance in ticks, and a write in the tick of the copy would go unnoticed.
-    let tick = file_clock();
-    while file_clock() == tick {
-        std::thread::sleep(std::time::Duration::from_micros(500));
-    }
+    next_tick();
     Table::create(job_dir.join(MANIFEST), &[], &copies).map(Some)
 }
 

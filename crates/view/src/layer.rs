@@ -3,7 +3,7 @@
 use crate::Workspace;
 use crate::error::{Context, Error};
 use crate::journal::Journal;
-use crate::record::{Stamp, lineage};
+use crate::record::{Record, Stamp, lineage};
 use crate::table::Table;
 use crate::walk::{Visitor, walk};
 use pinion_gate::ProjectPath;
@@ -112,29 +112,34 @@ impl Workspace {
                 None => made.remove(path),
             };
         }
-        let now = scan(&self.content_root(), &|_| true)?;
-        let mut layer = Layer::new();
-        for (path, (mark, stamp)) in &now {
-            let before = made.remove(path).map(|record| record.stamp);
-            if !before.is_some_and(|before| before.same_entry(stamp)) {
-                let mark = match (mark, before) {
-                    (Mark::Leaf | Mark::Whiteout, _) => Mark::Leaf,
-                    (_, Some(before)) if !before.is_folder() => Mark::Opaque,
-                    _ => Mark::Merged,
-                };
-                layer.insert(path.clone(), mark);
-            }
-        }
-        for path in made.into_keys() {
-            let parent = path.parent().unwrap_or_default();
-            if parent.is_root() || now.get(&parent).is_some_and(|(_, stamp)| stamp.is_folder()) {
-                layer.insert(path, Mark::Whiteout);
-            }
-        }
-        let above: Vec<_> = layer.keys().flat_map(|path| lineage(path).skip(1)).collect();
-        for folder in above {
-            layer.entry(folder).or_insert(Mark::Merged);
-        }
-        Ok(layer)
+        difference(made, &self.content_root())
     }
+}
+
+/// The upper layer that would turn the entries `made` into the tree at `root`.
+pub fn difference(mut made: BTreeMap<ProjectPath, Record>, root: &Path) -> Result<Layer, Error> {
+    let now = scan(root, &|_| true)?;
+    let mut layer = Layer::new();
+    for (path, (mark, stamp)) in &now {
+        let before = made.remove(path).map(|record| record.stamp);
+        if !before.is_some_and(|before| before.same_entry(stamp)) {
+            let mark = match (mark, before) {
+                (Mark::Leaf | Mark::Whiteout, _) => Mark::Leaf,
+                (_, Some(before)) if !before.is_folder() => Mark::Opaque,
+                _ => Mark::Merged,
+            };
+            layer.insert(path.clone(), mark);
+        }
+    }
+    for path in made.into_keys() {
+        let parent = path.parent().unwrap_or_default();
+        if parent.is_root() || now.get(&parent).is_some_and(|(_, stamp)| stamp.is_folder()) {
+            layer.insert(path, Mark::Whiteout);
+        }
+    }
+    let above: Vec<_> = layer.keys().flat_map(|path| lineage(path).skip(1)).collect();
+    for folder in above {
+        layer.entry(folder).or_insert(Mark::Merged);
+    }
+    Ok(layer)
 }

@@ -10,7 +10,7 @@ use rustix::fs::{CWD, Mode};
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 /// Folders that hold only downloaded or built packages, by their name and that of their parent
 /// without any leading dot.
@@ -68,6 +68,12 @@ pub fn mask_outside(source: &Path, spelled: &Path, mask: &Path) -> Result<bool, 
     let mirror = Mirror { from: source, to: mask };
     secrets.iter().try_for_each(|path| mirror.whiteout(path)).doing("write", mask)?;
     Ok(true)
+}
+
+/// What [`mask_outside`] would hide, relative to `source`.
+pub fn secrets_outside(source: &Path, spelled: &Path) -> Result<Vec<PathBuf>, Error> {
+    let secrets = find_secrets(source, spelled).doing("search", source)?;
+    Ok(secrets.iter().map(|path| path.as_path().into()).collect())
 }
 
 /// Whether a single file is on the built-in list, by its own name or that of a link's target.

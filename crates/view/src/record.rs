@@ -52,6 +52,14 @@ pub fn file_clock() -> i64 {
     nanoseconds(now.tv_sec, now.tv_nsec)
 }
 
+/// File times advance in ticks, and a write in the tick of a copy would go unnoticed.
+pub fn next_tick() {
+    let tick = file_clock();
+    while file_clock() == tick {
+        std::thread::sleep(std::time::Duration::from_micros(500));
+    }
+}
+
 pub mod flag {
     /// Absent from the view.
     pub const HIDDEN: u8 = 1;

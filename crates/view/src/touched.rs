@@ -5,7 +5,7 @@ use crate::journal::Journal;
 use crate::layer::{Filter, Layer, Mark, read_upper};
 use crate::record::{below, lineage};
 use crate::walk::{FOLDER, is_gone, names};
-use crate::{Layout, Workspace};
+use crate::{Layout, SpareCopy, Workspace};
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::Entry;
 use rustix::fs::Mode;
@@ -50,9 +50,18 @@ impl Workspace {
 
     /// The same for a throwaway upper layer that was stacked on the job's view.
     pub fn touched_in(&self, upper: &Path) -> Result<Vec<Touched>, Error> {
+        self.touched_by(&read_upper(upper, &|folder| self.is_listed_within(folder))?)
+    }
+
+    /// The same for a copy of the job's view.
+    pub fn touched_in_copy(&self, copy: &SpareCopy) -> Result<Vec<Touched>, Error> {
+        self.touched_by(&copy.layer()?)
+    }
+
+    fn touched_by(&self, top: &Layer) -> Result<Vec<Touched>, Error> {
         let journal = self.journal()?;
         let enter = |folder: &ProjectPath| self.is_listed_within(folder);
-        let (own, top) = (self.layer(&journal, &enter)?, read_upper(upper, &enter)?);
+        let own = self.layer(&journal, &enter)?;
         let open = |folder: &ProjectPath| !self.is_scratch(folder, Entry::Folder);
         let seen = |path: &ProjectPath| {
             let mut seen = self.seen(&journal, path, &open)?;
@@ -68,7 +77,7 @@ impl Workspace {
             }
             Ok(seen)
         };
-        Ok(self.fold_scratch(expand(&top, &seen)?))
+        Ok(self.fold_scratch(expand(top, &seen)?))
     }
 
     /// What the job touched at and below `folder`, with ignored folders opened up. A `.git` stays

@@ -36,8 +36,13 @@ pub fn drop_privileges() -> Result<(), Error> {
         | Caps::SETUID
         | Caps::NET_BIND_SERVICE
         | Caps::SYS_CHROOT;
+    keep_only(ordinary_work)
+}
+
+/// Root keeps these capabilities, and a user none.
+pub fn keep_only(wanted: Caps) -> Result<(), Error> {
     let held = rustix::thread::capabilities(None).step("read the capabilities")?.permitted;
-    let kept = if geteuid().is_root() { ordinary_work & held } else { Caps::empty() };
+    let kept = if geteuid().is_root() { wanted & held } else { Caps::empty() };
     let sets = CapabilitySets { effective: kept, permitted: kept, inheritable: Caps::empty() };
     rustix::thread::set_capabilities(None, sets).step("drop the capabilities")?;
     // This also keeps root from getting the others back at `execve`.

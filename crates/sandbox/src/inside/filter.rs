@@ -71,10 +71,19 @@ pub const RENAMES: &[c_long] = &[
     libc::SYS_renameat2,
 ];
 
-type Code = Vec<sock_filter>;
+pub type Code = Vec<sock_filter>;
 
 pub fn program(watch_renames: bool) -> Code {
-    let allow = || vec![verdict(libc::SECCOMP_RET_ALLOW)];
+    let mut rules = rules();
+    if watch_renames {
+        rules
+            .extend(RENAMES.iter().map(|&call| (call, when(5, &[RENAME_MARK], allow(), notify()))));
+    }
+    assemble(rules)
+}
+
+/// What holds at every level.
+pub fn rules() -> BTreeMap<c_long, Code> {
     let mut rules: BTreeMap<c_long, Code> = BTreeMap::new();
     rules.extend(FORBIDDEN.iter().map(|&call| (call, fail(libc::EPERM))));
     rules.extend(MISSING.iter().map(|&call| (call, fail(libc::ENOSYS))));
@@ -89,12 +98,10 @@ pub fn program(watch_renames: bool) -> Code {
     let families = [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6].map(|family| family as u32);
     rules.insert(libc::SYS_socket, when(0, &families, allow(), others));
     rules.insert(libc::SYS_socketpair, when(0, &families, allow(), fail(libc::EAFNOSUPPORT)));
-    if watch_renames {
-        let notify = || vec![verdict(libc::SECCOMP_RET_USER_NOTIF)];
-        rules
-            .extend(RENAMES.iter().map(|&call| (call, when(5, &[RENAME_MARK], allow(), notify()))));
-    }
+    rules
+}
 
+pub fn assemble(rules: BTreeMap<c_long, Code>) -> Code {
     // Each range runs from its number up to the next range's.
     let mut ranges = BTreeMap::from([(0, allow()), (NEWEST + 1, fail(libc::ENOSYS))]);
     for (call, code) in rules {
@@ -128,7 +135,7 @@ fn search(ranges: &[(c_long, Code)]) -> Code {
 }
 
 /// Tests the low half of an argument, which is all that the kernel reads of an `int`.
-fn when(argument: u32, values: &[u32], then: Code, otherwise: Code) -> Code {
+pub fn when(argument: u32, values: &[u32], then: Code, otherwise: Code) -> Code {
     let mut code = vec![load(16 + 8 * argument)];
     for (index, &value) in values.iter().enumerate() {
         code.push(jump(BPF_JEQ, value, (values.len() - 1 - index + otherwise.len()) as u8, 0));
@@ -136,7 +143,23 @@ fn when(argument: u32, values: &[u32], then: Code, otherwise: Code) -> Code {
     [code, otherwise, then].concat()
 }
 
-fn fail(errno: i32) -> Code {
+/// As [`when`], for the bits of `mask` only.
+pub fn when_masked(argument: u32, mask: u32, values: &[u32], then: Code, otherwise: Code) -> Code {
+    let mut code = when(argument, values, then, otherwise);
+    let and = (libc::BPF_ALU | libc::BPF_AND | BPF_K) as u16;
+    code.insert(1, sock_filter { code: and, jt: 0, jf: 0, k: mask });
+    code
+}
+
+pub fn allow() -> Code {
+    vec![verdict(libc::SECCOMP_RET_ALLOW)]
+}
+
+pub fn notify() -> Code {
+    vec![verdict(libc::SECCOMP_RET_USER_NOTIF)]
+}
+
+pub fn fail(errno: i32) -> Code {
     vec![verdict(libc::SECCOMP_RET_ERRNO | errno as u32)]
 }
 

@@ -7,7 +7,6 @@ use crate::{Channel, Level, Signals, Spec, family, sys};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{Signal, WaitOptions, kill_process, wait};
-use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use std::collections::HashSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener, TcpStream};
 use std::os::fd::{AsFd, OwnedFd};
@@ -42,6 +41,11 @@ pub fn main(host: Channel) {
         drop((handles, spec));
         Init { host, children, renames, keepers: HashSet::new(), _lock: fds.next() }.serve();
     }
+}
+
+/// Init of a cell without namespaces, once it is confined. `signals` has SIGCHLD and SIGTERM.
+pub fn serve_below_warden(host: Channel, signals: Signals) {
+    Init { host, children: signals, renames: None, keepers: HashSet::new(), _lock: None }.serve();
 }
 
 fn enter_namespaces() -> Result<(), Error> {
@@ -121,7 +125,11 @@ impl Init {
 
     /// A keeper outlives all that its command started. If one was killed, its orphans go too.
     fn reap(&mut self) {
-        while self.children.next().is_some() {}
+        if std::iter::from_fn(|| self.children.next()).any(|signal| signal == Signal::TERM) {
+            // The warden was killed.
+            self.empty();
+            sys::exit(0);
+        }
         let mut orphans = false;
         while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
             if status.stopped() {
@@ -137,18 +145,18 @@ impl Init {
     }
 
     fn empty(&mut self) {
-        sys::kill_namespace();
-        while !matches!(wait(WaitOptions::empty()), Err(rustix::io::Errno::CHILD)) {}
+        if rustix::process::getpid().is_init() {
+            sys::kill_namespace();
+            while !matches!(wait(WaitOptions::empty()), Err(rustix::io::Errno::CHILD)) {}
+        } else {
+            family::end_descendants();
+        }
         self.keepers.clear();
     }
 }
 
 fn terminal() -> rustix::io::Result<Vec<OwnedFd>> {
-    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-    let ours = openpt(flags)?;
-    unlockpt(&ours)?;
-    let theirs = ioctl_tiocgptpeer(&ours, flags)?;
-    Ok(vec![ours, theirs])
+    crate::unmounted::terminal().map(|(ours, theirs)| vec![ours, theirs])
 }
 
 /// A server that was told `localhost` may listen on either address.

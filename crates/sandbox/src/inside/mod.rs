@@ -4,22 +4,24 @@ mod confine;
 mod filter;
 mod init;
 mod keeper;
+mod memory;
 mod mounts;
 mod rename;
 mod root;
+mod warden;
 
-use crate::protocol::INIT_NAME;
+use crate::protocol::{INIT_NAME, WARDEN_NAME};
 use crate::{Channel, sys};
 
 /// The first thing that `main` does. In a cell's init it does not return.
 pub fn become_init_if_asked() {
-    if std::env::args_os()
-        .next()
-        .is_some_and(|name| name.as_encoded_bytes() == INIT_NAME.to_bytes())
-    {
-        if let Ok(channel) = sys::inherited_channel() {
-            init::main(Channel::from(channel));
-        }
-        sys::exit(0);
+    let main = match std::env::args_os().next().unwrap_or_default().as_encoded_bytes() {
+        name if name == INIT_NAME.to_bytes() => init::main,
+        name if name == WARDEN_NAME.to_bytes() => warden::main,
+        _ => return,
+    };
+    if let Ok(channel) = sys::inherited_channel() {
+        main(Channel::from(channel));
     }
+    sys::exit(0);
 }

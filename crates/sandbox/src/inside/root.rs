@@ -89,6 +89,11 @@ fn add(root: &Root, mount: &Mount, handles: &mut Vec<(Handle, OwnedFd)>) -> std:
             (merged, _) => merged?,
         },
         Kind::Overlay { lower, upper, work } => mounts::overlay(lower, upper, work)?,
+        Kind::InMemory { lower, hidden, bytes } => {
+            let (tree, store) = super::memory::overlay(root, lower, hidden, *bytes)?;
+            handles.extend(bytes.map(|_| (Handle::Store(mount.at.clone()), store)));
+            tree
+        }
         Kind::Memory => mounts::file_system("tmpfs", &[], NO_DEVICES)?,
         Kind::Lent { writable } => {
             let tree = mount.lent.as_ref().ok_or(Errno::BADF)?.try_clone()?;
@@ -105,7 +110,7 @@ fn add(root: &Root, mount: &Mount, handles: &mut Vec<(Handle, OwnedFd)>) -> std:
         }
     };
     root.attach(&tree, at)?;
-    if matches!(mount.kind, Kind::Overlay { .. }) {
+    if matches!(mount.kind, Kind::Overlay { .. } | Kind::InMemory { bytes: Some(_), .. }) {
         let flags = FsPickFlags::FSPICK_EMPTY_PATH | FsPickFlags::FSPICK_CLOEXEC;
         handles.push((Handle::Overlay, fspick(&tree, "", flags)?));
     }

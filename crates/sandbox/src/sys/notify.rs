@@ -71,6 +71,16 @@ impl Notice {
         Some(CStr::from_bytes_until_nul(bytes.get(..usize::try_from(read).ok()?)?).ok()?.into())
     }
 
+    /// The 64-bit number at `address` in the caller's memory.
+    pub fn word(&self, address: u64) -> Option<i64> {
+        let mut bytes = [0u8; 8];
+        let ours = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
+        let theirs = libc::iovec { iov_base: address as *mut _, iov_len: bytes.len() };
+        // SAFETY: the kernel writes at most `bytes.len()` bytes, into `bytes`.
+        let read = unsafe { libc::process_vm_readv(self.thread as i32, &ours, 1, &theirs, 1, 0) };
+        (read == 8).then(|| i64::from_ne_bytes(bytes))
+    }
+
     pub fn answer(self, listener: BorrowedFd<'_>, response: Response) {
         let (error, flags) = match response {
             Response::Proceed => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),

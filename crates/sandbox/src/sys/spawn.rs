@@ -2,7 +2,6 @@
 
 use super::check;
 use super::signals::Blocked;
-use crate::protocol::INIT_NAME;
 use rustix::process::{Pid, WaitOptions, waitpid};
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::io;
@@ -45,9 +44,9 @@ unsafe fn vfork(flags: c_int, child: &mut dyn FnMut() -> io::Result<()>) -> io::
 }
 
 /// Starts this program again as a cell's init, with nothing of ours but `channel`.
-pub fn start_init(namespaces: c_int, channel: BorrowedFd<'_>) -> io::Result<Pid> {
+pub fn start_init(name: &CStr, namespaces: c_int, channel: BorrowedFd<'_>) -> io::Result<Pid> {
     let nothing = std::fs::File::options().read(true).write(true).open("/dev/null")?;
-    let (args, env) = ([INIT_NAME.as_ptr(), null()], [null::<c_char>()]);
+    let (args, env) = ([name.as_ptr(), null()], [null::<c_char>()]);
     let mut child = || {
         if namespaces & libc::CLONE_NEWUSER != 0 {
             keep_capabilities_over_exec()?;
