@@ -25,6 +25,10 @@ impl Failure {
         Self(message.into())
     }
 
+    pub fn message(&self) -> &str {
+        &self.0
+    }
+
     pub fn report(&self) {
         print::error(&self.0);
     }

@@ -21,6 +21,9 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     pinion_sandbox::become_init_if_asked();
     pinion_job::become_supervisor_if_asked();
+    if let Some(code) = commands::hook::shortcut() {
+        return ExitCode::from(code);
+    }
     let cli = commands::Cli::parse();
     let failure_code = cli.command.failure_code();
     ExitCode::from(cli.command.run().unwrap_or_else(|failure| {

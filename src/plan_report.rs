@@ -67,6 +67,7 @@ pub fn openings(plan: &Plan) -> Vec<String> {
             "Fixed addresses",
             all(network.resolve.iter().map(|(host, to)| format!("{host} at {to}"))),
         ),
+        ("Unchecked client tools", all(plan.client.tools.iter().map(|name| &**name))),
         ("Proxy", all(&network.proxy)),
         ("Extra authorities", all(network.ca_file.as_deref())),
         ("Host ports reached", all(&network.reach)),

@@ -1,6 +1,6 @@
 //! The plan's keys. The comments on the fields become the JSON Schema's descriptions.
 
-use super::values::{Bound, CommandLine, EnvName, Folder, HostPath, Version};
+use super::values::{Bound, CommandLine, EnvName, Folder, HostPath, ToolName, Version};
 use crate::{Grant, Host, PathPattern, ProjectPath};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -39,6 +39,9 @@ pub struct Plan {
     #[doc(hidden)]
     #[serde(default)]
     pub agent: Agent,
+    #[doc(hidden)]
+    #[serde(default)]
+    pub client: Client,
     /// The user's own verifiers.
     #[doc(hidden)]
     #[serde(default)]
@@ -239,6 +242,20 @@ impl Default for Agent {
             on_block: OnBlock::Stop,
             done_when: Vec::new(),
         }
+    }
+}
+
+/// Existing agents, under `pinion wrap` and `pinion hook`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Client {
+    /// Exact names of tools that Pinion does not know. They pass whatever their arguments are.
+    pub tools: Vec<ToolName>,
+}
+
+impl Client {
+    pub fn names(&self, tool: &str) -> bool {
+        self.tools.iter().any(|named| **named == *tool)
     }
 }
 

@@ -50,6 +50,17 @@ checked_string!(
 );
 
 checked_string!(
+    /// A tool's name, as its client spells it.
+    ToolName,
+    |text| {
+        let plain = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '.' | ':' | '/');
+        (!text.is_empty() && text.chars().all(plain)).then_some(()).ok_or(
+            "this is not a tool's name\nhelp: write the exact name, like \"WebSearch\"; there are no patterns",
+        )
+    }
+);
+
+checked_string!(
     /// The name of an environment variable.
     EnvName,
     |text| {

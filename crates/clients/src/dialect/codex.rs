@@ -1,0 +1,43 @@
+//! Codex's tools.
+
+use crate::patch::{self, Operation};
+use crate::payload::{own, read};
+use crate::{Intent, Payload};
+use pinion_gate::{Call, Refusal, Tool};
+
+pub fn intent(payload: &Payload) -> Result<Intent, Refusal> {
+    if payload.tool_input.get("environment_id").is_some_and(|id| !id.is_null()) {
+        return Ok(Intent::Unknown);
+    }
+    match payload.tool_name.as_str() {
+        "Bash" => {
+            let command = payload.text("command")?;
+            match patch::in_heredoc(command) {
+                // Codex starts no shell for this, and asks again as `apply_patch`.
+                Some(patch) => calls(payload, patch).map(Intent::Announced),
+                None => Ok(Intent::Shell(Call::shell_in(command, Some(payload.cwd.clone())))),
+            }
+        }
+        "apply_patch" => calls(payload, payload.text("command")?).map(Intent::Own),
+        "view_image" => Ok(own(read(payload.place(payload.text("path")?)))),
+        "update_plan" | "tool_search" | "spawn_agent" | "send_input" | "send_message"
+        | "wait_agent" | "resume_agent" | "close_agent" | "list_agents" | "followup_task"
+        | "interrupt_agent" | "get_goal" | "create_goal" | "update_goal" | "sleep" => {
+            Ok(Intent::Harmless)
+        }
+        "request_user_input" => Ok(Intent::Question),
+        _ => Ok(Intent::Unknown),
+    }
+}
+
+fn calls(payload: &Payload, patch: &str) -> Result<Vec<Call>, Refusal> {
+    let call = |touch: patch::Touch<'_>| {
+        let path = payload.place(touch.path);
+        Call(match touch.operation {
+            Operation::Add => Tool::WriteFile { path, text: touch.body },
+            Operation::Update => Tool::EditFile { path, old: String::new(), new: touch.body },
+            Operation::Delete => Tool::DeleteFile { path },
+        })
+    };
+    Ok(patch::touches(patch)?.into_iter().map(call).collect())
+}

@@ -1,0 +1,21 @@
+//! Existing agents under a plan: their hook dialects, and running them in a cell.
+//!
+//! This crate is internal to Pinion, and its interface may change in any release.
+
+mod alone;
+mod dialect;
+pub mod patch;
+mod payload;
+mod ruling;
+pub mod settings;
+
+pub use alone::judge_alone;
+pub use dialect::{Client, Reply};
+pub use payload::{Intent, MAX_PAYLOAD_BYTES, Payload};
+
+use pinion_job::Error;
+
+/// Names the step that an error belongs to.
+fn failed<E: std::fmt::Display>(step: impl std::fmt::Display) -> impl FnOnce(E) -> Error {
+    move |error| Error::new(format!("could not {step}: {error}"))
+}

@@ -1,0 +1,167 @@
+//! `pinion hook`
+
+use crate::failure::{Failure, Outcome, YES};
+use crate::project::{PlanArgs, Project};
+use crate::{jobs, print};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use pinion_clients::{Client, MAX_PAYLOAD_BYTES, Payload, Reply, judge_alone, settings};
+use pinion_gate::text::escape_line;
+use pinion_job::{Level, NewJob, Record, sha256};
+use std::io::{IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  pinion hook claude --install")]
+pub struct Args {
+    #[arg(value_parser = client_parser())]
+    client: Client,
+    /// Add the hook to your own settings of that client
+    #[arg(long, conflicts_with = "uninstall")]
+    install: bool,
+    /// Take it out again
+    #[arg(long)]
+    uninstall: bool,
+    /// Log to this job, and judge by its frozen plan; without it, each session gets a job
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["install", "uninstall"])]
+    job: Option<String>,
+    #[command(flatten)]
+    plan: PlanArgs,
+}
+
+pub fn client_parser() -> impl TypedValueParser<Value = Client> {
+    PossibleValuesParser::new(Client::ALL.map(Client::name))
+        .try_map(|name| Client::named(&name).ok_or("no such client"))
+}
+
+/// Serves the lines that clients run for every call, sooner than the argument parser is built.
+pub fn shortcut() -> Option<u8> {
+    let mut words = std::env::args_os().skip(1);
+    words.next().filter(|command| command == "hook")?;
+    let words: Vec<_> = words.map(|word| word.into_string().ok()).collect::<Option<_>>()?;
+    match &words[..] {
+        [client] if !std::io::stdin().is_terminal() => {
+            Some(serve(Client::named(client)?, None, &PlanArgs::default()))
+        }
+        _ => None,
+    }
+}
+
+pub fn run(args: Args) -> Outcome {
+    if args.install || args.uninstall {
+        return edit_settings(&args);
+    }
+    if std::io::stdin().is_terminal() {
+        return Err(Failure::new(format!(
+            "a hook reads its client's JSON from standard input\nhelp: to set it up, run `pinion hook {} --install`",
+            args.client.name()
+        )));
+    }
+    Ok(serve(args.client, args.job.as_deref(), &args.plan))
+}
+
+/// Whatever goes wrong is a refusal, in the client's own dialect.
+fn serve(client: Client, job: Option<&str>, plan: &PlanArgs) -> u8 {
+    let reply = judge(client, job, plan).unwrap_or_else(|failure| {
+        failure.report();
+        Reply::failure(failure.message())
+    });
+    say(&client.render(&reply))
+}
+
+fn say(verdict: &str) -> u8 {
+    match std::io::stdout().write_all(verdict.as_bytes()) {
+        Ok(()) => YES,
+        Err(error) => {
+            print::error(&format!("could not give the verdict: {error}"));
+            crate::failure::COULD_NOT_TELL
+        }
+    }
+}
+
+fn read_input() -> std::io::Result<Vec<u8>> {
+    let mut input = Vec::with_capacity(16 << 10);
+    std::io::stdin().take(MAX_PAYLOAD_BYTES as u64 + 1).read_to_end(&mut input)?;
+    Ok(input)
+}
+
+fn judge(client: Client, job: Option<&str>, args: &PlanArgs) -> Result<Reply, Failure> {
+    let input = read_input()?;
+    let payload = Payload::parse(client, &input);
+    let project = find_project(client, payload.as_ref().ok(), args)?;
+    let site = jobs::site(&project);
+    let new = |text, gate| NewJob { plan_text: text, gate, level: Level::default(), entrance: "hook" };
+    let record = match job {
+        Some(name) => {
+            Record::open_or_create(&site, name, || project.plan(args).map(|plan| new(plan.text, plan.gate)))?
+        }
+        // No process holds a hook's job open, so the pin is asked each time.
+        None => {
+            let plan = project.plan(args)?;
+            let session = payload.as_ref().map_or("", |payload| &payload.session_id);
+            let digest = sha256([session, &plan.text].join("\0").as_bytes());
+            let name = format!("hook-{}", &digest[..12]);
+            Record::open_or_create(&site, &name, || Ok::<_, Failure>(new(plan.text, plan.gate)))?
+        }
+    };
+    Ok(judge_alone(client, &input, &payload, &record.gate()?, &record.log()?))
+}
+
+/// The project that the session began in. The agent chooses a call's folder, so that comes last.
+fn find_project(client: Client, payload: Option<&Payload>, args: &PlanArgs) -> Result<Project, Failure> {
+    let began = match client {
+        Client::Claude => std::env::var_os("CLAUDE_PROJECT_DIR"),
+        Client::Gemini => std::env::var_os("GEMINI_PROJECT_DIR"),
+        Client::Codex => None,
+    };
+    if let Some(began) = began.and_then(|folder| Path::new(&folder).canonicalize().ok()) {
+        return Project::find_from(&began, args);
+    }
+    let here = Project::find(args);
+    if args.plan.is_some() || here.as_ref().is_ok_and(Project::has_plan) {
+        return here;
+    }
+    match payload.and_then(|payload| Path::new(&payload.cwd).canonicalize().ok()) {
+        Some(folder) => Project::find_from(&folder, args),
+        None => here,
+    }
+}
+
+fn edit_settings(args: &Args) -> Outcome {
+    let home = std::env::home_dir().filter(|home| home.is_absolute()).ok_or_else(|| {
+        Failure::new("cannot tell your home folder\nhelp: set HOME to an absolute path")
+    })?;
+    let name = args.client.name();
+    let spell = |path: PathBuf| {
+        path.into_os_string().into_string().map_err(|path| {
+            Failure::new(format!("{} is not UTF-8\nhelp: move it to a plainer path", path.display()))
+        })
+    };
+    let edited = if args.install {
+        let mut words = vec![spell(std::env::current_exe()?)?, "hook".into(), name.into()];
+        if let Some(plan) = &args.plan.plan {
+            words.extend(["--plan".into(), spell(std::path::absolute(plan)?)?]);
+        }
+        settings::install(args.client, &home, &words.iter().map(String::as_str).collect::<Vec<_>>())?
+    } else {
+        settings::uninstall(args.client, &home)?
+    };
+    let file = escape_line(&edited.file.to_string_lossy());
+    print::out(match (args.install, edited.changed) {
+        (true, true) => format!("Added the hook to {file}."),
+        (true, false) => format!("The hook is in {file} already."),
+        (false, true) => format!("Removed the hook from {file}."),
+        (false, false) => format!("There is no hook of Pinion's in {file}."),
+    });
+    if let Some(backup) = edited.backup {
+        print::warning(&format!("its comments are now only in {}", backup.display()));
+    }
+    if args.install {
+        if args.client == Client::Codex {
+            print::out("Codex skips a hook until you trust it: start `codex` and review it under /hooks.");
+        }
+        print::out(format_args!(
+            "It blocks every call in a project without a pinned plan, and confines nothing.\nFor a sandbox, use `pinion wrap {name}`."
+        ));
+    }
+    Ok(YES)
+}
