@@ -1,5 +1,10 @@
 //! `pinion hook` without `wrap`, on the payloads that the real clients sent.
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a test fails by panicking"
+)]
 
 mod world;
 
@@ -78,14 +83,19 @@ fn verdict(client: &str, ran: &Ran) -> String {
     if client == "claude" && answer == allow {
         return "allow".into();
     }
-    let why = answer.get("reason").unwrap_or(&answer["hookSpecificOutput"]["permissionDecisionReason"]);
+    let why =
+        answer.get("reason").unwrap_or(&answer["hookSpecificOutput"]["permissionDecisionReason"]);
     let deny = match client {
         "gemini" => json!({ "decision": "deny", "reason": why }),
-        _ => json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": why } }),
+        _ => {
+            json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": why } })
+        }
     };
     assert_eq!(answer, deny);
     let why = why.as_str().unwrap();
-    why.strip_prefix("Blocked by Pinion (").map_or(why, |rest| rest.split(')').next().unwrap()).into()
+    why.strip_prefix("Blocked by Pinion (")
+        .map_or(why, |rest| rest.split(')').next().unwrap())
+        .into()
 }
 
 fn ask(world: &World, client: &str, tool: &str, input: Value) -> String {
@@ -138,7 +148,11 @@ fn what_needs_a_cell_is_refused_even_if_its_tool_is_named() {
 #[test]
 fn a_listed_command_runs_in_the_plans_words_and_folder() {
     let world = project(PLAN);
-    let input = payload("gemini", "run_shell_command", json!({ "command": "cd .. && cat 'a.txt'", "dir_path": "sub" }));
+    let input = payload(
+        "gemini",
+        "run_shell_command",
+        json!({ "command": "cd .. && cat 'a.txt'", "dir_path": "sub" }),
+    );
     let rewritten = hook(&world, "gemini", &input).json();
     let command = rewritten["hookSpecificOutput"]["tool_input"]["command"].as_str().unwrap();
     assert!(!command.contains("'a.txt'"), "{command}");

@@ -89,11 +89,12 @@ fn judge(client: Client, job: Option<&str>, args: &PlanArgs) -> Result<Reply, Fa
     let payload = Payload::parse(client, &input);
     let project = find_project(client, payload.as_ref().ok(), args)?;
     let site = jobs::site(&project);
-    let new = |text, gate| NewJob { plan_text: text, gate, level: Level::default(), entrance: "hook" };
+    let new =
+        |text, gate| NewJob { plan_text: text, gate, level: Level::default(), entrance: "hook" };
     let record = match job {
-        Some(name) => {
-            Record::open_or_create(&site, name, || project.plan(args).map(|plan| new(plan.text, plan.gate)))?
-        }
+        Some(name) => Record::open_or_create(&site, name, || {
+            project.plan(args).map(|plan| new(plan.text, plan.gate))
+        })?,
         // No process holds a hook's job open, so the pin is asked each time.
         None => {
             let plan = project.plan(args)?;
@@ -107,7 +108,11 @@ fn judge(client: Client, job: Option<&str>, args: &PlanArgs) -> Result<Reply, Fa
 }
 
 /// The project that the session began in. The agent chooses a call's folder, so that comes last.
-fn find_project(client: Client, payload: Option<&Payload>, args: &PlanArgs) -> Result<Project, Failure> {
+fn find_project(
+    client: Client,
+    payload: Option<&Payload>,
+    args: &PlanArgs,
+) -> Result<Project, Failure> {
     let began = match client {
         Client::Claude => std::env::var_os("CLAUDE_PROJECT_DIR"),
         Client::Gemini => std::env::var_os("GEMINI_PROJECT_DIR"),
@@ -133,7 +138,10 @@ fn edit_settings(args: &Args) -> Outcome {
     let name = args.client.name();
     let spell = |path: PathBuf| {
         path.into_os_string().into_string().map_err(|path| {
-            Failure::new(format!("{} is not UTF-8\nhelp: move it to a plainer path", path.display()))
+            Failure::new(format!(
+                "{} is not UTF-8\nhelp: move it to a plainer path",
+                path.display()
+            ))
         })
     };
     let edited = if args.install {
@@ -141,7 +149,11 @@ fn edit_settings(args: &Args) -> Outcome {
         if let Some(plan) = &args.plan.plan {
             words.extend(["--plan".into(), spell(std::path::absolute(plan)?)?]);
         }
-        settings::install(args.client, &home, &words.iter().map(String::as_str).collect::<Vec<_>>())?
+        settings::install(
+            args.client,
+            &home,
+            &words.iter().map(String::as_str).collect::<Vec<_>>(),
+        )?
     } else {
         settings::uninstall(args.client, &home)?
     };
@@ -157,7 +169,9 @@ fn edit_settings(args: &Args) -> Outcome {
     }
     if args.install {
         if args.client == Client::Codex {
-            print::out("Codex skips a hook until you trust it: start `codex` and review it under /hooks.");
+            print::out(
+                "Codex skips a hook until you trust it: start `codex` and review it under /hooks.",
+            );
         }
         print::out(format_args!(
             "It blocks every call in a project without a pinned plan, and confines nothing.\nFor a sandbox, use `pinion wrap {name}`."

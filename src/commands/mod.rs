@@ -6,6 +6,7 @@ mod check;
 mod demo;
 mod diff;
 mod discard;
+pub mod hook;
 mod init;
 mod jobs;
 mod kill;
@@ -51,6 +52,8 @@ pub enum Command {
     Run(run::Args),
     /// Serve calls, one JSON object a line
     Calls(calls::Args),
+    /// Judge an agent's tool use from its hook, without a sandbox
+    Hook(hook::Args),
     /// List the project's jobs
     Jobs(jobs::Args),
     /// Show what a job changed, and what is held
@@ -79,6 +82,7 @@ impl Command {
             Self::Try(args) => try_command::run(args),
             Self::Run(args) => run::run(args),
             Self::Calls(args) => calls::run(args),
+            Self::Hook(args) => hook::run(args),
             Self::Jobs(args) => jobs::run(args),
             Self::Diff(args) => diff::run(args),
             Self::Apply(args) => apply::run(args),

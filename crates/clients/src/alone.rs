@@ -60,7 +60,9 @@ impl Ground for Project<'_> {
         let script = match cwd.as_deref().map(Path::new) == Some(&folder) {
             true if script == *command => return Reply::Allow,
             true => script,
-            false => format!("(cd {} || exit\n{script}\n)", shell::quote(&folder.to_string_lossy())),
+            false => {
+                format!("(cd {} || exit\n{script}\n)", shell::quote(&folder.to_string_lossy()))
+            }
         };
         let mut input = payload.tool_input.clone();
         input.insert("command".into(), script.into());
@@ -83,9 +85,9 @@ impl Project<'_> {
             Action::Delete { only_if_new: true, .. } => {
                 Err(Refusal::new(Reason::Delete, "files.delete"))
             }
-            Action::Write { path, .. } | Action::Edit { path, .. } | Action::Delete { path, .. } => {
-                self.follow(path, Access::Write)
-            }
+            Action::Write { path, .. }
+            | Action::Edit { path, .. }
+            | Action::Delete { path, .. } => self.follow(path, Access::Write),
             Action::Fetch { .. } => Ok(()),
             Action::Run(_) | Action::ReadProcess(_) | Action::StopProcess(_) => {
                 Err(Refusal::new(Reason::NeedsWrap, permit.rule()))
@@ -98,9 +100,10 @@ impl Project<'_> {
         let root = self.gate.root();
         let real = resolve(root.into(), path.as_path(), &mut { MAX_LINKS });
         let inside = real.as_ref().and_then(|real| real.strip_prefix(root).ok());
-        let path = inside
-            .and_then(|inside| ProjectPath::new(inside.as_os_str().as_bytes()))
-            .ok_or_else(|| Refusal::new(Reason::OutsideProject, "a link leads out of the project"))?;
+        let path =
+            inside.and_then(|inside| ProjectPath::new(inside.as_os_str().as_bytes())).ok_or_else(
+                || Refusal::new(Reason::OutsideProject, "a link leads out of the project"),
+            )?;
         self.gate.check_path(&path, access)?;
         let by_content =
             hidden::secrecy(&self.gate.plan().files, &path, Entry::File) == Secrecy::ByContent;

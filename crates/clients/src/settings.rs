@@ -82,16 +82,23 @@ impl Settings {
     pub fn add_hook(&mut self, client: Client, words: &[&str], seconds: u64) -> Result<(), Error> {
         self.remove_hook(client);
         // Clients run a call whose hook crashes or is slow. They block on exit 2 with a message.
-        let timeout = ["/usr/bin/timeout", "/bin/timeout"].into_iter().find(|path| Path::new(path).exists());
+        let timeout =
+            ["/usr/bin/timeout", "/bin/timeout"].into_iter().find(|path| Path::new(path).exists());
         let deadline = timeout.map(|path| format!("{path} -s KILL {seconds} ")).unwrap_or_default();
-        let command = format!("{deadline}{} || {{ echo \"{FAILED}\" >&2; exit 2; }}", shell::join(words));
+        let command =
+            format!("{deadline}{} || {{ echo \"{FAILED}\" >&2; exit 2; }}", shell::join(words));
         let patience = seconds + 30;
         let hook = match client {
-            Client::Gemini => json!({ "type": "command", "command": command, "timeout": patience * 1000 }),
-            _ => json!({ "type": "command", "command": command, "timeout": patience, "onFailure": "block" }),
+            Client::Gemini => {
+                json!({ "type": "command", "command": command, "timeout": patience * 1000 })
+            }
+            _ => {
+                json!({ "type": "command", "command": command, "timeout": patience, "onFailure": "block" })
+            }
         };
         let events = self.fields.entry("hooks").or_insert(json!({})).as_object_mut();
-        let groups = events.and_then(|events| events.entry(client.event()).or_insert(json!([])).as_array_mut());
+        let groups = events
+            .and_then(|events| events.entry(client.event()).or_insert(json!([])).as_array_mut());
         let groups = groups.ok_or_else(|| {
             Error::new(format!(
                 "`hooks.{}` in {}'s {} is not a list\nhelp: correct it",
@@ -118,7 +125,8 @@ impl Settings {
                 return true;
             };
             let before = hooks.len();
-            hooks.retain(|hook| !hook["command"].as_str().is_some_and(|line| line.contains(FAILED)));
+            hooks
+                .retain(|hook| !hook["command"].as_str().is_some_and(|line| line.contains(FAILED)));
             found |= hooks.len() < before;
             before == 0 || !hooks.is_empty()
         });
@@ -162,7 +170,8 @@ fn edit(
     let mut after = before.clone();
     change(&mut after)?;
     let changed = after != before;
-    let backup = (changed && before.has_comments).then(|| file.with_extension("json.before-pinion"));
+    let backup =
+        (changed && before.has_comments).then(|| file.with_extension("json.before-pinion"));
     if let Some(backup) = &backup {
         fs::copy(&file, backup).map_err(failed(format_args!("write {}", backup.display())))?;
     }
@@ -208,7 +217,9 @@ fn without_comments(text: &str) -> String {
     while let Some(c) = rest.chars().next() {
         let length = if !in_string && rest.starts_with("//") {
             rest.find('\n').unwrap_or(rest.len())
-        } else if !in_string && let Some(end) = rest.strip_prefix("/*").and_then(|body| body.find("*/")) {
+        } else if !in_string
+            && let Some(end) = rest.strip_prefix("/*").and_then(|body| body.find("*/"))
+        {
             bare.extend(rest[..end + 2].matches('\n'));
             end + 4
         } else {

@@ -36,21 +36,28 @@ pub fn intent(payload: &Payload) -> Result<Intent, Refusal> {
             let found = texts.into_iter().flatten().flat_map(urls);
             several(found.map(|url| Ok(Tool::FetchUrl { url: url.into() })))
         }
-        "write_todos" | "update_topic" | "complete_task" | "invoke_agent" | "activate_skill"
-        | "get_internal_docs" | "list_background_processes" | "read_background_output" => {
-            Ok(Intent::Harmless)
-        }
-        "tracker_create_task" | "tracker_update_task" | "tracker_get_task"
-        | "tracker_list_tasks" | "tracker_add_dependency" | "tracker_visualize" => {
-            Ok(Intent::Harmless)
-        }
+        "write_todos"
+        | "update_topic"
+        | "complete_task"
+        | "invoke_agent"
+        | "activate_skill"
+        | "get_internal_docs"
+        | "list_background_processes"
+        | "read_background_output" => Ok(Intent::Harmless),
+        "tracker_create_task"
+        | "tracker_update_task"
+        | "tracker_get_task"
+        | "tracker_list_tasks"
+        | "tracker_add_dependency"
+        | "tracker_visualize" => Ok(Intent::Harmless),
         "ask_user" | "enter_plan_mode" | "exit_plan_mode" => Ok(Intent::Question),
         _ => Ok(Intent::Unknown),
     }
 }
 
 fn several(tools: impl Iterator<Item = Result<Tool, Refusal>>) -> Result<Intent, Refusal> {
-    let calls: Vec<_> = tools.take(MAX_TARGETS + 1).map(|tool| tool.map(Call)).collect::<Result<_, _>>()?;
+    let calls: Vec<_> =
+        tools.take(MAX_TARGETS + 1).map(|tool| tool.map(Call)).collect::<Result<_, _>>()?;
     match calls.len() {
         1..=MAX_TARGETS => Ok(Intent::Own(calls)),
         _ => Err(bad(format!("the call names no target, or over {MAX_TARGETS}"))),
