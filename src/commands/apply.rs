@@ -8,7 +8,7 @@ use crate::jobs::PickArgs;
 use crate::print;
 use crate::project::Project;
 use pinion_changes::{Change, Changes, Class, Error, Selection};
-use pinion_job::Record;
+use pinion_job::{JobLock, Record};
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -31,9 +31,9 @@ pub struct Args {
 pub fn run(args: Args) -> Outcome {
     let project = args.pick.project()?;
     let job = choose(&args.pick, &project)?;
-    let _lock = job.stop("the job is being applied")?;
+    let lock = job.stop("the job is being applied")?;
     let (changes, mut selection) = changes::read(&project, &job, &args.settle)?;
-    let code = land(&args, &project, &job, &changes, &mut selection)?;
+    let code = land(&args, &project, &job, &lock, &changes, &mut selection)?;
 
     let held = if code == YES { Vec::new() } else { changes.unsettled(&selection)? };
     let (landed, dropped): (Vec<_>, Vec<_>) =
@@ -70,6 +70,7 @@ fn land(
     args: &Args,
     project: &Project,
     job: &Record,
+    lock: &JobLock,
     changes: &Changes,
     selection: &mut Selection,
 ) -> Outcome {
@@ -98,8 +99,13 @@ fn land(
         }
     }
 
-    // All is sealed and settled here, and nothing has landed: the place for `when = "apply"`
-    // verifiers, which read `changes.write_landing_layer(selection, ..)` over the project.
+    match job.verify_landing(changes, selection, lock) {
+        Err(error) if error.is_refusal() => {
+            print::error(&error.to_string());
+            return Ok(NO);
+        }
+        verdict => verdict?,
+    }
 
     let paths = |wanted: &dyn Fn(&Change) -> bool| -> Vec<String> {
         let held = changes.all().filter(|change| wanted(change));

@@ -56,6 +56,7 @@ pub fn run(args: Args) -> Outcome {
 fn row(record: &Record) -> Row {
     let state = match () {
         () if record.is_running() => "running",
+        () if record.is_unverified() => "refused",
         () if record.is_applied() => "applied",
         () if record.has_view() => "open",
         () => "unchanged",

@@ -4,17 +4,29 @@ use std::{fmt, io};
 
 /// A cause, and where there is one a line that starts with `help:`.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub struct Error(String);
+pub struct Error {
+    message: String,
+    refusal: bool,
+}
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self(message.into())
+        Self { message: message.into(), refusal: false }
+    }
+
+    pub(crate) fn refusal(message: String) -> Self {
+        Self { message, refusal: true }
+    }
+
+    /// Whether a verifier checked and said no. Any other error means that nobody could tell.
+    pub fn is_refusal(&self) -> bool {
+        self.refusal
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.message)
     }
 }
 
@@ -24,7 +36,7 @@ macro_rules! pass_on {
     ($($source:ty),*) => {$(
         impl From<$source> for Error {
             fn from(error: $source) -> Self {
-                Self(error.to_string())
+                Self::new(error.to_string())
             }
         }
     )*};
@@ -46,7 +58,7 @@ impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
                 }
                 _ => "",
             };
-            Error(format!("could not {step}: {error}{help}"))
+            Error::new(format!("could not {step}: {error}{help}"))
         })
     }
 }

@@ -11,11 +11,13 @@ mod error;
 mod executor;
 mod judge;
 pub mod log;
+pub mod probe;
 mod record;
 mod session;
 mod supervisor;
 pub mod toolbox;
 mod tools;
+mod verify;
 
 pub use answer::{Answer, Status};
 pub use caller::Caller;

@@ -102,22 +102,28 @@ impl Record {
         }
     }
 
-    /// Opens the job `name`, which is made from `new()` if there is none.
+    /// Opens the job `name`, which is made from `new()` if there is none, or if its start
+    /// verifiers did not pass.
     pub fn open_or_create<E: From<Error>>(
         site: &Site,
         name: &str,
         new: impl FnOnce() -> Result<NewJob, E>,
     ) -> Result<Self, E> {
-        if let Some(record) = Self::open(site, name)? {
+        let usable = || Ok::<_, Error>(Self::open(site, name)?.filter(|job| !job.is_unverified()));
+        if let Some(record) = usable()? {
             return Ok(record);
         }
         let new = new()?;
         let started = Instant::now();
         loop {
             let lock = JobLock::try_take(&Self::make_folder(site, name)?)?;
-            match (Self::open(site, name)?, lock) {
+            match (usable()?, lock) {
                 (Some(record), _) => return Ok(record),
-                (None, Some(lock)) => return Ok(Self::fill(site, name, &new, &lock)?),
+                (None, Some(lock)) => {
+                    let record = Self::fill(site, name, &new, &lock)?;
+                    record.verify_start(&new.gate, &lock)?;
+                    return Ok(record);
+                }
                 (None, None) => wait_a_moment(name, started)?,
             }
         }
@@ -145,6 +151,7 @@ impl Record {
         let plan = sha256(new.plan_text.as_bytes());
         let start = json!({ "job": name, "project": record.facts.project, "entrance": new.entrance, "plan": plan });
         record.log()?.append("start", start)?;
+        record.mark_unverified(&new.gate)?;
         record.store(FACTS, &record.facts)?;
         Ok(record)
     }

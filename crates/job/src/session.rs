@@ -42,8 +42,10 @@ impl Session {
         match Supervisor::start(record.clone(), new.gate, lock, starting) {
             Ok(supervisor) => Self::serve(supervisor, caller, Keeping::Nothing),
             Err(error) => {
-                // A job that never began is only clutter.
-                let _ = record.discard();
+                // A job that never began is only clutter, unless its log tells why.
+                if !record.is_unverified() {
+                    let _ = record.discard();
+                }
                 Err(error)
             }
         }

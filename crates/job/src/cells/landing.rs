@@ -66,6 +66,15 @@ impl Landing {
         Ok(Self { project, outer: stacks.collect() })
     }
 
+    /// Where the host has the project's git folders, if it has any.
+    pub fn git_folders(&self) -> Vec<PathBuf> {
+        self.outer
+            .iter()
+            .map(|stack| stack.at.clone())
+            .chain([self.project.at.join(".git")])
+            .collect()
+    }
+
     /// The project at `at`, and its outer git folders at their own paths.
     pub fn read_only(&self, at: &Path) -> Vec<Mount> {
         let outer = self.outer.iter().map(|stack| Mount::layers(&stack.layers, &stack.at));

@@ -54,6 +54,11 @@ impl Scratch {
         self.dir.with_extension(self.next.to_string())
     }
 
+    /// All that were handed out.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        (1..=self.next).map(|number| self.dir.with_extension(number.to_string())).collect()
+    }
+
     pub fn folder(&mut self) -> Result<PathBuf, Error> {
         let path = self.path();
         fs::create_dir(&path).context(format_args!("create {}", path.display()))?;

@@ -69,6 +69,7 @@ impl Supervisor {
                 record.name()
             )));
         }
+        record.verify_start(&gate, &lock)?;
         let log = Arc::new(record.log()?);
         let route = Route::new(&gate.plan().network, &record.site().home)?;
         let work = Work::start(&record, &gate, lock, starting)?;
