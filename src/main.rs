@@ -14,6 +14,7 @@ mod plan_report;
 mod print;
 #[allow(dead_code, reason = "shared by commands that are being added")]
 mod project;
+mod summary;
 
 use clap::Parser;
 use std::process::ExitCode;

@@ -1,12 +1,12 @@
 //! `pinion hook`
 
-use crate::failure::{Failure, Outcome, YES};
+use crate::failure::{BLOCKED, COULD_NOT_RUN, COULD_NOT_TELL, Failure, Outcome, TIMED_OUT, YES};
 use crate::project::{PlanArgs, Project};
 use crate::{jobs, print};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use pinion_clients::{Client, MAX_PAYLOAD_BYTES, Payload, Reply, judge_alone, settings};
+use pinion_clients::{Client, MAX_PAYLOAD_BYTES, Payload, Reply, judge_alone, settings, wrap};
 use pinion_gate::text::escape_line;
-use pinion_job::{Level, NewJob, Record, sha256};
+use pinion_job::{Level, NewJob, Record, Status, sha256};
 use std::io::{IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -39,11 +39,30 @@ pub fn shortcut() -> Option<u8> {
     words.next().filter(|command| command == "hook")?;
     let words: Vec<_> = words.map(|word| word.into_string().ok()).collect::<Option<_>>()?;
     match &words[..] {
+        // These two work only in the cell of a wrapped client, whose settings Pinion writes.
+        [flag] if flag == "--wrapped" => {
+            Some(read_input().and_then(wrap::ask).map_or_else(unheard, |verdict| say(&verdict)))
+        }
+        [flag, ticket, ..] if flag == "--ticket" => {
+            Some(wrap::redeem(ticket.parse().ok()?).map_or_else(unheard, |answer| {
+                match answer.status {
+                    Status::Ok => answer.exit_code.map_or(COULD_NOT_RUN, |code| code as u8),
+                    Status::Blocked => BLOCKED,
+                    Status::Timeout => TIMED_OUT,
+                    Status::Error => COULD_NOT_RUN,
+                }
+            }))
+        }
         [client] if !std::io::stdin().is_terminal() => {
             Some(serve(Client::named(client)?, None, &PlanArgs::default()))
         }
         _ => None,
     }
+}
+
+fn unheard(error: std::io::Error) -> u8 {
+    print::error(&format!("the job did not answer: {error}"));
+    COULD_NOT_RUN
 }
 
 pub fn run(args: Args) -> Outcome {
@@ -73,7 +92,7 @@ fn say(verdict: &str) -> u8 {
         Ok(()) => YES,
         Err(error) => {
             print::error(&format!("could not give the verdict: {error}"));
-            crate::failure::COULD_NOT_TELL
+            COULD_NOT_TELL
         }
     }
 }

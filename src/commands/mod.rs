@@ -17,6 +17,7 @@ mod run;
 mod schema;
 mod try_command;
 mod undo;
+mod wrap;
 
 use crate::failure::{COULD_NOT_RUN, COULD_NOT_TELL, Outcome};
 use clap::{Parser, Subcommand};
@@ -52,6 +53,8 @@ pub enum Command {
     Run(run::Args),
     /// Serve calls, one JSON object a line
     Calls(calls::Args),
+    /// Run Claude Code, Codex, Gemini CLI or any other agent in a job
+    Wrap(wrap::Args),
     /// Judge an agent's tool use from its hook, without a sandbox
     Hook(hook::Args),
     /// List the project's jobs
@@ -82,6 +85,7 @@ impl Command {
             Self::Try(args) => try_command::run(args),
             Self::Run(args) => run::run(args),
             Self::Calls(args) => calls::run(args),
+            Self::Wrap(args) => wrap::run(args),
             Self::Hook(args) => hook::run(args),
             Self::Jobs(args) => jobs::run(args),
             Self::Diff(args) => diff::run(args),
@@ -96,7 +100,7 @@ impl Command {
     /// The exit code when Pinion itself fails.
     pub fn failure_code(&self) -> u8 {
         match self {
-            Self::Run(_) | Self::Try(_) => COULD_NOT_RUN,
+            Self::Run(_) | Self::Try(_) | Self::Wrap(_) => COULD_NOT_RUN,
             _ => COULD_NOT_TELL,
         }
     }

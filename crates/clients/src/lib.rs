@@ -8,6 +8,7 @@ pub mod patch;
 mod payload;
 mod ruling;
 pub mod settings;
+pub mod wrap;
 
 pub use alone::judge_alone;
 pub use dialect::{Client, Reply};

@@ -73,6 +73,15 @@ impl Client {
         Self::ALL.into_iter().find(|client| client.name() == name)
     }
 
+    /// The arguments that pick up its last conversation.
+    pub fn resume_words(self) -> &'static str {
+        match self {
+            Self::Claude => "--continue",
+            Self::Codex => "resume --last",
+            Self::Gemini => "--resume latest",
+        }
+    }
+
     pub(crate) fn event(self) -> &'static str {
         if self == Self::Gemini { "BeforeTool" } else { "PreToolUse" }
     }

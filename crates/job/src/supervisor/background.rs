@@ -25,6 +25,12 @@ struct Entry {
 }
 
 impl Supervisor {
+    /// A background command's new output, for the caller that started it. This is no call.
+    pub fn follow_process(&self, process: u64) -> Answer {
+        let gone = |_| Answer::error("not-found", "The background command is gone.");
+        self.background.read(process).unwrap_or_else(gone)
+    }
+
     pub(super) fn start_background(
         &self,
         cell: &Arc<Cell>,

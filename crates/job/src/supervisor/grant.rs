@@ -25,6 +25,11 @@ pub(super) enum View {
 }
 
 impl Supervisor {
+    /// For the [`Spec`] of another cell that writes to the job's view.
+    pub fn share_lock(&self) -> Option<std::os::fd::OwnedFd> {
+        self.work().ok()?.lock.0.try_clone().ok()
+    }
+
     /// Such a command is never in the background: the job would stay paused.
     pub(super) fn run_apart(
         &self,

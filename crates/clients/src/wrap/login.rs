@@ -1,0 +1,72 @@
+//! A subscription's login file: the person's, and the copy in the client's cell.
+
+use crate::settings::replace;
+use pinion_job::Error;
+use rustix::fs::{Mode, OFlags};
+use serde_json::{Map, Value};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+const MAX_BYTES: u64 = 16 << 20;
+
+pub struct Login {
+    home: PathBuf,
+    copy: PathBuf,
+    /// What both held when they were last alike.
+    agreed: Option<String>,
+}
+
+impl Login {
+    pub fn new(home: PathBuf, copy: PathBuf) -> Self {
+        Self { home: home.canonicalize().unwrap_or(home), copy, agreed: None }
+    }
+
+    /// A client that uses the relay's key needs no login.
+    pub fn withhold(&self) {
+        let _ = std::fs::remove_file(&self.copy);
+    }
+
+    pub fn hand_in(mut self) -> Result<Self, Error> {
+        self.agreed = read_login(&self.home);
+        let changed = |path: &Path| path.symlink_metadata().and_then(|file| file.modified()).ok();
+        match &self.agreed {
+            // A run that was killed may have renewed it.
+            Some(_)
+                if changed(&self.copy) > changed(&self.home)
+                    && read_login(&self.copy).is_some() =>
+            {
+                self.reconcile()
+            }
+            Some(login) => replace(&self.copy, login.as_bytes())?,
+            None => self.withhold(),
+        }
+        Ok(self)
+    }
+
+    /// Copies whichever side changed. What fails is tried again next time.
+    pub fn reconcile(&mut self) {
+        for (from, to) in [(&self.home, &self.copy), (&self.copy, &self.home)] {
+            if let Some(login) =
+                read_login(from).filter(|login| Some(login) != self.agreed.as_ref())
+            {
+                if replace(to, login.as_bytes()).is_ok() {
+                    self.agreed = Some(login);
+                }
+                return;
+            }
+        }
+    }
+}
+
+/// Half a file is no login.
+fn read_login(path: &Path) -> Option<String> {
+    read_small(path).filter(|text| serde_json::from_str::<Map<String, Value>>(text).is_ok())
+}
+
+/// Reads a file that a cell could have replaced with a link or a pipe.
+pub fn read_small(path: &Path) -> Option<String> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file = std::fs::File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
+    let mut text = String::new();
+    file.take(MAX_BYTES).read_to_string(&mut text).ok().map(|_| text)
+}

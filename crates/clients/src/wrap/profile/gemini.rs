@@ -1,0 +1,112 @@
+//! Gemini CLI in its cell.
+
+use super::{Profile, STAND_IN, Setting, filled, patience, relay_url, unsupported, variable};
+use crate::settings::{Settings, read_text};
+use pinion_job::Error;
+use pinion_net::{ModelApi, ModelKey};
+use serde_json::{Value, json};
+
+const API: &str = "https://generativelanguage.googleapis.com";
+const LOGIN_HOSTS: &[&str] =
+    &["cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com"];
+const AUTH: [&str; 3] = ["security", "auth", "selectedType"];
+
+pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
+    let mut settings = setting.with_hook()?;
+    let mut profile = Profile {
+        shown: &[
+            "agents",
+            "commands",
+            "extensions",
+            "hooks",
+            "keybindings.json",
+            "policies",
+            "skills",
+        ],
+        login_files: &["oauth_creds.json", "google_accounts.json"],
+        ..Profile::default()
+    };
+    connect(setting, &mut settings, &mut profile)?;
+
+    settings.set(&["hooksConfig", "enabled"], true);
+    settings.set(&["hooksConfig", "notifications"], false);
+    settings.set(&["tools", "sandbox"], false);
+    settings.set(&["security", "toolSandboxing"], false);
+    settings.set(&["tools", "shell", "inactivityTimeout"], patience(setting.plan));
+    settings.set(&["advanced", "ignoreLocalEnv"], true);
+    settings.set(&["privacy", "usageStatisticsEnabled"], false);
+    settings.set(&["general", "enableAutoUpdate"], false);
+    settings.set(&["general", "enableAutoUpdateNotification"], false);
+    let named = settings.get(&["context", "fileName"]).cloned();
+    let mut names =
+        named.map_or_else(Vec::new, |named| named.as_array().cloned().unwrap_or(vec![named]));
+    if !names.contains(&json!("GEMINI.md")) {
+        names.push("GEMINI.md".into());
+        settings.set(&["context", "fileName"], names);
+    }
+    profile.files = vec![("settings.json", settings.bytes()), setting.instructions("GEMINI.md")?];
+    // It runs no hook in a folder that it does not trust, and obeys the settings of one that it does.
+    profile.set("GEMINI_CLI_TRUST_WORKSPACE", "true");
+    profile.covered = setting
+        .cwd
+        .ancestors()
+        .take_while(|folder| folder.starts_with(&setting.site.root))
+        .map(|folder| folder.join(".gemini"))
+        .collect();
+
+    if !setting.has_flag(&["--approval-mode", "--yolo", "-y"]) {
+        profile.args.push("--approval-mode=yolo".into());
+    }
+    profile.pass(&["GEMINI_MODEL", "GOOGLE_CLOUD_PROJECT"]);
+    profile.set("GEMINI_CLI_HOME", setting.folder.parent().unwrap_or(&setting.folder));
+    // A second start would read the settings that a command has written since.
+    profile.set("GEMINI_CLI_NO_RELAUNCH", "true");
+    profile.set("NO_BROWSER", "true");
+    Ok(profile)
+}
+
+/// Moves the key and the base URL out of the client's reach, and into the relay.
+fn connect(
+    setting: &Setting<'_>,
+    settings: &mut Settings,
+    profile: &mut Profile,
+) -> Result<(), Error> {
+    let saved = read_text(&setting.own.join(".env"))?;
+    let find = |name: &str| {
+        let mut lines = saved
+            .lines()
+            .filter_map(|line| line.trim().trim_start_matches("export ").split_once('='));
+        let value = lines
+            .rfind(|(key, _)| key.trim() == name)
+            .map(|(_, value)| value.trim().trim_matches(['"', '\'']));
+        variable(name).or_else(|| filled(value))
+    };
+    match (settings.get(&AUTH).and_then(Value::as_str), find("GEMINI_API_KEY")) {
+        (Some("oauth-personal"), _) | (None, None) => {
+            profile.hosts = LOGIN_HOSTS;
+            settings.set(&AUTH, "oauth-personal");
+        }
+        (None | Some("gemini-api-key" | "gateway"), Some(value)) => {
+            let (base, key) =
+                (find("GOOGLE_GEMINI_BASE_URL"), ModelKey { header: "x-goog-api-key", value });
+            profile.server = Some(setting.server(
+                ModelApi::Gemini,
+                base.as_deref().unwrap_or(API),
+                Some(key),
+                "google_web_search",
+            )?);
+            settings.set(&AUTH, "gemini-api-key");
+            profile.set("GEMINI_API_KEY", STAND_IN);
+            profile.set("GOOGLE_GEMINI_BASE_URL", relay_url());
+        }
+        (Some("gemini-api-key"), None) => {
+            return Err(Error::new(
+                "Gemini CLI is set to use an API key, and Pinion finds none\nhelp: set GEMINI_API_KEY",
+            ));
+        }
+        (Some(_), _) => {
+            return Err(unsupported("the kind of login that its settings select", setting.client));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,164 @@
+//! How each client is started: the person's own settings, with what a wrapped run needs on top.
+
+mod claude;
+mod codex;
+mod gemini;
+
+use super::briefing::briefing;
+use super::{PINION, RELAY_PORT};
+use crate::Client;
+use crate::settings::{Settings, read_text};
+use pinion_gate::plan::Unlisted;
+use pinion_gate::{Gate, Plan};
+use pinion_job::{Error, Site};
+use pinion_net::{ModelApi, ModelKey, ModelServer};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+/// What the client has in place of the key.
+const STAND_IN: &str = "pinion-relay-holds-the-key";
+
+#[derive(Default)]
+pub struct Profile {
+    /// The client's folder, in its cell.
+    pub folder: PathBuf,
+    /// They come before the person's.
+    pub args: Vec<String>,
+    pub env: Vec<(String, OsString)>,
+    /// Read-only in the folder.
+    pub files: Vec<(&'static str, Vec<u8>)>,
+    /// Entries of the person's folder that show in it, read-only.
+    pub shown: &'static [&'static str],
+    /// A file in the folder that the client writes, and the fields to set in it first.
+    pub state: Option<(&'static str, Settings)>,
+    pub login_files: &'static [&'static str],
+    /// The maker's, for a subscription. With a key there are none.
+    pub hosts: &'static [&'static str],
+    pub server: Option<ModelServer>,
+    /// Besides the relay's key.
+    pub secrets: Vec<String>,
+    /// The repository's settings for this client, which its cell does not see.
+    pub covered: Vec<PathBuf>,
+}
+
+/// What a profile is made from.
+pub struct Setting<'a> {
+    client: Client,
+    site: &'a Site,
+    plan: &'a Plan,
+    args: &'a [OsString],
+    cwd: &'a Path,
+    /// The person's folder for this client.
+    own: PathBuf,
+    /// The same, in the cell.
+    folder: PathBuf,
+}
+
+/// How long a client must wait for a command, in seconds, so that the plan's limit comes first.
+pub fn patience(plan: &Plan) -> u64 {
+    let asking =
+        if plan.shell.unlisted == Unlisted::Ask { plan.limits.ask_seconds.get() } else { 0 };
+    // JavaScript's timers overflow after 24 days.
+    plan.limits.command_seconds.get().saturating_add(asking).saturating_add(60).min(2_000_000)
+}
+
+impl Profile {
+    pub fn of(setting: &Setting<'_>) -> Result<Self, Error> {
+        let profile = match setting.client {
+            Client::Claude => claude::profile(setting),
+            Client::Codex => codex::profile(setting),
+            Client::Gemini => gemini::profile(setting),
+        };
+        Ok(Self { folder: setting.folder.clone(), ..profile? })
+    }
+
+    fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.env.push((name.into(), value.into()));
+    }
+
+    /// Passes on these of the person's variables.
+    fn pass(&mut self, names: &[&str]) {
+        self.env
+            .extend(names.iter().filter_map(|&name| Some((name.into(), std::env::var_os(name)?))));
+    }
+}
+
+impl<'a> Setting<'a> {
+    pub fn new(
+        client: Client,
+        site: &'a Site,
+        gate: &'a Gate,
+        cwd: &'a Path,
+        args: &'a [OsString],
+    ) -> Result<Self, Error> {
+        let own = client.folder(&site.home);
+        if own.canonicalize().as_ref().unwrap_or(&own).starts_with(&site.root) {
+            return Err(Error::new(format!(
+                "{} is inside the project, where commands could read the client's login\nhelp: keep it outside {}",
+                own.display(),
+                site.root.display()
+            )));
+        }
+        let home = site.home.canonicalize().unwrap_or_else(|_| site.home.clone());
+        let folder =
+            own.strip_prefix(&site.home).map_or_else(|_| own.clone(), |below| home.join(below));
+        Ok(Self { client, site, plan: gate.plan(), args, cwd, own, folder })
+    }
+
+    /// The person's file of hooks, with the hook of this run.
+    fn with_hook(&self) -> Result<Settings, Error> {
+        let mut settings = Settings::read(&self.own.join(self.client.hooks_file()))?;
+        // A granted command pauses the client, and its hook with it.
+        settings.add_hook(self.client, &[PINION, "hook", "--wrapped"], patience(self.plan))?;
+        Ok(settings)
+    }
+
+    /// The person's file of instructions, and then what the plan allows.
+    fn instructions(&self, name: &'static str) -> Result<(&'static str, Vec<u8>), Error> {
+        let own = read_text(&self.own.join(name))?;
+        Ok((name, format!("{own}\n\n{}", briefing(self.plan)).trim_start().into()))
+    }
+
+    fn has_flag(&self, flags: &[&str]) -> bool {
+        let names = self.args.iter().filter_map(|arg| arg.to_str()?.split('=').next());
+        names.take_while(|&name| name != "--").any(|name| flags.contains(&name))
+    }
+
+    fn server(
+        &self,
+        api: ModelApi,
+        base: &str,
+        key: Option<ModelKey>,
+        search_tool: &str,
+    ) -> Result<ModelServer, Error> {
+        let base = url::Url::parse(base.trim())
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        let base = base.ok_or_else(|| {
+            Error::new(format!(
+                "{}'s base URL is not an http or https address\nhelp: write it like https://gateway.example.com",
+                self.client.name()
+            ))
+        })?;
+        Ok(ModelServer { api, base, key, search: self.plan.client.names(search_tool) })
+    }
+}
+
+fn relay_url() -> String {
+    format!("http://127.0.0.1:{RELAY_PORT}")
+}
+
+fn variable(name: &str) -> Option<String> {
+    filled(std::env::var(name).ok().as_deref())
+}
+
+fn filled(text: Option<&str>) -> Option<String> {
+    text.map(str::trim).filter(|text| !text.is_empty()).map(Into::into)
+}
+
+fn unsupported(what: &str, client: Client) -> Error {
+    Error::new(format!(
+        "`wrap {0}` cannot relay {what}\nhelp: use an API key or a login, or contain it with `pinion wrap --host HOST -- {0}`",
+        client.name()
+    ))
+}

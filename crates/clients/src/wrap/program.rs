@@ -1,0 +1,77 @@
+//! Finding a client's program, and what its cell must see to run it.
+
+use pinion_job::cells::system_mounts;
+use pinion_job::{Error, Site};
+use pinion_sandbox::Mount;
+use rustix::fs::{Access, access};
+use std::ffi::OsString;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+pub struct Installed {
+    program: PathBuf,
+    /// For a Node script. Version managers keep it in the home.
+    node: Option<PathBuf>,
+    /// The person's PATH, without any folder that a job can write to.
+    folders: Vec<PathBuf>,
+}
+
+impl Installed {
+    pub fn find(name: &str, site: &Site) -> Result<Self, Error> {
+        let outside =
+            |path: &Path| path.canonicalize().ok().filter(|real| !real.starts_with(&site.root));
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let folders: Vec<_> = std::env::split_paths(&path)
+            .filter(|folder| {
+                folder.is_absolute() && !folder.starts_with(&site.root) && outside(folder).is_some()
+            })
+            .collect();
+        let find = |name: &str| {
+            let mut found = folders.iter().filter_map(|folder| outside(&folder.join(name)));
+            found.find(|path| path.is_file() && access(path, Access::EXEC_OK).is_ok()).ok_or_else(|| {
+                Error::new(format!(
+                    "there is no `{name}` on PATH, outside the project\nhelp: install it, or add its folder to PATH"
+                ))
+            })
+        };
+        let program = find(name)?;
+        let mut start = Vec::new();
+        let _ =
+            std::fs::File::open(&program).and_then(|file| file.take(64).read_to_end(&mut start));
+        let node = start.starts_with(b"#!/usr/bin/env node").then(|| find("node")).transpose()?;
+        Ok(Self { program, node, folders })
+    }
+
+    pub fn words(&self) -> Vec<OsString> {
+        self.node.iter().chain([&self.program]).map(Into::into).collect()
+    }
+
+    pub fn path(&self) -> OsString {
+        let node = self.node.as_deref().and_then(Path::parent);
+        let own = self.folders.iter().map(PathBuf::as_path);
+        // An empty PATH would mean the current folder.
+        let all = own.chain(node).chain(["/usr/bin", "/bin"].map(Path::new));
+        std::env::join_paths(all).unwrap_or_else(|_| "/usr/bin:/bin".into())
+    }
+
+    pub fn mounts(&self) -> Vec<Mount> {
+        // A package finds its native part in a sibling.
+        let packages =
+            self.program.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
+        let bundle = self
+            .program
+            .ancestors()
+            .take(3)
+            .find(|folder| folder.join("codex-package.json").exists());
+        let mut needed = vec![packages.or(bundle).unwrap_or(&self.program).to_owned()];
+        if let Some(node) = &self.node {
+            needed.push(node.clone());
+            needed.extend(
+                node.ancestors().nth(2).and_then(|prefix| prefix.join("lib").canonicalize().ok()),
+            );
+        }
+        let system = system_mounts();
+        needed.retain(|path| !system.iter().any(|mount| path.starts_with(mount.at())));
+        needed.iter().map(|path| Mount::read_only(path, path)).collect()
+    }
+}

@@ -1,0 +1,147 @@
+//! `pinion wrap`
+
+use crate::failure::{Failure, Outcome, TIMED_OUT};
+use crate::jobs::{self, JobArgs};
+use crate::project::Project;
+use crate::{command_line, passthrough, print, summary};
+use pinion_clients::Client;
+use pinion_clients::wrap::Launch;
+use pinion_gate::plan::{Stage, Unlisted};
+use pinion_gate::text::escape_line;
+use pinion_gate::{Gate, Host};
+use pinion_job::{
+    Attachment, Caller, Executor, Finished, Level, NewJob, Proposal, Record, Session,
+};
+use pinion_sandbox::Signals;
+use serde_json::json;
+use std::ffi::OsString;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  pinion wrap claude\n  pinion wrap codex -- exec \"fix the failing test\"\n  pinion wrap --host api.example.com -- my-agent"
+)]
+pub struct Args {
+    /// Without one, CMD is any other agent: it is contained, but its commands are not matched
+    #[arg(value_parser = super::hook::client_parser())]
+    client: Option<Client>,
+    #[command(flatten)]
+    job: JobArgs,
+    /// Let the agent's own program connect to this host; may be repeated
+    #[arg(long = "host", value_name = "HOST")]
+    hosts: Vec<Host>,
+    /// The client's arguments, or the other agent's command
+    #[arg(last = true, required_unless_present = "client", value_name = "ARGS|CMD")]
+    words: Vec<OsString>,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let signals = passthrough::catch_signals()?;
+    let project = jobs::find_project(&args.job.plan)?;
+    match args.client {
+        Some(client) => wrap_client(client, args, &project, signals),
+        None => wrap_command(args, &project, signals),
+    }
+}
+
+fn wrap_client(client: Client, args: Args, project: &Project, signals: Signals) -> Outcome {
+    let (site, cwd) = (jobs::site(project), project.root.join(project.cwd.as_path()));
+    let prepare = |gate: &Gate| {
+        Ok(Launch::prepare(client, &site, gate, cwd.components().collect(), args.words.clone())?)
+    };
+    let (session, launch) = open(project, &args.job, prepare)?;
+    let supervisor =
+        session.supervisor().ok_or_else(|| Failure::new("the job has no supervisor here"))?;
+    let record = session.record().clone();
+    print::note(format_args!(
+        "pinion: {} runs in job {}; the project does not change until `pinion apply`",
+        client.name(),
+        record.name()
+    ));
+    let nudges = passthrough::forward(signals)?;
+    let ended = passthrough::with_stdio(|stdio| {
+        launch.run(supervisor, args.hosts, Attachment { nudges: Some(&nudges), stdio: Some(stdio) })
+    })?;
+    drop(session);
+
+    let changed = summary::print(&record, Some(client))?;
+    let ended = ended?;
+    if changed && ended.heard == 0 && args.job.job.is_none() {
+        record.log()?.append("unhooked", json!({ "client": client.name(), "matching": "none" }))?;
+        print::warning(
+            "the client never called its hook, so it was contained, but its calls were not matched",
+        );
+    }
+    for host in ended.denied_hosts.iter().take(5).map(|host| escape_line(host)) {
+        print::note(format_args!(
+            "pinion: refused the client a connection to {host}; `--host {host}` would allow it"
+        ));
+    }
+    Ok(match ended.finished {
+        Finished::Exited(exit) => exit.code() as u8,
+        Finished::TimedOut => TIMED_OUT,
+        Finished::Cancelled => 130,
+    })
+}
+
+/// An agent without hooks is one command of the person's, with the hosts that they gave it.
+fn wrap_command(args: Args, project: &Project, signals: Signals) -> Outcome {
+    let words = args.words.into_iter().map(OsString::into_string).collect::<Result<Vec<_>, _>>();
+    let words = words.map_err(|word| {
+        Failure::new(format!("{} is not UTF-8\nhelp: put it in a script", word.display()))
+    })?;
+    let (session, ()) = open(project, &args.job, |gate| match gate.plan().stage {
+        Stage::Execute => Ok(()),
+        _ => Err(Failure::new(
+            "an agent without hooks cannot be held to the plan's stage\nhelp: set stage = \"execute\", or connect it with `pinion mcp`",
+        )),
+    })?;
+    if session.gate().plan().shell.unlisted != Unlisted::Contain {
+        print::warning(
+            "this agent is contained, but its commands are not matched against the plan's list",
+        );
+    }
+    let record = session.record().clone();
+    record
+        .log()?
+        .append("client", json!({ "client": "other", "matching": "none", "hosts": args.hosts }))?;
+    let proposal = Proposal::Person {
+        script: command_line::line(&words),
+        cwd: project.cwd.as_bytes().into(),
+        hosts: args.hosts,
+    };
+    let code = passthrough::run(project, &session, proposal, signals, false)?;
+    drop(session);
+    summary::print(&record, None)?;
+    Ok(code)
+}
+
+/// The job, supervised by this process. No new one is left behind if `check` fails.
+fn open<T>(
+    project: &Project,
+    args: &JobArgs,
+    check: impl Fn(&Gate) -> Result<T, Failure>,
+) -> Result<(Session, T), Failure> {
+    let site = jobs::site(project);
+    let existing = args.job.as_ref().map(|name| Record::open(&site, name)).transpose()?.flatten();
+    let level = existing.as_ref().map_or(args.level(), Record::level);
+    if level != Level::Namespaces {
+        return Err(Failure::new(
+            "`wrap` needs the sandbox level `namespaces`\nhelp: `pinion doctor` says how to get it; `pinion mcp` works without",
+        ));
+    }
+    if let Some(record) = existing {
+        let gate = record.gate()?;
+        let checked = check(&gate)?;
+        return Ok((Session::host(record, Caller::of_this_process(gate.plan()))?, checked));
+    }
+    let plan = project.plan(&args.plan)?;
+    let (checked, caller) = (check(&plan.gate)?, Caller::of_this_process(plan.gate.plan()));
+    let new = NewJob { plan_text: plan.text, gate: plan.gate, level, entrance: "wrap" };
+    let session = match &args.job {
+        Some(name) => {
+            Session::host(Record::open_or_create(&site, name, || Ok::<_, Failure>(new))?, caller)?
+        }
+        None => Session::start(&site, new, caller)?,
+    };
+    Ok((session, checked))
+}

@@ -1,0 +1,116 @@
+//! What a wrapped agent leaves: its changes, its blocked calls, and the next command.
+
+use crate::changes::show::{self, count};
+use crate::failure::Failure;
+use crate::log_text;
+use crate::print::{self, BOLD, paint};
+use pinion_changes::{Class, Selection};
+use pinion_clients::Client;
+use pinion_job::{Record, log};
+use std::collections::{HashMap, HashSet};
+
+const SHOWN: usize = 8;
+const LINE_CHARS: usize = 120;
+
+/// Prints to standard error, and says whether the job has changes that could land.
+pub fn print(record: &Record, client: Option<Client>) -> Result<bool, Failure> {
+    let (name, calls) = (record.name(), Calls::read(record)?);
+    let changes = record.changes(&Selection::default())?;
+    let classes =
+        [Class::Expected, Class::Unexpected, Class::Deletion, Class::Sensitive, Class::Scratch];
+    let counts = classes.iter().filter_map(|&class| {
+        let number = changes.entries().iter().filter(|change| change.class == class).count();
+        (number > 0).then(|| format!("{number} {}", class.as_str()))
+    });
+    let counts = Some(counts.collect::<Vec<_>>().join(", ")).filter(|counts| !counts.is_empty());
+    let mut landing: Vec<_> =
+        changes.entries().iter().filter(|change| change.class != Class::Scratch).collect();
+    landing.sort_by_key(|change| !change.held);
+
+    print::note(format_args!(
+        "\n{}: {}",
+        paint(BOLD, format_args!("Job {name}")),
+        count(calls.total, "call")
+    ));
+    calls.stopped.iter().for_each(|why| print::warning(&format!("the job was stopped: {why}")));
+    print::note(format_args!(
+        "{}: {}",
+        paint(BOLD, "Changes"),
+        counts.as_deref().unwrap_or("none")
+    ));
+    list(landing.iter().map(|change| show::line(change)));
+    if !calls.blocked.is_empty() {
+        print::note(format_args!(
+            "{}: {}",
+            paint(BOLD, "Blocked"),
+            count(calls.blocked.len(), "call")
+        ));
+        let mut seen = HashSet::new();
+        let distinct: Vec<_> = calls.blocked.iter().filter(|(_, line)| seen.insert(line)).collect();
+        list(distinct.iter().map(|(number, line)| format!("#{number} {line}")));
+    }
+    let mut next = Vec::new();
+    if !landing.is_empty() {
+        next.extend([format!("pinion diff --job {name}"), format!("pinion apply --job {name}")]);
+    }
+    next.extend((!calls.blocked.is_empty()).then(|| format!("pinion log --job {name} --blocked")));
+    if let Some(client) = client.filter(|_| !next.is_empty()) {
+        next.push(format!(
+            "pinion wrap {} --job {name} -- {}",
+            client.name(),
+            client.resume_words()
+        ));
+    }
+    if !next.is_empty() {
+        print::note(format_args!("{}:", paint(BOLD, "Next")));
+        list(next.into_iter());
+    }
+    Ok(!landing.is_empty())
+}
+
+fn list(lines: impl ExactSizeIterator<Item = String>) {
+    let more = lines.len().saturating_sub(SHOWN);
+    let lines = lines.take(SHOWN).chain((more > 0).then(|| format!("and {more} more")));
+    lines.for_each(|line| print::note(format_args!("  {line}")));
+}
+
+/// Of the agent's latest run in the job.
+#[derive(Default)]
+struct Calls {
+    total: usize,
+    /// Each with its number, escaped.
+    blocked: Vec<(u64, String)>,
+    stopped: Option<String>,
+}
+
+impl Calls {
+    fn read(record: &Record) -> Result<Self, Failure> {
+        let (mut calls, mut subjects) = (Self::default(), HashMap::new());
+        for entry in log::entries(record.dir())?.flatten() {
+            let number = entry["call"].as_u64().unwrap_or(0);
+            match entry["event"].as_str() {
+                Some("client") => calls = Self::default(),
+                Some("stop") if entry["reason"] != "finished" => {
+                    calls.stopped = entry["message"].as_str().map(Into::into)
+                }
+                Some("call") => {
+                    calls.total += 1;
+                    subjects.insert(
+                        number,
+                        log_text::call(&entry).chars().take(LINE_CHARS).collect::<String>(),
+                    );
+                }
+                _ => {}
+            }
+            if let Some(subject) = subjects.get(&number)
+                && (entry["status"] == "blocked"
+                    || (entry["event"] == "call" && entry["verdict"] == "block"))
+            {
+                let reason =
+                    pinion_gate::text::escape_line(entry["reason"].as_str().unwrap_or_default());
+                calls.blocked.push((number, format!("{subject}  [{reason}]")));
+            }
+        }
+        Ok(calls)
+    }
+}
