@@ -19,9 +19,14 @@ use std::time::Duration;
 /// No answer of init takes this long, unless it is stuck.
 const PATIENCE: Duration = Duration::from_secs(60);
 
+/// Released inits, for the next release to reap.
+static UNREAPED: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
+
 /// A cell's init. Dropping it ends every process of the cell, and waits until they are gone.
 struct Init {
     pid: Pid,
+    /// It is empty, and exits by itself once the channel is closed.
+    released: bool,
     level: Level,
     channel: Mutex<Channel>,
 }
@@ -36,6 +41,11 @@ impl Init {
 
 impl Drop for Init {
     fn drop(&mut self) {
+        if self.released {
+            let mut unreaped = UNREAPED.lock().unwrap_or_else(PoisonError::into_inner);
+            unreaped.retain(|&pid| matches!(waitpid(Some(pid), WaitOptions::NOHANG), Ok(None)));
+            return unreaped.push(self.pid);
+        }
         self.kill();
         // A warden that still waits for its mounts hears only this.
         let channel = self.channel.get_mut().unwrap_or_else(PoisonError::into_inner);
@@ -89,13 +99,16 @@ impl Starting {
         ours.socket().set_read_timeout(Some(PATIENCE)).step("open a channel to the sandbox")?;
         if level == Level::Landlock {
             let pid = sys::start_init(WARDEN_NAME, 0, theirs.as_fd()).step("start a process")?;
-            return Ok(Self(Init { pid, level, channel: Mutex::new(ours) }));
+            return Ok(Self(Init { pid, released: false, level, channel: Mutex::new(ours) }));
         }
         let namespaces = libc::CLONE_NEWUSER | libc::CLONE_NEWPID;
         let pid = sys::start_init(INIT_NAME, namespaces, theirs.as_fd())
             .step("create a user namespace")?;
-        let init = Init { pid, level, channel: Mutex::new(ours) };
+        let init = Init { pid, released: false, level, channel: Mutex::new(ours) };
         map_ids(pid).step("map the user into the namespace")?;
+        // With its ids, init can build the part that every cell has.
+        let told = init.channel.lock().unwrap_or_else(PoisonError::into_inner).send(&(), &[]);
+        told.step("reach the sandbox's first process")?;
         Ok(Self(init))
     }
 
@@ -117,7 +130,12 @@ impl Starting {
         };
         let (enforced, handles) = ready?;
         let handles = handles.into_iter().zip(fds).collect();
-        Ok(Cell { handles, idle: IdleKeepers::default(), enforced, unmounted, init: self.0 })
+        let cell =
+            Cell { handles, idle: IdleKeepers::default(), enforced, unmounted, init: self.0 };
+        // It is forked while the host prepares the first command.
+        let keeper = cell.new_keeper()?;
+        cell.idle.lock().unwrap_or_else(PoisonError::into_inner).push(keeper);
+        Ok(cell)
     }
 }
 
@@ -155,16 +173,28 @@ impl Cell {
     }
 
     pub fn spawn(&self, program: &Program, streams: Streams<'_>) -> Result<Process, Error> {
-        let keeper = match self.idle_keeper() {
-            Some(keeper) => keeper,
-            None => {
-                let (ours, theirs) = Channel::pair().step("start the command")?;
-                self.ask(&Request::Keeper, &[theirs.as_fd()])?;
-                ours
-            }
+        self.spawn_first([program], streams)
+    }
+
+    /// Starts the first of `programs` that can be started.
+    pub fn spawn_first<'a>(
+        &self,
+        programs: impl IntoIterator<Item = &'a Program>,
+        streams: Streams<'_>,
+    ) -> Result<Process, Error> {
+        let keeper = self.idle_keeper().map_or_else(|| self.new_keeper(), Ok)?;
+        let place = |program: &Program| match &self.unmounted {
+            Some(unmounted) => unmounted.relocate(program),
+            None => program.clone(),
         };
-        let moved = self.unmounted.as_ref().map(|unmounted| unmounted.relocate(program));
-        Process::start(keeper, &self.idle, moved.as_ref().unwrap_or(program), streams)
+        Process::start(keeper, &self.idle, programs.into_iter().map(place).collect(), streams)
+    }
+
+    fn new_keeper(&self) -> Result<Channel, Error> {
+        let (ours, theirs) = Channel::pair().step("start the command")?;
+        let init = self.init.channel.lock().unwrap_or_else(PoisonError::into_inner);
+        init.send(&Request::Keeper, &[theirs.as_fd()]).step("reach the sandbox")?;
+        Ok(ours)
     }
 
     /// An idle keeper says nothing, so one that is readable has been killed.
@@ -258,6 +288,11 @@ impl Cell {
     /// Ends every process of the cell, which stays usable.
     pub fn empty(&self) -> Result<(), Error> {
         self.ask(&Request::Empty, &[]).map(drop)
+    }
+
+    /// After [`empty`](Self::empty): lets the kernel take the cell apart in its own time.
+    pub fn release(mut self) {
+        self.init.released = self.unmounted.is_none();
     }
 
     /// Ends the cell for good, from any thread.

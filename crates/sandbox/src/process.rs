@@ -28,12 +28,12 @@ impl Process {
     pub(crate) fn start(
         keeper: Channel,
         idle: &IdleKeepers,
-        program: &Program,
+        programs: Vec<Program>,
         streams: Streams<'_>,
     ) -> Result<Self, Error> {
         let fds: Vec<_> =
             [streams.output, streams.errors].into_iter().chain(streams.input).collect();
-        keeper.send(&Order::Run(program.clone()), &fds).step("start the command")?;
+        keeper.send(&Order::Run(programs), &fds).step("start the command")?;
         Ok(Self { keeper: Some(keeper), idle: Arc::clone(idle) })
     }
 

@@ -37,10 +37,10 @@ pub enum Handle {
     Listener,
 }
 
-/// A request to init. Each is answered with a `Result<(), Error>`.
+/// A request to init. Each but the first is answered with a `Result<(), Error>`.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
-    /// Start a keeper that serves the attached channel.
+    /// Start a keeper that serves the attached channel. A failure is told on that channel.
     Keeper,
     /// Answers with a pseudo-terminal's two ends.
     Terminal,
@@ -53,8 +53,8 @@ pub enum Request {
 /// A request to a keeper.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Order {
-    /// Attached are its output, its errors and, if it has any, its input.
-    Run(Program),
+    /// The first of these that can be started. Attached are its output, its errors and, if it has any, its input.
+    Run(Vec<Program>),
     /// For the command's process group.
     Signal(i32),
     /// End the command and all that it started.

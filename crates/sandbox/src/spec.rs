@@ -73,6 +73,13 @@ impl Mount {
         Self::new(at, Kind::ReadOnly(name(source)))
     }
 
+    /// A folder of the host, read-only and with no file that is root's own, so that root reads only
+    /// what everyone can. `None` where the kernel or the file system cannot show it so.
+    pub fn public(source: &Path) -> Option<Self> {
+        let tree = crate::sys::disowned_mount(source).ok()?;
+        Some(Self { lent: Some(tree), ..Self::new(source, Kind::Lent { writable: false }) })
+    }
+
     /// A file or folder of the host, written in place.
     pub fn writable(source: impl AsRef<Path>, at: impl AsRef<Path>) -> Self {
         Self::new(at, Kind::Writable(name(source)))

@@ -1,6 +1,6 @@
 //! The system's programs and libraries, as every cell sees them.
 
-use pinion_sandbox::Mount;
+use pinion_sandbox::{Level, Mount};
 use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, openat, statat};
 use std::ffi::OsStr;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -35,9 +35,19 @@ pub fn shell() -> &'static str {
     places.into_iter().find(|path| Path::new(path).exists()).unwrap_or("/bin/sh")
 }
 
+/// For a cell of any level.
 pub fn system_mounts() -> Vec<Mount> {
-    let mut mounts = Vec::new();
-    for path in FOLDERS.map(Path::new) {
+    system_mounts_at(Level::Landlock)
+}
+
+pub(super) fn system_mounts_at(level: Level) -> Vec<Mount> {
+    // File modes keep password hashes and host keys from a user, but not from root.
+    let (settings, is_root) = (Path::new("/etc"), rustix::process::geteuid().is_root());
+    let public = (is_root && level == Level::Namespaces).then(|| Mount::public(settings)).flatten();
+    let is_public = public.is_some();
+    let mut mounts = Vec::from_iter(public);
+    for path in FOLDERS.map(Path::new).into_iter().filter(|&path| !(is_public && path == settings))
+    {
         match path.read_link() {
             Ok(target) => mounts.push(Mount::link(target, path)),
             Err(error) if error.kind() == std::io::ErrorKind::InvalidInput => {
@@ -56,9 +66,8 @@ pub fn system_mounts() -> Vec<Mount> {
             .filter_map(|path| std::fs::canonicalize(path).ok())
             .map(Mount::blank),
     );
-    // File modes keep password hashes and host keys from a user, but not from root.
-    if rustix::process::geteuid().is_root() {
-        cover_private(CWD, Path::new("/etc"), Path::new("/etc"), &mut mounts);
+    if is_root && !is_public {
+        cover_private(CWD, settings, settings, &mut mounts);
     }
     mounts
 }

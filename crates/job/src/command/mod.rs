@@ -1,6 +1,7 @@
 //! Running one program in a cell, within a deadline, with its output masked and bounded.
 
 mod capture;
+mod direct;
 mod flow;
 mod wiring;
 
@@ -88,7 +89,8 @@ impl Running {
         let streams =
             Streams { input, output: wiring.output.as_fd(), errors: wiring.errors.as_fd() };
         Ok(Self {
-            process: cell.spawn(program, streams)?,
+            process: cell
+                .spawn_first(direct::without_shell(program).iter().chain([program]), streams)?,
             flows: wiring.flows,
             terminal: wiring.terminal,
         })

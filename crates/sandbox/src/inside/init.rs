@@ -2,7 +2,7 @@
 
 use super::{confine, keeper, rename, root};
 use crate::error::{Error, Step};
-use crate::protocol::{Enforced, Handle, Ready, Request};
+use crate::protocol::{Ended, Enforced, Handle, Ready, Request};
 use crate::{Channel, Level, Signals, Spec, family, sys};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::net::{AddressFamily, SocketType};
@@ -21,8 +21,10 @@ struct Init {
 }
 
 pub fn main(host: Channel) {
-    // The namespaces need nothing from the host, so they are made while it is still busy.
+    // What needs no plan is made while the host is still surveying the project.
     let entered = enter_namespaces();
+    let Ok(((), _)) = host.receive() else { return };
+    let base = entered.and_then(|()| root::Base::new());
     let Ok((mut spec, fds)) = host.receive::<Spec>() else { return };
     let mut fds = fds.into_iter();
     for mount in &mut spec.mounts {
@@ -31,7 +33,8 @@ pub fn main(host: Channel) {
         }
     }
     let mut handles = Vec::new();
-    let (enforced, renames, children) = match entered.and_then(|()| build(&spec, &mut handles)) {
+    let (enforced, renames, children) = match base.and_then(|base| build(base, &spec, &mut handles))
+    {
         Ok(built) => built,
         Err(error) => return drop(host.send(&Ready::Err(error), &[])),
     };
@@ -55,10 +58,11 @@ fn enter_namespaces() -> Result<(), Error> {
 }
 
 fn build(
+    base: root::Base,
     spec: &Spec,
     handles: &mut Vec<(Handle, OwnedFd)>,
 ) -> Result<(Enforced, Option<OwnedFd>, Signals), Error> {
-    root::enter(spec, handles)?;
+    root::enter(base, spec, handles)?;
     for &port in &spec.listen {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port));
         handles
@@ -99,17 +103,21 @@ impl Init {
                 continue;
             }
             let answer = match self.host.receive() {
-                Ok((Request::Keeper, mut fds)) => match sys::fork().step("start a process") {
-                    Ok(None) => {
-                        drop(self);
-                        keeper::main(fds.pop().map(Channel::from))
+                Ok((Request::Keeper, mut fds)) => {
+                    let channel = fds.pop().map(Channel::from);
+                    match sys::fork().step("start a process") {
+                        Ok(None) => {
+                            drop(self);
+                            keeper::main(channel)
+                        }
+                        Ok(Some(keeper)) => self.keepers.extend([keeper.as_raw_pid()]),
+                        Err(error) => {
+                            let ended = Ended { exit: Err(error), idle: false };
+                            channel.map(|channel| channel.send(&ended, &[]));
+                        }
                     }
-                    Ok(Some(keeper)) => {
-                        self.keepers.insert(keeper.as_raw_pid());
-                        Ok(Vec::new())
-                    }
-                    Err(error) => Err(error),
-                },
+                    continue;
+                }
                 Ok((Request::Terminal, _)) => terminal().step("open a terminal"),
                 Ok((Request::Connect(port), _)) => connect(port).step("reach the job's port"),
                 Ok((Request::Empty, _)) => {

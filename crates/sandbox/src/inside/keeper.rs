@@ -22,8 +22,8 @@ pub fn main(host: Option<Channel>) -> ! {
     {
         while let Ok((order, streams)) = host.receive() {
             // Any other order was meant for a command that has just ended.
-            let Order::Run(program) = order else { continue };
-            let idle = match start(&program, streams) {
+            let Order::Run(programs) = order else { continue };
+            let idle = match start_first(&programs, streams) {
                 Ok(command) => keep(&host, &children, command),
                 Err(error) => host.send(&Ended { exit: Err(error), idle: true }, &[]).is_ok(),
             };
@@ -35,11 +35,16 @@ pub fn main(host: Option<Channel>) -> ! {
     sys::exit(0)
 }
 
-fn start(program: &Program, mut streams: Vec<OwnedFd>) -> Result<Pid, Error> {
+fn start_first(programs: &[Program], mut streams: Vec<OwnedFd>) -> Result<Pid, Error> {
     if streams.len() == 2 {
         streams.push(std::fs::File::open("/dev/null").step("open /dev/null")?.into());
     }
-    let ([output, errors, input], Some(name)) = (&streams[..], program.args.first()) else {
+    let none = Err(Error::new("start the command", "there is none"));
+    programs.iter().fold(none, |started, program| started.or_else(|_| start(program, &streams)))
+}
+
+fn start(program: &Program, streams: &[OwnedFd]) -> Result<Pid, Error> {
+    let ([output, errors, input], Some(name)) = (streams, program.args.first()) else {
         return Err(Error::new("start the command", "the request is incomplete"));
     };
     let step = format!("start {}", name.display());

@@ -13,13 +13,30 @@ use rustix::mount::{
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 
-pub fn enter(spec: &Spec, handles: &mut Vec<(Handle, OwnedFd)>) -> Result<(), Error> {
-    // Nothing that the host mounts later may appear in here.
-    mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
-        .step("make the mounts private")?;
-    let root = Root::new().step("mount the sandbox's root")?;
-    let proc = proc(&root).step("mount /proc")?;
-    devices(&root, spec).step("set up /dev")?;
+/// What every cell has.
+pub struct Base {
+    root: Root,
+    proc: OwnedFd,
+}
+
+impl Base {
+    pub fn new() -> Result<Self, Error> {
+        // Nothing that the host mounts later may appear in here.
+        mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
+            .step("make the mounts private")?;
+        let root = Root::new().step("mount the sandbox's root")?;
+        let proc = proc(&root).step("mount /proc")?;
+        devices(&root).step("set up /dev")?;
+        Ok(Self { root, proc })
+    }
+}
+
+pub fn enter(base: Base, spec: &Spec, handles: &mut Vec<(Handle, OwnedFd)>) -> Result<(), Error> {
+    let Base { root, proc } = base;
+    let size = spec.shared_memory_bytes.map_or("50%".into(), |bytes| bytes.to_string());
+    mounts::file_system("tmpfs", &[("size", &size)], NO_DEVICES)
+        .and_then(|memory| root.attach(&memory, Path::new("/dev/shm")))
+        .step("mount /dev/shm")?;
 
     let (links, others): (Vec<_>, Vec<_>) =
         spec.mounts.iter().partition(|mount| matches!(mount.kind, Kind::Link(_)));
@@ -50,7 +67,7 @@ fn proc(root: &Root) -> std::io::Result<OwnedFd> {
     Ok(proc)
 }
 
-fn devices(root: &Root, spec: &Spec) -> std::io::Result<()> {
+fn devices(root: &Root) -> std::io::Result<()> {
     for device in ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"]
     {
         // Read-only still lets the device be written, but not its owner or mode be changed.
@@ -61,11 +78,6 @@ fn devices(root: &Root, spec: &Spec) -> std::io::Result<()> {
     }
     let terminals = [("ptmxmode", "0666"), ("mode", "0620"), ("max", "256")];
     root.attach(&mounts::file_system("devpts", &terminals, NO_PROGRAMS)?, Path::new("/dev/pts"))?;
-    let size = spec.shared_memory_bytes.map_or("50%".into(), |bytes| bytes.to_string());
-    root.attach(
-        &mounts::file_system("tmpfs", &[("size", &size)], NO_DEVICES)?,
-        Path::new("/dev/shm"),
-    )?;
     for (name, target) in [
         ("dev/ptmx", "pts/ptmx"),
         ("dev/fd", "/proc/self/fd"),

@@ -6,7 +6,7 @@ mod spawn;
 
 pub use notify::{Notice, RENAME_MARK, Response, install_filter, rename_unwatched};
 pub use signals::Signals;
-pub use spawn::{copy_mount, fork, start_command, start_init};
+pub use spawn::{copy_mount, disowned_mount, fork, start_command, start_init};
 
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
@@ -47,7 +47,15 @@ pub fn bring_up_loopback(socket: BorrowedFd<'_>) -> io::Result<()> {
 
 /// Adds `MOUNT_ATTR_` flags to a mount, and with `below` to the mounts under it.
 pub fn restrict_mount(mount: BorrowedFd<'_>, flags: u64, below: bool) -> io::Result<()> {
-    let attributes: [u64; 4] = [flags, 0, 0, 0];
+    set_mount_attributes(mount, [flags, 0, 0, 0], below)
+}
+
+/// `attributes` are the flags to set and to clear, the propagation, and a user namespace.
+fn set_mount_attributes(
+    mount: BorrowedFd<'_>,
+    attributes: [u64; 4],
+    below: bool,
+) -> io::Result<()> {
     let how = libc::AT_EMPTY_PATH | if below { libc::AT_RECURSIVE } else { 0 };
     let (fd, size) = (mount.as_raw_fd(), size_of_val(&attributes));
     // SAFETY: `attributes` has the layout of `struct mount_attr`, and outlives the call.

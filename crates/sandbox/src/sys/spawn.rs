@@ -6,7 +6,7 @@ use rustix::process::{Pid, WaitOptions, waitpid};
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::ptr::null;
 
 /// Runs `child` in a new process that borrows our memory, and returns once it has called `execve`
@@ -133,6 +133,44 @@ pub fn copy_mount(
     let pid = unsafe { vfork(libc::CLONE_FILES, &mut child) }?;
     let _ = rustix::io::retry_on_intr(|| waitpid(Some(pid), WaitOptions::empty()));
     copy.ok_or_else(|| io::Error::other("the helper process was killed"))
+}
+
+/// A detached, read-only copy of `source` in which no file's owner is mapped. It takes real root.
+pub fn disowned_mount(source: &std::path::Path) -> io::Result<OwnedFd> {
+    use rustix::fs::{CWD, Mode, OFlags, open};
+    use rustix::mount::{OpenTreeFlags as How, open_tree};
+    let tree =
+        open_tree(CWD, source, How::OPEN_TREE_CLONE | How::OPEN_TREE_CLOEXEC | How::AT_RECURSIVE)?;
+    let mut namespace = None;
+    let mut child = || {
+        // A map cannot be empty, so it names an id that no file has.
+        let map = b"4294967290 0 1";
+        for (file, text) in [
+            (c"/proc/self/setgroups", &b"deny"[..]),
+            (c"/proc/self/uid_map", map),
+            (c"/proc/self/gid_map", map),
+        ] {
+            rustix::io::write(open(file, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?, text)?;
+        }
+        namespace = Some(open(c"/proc/self/ns/user", OFlags::CLOEXEC, Mode::empty())?);
+        Ok(())
+    };
+    // SAFETY: `child` only makes system calls.
+    let pid = unsafe { vfork(libc::CLONE_FILES | libc::CLONE_NEWUSER, &mut child) }?;
+    let _ = rustix::io::retry_on_intr(|| waitpid(Some(pid), WaitOptions::empty()));
+    let namespace = namespace.ok_or_else(|| io::Error::other("the helper process was killed"))?;
+
+    let flags = libc::MOUNT_ATTR_IDMAP
+        | libc::MOUNT_ATTR_RDONLY
+        | libc::MOUNT_ATTR_NOSUID
+        | libc::MOUNT_ATTR_NODEV;
+    // Private, or what a cell mounts on top would appear on the host.
+    super::set_mount_attributes(
+        tree.as_fd(),
+        [flags, 0, libc::MS_PRIVATE, namespace.as_raw_fd() as u64],
+        true,
+    )?;
+    Ok(tree)
 }
 
 /// Forks; `None` in the child. Only code below `inside` may call it, where there is one thread.
