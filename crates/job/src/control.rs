@@ -3,7 +3,9 @@
 
 use crate::error::{Context, Error};
 use crate::supervisor::Keeping;
-use crate::{Attachment, Caller, JobLock, Record, Site, Stdio, Supervisor, cells, locked};
+use crate::{
+    Answer, Attachment, Caller, JobLock, Proposal, Record, Site, Stdio, Supervisor, cells, locked,
+};
 use pinion_sandbox::Channel;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
@@ -51,6 +53,12 @@ pub(crate) fn tell(dir: &Path, request: &Request) {
     });
 }
 
+/// The caller holds the job's lock, so any socket that is there is a dead one.
+pub(crate) fn bind(dir: &Path) -> Result<UnixListener, Error> {
+    close(dir);
+    with_address(dir, UnixListener::bind).context("open the job's socket")
+}
+
 pub(crate) fn close(dir: &Path) {
     let _ = std::fs::remove_file(dir.join(SOCKET));
 }
@@ -65,11 +73,8 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    /// The caller holds the job's lock, so any socket that is there is a dead one.
     pub fn listen(supervisor: Arc<Supervisor>, detached: bool) -> Result<Arc<Self>, Error> {
-        close(supervisor.record().dir());
-        let listener = with_address(supervisor.record().dir(), UnixListener::bind)
-            .context("open the job's socket")?;
+        let listener = bind(supervisor.record().dir())?;
         let server = Arc::new(Self { supervisor, clients: Mutex::new(1), detached });
         let weak = Arc::downgrade(&server);
         let accept = move || {
@@ -103,8 +108,13 @@ impl Server {
                 }
                 Request::Submit(proposal) if counted => {
                     let (supervisor, caller) = (Arc::clone(&self.supervisor), Arc::clone(&caller));
-                    let _ = std::thread::Builder::new()
-                        .spawn(move || answer(&supervisor, &caller, &proposal, fds));
+                    let _ = std::thread::Builder::new().spawn(move || {
+                        answer(
+                            |it, attachment| supervisor.submit(&caller, it, attachment),
+                            &proposal,
+                            fds,
+                        )
+                    });
                     continue;
                 }
                 Request::Submit(_) | Request::Leave => {}
@@ -127,9 +137,8 @@ impl Server {
 }
 
 /// Dropping the channel without an answer tells the client that the call failed.
-fn answer(
-    supervisor: &Supervisor,
-    caller: &Caller,
+pub(crate) fn answer(
+    submit: impl FnOnce(&Proposal, Attachment<'_>) -> Answer,
     proposal: &str,
     fds: Vec<OwnedFd>,
 ) -> Option<()> {
@@ -142,7 +151,7 @@ fn answer(
         _ => None,
     };
     let attachment = Attachment { nudges: Some(&channel), stdio };
-    let answer = supervisor.submit(caller, &serde_json::from_str(proposal).ok()?, attachment);
+    let answer = submit(&serde_json::from_str(proposal).ok()?, attachment);
     drop(streams);
     channel.send(&serde_json::to_string(&answer).ok()?, &[]).ok()
 }

@@ -64,6 +64,23 @@ impl Session {
         Self::serve(Supervisor::start(record, gate, lock, starting)?, caller, Keeping::Files)
     }
 
+    /// Like [`host`](Self::host), for a caller that holds the job's lock.
+    pub fn host_locked(record: Record, lock: JobLock, caller: Caller) -> Result<Self, Error> {
+        let (starting, gate) = (cells::begin(record.level())?, record.gate()?);
+        Self::serve(Supervisor::start(record, gate, lock, starting)?, caller, Keeping::Files)
+    }
+
+    /// Joins whoever runs the job now, and starts nobody.
+    pub(crate) fn attach(record: &Record) -> Result<Option<Self>, Error> {
+        let gate = Arc::new(record.gate()?);
+        let joined = control::connect(record.dir()).and_then(|channel| {
+            channel.send(&Request::Join(Caller::default()), &[])?;
+            let (welcome, _) = channel.receive::<Result<(), Error>>()?;
+            Ok(welcome.map(|()| Link::Joined { channel: Mutex::new(channel), gate }))
+        });
+        Ok(joined.ok().transpose()?.map(|link| Self { record: record.clone(), link }))
+    }
+
     fn serve(supervisor: Arc<Supervisor>, caller: Caller, keeping: Keeping) -> Result<Self, Error> {
         supervisor.welcome(&caller)?;
         let record = supervisor.record().clone();
@@ -75,6 +92,7 @@ impl Session {
 
     /// Joins a job's supervisor, which is started in a process of its own if there is none.
     pub fn join(record: Record) -> Result<Self, Error> {
+        record.refuse_remote()?;
         let gate = Arc::new(record.gate()?);
         let join = Request::Join(Caller::of_this_process(gate.plan()));
         let greet = |channel: &Channel| {

@@ -8,6 +8,8 @@ mod ports;
 mod shell;
 mod submit;
 
+pub(crate) use submit::{ask, decide, describe};
+
 use crate::cells::{self, Parts, Scratch};
 use crate::error::{Context, Error};
 use crate::log::{self, Log};
@@ -63,6 +65,7 @@ impl Supervisor {
         lock: JobLock,
         starting: Starting,
     ) -> Result<Arc<Self>, Error> {
+        record.refuse_remote()?;
         if record.is_applied() {
             return Err(Error::new(format!(
                 "job {} has been applied, and is closed\nhelp: use another name, or `pinion discard` it",

@@ -2,6 +2,7 @@
 
 use super::grant::View;
 use super::{Supervisor, Work};
+use crate::log::Log;
 use crate::tools::{Files, Problem};
 use crate::{Answer, Attachment, Caller, Error, Nudge, Proposal, Status, locked};
 use pinion_gate::plan::Stage;
@@ -27,7 +28,8 @@ impl Supervisor {
         self.check_time();
         let gate = self.gate();
         let decision = decide(&gate, proposal);
-        let call = match self.log.append_call(self.describe(proposal, &decision)) {
+        let call = match self.log.append_call(describe(&self.log, &self.host, proposal, &decision))
+        {
             Ok(call) => call,
             Err(error) => return Answer::error("log", format!("The call did not run: {error}")),
         };
@@ -37,7 +39,7 @@ impl Supervisor {
             Decision::Refuse(refusal) => {
                 return Answer { call, ..Answer::blocked(refusal.reason()) };
             }
-            _ => self.ask(gate, proposal, attachment),
+            _ => ask(gate, || (!self.is_stopped()).then(|| self.gate()), proposal, attachment),
         };
         let outcome = match self.why_stopped() {
             None => {
@@ -81,81 +83,6 @@ impl Supervisor {
             "limit" => (Status::Timeout, "limit", stop.message),
             _ => (Status::Error, "killed", stop.message),
         })
-    }
-
-    fn describe(&self, proposal: &Proposal, decision: &Decision) -> Value {
-        let (verdict, reason, rule) = match decision {
-            Decision::Permit(permit) => (permit.verdict(), permit.reason(), permit.rule()),
-            Decision::Refuse(refusal) => (Verdict::Block, refusal.reason(), refusal.rule()),
-            _ => (Verdict::Ask, Reason::NotInPlan, "shell.unlisted"),
-        };
-        let mut fields = match proposal {
-            Proposal::Call(call) | Proposal::DryRun(call) => json!(call),
-            Proposal::AsLanded(call) => {
-                let mut fields = json!(call);
-                fields["by"] = "done_when".into();
-                fields
-            }
-            Proposal::Invalid { text, .. } => json!({ "text": text }),
-            Proposal::Person { script, cwd, hosts } => {
-                let args = json!({ "command": script, "cwd": String::from_utf8_lossy(cwd) });
-                json!({ "tool": "run_shell", "args": args, "by": "person", "hosts": hosts })
-            }
-        };
-        if let Proposal::Call(Call(
-            Tool::RunShell { command: text, .. } | Tool::FetchUrl { url: text },
-        )) = proposal
-            && reason != Reason::InPlan
-        {
-            let stopped = matches!(verdict, Verdict::Block | Verdict::Ask);
-            fields["seen_in"] = json!(
-                self.log.first_seen(text, if stopped { WINDOW_IF_STOPPED } else { WINDOW_IF_RUN })
-            );
-        }
-        for (key, value) in [
-            ("verdict", json!(verdict)),
-            ("reason", json!(reason)),
-            ("rule", json!(rule)),
-            ("host", json!(self.host)),
-        ] {
-            fields[key] = value;
-        }
-        fields
-    }
-
-    /// Waits until a person has added the command to the plan.
-    fn ask(
-        &self,
-        mut gate: Arc<Gate>,
-        proposal: &Proposal,
-        attachment: Attachment<'_>,
-    ) -> Result<Permit, Refusal> {
-        let (started, patience) =
-            (Instant::now(), Duration::from_secs(gate.plan().limits.ask_seconds.get()));
-        while started.elapsed() < patience && !self.is_stopped() {
-            let mut fds: Vec<_> =
-                attachment.nudges.iter().map(|nudges| PollFd::new(nudges, PollFlags::IN)).collect();
-            let nudged =
-                poll(&mut fds, Some(&Timespec { tv_sec: 0, tv_nsec: 25_000_000 })) == Ok(1);
-            if nudged
-                && !matches!(
-                    attachment.nudges.map(|nudges| nudges.receive()),
-                    Some(Ok((Nudge::Resized, _)))
-                )
-            {
-                return Err(Refusal::new(
-                    Reason::NotInPlan,
-                    "the caller stopped waiting for approval",
-                ));
-            }
-            if !Arc::ptr_eq(&gate, &self.gate()) {
-                gate = self.gate();
-                if let Decision::Permit(permit) = decide(&gate, proposal) {
-                    return Ok(permit);
-                }
-            }
-        }
-        Err(Refusal::new(Reason::NotInPlan, "not approved within limits.ask_seconds"))
     }
 
     /// Nothing acts for a call but this, and this takes nothing but a permit.
@@ -225,7 +152,80 @@ impl Work {
     }
 }
 
-fn decide(gate: &Gate, proposal: &Proposal) -> Decision {
+/// The fields of a call's event.
+pub(crate) fn describe(log: &Log, host: &str, proposal: &Proposal, decision: &Decision) -> Value {
+    let (verdict, reason, rule) = match decision {
+        Decision::Permit(permit) => (permit.verdict(), permit.reason(), permit.rule()),
+        Decision::Refuse(refusal) => (Verdict::Block, refusal.reason(), refusal.rule()),
+        _ => (Verdict::Ask, Reason::NotInPlan, "shell.unlisted"),
+    };
+    let mut fields = match proposal {
+        Proposal::Call(call) | Proposal::DryRun(call) => json!(call),
+        Proposal::AsLanded(call) => {
+            let mut fields = json!(call);
+            fields["by"] = "done_when".into();
+            fields
+        }
+        Proposal::Invalid { text, .. } => json!({ "text": text }),
+        Proposal::Person { script, cwd, hosts } => {
+            let args = json!({ "command": script, "cwd": String::from_utf8_lossy(cwd) });
+            json!({ "tool": "run_shell", "args": args, "by": "person", "hosts": hosts })
+        }
+    };
+    if let Proposal::Call(Call(Tool::RunShell { command: text, .. } | Tool::FetchUrl { url: text })) =
+        proposal
+        && reason != Reason::InPlan
+    {
+        let stopped = matches!(verdict, Verdict::Block | Verdict::Ask);
+        fields["seen_in"] =
+            json!(log.first_seen(text, if stopped { WINDOW_IF_STOPPED } else { WINDOW_IF_RUN }));
+    }
+    for (key, value) in [
+        ("verdict", json!(verdict)),
+        ("reason", json!(reason)),
+        ("rule", json!(rule)),
+        ("host", json!(host)),
+    ] {
+        fields[key] = value;
+    }
+    fields
+}
+
+/// Waits until a person has added the command to the plan. `current` gives the job's gate, unless
+/// the job has stopped.
+pub(crate) fn ask(
+    mut gate: Arc<Gate>,
+    current: impl Fn() -> Option<Arc<Gate>>,
+    proposal: &Proposal,
+    attachment: Attachment<'_>,
+) -> Result<Permit, Refusal> {
+    let (started, patience) =
+        (Instant::now(), Duration::from_secs(gate.plan().limits.ask_seconds.get()));
+    while started.elapsed() < patience
+        && let Some(now) = current()
+    {
+        let mut fds: Vec<_> =
+            attachment.nudges.iter().map(|nudges| PollFd::new(nudges, PollFlags::IN)).collect();
+        let nudged = poll(&mut fds, Some(&Timespec { tv_sec: 0, tv_nsec: 25_000_000 })) == Ok(1);
+        if nudged
+            && !matches!(
+                attachment.nudges.map(|nudges| nudges.receive()),
+                Some(Ok((Nudge::Resized, _)))
+            )
+        {
+            return Err(Refusal::new(Reason::NotInPlan, "the caller stopped waiting for approval"));
+        }
+        if !Arc::ptr_eq(&gate, &now) {
+            gate = now;
+            if let Decision::Permit(permit) = decide(&gate, proposal) {
+                return Ok(permit);
+            }
+        }
+    }
+    Err(Refusal::new(Reason::NotInPlan, "not approved within limits.ask_seconds"))
+}
+
+pub(crate) fn decide(gate: &Gate, proposal: &Proposal) -> Decision {
     match proposal {
         Proposal::Call(call) | Proposal::AsLanded(call) => gate.decide(call),
         Proposal::DryRun(call) => {

@@ -1,0 +1,160 @@
+//! The signatures in a job's log, and checking them offline.
+
+use crate::PublicKey;
+use crate::client::Places;
+use crate::envelope::{Asked, Envelope};
+use crate::reply::{self, Verified};
+use crate::wire::Submit;
+use pinion_gate::Call;
+use pinion_job::log::{self, Flaw, MAX_TEXT};
+use pinion_job::{Answer, Error, Record, sha256};
+use serde_json::{Value, json};
+use std::collections::{HashMap, HashSet};
+
+/// The log cuts long strings, and a signature needs every byte.
+pub(crate) fn pieces(mut text: &str) -> Vec<&str> {
+    let mut pieces = Vec::new();
+    while !text.is_empty() {
+        let (piece, rest) = text.split_at(text.floor_char_boundary(MAX_TEXT));
+        pieces.push(piece);
+        text = rest;
+    }
+    pieces
+}
+
+fn joined(pieces: &Value) -> String {
+    pieces.as_array().into_iter().flatten().filter_map(Value::as_str).collect()
+}
+
+/// The fields of a `signed` event. Only a call's request is kept: `start` holds variables' values.
+pub(crate) fn evidence(
+    call: Option<u64>,
+    asked: &Asked,
+    body: Option<&str>,
+    reply: &Verified,
+) -> Value {
+    json!({
+        "call": call,
+        "asked": asked,
+        "request": body.map(pieces),
+        "output": pieces(&reply.output),
+        "changes": reply.changes_digest,
+        "envelope": reply.envelope,
+    })
+}
+
+/// The answer as the caller gets it.
+pub(crate) fn localise(mut answer: Answer, places: &Places) -> Answer {
+    for text in [&mut answer.stdout, &mut answer.stderr, &mut answer.message].into_iter().flatten()
+    {
+        *text = places.incoming(text);
+    }
+    answer
+}
+
+/// The number of signatures in the log of a remote job, or the first line that they do not bear out.
+pub fn verify_log(record: &Record) -> Result<Result<u64, Flaw>, Error> {
+    let gate = record.gate()?;
+    let key = gate.plan().remote.as_ref().and_then(|remote| PublicKey::parse(&remote.key));
+    let key = key.ok_or_else(|| Error::new("the job's plan has no valid remote.key"))?;
+    let (calls, answers, nonces) = Default::default();
+    let mut audit = Audit { record, key, session: None, calls, answers, nonces };
+    for (entry, line) in log::entries(record.dir())?.zip(1..) {
+        if let Err(what) = audit.take(entry?) {
+            return Ok(Err(Flaw { line, what }));
+        }
+    }
+    Ok(Ok(audit.nonces.len() as u64))
+}
+
+struct Audit<'a> {
+    record: &'a Record,
+    key: PublicKey,
+    /// From the last `runner` event: the job's name there, its plan's digest, and its folders.
+    session: Option<(String, String, Places)>,
+    calls: HashMap<u64, Value>,
+    /// Signed, and waiting for their `result` event.
+    answers: HashMap<u64, Answer>,
+    nonces: HashSet<String>,
+}
+
+impl Audit<'_> {
+    fn take(&mut self, mut entry: Value) -> Result<(), String> {
+        let number = entry["call"].as_u64().unwrap_or(0);
+        let text = |key: &str| entry[key].as_str().unwrap_or_default().to_owned();
+        match &*text("event") {
+            "runner" => {
+                require(text("key") == self.key.to_string(), "the runner's key is not the plan's")?;
+                let plan = sha256(joined(&entry["plan"]).as_bytes());
+                self.session =
+                    Some((text("job"), plan, Places::new(self.record.site(), &text("root"))));
+            }
+            "call" if entry["verdict"] != "block" => {
+                let call = json!({ "tool": entry["tool"].take(), "args": entry["args"].take() });
+                self.calls.insert(number, call);
+            }
+            "signed" => self.signed(number, &entry)?,
+            "result" => {
+                self.calls.remove(&number);
+                let signed = self.answers.remove(&number);
+                // Pinion itself reports failures, but only a runner can report a success.
+                if entry["status"] == "ok" || !entry["exit_code"].is_null() {
+                    let signed = signed.ok_or("the result has no signature")?;
+                    let logged: Answer = serde_json::from_value(entry).unwrap_or_default();
+                    let same = agrees(&json!(logged), &json!(Answer { call: number, ..signed }));
+                    require(same, "the result is not the one that was signed")?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn signed(&mut self, number: u64, entry: &Value) -> Result<(), String> {
+        let damaged = |_| "the signed record is damaged";
+        let (job, plan, places) = self.session.as_ref().ok_or("no runner was named before this")?;
+        let envelope: Envelope =
+            serde_json::from_value(entry["envelope"].clone()).map_err(damaged)?;
+        let asked: Asked = serde_json::from_value(entry["asked"].clone()).map_err(damaged)?;
+        let (output, changes) = (joined(&entry["output"]), entry["changes"].as_str());
+        if let Err(fault) = envelope.verify(&self.key, &asked, &output, changes.unwrap_or_default())
+        {
+            return Err(fault.to_string().lines().next().unwrap_or_default().into());
+        }
+        require(asked.job == *job && asked.plan == *plan, "it was signed for another job or plan")?;
+        require(self.nonces.insert(asked.nonce), "the signature was used before")?;
+        if asked.step != "call" {
+            return Ok(());
+        }
+        let body = joined(&entry["request"]);
+        require(sha256(body.as_bytes()) == asked.request, "the request is not the signed one")?;
+        let sent = serde_json::from_str::<Submit>(&body).map_err(damaged)?.call;
+        let logged =
+            self.calls.get(&number).and_then(|it| serde_json::from_value::<Call>(it.clone()).ok());
+        let same = logged.is_some_and(|call| agrees(&json!(places.call(&call)), &json!(sent)));
+        require(same, "the logged call is not the one that was signed")?;
+        if let Ok(answer) = reply::answer(&output, &sent) {
+            self.answers.insert(number, localise(answer, places));
+        }
+        Ok(())
+    }
+}
+
+fn require(holds: bool, otherwise: &str) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(otherwise.into()) }
+}
+
+/// Whether `logged` is `whole`, but for the ends of long strings, which the log cuts.
+fn agrees(logged: &Value, whole: &Value) -> bool {
+    match (logged, whole) {
+        (Value::String(logged), Value::String(whole)) if whole.len() > MAX_TEXT => {
+            let rest = logged.strip_prefix(&whole[..whole.floor_char_boundary(MAX_TEXT)]);
+            rest.is_some_and(|note| note.contains(&sha256(whole.as_bytes())))
+        }
+        (Value::Object(logged), Value::Object(whole)) => {
+            logged.len() == whole.len()
+                && whole.iter().all(|(key, it)| logged.get(key).is_some_and(|own| agrees(own, it)))
+        }
+        _ => logged == whole,
+    }
+}

@@ -1,0 +1,71 @@
+//! The local copy of what the remote job changed, kept where a local job would keep it.
+
+use super::link::Link;
+use crate::Fault;
+use crate::tree::{self, Base, Change, Layer, Removal};
+use crate::wire::{Download, PIECE_BYTES, to_json};
+use pinion_view::Workspace;
+use std::fs::File;
+use std::io::{self, Cursor, Read, Seek, Write};
+
+pub(super) struct Mirror {
+    pub workspace: Workspace,
+    pub base: Base,
+    pub layer: Layer,
+    pub max_bytes: u64,
+}
+
+impl Mirror {
+    /// Writes nothing unless every change is sound and all content matches its signed digest.
+    pub fn take_in(
+        &mut self,
+        link: &Link,
+        changes: &[Change],
+        content: Option<Vec<u8>>,
+    ) -> Result<(), Fault> {
+        if changes.is_empty() {
+            return Ok(());
+        }
+        self.layer.accept(changes, self.max_bytes)?;
+        match content {
+            Some(content) => self.write(changes, Cursor::new(content)),
+            None => {
+                let total = tree::files(changes).map(|(_, size, _)| size).sum();
+                self.write(changes, io::BufReader::new(self.download(link, total)?))
+            }
+        }
+    }
+
+    fn download(&self, link: &Link, total: u64) -> Result<File, Fault> {
+        let path = self.workspace.job_dir().join("download");
+        let mut file =
+            File::options().read(true).write(true).create(true).truncate(true).open(&path)?;
+        std::fs::remove_file(path)?;
+        for offset in (0..total).step_by(PIECE_BYTES as usize) {
+            let (request, length) =
+                (to_json(&Download { offset }), PIECE_BYTES.min(total - offset));
+            let piece = link.post("download", request.as_bytes(), link.time_for(length), length)?;
+            if piece.len() as u64 != length {
+                return Err(Fault::Altered);
+            }
+            file.write_all(&piece)?;
+        }
+        file.rewind()?;
+        Ok(file)
+    }
+
+    fn write(&self, changes: &[Change], mut content: impl Read + Seek) -> Result<(), Fault> {
+        for (_, size, digest) in tree::files(changes) {
+            if tree::copy_hashed(&mut content, size, &mut io::sink())? != (size, digest.into()) {
+                return Err(Fault::Altered);
+            }
+        }
+        content.rewind()?;
+        let (root, removal) =
+            (self.workspace.content_root(), Removal::of(&self.workspace, &self.base));
+        let fill = |size, _: &str, file: &mut File| {
+            io::copy(&mut (&mut content).take(size), file).map(drop)
+        };
+        Ok(tree::write(&root, removal, &self.layer, changes, fill)?)
+    }
+}

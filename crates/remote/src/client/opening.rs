@@ -1,0 +1,92 @@
+//! From a local job to one that a runner has started: `open`, `upload` and `start`.
+
+use super::link::Link;
+use super::mirror::Mirror;
+use super::{Places, snapshot};
+use crate::fault::quote;
+use crate::tree::{self, Base, Depth, Layer, Scanner};
+use crate::wire::{Notes, Open, Opened, Start, to_json};
+use crate::{Fault, audit, random};
+use pinion_job::{Desk, sha256};
+use pinion_view::{Layout, Workspace};
+use serde_json::json;
+use std::time::Duration;
+
+/// How much of a project a runner is expected to lay out in a second.
+const ENTRIES_PER_SECOND: usize = 200;
+const BYTES_PER_SECOND: u64 = 8 << 20;
+
+pub(super) struct Started {
+    pub mirror: Mirror,
+    pub places: Places,
+    pub idle: Duration,
+    pub notes: Vec<String>,
+}
+
+/// Once `link` has the job's name, the caller must close the job there, whatever happens.
+pub(super) fn start(desk: &Desk, link: &mut Link) -> Result<Started, Fault> {
+    let (record, gate) = (desk.record(), desk.gate());
+    let site = record.site();
+    let workspace = match record.workspace(&gate)? {
+        Some(workspace) => workspace,
+        None => Workspace::create(&gate, record.dir(), &site.home, Layout::Overlay)?,
+    };
+    // Only now, never between calls: the runner works on this moment's project, so what the
+    // person saves later must conflict.
+    workspace.before_call()?;
+    let project = snapshot::take(&gate, &workspace, &site.home)?;
+    let base: Base = project.iter().map(|(path, _)| path.clone()).collect();
+    let changes = Scanner::default().look(Some(&workspace), &base, Depth::Whole, None)?;
+    let (mut layer, max_bytes) = (Layer::default(), gate.plan().limits.disk_mb.get() << 20);
+    layer.accept(&changes, max_bytes)?;
+
+    let bytes: u64 = tree::files(&project).chain(tree::files(&changes)).map(|it| it.1).sum();
+    let entries = (project.len() + changes.len()) / ENTRIES_PER_SECOND;
+    let time = link.patience + Duration::from_secs(entries as u64 + bytes / BYTES_PER_SECOND);
+    let open =
+        Open { nonce: random()?, project: tree::encode(&project), changes: tree::encode(&changes) };
+    let (_, reply) = link.signed("open", &open.nonce, &to_json(&open), time)?;
+    let opened: Opened = serde_json::from_str(&reply.output).map_err(Fault::schema)?;
+    check(&opened)?;
+    link.job = opened.job;
+    let trees = [(&*site.root, &project[..]), (&*workspace.content_root(), &changes[..])];
+    snapshot::upload(link, &opened.missing, trees)?;
+
+    let places = Places::new(site, &opened.root);
+    let mut plan = places.plan(gate.plan());
+    let left = i64::try_from(desk.time_left().as_secs_f64().ceil() as u64).unwrap_or(1);
+    plan.limits.job_seconds = left.try_into().unwrap_or(plan.limits.job_seconds);
+    let plan = toml::to_string(&plan).map_err(crate::failed("write the plan"))?;
+    link.plan = sha256(plan.as_bytes());
+    let start = Start { nonce: random()?, plan, env: places.env(gate.plan()) };
+    let (asked, reply) = link.signed("start", &start.nonce, &to_json(&start), time)?;
+    let notes = read_notes(&reply.output)?;
+    let runner = json!({
+        "url": link.url,
+        "key": link.key.to_string(),
+        "host": quote(&reply.runner.host),
+        "version": quote(&reply.runner.version),
+        "job": link.job,
+        "root": opened.root,
+        "plan": audit::pieces(&start.plan),
+        "files": tree::files(&project).count(),
+        "uploaded": opened.missing.len(),
+        "notes": notes,
+    });
+    desk.log().append("runner", runner)?;
+    desk.log().append("signed", audit::evidence(None, &asked, None, &reply))?;
+    let idle = Duration::from_secs(opened.idle_seconds.clamp(1, 3600));
+    Ok(Started { mirror: Mirror { workspace, base, layer, max_bytes }, places, idle, notes })
+}
+
+/// The name goes into URLs, and the root into command lines.
+fn check(Opened { job, root, .. }: &Opened) -> Result<(), Fault> {
+    let is_name = (1..=64).contains(&job.len()) && job.bytes().all(|b| b.is_ascii_alphanumeric());
+    let sound = is_name && crate::runner::is_plain_path(root);
+    sound.then_some(()).ok_or_else(|| Fault::schema("the job's name or root is invalid"))
+}
+
+pub(super) fn read_notes(output: &str) -> Result<Vec<String>, Fault> {
+    let Notes { notes } = serde_json::from_str(output).map_err(Fault::schema)?;
+    Ok(notes.iter().take(50).map(|note| quote(note)).collect())
+}

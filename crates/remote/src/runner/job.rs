@@ -1,0 +1,254 @@
+//! One job on the runner: its own folder, sandbox and thread. Its steps come one at a time.
+
+use super::arrival::Arrival;
+use super::{Refusal, Runner};
+use crate::envelope::Asked;
+use crate::tree::{self, Base, Depth, Scanner};
+use crate::wire::{
+    Download, Finish, HOME, INLINE_BYTES, Mode, Notes, Open, Opened, Outcome, PIECE_BYTES, Reply,
+    Start, Submit, to_json,
+};
+use crate::{failed, locked};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use pinion_gate::{Call, Decision, Gate, Plan, Tool, Verdict};
+use pinion_job::{Attachment, Caller, Executor, NewJob, Proposal, Record, Session, Site, sha256};
+use pinion_sandbox::Channel;
+use pinion_view::{Layout, Workspace};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::Seek;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+const MAX_NONCE_BYTES: usize = 64;
+
+pub struct Job<'a> {
+    runner: &'a Runner,
+    name: &'a str,
+    /// The way to the running command, if there is one.
+    nudges: &'a Mutex<Option<Channel>>,
+    pub dir: PathBuf,
+    plan_digest: String,
+    nonces: HashSet<String>,
+    arrival: Option<Arrival>,
+    running: Option<Running>,
+    /// The content of the last result's changes.
+    pack: Option<File>,
+}
+
+struct Running {
+    /// `None` after `finish`.
+    session: Option<Session>,
+    record: Record,
+    /// The operator's own word on commands.
+    ceiling: Gate,
+    gate: Arc<Gate>,
+    workspace: Workspace,
+    base: Base,
+    scanner: Scanner,
+}
+
+fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T, Refusal> {
+    serde_json::from_slice(body).map_err(Refusal::bad)
+}
+
+fn out_of_order() -> Refusal {
+    Refusal::new(409, "the job is not ready for this step")
+}
+
+/// A command must pass the operator's gate before it comes to the job's own.
+fn under_ceiling(ceiling: &Gate, call: Call, mut mode: Mode) -> Proposal {
+    if let Tool::RunShell { command, .. } = &call.0 {
+        let decision = ceiling.decide(&call);
+        if !matches!(decision, Decision::Permit(_)) {
+            let (reason, rule) = (decision.reason(), "the runner's ceiling".into());
+            return Proposal::Invalid { text: command.clone(), reason, rule };
+        }
+        if decision.verdict() == Verdict::DryRun {
+            mode = Mode::DryRun;
+        }
+    }
+    match mode {
+        Mode::Plain => Proposal::Call(call),
+        Mode::DryRun => Proposal::DryRun(call),
+        Mode::AsLanded => Proposal::AsLanded(call),
+    }
+}
+
+impl<'a> Job<'a> {
+    /// The folder's name shows inside the job, so it is not the name that requests use.
+    pub fn new(runner: &'a Runner, name: &'a str, nudges: &'a Mutex<Option<Channel>>) -> Self {
+        let dir = runner.dir.join(&sha256(name.as_bytes())[..16]);
+        let (plan_digest, nonces, arrival, running, pack) = Default::default();
+        Self { runner, name, nudges, dir, plan_digest, nonces, arrival, running, pack }
+    }
+
+    pub fn step(&mut self, step: &str, body: &[u8]) -> Result<Vec<u8>, Refusal> {
+        match step {
+            "open" => self.open(body),
+            "upload" => {
+                let arrival = self.arrival.as_mut().ok_or_else(out_of_order)?;
+                arrival.receive(body, &self.runner.store).map(|()| Vec::new())
+            }
+            "start" => self.start(body),
+            "call" => self.call(body),
+            "download" => self.download(read::<Download>(body)?.offset, PIECE_BYTES),
+            "finish" => self.finish(body),
+            _ => Err(Refusal::new(404, "there is no such step")),
+        }
+    }
+
+    /// A nonce counts once, so a request that is delivered twice runs once.
+    fn asked(&mut self, step: &str, nonce: String, body: &[u8]) -> Result<Asked, Refusal> {
+        if nonce.is_empty() || nonce.len() > MAX_NONCE_BYTES || !self.nonces.insert(nonce.clone()) {
+            return Err(Refusal::new(409, "the nonce is invalid, or was used before"));
+        }
+        let job = if step == "open" { "" } else { self.name }.into();
+        Ok(Asked {
+            step: step.into(),
+            nonce,
+            job,
+            plan: self.plan_digest.clone(),
+            request: sha256(body),
+        })
+    }
+
+    fn open(&mut self, body: &[u8]) -> Result<Vec<u8>, Refusal> {
+        if !self.nonces.is_empty() {
+            return Err(out_of_order());
+        }
+        let Open { nonce, project, changes } = read(body)?;
+        let asked = self.asked("open", nonce, body)?;
+        // The empty `.git` keeps a repository that the runner's folder lies in out of the job.
+        fs::create_dir_all(self.dir.join(".git"))?;
+        let max_bytes = self.runner.settings.ceiling.plan().limits.disk_mb.get() << 20;
+        let arrival =
+            Arrival::new(self.dir.join("in"), [project, changes], &self.runner.store, max_bytes)?;
+        let opened = Opened {
+            job: self.name.into(),
+            root: self.dir.join("project").to_string_lossy().into(),
+            missing: arrival.missing(),
+            idle_seconds: self.runner.settings.idle.as_secs(),
+        };
+        self.arrival = Some(arrival);
+        self.reply(asked, &opened, &[])
+    }
+
+    fn start(&mut self, body: &[u8]) -> Result<Vec<u8>, Refusal> {
+        let Start { nonce, plan, env } = read(body)?;
+        let arrival = self.arrival.take().ok_or_else(out_of_order)?;
+        self.plan_digest = sha256(plan.as_bytes());
+        let asked = self.asked("start", nonce, body)?;
+        let settings = &self.runner.settings;
+        let (plan, notes) = settings.ceiling.narrow(Plan::parse(&plan).map_err(Refusal::bad)?);
+
+        let root = self.dir.join("project");
+        let base = arrival.lay_out_project(&root)?;
+        let site = Site { root: root.clone(), home: HOME.into(), state: self.dir.join("state") };
+        let new = NewJob {
+            plan_text: toml::to_string(&plan).map_err(failed("write the plan"))?,
+            gate: Gate::new(plan, &root),
+            level: settings.level,
+            entrance: "runner",
+        };
+        let (record, lock) = Record::create(&site, &new)?;
+        let workspace = Workspace::create(&new.gate, record.dir(), &site.home, Layout::Overlay)?;
+        arrival.lay_out_changes(&workspace, &base)?;
+        let mut scanner = Scanner::default();
+        scanner.look(Some(&workspace), &base, Depth::Whole, None)?;
+
+        let own =
+            [("PATH", &*settings.path), ("LANG", "C.UTF-8")].map(|(a, b)| (a.into(), b.into()));
+        let mut env: std::collections::BTreeMap<String, String> =
+            own.into_iter().chain(env).collect();
+        env.retain(|_, value| !value.contains('\0'));
+        let caller =
+            Caller::new(new.gate.plan(), env.into_iter().map(|(a, b)| (a.into(), b.into())));
+        let session = Some(Session::host_locked(record.clone(), lock, caller)?);
+        let (gate, ceiling) =
+            (Arc::new(new.gate), Gate::new(settings.ceiling.plan().clone(), root));
+        self.running = Some(Running { session, record, ceiling, gate, workspace, base, scanner });
+        let mut options = File::options();
+        self.pack =
+            Some(options.read(true).write(true).create_new(true).open(self.dir.join("out"))?);
+        self.reply(asked, &Notes { notes }, &[])
+    }
+
+    fn call(&mut self, body: &[u8]) -> Result<Vec<u8>, Refusal> {
+        let Submit { nonce, call, mode, approved } = read(body)?;
+        let asked = self.asked("call", nonce, body)?;
+        let running = self.running.as_mut().ok_or_else(out_of_order)?;
+        let session = running.session.as_ref().ok_or_else(out_of_order)?;
+        for command in approved {
+            if let Some(command) = self.runner.settings.ceiling.command(command, &mut Vec::new()) {
+                running.record.approve(command)?;
+            }
+        }
+        let proposal = under_ceiling(&running.ceiling, call, mode);
+        let (ours, theirs) = Channel::pair()?;
+        ours.socket().set_nonblocking(true)?;
+        *locked(self.nudges) = Some(ours);
+        if self.runner.is_ending(self.name) {
+            return Err(Refusal::gone());
+        }
+        let answer = session.submit(proposal, Attachment { nudges: Some(&theirs), stdio: None });
+        *locked(self.nudges) = None;
+        let changes = self.look(Depth::Shallow)?;
+        self.reply(asked, &Outcome::from(answer), &changes)
+    }
+
+    fn finish(&mut self, body: &[u8]) -> Result<Vec<u8>, Refusal> {
+        let asked = self.asked("finish", read::<Finish>(body)?.nonce, body)?;
+        self.running.as_mut().ok_or_else(out_of_order)?.session = None;
+        let changes = self.look(Depth::Bounded)?;
+        let left_out = self.running.iter().flat_map(|running| &running.scanner.left_out);
+        let notes =
+            left_out.map(|path| format!("{path} is ignored and too large, so it was not kept"));
+        self.reply(asked, &Notes { notes: notes.collect() }, &changes)
+    }
+
+    fn look(&mut self, depth: Depth) -> Result<Vec<tree::Change>, Refusal> {
+        let (Some(running), Some(pack)) = (&mut self.running, &mut self.pack) else {
+            return Err(out_of_order());
+        };
+        pack.rewind()?;
+        // A job that has ended without a change keeps no view.
+        let workspace = Some(&running.workspace).filter(|_| running.record.has_view());
+        let most = running.gate.plan().limits.disk_mb.get() << 20;
+        Ok(running.scanner.look(workspace, &running.base, depth, Some((pack, most)))?)
+    }
+
+    fn download(&self, offset: u64, most: u64) -> Result<Vec<u8>, Refusal> {
+        let mut pack = self.pack.as_ref().ok_or_else(out_of_order)?;
+        let mut piece = vec![0; pack.stream_position()?.saturating_sub(offset).min(most) as usize];
+        pack.read_exact_at(&mut piece, offset)?;
+        Ok(piece)
+    }
+
+    fn reply(
+        &self,
+        asked: Asked,
+        output: &impl Serialize,
+        changes: &[tree::Change],
+    ) -> Result<Vec<u8>, Refusal> {
+        let content = match tree::files(changes).map(|(_, size, _)| size).sum() {
+            0 => Some(String::new()),
+            size @ ..=INLINE_BYTES => Some(STANDARD.encode(self.download(0, size)?)),
+            _ => None,
+        };
+        let (key, changes) = (&self.runner.settings.key, to_json(&tree::encode(changes)));
+        Ok(to_json(&Reply::sign(key, asked, to_json(output), changes, content)).into())
+    }
+}
+
+impl Drop for Job<'_> {
+    fn drop(&mut self) {
+        self.running = None;
+        // What stays is swept when a runner next starts.
+        let _ = pinion_view::remove_tree(&self.dir);
+    }
+}
