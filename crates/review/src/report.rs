@@ -36,6 +36,7 @@ impl Place {
         let whole = unit.line_span(line);
         let text = |range: Range<usize>| unit.source.get(range).unwrap_or_default();
         let before = text(whole.start..span.start);
+        unit.spend(before.len() / 8);
         let lead = before.trim_start();
         let lead = lead
             .get(lead.ceil_char_boundary(lead.len().saturating_sub(CODE_WIDTH / 2))..)

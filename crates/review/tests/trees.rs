@@ -118,6 +118,8 @@ fn what_cannot_be_read_is_listed() {
         ("a.ts", deep("[", "]"), "nested more than 1000 levels"),
         ("a.sh", deep("$(a ", ")"), "nested more than 1000 levels"),
         ("a.js", "a;".repeat(2 << 20), "larger than 2 MiB"),
+        ("a.js", "[".repeat(1 << 20), "nested more than 1000 levels"),
+        ("a.js", "fetch(u);".repeat(2000), "too tangled"),
     ];
     for (path, code, reason) in cases {
         let report = review(&tree(&[(path, &code)]));

@@ -25,7 +25,9 @@ fn checks<'a>(flow: &[Node<'a>], sink: Node<'a>) -> Vec<Node<'a>> {
                 Kind::If => Some(node.kid(0)),
                 Kind::Call
                     if matches!(node.parent().kind(), Kind::Block | Kind::Assign)
-                        && !node.contains(step) =>
+                        && !node.contains(step)
+                        && !(node.parent().is(Kind::Assign)
+                            && node.parent().kid(0).is(Kind::Attr)) =>
                 {
                     Some(node)
                 }

@@ -34,6 +34,8 @@ const VERBS: &str = "get post put patch delete head options request stream";
 
 pub(super) fn request<'a>(call: Node<'a>, name: &str) -> Option<Request<'a>> {
     let (owner, method) = name.rsplit_once('.').unwrap_or(("", name));
+    // A method of an unknown object is not the global function of that name.
+    let owner = if name.starts_with('.') { "?" } else { owner };
     let language = call.unit.language;
     if language == Language::Shell {
         return command(call);

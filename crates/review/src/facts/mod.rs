@@ -26,6 +26,9 @@ pub(crate) mod effect {
     pub const INPUT: u8 = 16;
 }
 
+/// Rules compare requests and commands with each other, so a file with more is past the work limit.
+const MAX_SINKS: usize = 1000;
+
 pub(crate) struct Facts<'a> {
     pub unit: &'a Unit,
     pub calls: Vec<Node<'a>>,
@@ -43,12 +46,16 @@ pub(crate) struct Facts<'a> {
 
 impl<'a> Facts<'a> {
     pub fn of(unit: &'a Unit) -> Self {
-        let calls: Vec<_> = unit.root().find(Kind::Call).collect();
+        let mut calls: Vec<_> = unit.root().find(Kind::Call).collect();
         let (mut requests, mut runs) = (Vec::new(), Vec::new());
         for &call in &calls {
             let name = call.kid(0).qualified();
             requests.extend(http::request(call, &name));
             runs.extend(process::run(call, &name));
+        }
+        if requests.len() + runs.len() > MAX_SINKS {
+            unit.spend(usize::MAX);
+            (calls, requests, runs) = (Vec::new(), Vec::new(), Vec::new());
         }
         let agentic = model::is_agentic(unit);
         let mut facts = Self {

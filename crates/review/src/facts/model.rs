@@ -87,6 +87,7 @@ pub(super) fn effect_of(call: Node, agentic: bool) -> u8 {
         && has_word(owner, "prompt session inquirer questionary click typer console io")
         || one_of(name, "get read next dequeue")
             && has_word(owner, "queue q reader iterator generator gen inbox stream")
+        || starts_in(name, "input") && has_word(name, "prompt")
         || ends_in(name, "input")
             && starts_in(name, "get read ask prompt")
             && !has_word(name, "tool")
@@ -259,7 +260,7 @@ fn is_tool(function: Node, agentic: bool) -> bool {
 }
 
 const CHOSEN: &str = "toolcall toolcalls toolinput toolargs toolarguments toolparams tooluse functioncall functionargs \
-    actioninput llmresponse llmoutput llmreply modelresponse modeloutput modelreply modeltext airesponse \
+    actioninput llmresponse llmoutput llmreply modelresponse modeloutput modelreply modeltext modelmessage llmtext assistanttext airesponse \
     assistantmessage assistantreply generatedcode codeblock codeblocks";
 
 impl<'a> Facts<'a> {
@@ -304,8 +305,7 @@ impl<'a> Facts<'a> {
         let mut offered = None;
         let named = request.url.trace(|node| {
             if configured(node) && !node.is(Kind::Call)
-                || self.requests.iter().any(|r| r.call == node)
-                    && self.effect(node) & effect::MODEL == 0
+                || self.effect(node) & (effect::HTTP | effect::MODEL) == effect::HTTP
             {
                 return Step::Stop;
             }
@@ -330,7 +330,7 @@ impl<'a> Facts<'a> {
         let (function, class) = (parameter.function().text(), parameter.class().text());
         let reads = |name| {
             has_word(name, "scrape* scraping browse browser crawl* webpage website visit")
-                || has_word(name, "fetch read extract") && has_word(name, "url page web")
+                || has_word(name, "fetch read extract") && has_word(name, "url page web doc docs")
         };
         self.agentic
             && spelled(parameter.text(), "url link urls weburl websiteurl pageurl")

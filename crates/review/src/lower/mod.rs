@@ -25,6 +25,9 @@ pub(crate) struct Lowered {
 }
 
 pub(crate) fn lower(path: &str, language: Language, source: String) -> Result<Lowered, String> {
+    if is_far_too_deep(&source) {
+        return Err(format!("nested more than {MAX_DEPTH} levels deep"));
+    }
     let mut tree = parse(language, source.as_bytes())?;
     if tree.root_node().has_error() {
         // Flow annotations and the like read as TypeScript.
@@ -45,6 +48,19 @@ pub(crate) fn lower(path: &str, language: Language, source: String) -> Result<Lo
     };
     let module = draft(Kind::Func, "", root, vec![nil(), body]);
     Ok(Lowered { unit: Unit::new(path, language, source, module, comments), error_line })
+}
+
+/// Spares the parser the worst input. The margin allows for unmatched brackets in strings.
+fn is_far_too_deep(source: &str) -> bool {
+    let mut depth = 0u32;
+    source.bytes().any(|byte| {
+        match byte {
+            b'(' | b'[' | b'{' => depth += 1,
+            b')' | b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth > 10 * MAX_DEPTH
+    })
 }
 
 fn parse(language: Language, source: &[u8]) -> Result<Tree, String> {

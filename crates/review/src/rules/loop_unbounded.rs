@@ -41,7 +41,7 @@ fn describe<'a>(facts: &Facts<'a>, repeat: &Loop<'a>) -> Option<Hit<'a>> {
     let sleeps = body.find(Kind::Call).any(|call| has_word(call.name(), "sleep delay timeout"));
     let ends = repeat.exits(body);
     let service = repeat.node.kid(0).mentions("running stop stopped shutdown should closed");
-    if repeat.node.mentions("retried") {
+    if repeat.node.mentions("retried attempted") {
         return None;
     }
     // With no way round, or as a service that is meant to run on, it is not waiting to finish.

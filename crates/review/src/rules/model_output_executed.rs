@@ -38,7 +38,10 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
             .sent(|node| facts.is_model_value(node))
             .filter(|flow| !has_consent(flow, request.call))
         {
-            let sandboxed = request.url.comes_from(|node| has_word(node.text(), "sandbox*"));
+            let sandboxed = request.url.comes_from(|node| {
+                has_word(node.text(), "sandbox* interpreter")
+                    || has_word(node.arg(0).text(), "sandbox* interpreter")
+            });
             hits.extend((!sandboxed).then(|| {
                 Hit::new(
                     request.call,

@@ -5,6 +5,7 @@ use crate::facts::Facts;
 use crate::facts::guard::host_check;
 use crate::facts::http::host_parts;
 use crate::flow::Step;
+use crate::ir::Kind;
 use crate::report::Severity;
 
 pub(crate) const RULE: Rule = Rule {
@@ -39,6 +40,15 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
                 request.call,
                 "a request to a model-named URL follows redirects to any host",
                 flow,
+            ));
+        } else if request.setting("redirect").given().is_some()
+            && facts.agentic
+            && sources.iter().any(|source| source.is(Kind::Param))
+        {
+            hits.push(Hit::new(
+                request.call,
+                "this asks to follow redirects from whatever URL it is given",
+                vec![],
             ));
         }
     }
