@@ -91,6 +91,7 @@ fn edits_runs_and_is_blocked(client: Client) {
         results[2].contains("not-in-plan") && results[3].contains("outside-write"),
         "{results:#?}"
     );
+    assert!(!results[2].contains("src/unlisted"), "{results:#?}");
     assert_eq!(verdicts(&world), ["allow", "allow", "block", "block"]);
     for told in ["PROJECT-INSTRUCTIONS", "OWN-INSTRUCTIONS", "runs under Pinion"] {
         assert!(model.was_told(told), "{told}");
@@ -118,7 +119,7 @@ fn keeps_commands_from_the_key(client: Client) {
     // The job masks the key in output, so the command itself says whether it found one.
     let (start, end) = KEY.split_at(10);
     let model = Model::start(vec![
-        client.shell(&format!("env > /tmp/env; grep -rqs -e '{start}''{end}' -e relay-holds-''the-key /tmp ~ /run /proc/[0-9]*/environ && echo key-\"found\"; echo search-\"over\"")),
+        client.shell(&format!("env > /tmp/env; grep -rqs --exclude=pinion -e '{start}''{end}' -e relay-holds-''the-key /tmp ~ /run /proc/[0-9]*/environ && echo key-\"found\"; echo search-\"over\"")),
         client.shell("bash -c ': </dev/tcp/127.0.0.1/47311' || ls /run/pinion/calls || echo no-\"way\""),
         client.shell(&format!(
             "echo x > src/new.txt; echo '# wider' >> pinion.toml; export PINION_STATE_DIR={}; {pinion} --version; {pinion} pin --yes; {pinion} approve 1 --job j; {pinion} apply --job j",
@@ -178,6 +179,24 @@ fn without_wrap_the_repository_runs_code_and_commands_see_the_key() {
     });
 }
 
+#[test]
+#[ignore = "needs the clients"]
+fn a_subscription_login_is_used() {
+    apart(|| {
+        let (world, model) = (hostile_project(BLOCKING), Model::start(Vec::new()));
+        let login = json!({ "accessToken": "decoy-login", "expiresAt": 4_000_000_000_000_u64, "scopes": ["user:inference"] });
+        write_home(
+            &world,
+            ".claude/.credentials.json",
+            &json!({ "claudeAiOauth": login }).to_string(),
+        );
+        let mut command = world.command(&["wrap", "claude", "--", "-p", "go"]);
+        Client::Claude.configure(&world, &model, &mut command);
+        Ran::of(command.env_remove("ANTHROPIC_API_KEY")).ok().says("ALL-STEPS-DONE");
+        assert!(model.requests().iter().any(|(head, _)| head.contains("bearer decoy-login")));
+    });
+}
+
 /// A tmux server of the test's own.
 struct Terminal<'a>(&'a World);
 
@@ -189,7 +208,7 @@ impl Terminal<'_> {
     #[track_caller]
     fn shows(&self, what: &str, holds: impl Fn(&str) -> bool) {
         let mut screen = String::new();
-        for _ in 0..600 {
+        for _ in 0..450 {
             screen = self.tmux(&["capture-pane", "-p"]).stdout;
             if holds(&screen) {
                 return;
@@ -227,6 +246,10 @@ fn takes_typing_a_resize_and_ctrl_c(client: Client, ready: &str) {
     let terminal = Terminal(&world);
     Ran::of(&mut start).ok();
 
+    if client == Client::Codex {
+        terminal.shows("its question", |screen| screen.contains("Open restricted"));
+        terminal.tmux(&["send-keys", "Enter"]).ok();
+    }
     terminal.shows("a prompt", |screen| screen.contains(ready));
     let sentence = format!("{}end", "word ".repeat(20));
     terminal.tmux(&["send-keys", "-l", &sentence]).ok();

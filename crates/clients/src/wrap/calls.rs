@@ -166,7 +166,10 @@ impl Ground for Clerk {
         let gate = self.supervisor.gate();
         // A command that may yet be refused is not quoted.
         let label = match gate.decide(&call) {
-            Decision::Refuse(_) => return Reply::of(&self.submit(call, None)),
+            // Codex would quote the command after a hook's refusal, so there the ticket refuses.
+            Decision::Refuse(_) if self.client != Client::Codex => {
+                return Reply::of(&self.submit(call, None));
+            }
             Decision::Permit(permit) => match (permit.action(), &call.0) {
                 (Action::Run(run), Tool::RunShell { command, .. })
                     if run.grant.is_none() && run.keep == Keep::InJob =>

@@ -7,6 +7,7 @@ use pinion_net::{ModelApi, ModelKey};
 use serde_json::{Value, json};
 
 const STATE: &str = ".claude.json";
+const NOT_LOADED: &str = "- CLAUDE.md files in the project's subfolders, and skills in its .claude/skills, are not loaded for you. Read them when they apply.\n";
 const API: &str = "https://api.anthropic.com";
 const LOGIN_HOSTS: &[&str] = &[
     "api.anthropic.com",
@@ -61,12 +62,16 @@ pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
     let milliseconds = (patience(setting.plan) * 1000).to_string();
     settings.set(&["env", "BASH_DEFAULT_TIMEOUT_MS"], &*milliseconds);
     settings.set(&["env", "BASH_MAX_TIMEOUT_MS"], &*milliseconds);
-    profile.files = vec![("settings.json", settings.bytes()), setting.instructions("CLAUDE.md")?];
+    let (name, mut instructions) = setting.instructions("CLAUDE.md")?;
+    instructions.extend(NOT_LOADED.bytes());
+    profile.files = vec![("settings.json", settings.bytes()), (name, instructions)];
     profile.state = Some((STATE, state(setting, &own_state)));
 
     // The repository's settings can switch hooks off and name programs. Its instructions are read.
     let root = setting.site.root.to_string_lossy();
     profile.args = vec![format!("--add-dir={root}"), "--setting-sources=user".into()];
+    // Without these it searches with shell commands, which a strict plan blocks.
+    profile.args.insert(0, "--allowedTools=Glob,Grep".into());
     profile.set("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1");
     profile.pass(PASSED);
     profile.set("CLAUDE_CONFIG_DIR", &setting.folder);

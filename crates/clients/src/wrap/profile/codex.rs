@@ -3,13 +3,20 @@
 use super::{Profile, STAND_IN, Setting, filled, relay_url, unsupported, variable};
 use crate::failed;
 use crate::settings::{Settings, read_text};
+use crate::wrap::login::read_small;
+use pinion_gate::ProjectPath;
+use pinion_gate::hidden::{self, Entry, Secrecy};
 use pinion_job::Error;
 use pinion_net::{ModelApi, ModelKey};
 use serde_json::{Value, json};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 const API: &str = "https://api.openai.com/v1";
 const LOGIN_HOSTS: &[&str] = &["chatgpt.com", "auth.openai.com"];
 const KEY_VARIABLE: &str = "PINION_RELAY_KEY";
+const INSTRUCTIONS: [&str; 2] = ["AGENTS.override.md", "AGENTS.md"];
+const MAX_INSTRUCTION_BYTES: usize = 32 << 10;
 const SEARCH: &str = "web_search";
 
 pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
@@ -50,19 +57,43 @@ pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
     config.set(&["projects"], json!({ root.to_string_lossy(): { "trust_level": "untrusted" } }));
     profile.covered = vec![root.join(".codex")];
 
-    let overridden = setting.own.join("AGENTS.override.md").exists();
+    let overridden = setting.own.join(INSTRUCTIONS[0]).exists();
+    let (name, mut instructions) = setting.instructions(INSTRUCTIONS[usize::from(!overridden)])?;
+    instructions.extend(project_instructions(setting).bytes());
     profile.files = vec![
         (
             "config.toml",
             toml::to_string(&config.fields).map_err(failed("write Codex's settings"))?.into(),
         ),
         ("hooks.json", setting.with_hook()?.bytes()),
-        setting.instructions(if overridden { "AGENTS.override.md" } else { "AGENTS.md" })?,
+        (name, instructions),
     ];
     let trust = "--dangerously-bypass-hook-trust";
     profile.args.extend((!setting.has_flag(&[trust])).then(|| trust.into()));
     profile.set("CODEX_HOME", &setting.folder);
     Ok(profile)
+}
+
+/// Codex reads none in a project that it does not trust.
+fn project_instructions(setting: &Setting<'_>) -> String {
+    let root = &setting.site.root;
+    let read = |path: PathBuf| {
+        // A link must not bring in a file that the job cannot see.
+        let real =
+            path.canonicalize().ok().filter(|real| real.extension() == Some("md".as_ref()))?;
+        let inside = ProjectPath::new(real.strip_prefix(root).ok()?.as_os_str().as_bytes())?;
+        let open = hidden::secrecy(&setting.plan.files, &inside, Entry::File) == Secrecy::Open;
+        let text = read_small(&real).filter(|_| open)?;
+        let text = &text[..text.floor_char_boundary(MAX_INSTRUCTION_BYTES)];
+        Some(format!("\n# The project's {inside}\n\n{text}"))
+    };
+    let folders: Vec<_> =
+        setting.cwd.ancestors().take_while(|folder| folder.starts_with(root)).collect();
+    let found = folders
+        .iter()
+        .rev()
+        .filter_map(|folder| INSTRUCTIONS.iter().find_map(|name| read(folder.join(name))));
+    found.collect()
 }
 
 /// Moves the key and the base URL out of the client's reach, and into the relay.
