@@ -22,13 +22,39 @@ pub struct JobArgs {
 pub enum Sandbox {
     /// Namespaces, an overlay, seccomp and Landlock (the default)
     Namespaces,
+    /// Landlock, seccomp and a copy at another path, for hosts that refuse namespaces
+    Landlock,
+}
+
+impl From<Sandbox> for Level {
+    fn from(sandbox: Sandbox) -> Self {
+        match sandbox {
+            Sandbox::Namespaces => Self::Namespaces,
+            Sandbox::Landlock => Self::Landlock,
+        }
+    }
 }
 
 impl JobArgs {
     pub fn level(&self) -> Level {
-        match self.sandbox {
-            None | Some(Sandbox::Namespaces) => Level::Namespaces,
+        self.sandbox.map(Level::from).unwrap_or_default()
+    }
+
+    /// A job keeps its level, and asking for another must not pass unnoticed.
+    fn settle_level(&self, record: Record) -> Result<(), Failure> {
+        if self.sandbox.is_none() || self.level() == record.level() {
+            return Ok(());
         }
+        // One whose sandbox was refused never began, and is made afresh.
+        let calls = pinion_job::log::Head::of(record.dir()).map_or(1, |head| head.calls);
+        if calls == 0 && !record.has_view() && !record.is_running() {
+            return Ok(record.discard()?);
+        }
+        let (name, level) = (record.name(), serde_json::json!(record.level()));
+        Err(Failure::new(format!(
+            "job {name} was made at the {} level, and keeps it\nhelp: use another name, or first `pinion discard --job {name}`",
+            level.as_str().unwrap_or_default()
+        )))
     }
 
     /// Opens the job under the project's own plan. `entrance` is the command's name.
@@ -58,6 +84,9 @@ impl JobArgs {
             let caller = Caller::of_this_process(new.gate.plan());
             return Ok(Session::start(&site(project), new, caller)?);
         };
+        if let Some(record) = Record::open(&site(project), name)? {
+            self.settle_level(record)?;
+        }
         Ok(Session::join(Record::open_or_create(&site(project), name, new)?)?)
     }
 }

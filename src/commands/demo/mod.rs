@@ -29,7 +29,18 @@ pub struct Args {
 pub fn run(args: Args) -> Outcome {
     let scratch = tempfile::Builder::new().prefix("pinion-demo").tempdir()?;
     let site = lay_out(&scratch.path().canonicalize()?)?;
-    let session = start(&site, &JobArgs { sandbox: args.sandbox, ..JobArgs::default() })?;
+    let at = |sandbox| start(&site, &JobArgs { sandbox, ..JobArgs::default() });
+    let session = match at(args.sandbox) {
+        // The sample holds nothing of the person's, so only the demo may step down by itself.
+        Err(refused) if args.sandbox.is_none() => {
+            let session = at(Some(Sandbox::Landlock)).map_err(|_| refused)?;
+            print::warning(
+                "this host refuses namespaces, so the demo steps down to the weaker landlock level\nhelp: `pinion doctor` prints the cure",
+            );
+            session
+        }
+        started => started?,
+    };
 
     print::out(paint(BOLD, "The plan, frozen before the agent starts"));
     print::out(format_args!(

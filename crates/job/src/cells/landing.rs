@@ -8,6 +8,7 @@ use pinion_gate::Gate;
 use pinion_sandbox::Mount;
 use pinion_view::{Layout, Source, Tree, Workspace};
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 /// Layers that any number of cells may mount. They last as long as the [`Scratch`] they are in.
@@ -42,8 +43,22 @@ impl Parts<'_> {
             Workspace::create(&gate, &scratch.folder()?, &self.site().home, Layout::Copy)?.trees()
         };
         let mut landing = Landing::of_nothing(&trees)?;
-        let layer = scratch.path();
-        changes.write_landing_layer(selection, &layer)?;
+        let layer = match (workspace.layout(), &landing.project.layers[..]) {
+            // Where there is a copy, there may be no way to keep or to mount a layer.
+            (Layout::Copy, [copy]) => {
+                let copy = copy.clone();
+                fs::set_permissions(&copy, fs::Permissions::from_mode(0o700))
+                    .context("prepare a copy")?;
+                changes.land_on_copy(selection, &copy)?;
+                landing.project.layers.clear();
+                copy
+            }
+            _ => {
+                let layer = scratch.path();
+                changes.write_landing_layer(selection, &layer)?;
+                layer
+            }
+        };
         // The top layer gives the root its mode.
         let root = self.site().root.metadata().context("look at the project")?;
         fs::set_permissions(&layer, root.permissions()).context("prepare a layer")?;

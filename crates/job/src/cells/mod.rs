@@ -1,15 +1,21 @@
 //! What each kind of cell sees. The sandbox knows no plan, so the plan becomes mounts here.
 
+pub mod doctor;
+mod furnish;
 mod git_config;
 mod landing;
+pub(crate) mod level;
 mod outside;
 mod system;
+mod throwaway;
 
 pub use landing::Landing;
 pub use system::{shell, system_mounts};
+pub use throwaway::{Medium, Throwaway};
 
 use crate::error::{Context, Error};
 use crate::{Level, Record, Site, random_hex};
+use doctor::cannot_build;
 use pinion_gate::Plan;
 use pinion_sandbox::{Cell, Mount, Spec, Starting};
 use pinion_view::{Source, Tree, remove_tree};
@@ -24,28 +30,29 @@ const SCRATCH: &str = "cells";
 
 /// Starts a cell's first process. Its mounts can be worked out meanwhile.
 pub fn begin(level: Level) -> Result<Starting, Error> {
-    Starting::new(level).map_err(cannot_build)
+    Starting::new(level).map_err(|error| cannot_build(level, &error))
 }
 
 pub fn finish(starting: Starting, spec: Spec) -> Result<Cell, Error> {
-    starting.finish(spec).map_err(cannot_build)
-}
-
-fn cannot_build(error: pinion_sandbox::Error) -> Error {
-    Error::new(format!(
-        "the sandbox cannot be built, so nothing ran: {error}\nhelp: `pinion doctor` tries each mechanism and prints the cure"
-    ))
+    let level = starting.level();
+    starting.finish(spec).map_err(|error| cannot_build(level, &error))
 }
 
 /// A cell's own folder in the job. Drop it after the cell.
 pub struct Scratch {
     dir: PathBuf,
     next: u32,
+    medium: Medium,
+    /// For a layer in memory.
+    room: u64,
 }
 
 impl Scratch {
     pub fn new(record: &Record) -> Result<Self, Error> {
-        Ok(Self { dir: record.dir().join(format!("{SCRATCH}-{}", random_hex(4)?)), next: 0 })
+        let dir = record.dir().join(format!("{SCRATCH}-{}", random_hex(4)?));
+        let medium = Medium::of(record);
+        let room = if medium == Medium::Memory { throwaway::room(record)? } else { 0 };
+        Ok(Self { dir, next: 0, medium, room })
     }
 
     /// A path that nothing has yet. Its parent may not exist either.
@@ -63,15 +70,6 @@ impl Scratch {
         let path = self.path();
         fs::create_dir(&path).context(format_args!("create {}", path.display()))?;
         Ok(path)
-    }
-
-    /// A layer over `lower` that is gone with this. Returns its upper folder too.
-    pub fn throwaway(&mut self, lower: &[PathBuf], at: &Path) -> Result<(Mount, PathBuf), Error> {
-        let upper = self.folder()?;
-        if let Some(top) = lower.first().and_then(|top| top.metadata().ok()) {
-            fs::set_permissions(&upper, top.permissions()).context("prepare a layer")?;
-        }
-        Ok((Mount::overlay(lower, &upper, &self.folder()?, at), upper))
     }
 }
 
@@ -178,6 +176,9 @@ impl<'a> Parts<'a> {
         if make_folder(&home, 0o755)? {
             git_config::seed(&self.site().home, &self.site().root, &home)
                 .context("pass on git's settings")?;
+            if self.record.level() == Level::Landlock {
+                self.furnish(&furnish::NewHome(&home))?;
+            }
         }
         make_folder(&tmp, 0o1777)?;
         Ok(vec![Mount::writable(tmp, "/tmp"), Mount::writable(home, &self.home)])
@@ -185,6 +186,13 @@ impl<'a> Parts<'a> {
 
     /// The job's view itself. Only one cell may mount it; others borrow it with `Cell::lend`.
     pub fn view(&self, trees: &[Tree], scratch: &mut Scratch) -> Result<Vec<Mount>, Error> {
+        if scratch.medium == Medium::Copies {
+            let copies = trees.iter().filter_map(|tree| match &tree.source {
+                Source::Copy { tree: copy } => Some((&*tree.at, copy.clone())),
+                Source::Overlay { .. } => None,
+            });
+            level::repoint_worktree(&copies.collect::<Vec<_>>())?;
+        }
         let mount = |tree: &Tree| match &tree.source {
             Source::Overlay { lower, upper } => {
                 Ok(Mount::overlay(lower, upper, &scratch.folder()?, &tree.at))
@@ -194,14 +202,14 @@ impl<'a> Parts<'a> {
         trees.iter().map(mount).collect()
     }
 
-    /// The job's view under a throwaway layer, and the project's upper folder in that layer.
+    /// The job's view under a throwaway layer, and where the project's changes will be.
     /// Nothing may write to the view meanwhile.
     pub fn throwaway_view(
         &self,
         trees: &[Tree],
         scratch: &mut Scratch,
-    ) -> Result<(Vec<Mount>, PathBuf), Error> {
-        let (mut mounts, mut first) = (Vec::new(), None);
+    ) -> Result<(Vec<Mount>, Throwaway), Error> {
+        let (mut mounts, mut copies, mut first) = (Vec::new(), Vec::new(), None);
         for tree in trees {
             let lower = match &tree.source {
                 Source::Overlay { lower, upper } => [std::slice::from_ref(upper), lower].concat(),
@@ -209,9 +217,13 @@ impl<'a> Parts<'a> {
             };
             let (mount, upper) = scratch.throwaway(&lower, &tree.at)?;
             mounts.push(mount);
+            if let Throwaway::Copy(copy) = &upper {
+                copies.push((&*tree.at, copy.root().to_owned()));
+            }
             first.get_or_insert(upper);
         }
-        Ok((mounts, first.unwrap_or_default()))
+        level::repoint_worktree(&copies)?;
+        Ok((mounts, first.ok_or_else(|| Error::new("the job has no view"))?))
     }
 }
 

@@ -1,8 +1,9 @@
 //! `files.outside` and `files.cache`, without their credential files.
 
-use super::{Parts, Scratch};
+use super::furnish::NewHome;
+use super::{Medium, Parts, Scratch};
 use crate::error::{Context, Error};
-use crate::{Site, sha256};
+use crate::{Level, Site, sha256};
 use pinion_gate::plan::HostPath;
 use pinion_sandbox::Mount;
 use std::os::unix::ffi::OsStrExt;
@@ -19,6 +20,21 @@ struct Found {
 impl Found {
     fn link(&self) -> Option<Mount> {
         (self.real != self.spelled).then(|| Mount::link(&self.real, &self.spelled))
+    }
+
+    fn secrets(&self) -> Result<Vec<PathBuf>, Error> {
+        Ok(pinion_view::secrets_outside(&self.real, &self.spelled)?)
+    }
+
+    fn read_only(&self, scratch: &mut Scratch) -> Result<Mount, Error> {
+        Ok(match scratch.medium {
+            Medium::Disk => Mount::layers(&self.layers(scratch)?, &self.real),
+            Medium::Memory | Medium::Copies => Mount::hiding(&self.real, &self.secrets()?),
+        })
+    }
+
+    fn in_memory(&self, scratch: &Scratch) -> Result<Mount, Error> {
+        Ok(Mount::in_memory(&self.real, &self.secrets()?, scratch.room, &self.real))
     }
 
     /// The folder, under a layer that hides its secrets if it has any.
@@ -73,7 +89,7 @@ impl Parts<'_> {
             self.find(&self.plan.files.cache)?.into_iter().filter(|found| !found.real.is_dir());
         for found in self.find(&self.plan.files.outside)?.into_iter().chain(single_caches) {
             if found.real.is_dir() {
-                mounts.push(Mount::layers(&found.layers(scratch)?, &found.real));
+                mounts.push(found.read_only(scratch)?);
             } else if found.real.is_file() && !is_secret(&found) {
                 mounts.push(Mount::read_only(&found.real, &found.real));
             }
@@ -85,6 +101,9 @@ impl Parts<'_> {
     /// The caches that the job's commands share. Only one cell may mount them.
     pub fn shared_caches(&self, scratch: &mut Scratch) -> Result<Vec<Mount>, Error> {
         self.caches(|found| {
+            if scratch.medium == Medium::Memory {
+                return found.in_memory(scratch);
+            }
             let name = &sha256(found.real.as_os_str().as_bytes())[..16];
             let upper = self.record.dir().join("cache").join(name);
             std::fs::create_dir_all(&upper).context("create a cache's layer")?;
@@ -95,6 +114,9 @@ impl Parts<'_> {
     /// Caches as the host has them, without what earlier commands put there.
     pub fn fresh_caches(&self, scratch: &mut Scratch) -> Result<Vec<Mount>, Error> {
         self.caches(|found| {
+            if scratch.medium == Medium::Memory {
+                return found.in_memory(scratch);
+            }
             let layers = found.layers(scratch)?;
             Ok(scratch.throwaway(&layers, &found.real)?.0)
         })
@@ -109,6 +131,26 @@ impl Parts<'_> {
         })
     }
 
+    /// Gives a private home at another path what the plan lists below the real one.
+    pub(super) fn furnish(&self, home: &NewHome<'_>) -> Result<(), Error> {
+        let (caches, outside) =
+            (self.find(&self.plan.files.cache)?, self.find(&self.plan.files.outside)?);
+        for found in caches.iter().filter(|found| found.real.is_dir()) {
+            if let Ok(place) = found.spelled.strip_prefix(&self.home) {
+                home.cache(place, &found.real, &found.secrets()?);
+            }
+        }
+        let single_caches = caches.iter().filter(|found| !found.real.is_dir());
+        for found in outside.iter().chain(single_caches) {
+            if let Ok(place) = found.spelled.strip_prefix(&self.home)
+                && (found.real.is_dir() || !is_secret(found))
+            {
+                home.link(place, &found.real);
+            }
+        }
+        Ok(())
+    }
+
     fn caches(
         &self,
         mut mount: impl FnMut(&Found) -> Result<Mount, Error>,
@@ -118,7 +160,11 @@ impl Parts<'_> {
         let mut mounts: Vec<Mount> = Vec::new();
         for found in &found {
             if !mounts.iter().any(|mount| mount.at() == found.real) {
-                mounts.push(mount(found)?);
+                mounts.push(match self.record.level() {
+                    Level::Namespaces => mount(found)?,
+                    // Its writable stand-in is in the private home.
+                    Level::Landlock => Mount::hiding(&found.real, &found.secrets()?),
+                });
             }
             mounts.extend(found.link());
         }

@@ -77,6 +77,8 @@ impl Report {
 
 /// Probes `subject` in a job that is discarded afterwards.
 pub fn probe(site: &Site, new: &NewJob, subject: &Subject) -> Result<Report, Error> {
+    // It covers programs with mounts, and its markers name fixed paths.
+    crate::cells::level::require_namespaces(new.level, "`probe`")?;
     let (record, lock) = Record::create(site, new)?;
     let report = Workspace::create(&new.gate, record.dir(), &site.home, Layout::Overlay)
         .map_err(Error::from)

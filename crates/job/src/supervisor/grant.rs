@@ -3,7 +3,7 @@
 
 use super::egress::Egress;
 use super::{Supervisor, Work, ports};
-use crate::cells::{self, Parts, Scratch};
+use crate::cells::{self, Parts, Scratch, Throwaway};
 use crate::command::Running;
 use crate::tools::Problem;
 use crate::{Answer, Attachment, Caller, Error};
@@ -13,7 +13,7 @@ use pinion_net::Proxy;
 use pinion_sandbox::{Cell, Mount, Spec};
 use serde_json::json;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::PoisonError;
 
 /// Which project such a command sees.
@@ -40,6 +40,7 @@ impl Supervisor {
         attachment: Attachment<'_>,
     ) -> Result<Answer, Problem> {
         let grant = command.grant.clone().unwrap_or_default();
+        cells::level::check_grant(self.record.level(), &grant)?;
         let secrets = secrets_for(&grant, caller)?;
         let _alone = self.turn.write().unwrap_or_else(PoisonError::into_inner);
         let work = self.work()?;
@@ -82,11 +83,10 @@ impl Supervisor {
         let masker = self.masker();
         answer.denied_hosts =
             denied.map(|hosts| hosts.iter().map(|host| masker.mask_str(host).into()).collect());
-        if let Some(upper) = throwaway {
+        if let Some(throwaway) = throwaway {
             let view = work.cell.tree(&self.record.site().root).map_err(Error::from)?;
-            let changes = pinion_changes::would_change(&self.gate(), &work.workspace, &upper, view);
-            answer.would_change =
-                Some(changes.map_err(Error::from)?.iter().map(|change| json!(change)).collect());
+            let changes = throwaway.changes(&cell, &self.gate(), &work.workspace, view)?;
+            answer.would_change = Some(changes.iter().map(|change| json!(change)).collect());
         }
         Ok(answer)
     }
@@ -99,7 +99,7 @@ impl Supervisor {
         keep: Keep,
         grant: &Grant,
         scratch: &mut Scratch,
-    ) -> Result<(Spec, Option<PathBuf>), Error> {
+    ) -> Result<(Spec, Option<Throwaway>), Error> {
         let gate = self.gate();
         let parts = Parts::new(&self.record, gate.plan());
         let trees = work.workspace.trees();

@@ -169,6 +169,7 @@ impl Supervisor {
             "host": self.host,
             "level": enforced.level,
             "view": if work.workspace.layout() == Layout::Overlay { "overlay" } else { "copy" },
+            "layers": cells::Medium::of(&self.record),
             "seccomp": true,
             "landlock": enforced.landlock,
             "limits": { "processes": processes, "disk_mb": "watched", "memory_mb": memory },
@@ -252,10 +253,12 @@ impl Work {
         lock: JobLock,
         starting: Starting,
     ) -> Result<Self, Error> {
+        cells::level::check_plan(record.level(), gate.plan())?;
         cells::sweep(record);
+        let layout = cells::level::layout(record.level());
         let workspace = match record.workspace(gate)? {
             Some(workspace) => workspace,
-            None => Workspace::create(gate, record.dir(), &record.site().home, Layout::Overlay)?,
+            None => Workspace::create(gate, record.dir(), &record.site().home, layout)?,
         };
         let (parts, mut scratch) = (Parts::new(record, gate.plan()), Scratch::new(record)?);
         let mut own = parts.shared_home()?;

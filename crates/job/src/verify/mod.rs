@@ -17,7 +17,7 @@ use pinion_changes::{Changes, Selection};
 use pinion_gate::Gate;
 use pinion_gate::plan::{Verifier, When};
 use pinion_gate::secrets::{Masker, env_values};
-use pinion_view::{Layout, Workspace};
+use pinion_view::Workspace;
 use room::Room;
 use serde_json::json;
 use std::fs;
@@ -45,7 +45,8 @@ impl Record {
         }
         // An attempt that was killed may have had another plan.
         self.workspace(gate)?.map(Workspace::remove).transpose()?;
-        let workspace = Workspace::create(gate, self.dir(), &self.site().home, Layout::Overlay)?;
+        let layout = crate::cells::level::layout(self.level());
+        let workspace = Workspace::create(gate, self.dir(), &self.site().home, layout)?;
         let tree = Landing::of_nothing(&workspace.trees())?;
         let verdict = Round::new(self, gate, &workspace, &tree, lock)?.run(When::Start, None);
         if verdict.is_err() {
