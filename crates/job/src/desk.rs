@@ -44,7 +44,7 @@ pub enum Seat {
     /// Nobody runs it.
     Free(JobLock),
     /// Another process does, and takes this one's calls too.
-    Joined(Session),
+    Joined(Box<Session>),
 }
 
 impl Record {
@@ -82,7 +82,7 @@ impl Record {
             if self.is_remote()
                 && let Some(session) = Session::attach(self)?
             {
-                return Ok(Seat::Joined(session));
+                return Ok(Seat::Joined(Box::new(session)));
             }
             wait_a_moment(self.name(), started)?;
         }
