@@ -29,6 +29,10 @@ impl Failure {
         &self.0
     }
 
+    pub fn into_message(self) -> String {
+        self.0
+    }
+
     pub fn report(&self) {
         print::error(&self.0);
     }

@@ -1,5 +1,6 @@
 //! The `pinion` binary: arguments, printing and wiring.
 
+mod agent;
 mod changes;
 mod command_line;
 mod commands;

@@ -1,7 +1,9 @@
 //! The commands, one file each.
 
+mod agent;
 mod apply;
 mod calls;
+mod canary;
 mod check;
 mod demo;
 mod diff;
@@ -53,6 +55,10 @@ pub enum Command {
     Run(run::Args),
     /// Serve calls, one JSON object a line
     Calls(calls::Args),
+    /// Run a coding agent in a job, in a loop that always stops
+    Agent(agent::Args),
+    /// Rehearse the plan in a decoy world, and report what it surprisingly allows
+    Canary(canary::Args),
     /// Run Claude Code, Codex, Gemini CLI or any other agent in a job
     Wrap(wrap::Args),
     /// Judge an agent's tool use from its hook, without a sandbox
@@ -84,6 +90,8 @@ impl Command {
             Self::Schema(args) => schema::run(args),
             Self::Try(args) => try_command::run(args),
             Self::Run(args) => run::run(args),
+            Self::Agent(args) => agent::run(args),
+            Self::Canary(args) => canary::run(args),
             Self::Calls(args) => calls::run(args),
             Self::Wrap(args) => wrap::run(args),
             Self::Hook(args) => hook::run(args),

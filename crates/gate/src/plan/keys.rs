@@ -41,6 +41,9 @@ pub struct Plan {
     pub agent: Agent,
     #[doc(hidden)]
     #[serde(default)]
+    pub canary: Canary,
+    #[doc(hidden)]
+    #[serde(default)]
     pub client: Client,
     /// The user's own verifiers.
     #[doc(hidden)]
@@ -265,6 +268,14 @@ impl Client {
 pub enum OnBlock {
     Stop,
     Continue,
+}
+
+/// The rehearsal of `pinion canary`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Canary {
+    /// Findings that are meant: each a finding's id, or a canary's name for all of its findings.
+    pub intended: Vec<String>,
 }
 
 /// A checker of the user's own, run in a cell that inherits nothing.

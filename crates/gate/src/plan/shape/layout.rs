@@ -34,6 +34,7 @@ pub const PLAN: Shape = Table(
         ("network", NETWORK),
         ("limits", LIMITS),
         ("agent", AGENT),
+        ("canary", Table(&[("intended", List(&Text("secret-input:.env")))], 0)),
         ("client", Table(&[("tools", List(&Text("WebSearch")))], 0)),
         ("verify", List(&VERIFIER)),
         ("remote", REMOTE),

@@ -1,0 +1,16 @@
+//! An agent loop that always stops, and the canaries that rehearse a plan. Internal to Pinion.
+
+pub mod canary;
+mod ending;
+mod history;
+mod job;
+mod run;
+mod source;
+mod stall;
+mod watch;
+
+pub use ending::{Ending, Outcome};
+pub use job::changes;
+pub use run::{Event, Report, Run};
+pub use source::{Source, describe};
+pub use watch::Interrupted;

@@ -1,0 +1,111 @@
+//! Who proposes the calls: a model, or a script.
+
+use crate::watch::{TICK, Watch};
+use crate::{Ending, Outcome};
+use pinion_gate::{Reason, Refusal};
+use pinion_job::Proposal;
+use pinion_net::model::{Chat, Client, ModelError, Notice, Reply, ToolCall};
+use serde_json::{Value, json};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+type Calls = dyn Iterator<Item = Result<Proposal, String>> + Send;
+
+#[derive(Clone)]
+pub enum Source {
+    Model(Arc<Client>),
+    Script(Arc<Mutex<Calls>>),
+}
+
+pub(crate) enum Turn {
+    Model(Reply),
+    /// `None` at the script's end.
+    Script(Option<Proposal>),
+}
+
+enum Progress {
+    Notice(Notice),
+    Finished(Result<Turn, Ending>),
+}
+
+impl Source {
+    pub fn script(calls: impl Iterator<Item = Result<Proposal, String>> + Send + 'static) -> Self {
+        Self::Script(Arc::new(Mutex::new(calls)))
+    }
+
+    /// Waits on a thread that is left behind if the run ends first: no read can be interrupted.
+    pub(crate) fn next(
+        &self,
+        chat: &Arc<Chat>,
+        watch: &Watch<'_>,
+        mut notify: impl FnMut(Notice) -> Result<(), Ending>,
+    ) -> Result<Turn, Ending> {
+        let (sender, progress) = mpsc::channel();
+        let (source, chat, deadline) = (self.clone(), Arc::clone(chat), watch.deadline);
+        let ask = move || {
+            let notify = |notice| sender.send(Progress::Notice(notice)).is_ok();
+            let turn = source.ask(&chat, deadline, &notify);
+            drop(chat);
+            sender.send(Progress::Finished(turn)).is_ok()
+        };
+        std::thread::Builder::new().spawn(ask).map_err(|error| Outcome::Error.because(error))?;
+        loop {
+            let progress = progress.recv_timeout(TICK);
+            watch.check()?;
+            match progress {
+                Ok(Progress::Notice(notice)) => notify(notice)?,
+                Ok(Progress::Finished(turn)) => return turn,
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Outcome::Error.because("the request ended without a reply"));
+                }
+            }
+        }
+    }
+
+    fn ask(
+        &self,
+        chat: &Chat,
+        deadline: Instant,
+        notify: &dyn Fn(Notice) -> bool,
+    ) -> Result<Turn, Ending> {
+        match self {
+            Self::Model(client) => match client.reply(chat, deadline, notify) {
+                Ok(reply) => Ok(Turn::Model(reply)),
+                Err(error @ ModelError::Timeout) => Err(Outcome::Timeout.because(error)),
+                Err(error) => Err(Outcome::Error.because(error)),
+            },
+            Self::Script(calls) => {
+                let next = calls.lock().unwrap_or_else(PoisonError::into_inner).next();
+                next.transpose().map(Turn::Script).map_err(|error| Outcome::Error.because(error))
+            }
+        }
+    }
+}
+
+/// A model's call is read as a line of `pinion calls` is, within the same limits.
+pub(crate) fn proposal(call: &ToolCall) -> Proposal {
+    match serde_json::from_str::<Value>(&call.arguments) {
+        Ok(args) => {
+            Proposal::read(json!({ "tool": call.name, "args": args }).to_string().as_bytes()).1
+        }
+        Err(error) => Proposal::invalid(
+            format!("{} {}", call.name, call.arguments).as_bytes(),
+            &Refusal::new(Reason::BadCall, format!("the arguments are not JSON: {error}")),
+        ),
+    }
+}
+
+/// A call in a few words, for a person. The text is untrusted.
+pub fn describe(proposal: &Proposal) -> String {
+    let (note, call) = match proposal {
+        Proposal::Call(call) => ("", json!(call)),
+        Proposal::AsLanded(call) => ("done_when: ", json!(call)),
+        _ => return "something that is no valid call".into(),
+    };
+    let keys = ["command", "url", "pattern", "path", "process"];
+    let subject = keys.iter().find_map(|key| call["args"].get(key)).unwrap_or(&Value::Null);
+    let subject = subject.as_str().map_or_else(|| subject.to_string(), String::from);
+    format!("{note}{} {subject}", call["tool"].as_str().unwrap_or_default())
+}
