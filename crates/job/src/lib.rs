@@ -18,6 +18,7 @@ mod session;
 mod supervisor;
 pub mod toolbox;
 mod tools;
+mod trash;
 mod verify;
 
 pub use answer::{Answer, Status};

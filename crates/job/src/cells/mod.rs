@@ -135,7 +135,7 @@ impl<'a> Parts<'a> {
     /// A cell with the system, `files.outside` and the plan's limits. `own` are its home, `/tmp`,
     /// view and caches.
     pub fn spec(&self, own: Vec<Mount>, scratch: &mut Scratch) -> Result<Spec, Error> {
-        let mut mounts = system_mounts();
+        let mut mounts = system::system_mounts_at(self.record.level());
         let outside = self.outside(scratch)?;
         // Neither may show through a system folder or `files.outside`. The view has its own mount.
         for private in [&self.site().state, &self.site().root] {

@@ -7,18 +7,21 @@ mod limits;
 mod ports;
 mod shell;
 mod submit;
+mod work;
+
+pub use work::Work;
 
 pub(crate) use submit::{ask, decide, describe};
 
-use crate::cells::{self, Parts, Scratch};
-use crate::error::{Context, Error};
+use crate::cells::{self};
+use crate::error::Error;
 use crate::log::{self, Log};
 use crate::{Caller, JobLock, Record, locked};
 use pinion_gate::Gate;
 use pinion_gate::secrets::{Masker, env_values};
 use pinion_net::Route;
 use pinion_sandbox::{Cell, Starting};
-use pinion_view::{Layout, Workspace};
+use pinion_view::Layout;
 use serde_json::json;
 use std::sync::{Arc, Mutex, RwLock, Weak};
 
@@ -40,15 +43,6 @@ pub struct Supervisor {
     stopped: Mutex<Option<Stop>>,
     /// `None` after the end.
     work: Mutex<Option<Arc<Work>>>,
-}
-
-/// The work cell and what it stands on. The fields are in the order in which they must go.
-pub struct Work {
-    _ports: Vec<pinion_net::Forward>,
-    pub cell: Arc<Cell>,
-    _scratch: Scratch,
-    pub workspace: Workspace,
-    lock: JobLock,
 }
 
 #[derive(Clone)]
@@ -215,27 +209,22 @@ impl Supervisor {
             }
             *stopped = Some(Stop { reason, message: format!("The job was stopped: {message}.") });
         }
-        self.live_cells().iter().for_each(|cell| cell.kill());
+        // An emptied cell can be left to the kernel, if nobody is likely to mount its view again.
+        let cells = self.live_cells();
+        let emptied =
+            keeping == Keeping::Nothing && matches!(&cells[..], [only] if only.empty().is_ok());
+        cells.into_iter().filter(|_| !emptied).for_each(|cell| cell.kill());
         crate::control::close(self.record.dir());
         // The job ends even if that cannot be logged.
         let _ = self.log.set_running_time(self.limits.running_time());
         let _ = self.log.append("stop", json!({ "reason": reason, "message": message }));
-        // A call that is still under way lets go of the rest when it returns.
-        let Some(work) = locked(&self.work).take().and_then(Arc::into_inner) else { return };
-        let Work { _ports, cell, _scratch, workspace, lock } = work;
-        drop(_ports);
-        cell.wait_until_gone();
-        drop((cell, _scratch));
-        if workspace.is_untouched() {
-            let _ = workspace.remove();
-            if keeping == Keeping::Nothing || !cells::hold_files(&self.record) {
-                cells::forget(&self.record);
-            }
-        } else {
-            // A last look tells the person's earlier saves from later ones. Without it, they conflict.
-            let _ = workspace.before_call();
+        let work = locked(&self.work).take();
+        match work.map(Arc::try_unwrap) {
+            Some(Ok(work)) => work.close(&self.record, emptied, keeping),
+            // A call that is still under way lets go of the rest when it returns.
+            Some(Err(work)) => work.cell.kill(),
+            None => {}
         }
-        drop(lock);
     }
 }
 
@@ -244,34 +233,4 @@ impl Supervisor {
 pub(crate) enum Keeping {
     Files,
     Nothing,
-}
-
-impl Work {
-    fn start(
-        record: &Record,
-        gate: &Gate,
-        lock: JobLock,
-        starting: Starting,
-    ) -> Result<Self, Error> {
-        cells::level::check_plan(record.level(), gate.plan())?;
-        cells::sweep(record);
-        let layout = cells::level::layout(record.level());
-        let workspace = match record.workspace(gate)? {
-            Some(workspace) => workspace,
-            None => Workspace::create(gate, record.dir(), &record.site().home, layout)?,
-        };
-        let (parts, mut scratch) = (Parts::new(record, gate.plan()), Scratch::new(record)?);
-        let mut own = parts.shared_home()?;
-        own.extend(parts.shared_caches(&mut scratch)?);
-        own.extend(parts.view(&workspace.trees(), &mut scratch)?);
-        let mut spec = parts.spec(own, &mut scratch)?;
-        spec.listen = ports::reachable(gate.plan());
-        spec.lock = Some(lock.0.try_clone().context("hand the job's lock on")?);
-
-        let mut cell = cells::finish(starting, spec)?;
-        let mut ports = ports::reach(cell.take_listeners());
-        let cell = Arc::new(cell);
-        ports.extend(ports::publish(gate.plan(), &cell)?);
-        Ok(Self { _ports: ports, cell, _scratch: scratch, workspace, lock })
-    }
 }

@@ -144,14 +144,6 @@ impl Supervisor {
     }
 }
 
-impl Work {
-    /// Lets the next call see what the person has saved since the last.
-    pub fn catch_up(&self) -> Result<(), Error> {
-        self.workspace.before_call()?;
-        Ok(self.cell.refresh()?)
-    }
-}
-
 /// The fields of a call's event.
 pub(crate) fn describe(log: &Log, host: &str, proposal: &Proposal, decision: &Decision) -> Value {
     let (verdict, reason, rule) = match decision {
