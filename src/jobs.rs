@@ -3,7 +3,8 @@
 use crate::failure::Failure;
 use crate::print;
 use crate::project::{LoadedPlan, PlanArgs, Project};
-use pinion_job::{Caller, Level, NewJob, Record, Session, Site};
+use pinion_job::{Caller, Executor, Level, NewJob, Record, Seat, Session, Site};
+use pinion_remote::Remote;
 
 /// For commands that run something.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -88,6 +89,70 @@ impl JobArgs {
             self.settle_level(record)?;
         }
         Ok(Session::join(Record::open_or_create(&site(project), name, new)?)?)
+    }
+}
+
+/// For commands whose calls may run here or on a runner.
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct ExecutorArgs {
+    #[command(flatten)]
+    pub job: JobArgs,
+    /// Run the job on the plan's [remote] runner, and never on this machine
+    #[arg(long)]
+    pub remote: bool,
+}
+
+/// A job that takes calls. It ends when its last executor is dropped.
+pub struct OpenJob {
+    pub executor: Box<dyn Executor>,
+    pub record: Record,
+}
+
+impl ExecutorArgs {
+    /// Like [`JobArgs::open`].
+    pub fn open(&self, entrance: &'static str) -> Result<(Project, OpenJob), Failure> {
+        let project = find_project(&self.job.plan)?;
+        let job = self.open_with(&project, entrance, || project.plan(&self.job.plan))?;
+        Ok((project, job))
+    }
+
+    /// The one place where an executor is chosen. Neither ever stands in for the other.
+    pub fn open_with(
+        &self,
+        project: &Project,
+        entrance: &'static str,
+        plan: impl FnOnce() -> Result<LoadedPlan, Failure>,
+    ) -> Result<OpenJob, Failure> {
+        if !self.remote {
+            let session = self.job.open_with(project, entrance, plan)?;
+            return Ok(OpenJob { record: session.record().clone(), executor: Box::new(session) });
+        }
+        let site = site(project);
+        let new = || {
+            let LoadedPlan { text, gate, .. } = plan()?;
+            Remote::check(gate.plan(), &site)?;
+            Ok::<_, Failure>(NewJob { plan_text: text, gate, level: self.job.level(), entrance })
+        };
+        let (record, seat) = match &self.job.job {
+            Some(name) => {
+                let record = Record::open_or_create(&site, name, new)?;
+                let seat = record.remote_seat()?;
+                (record, seat)
+            }
+            None => Record::create(&site, &new()?).map(|(it, lock)| (it, Seat::Free(lock)))?,
+        };
+        let executor: Box<dyn Executor> = match seat {
+            Seat::Joined(session) => session,
+            Seat::Free(lock) => {
+                Box::new(Remote::start(record.clone(), lock, print::warning).inspect_err(|_| {
+                    // A job that never began is only clutter, unless its log tells why.
+                    if self.job.job.is_none() && !record.is_unverified() {
+                        let _ = record.clone().discard();
+                    }
+                })?)
+            }
+        };
+        Ok(OpenJob { executor, record })
     }
 }
 

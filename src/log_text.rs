@@ -41,6 +41,15 @@ pub fn describe(entry: &Value) -> String {
                 ),
             )
         }
+        Some("signed") => {
+            let (step, key) =
+                (&entry["asked"]["step"], &entry["envelope"]["signatures"][0]["keyid"]);
+            paint(DIM, format_args!("     signed  {} by {}", text(step), text(key)))
+        }
+        Some("runner") => {
+            let known = ["url", "key", "host", "version", "files", "uploaded", "notes"];
+            format!("     runner  {}", paint(DIM, pairs(entry, |key| known.contains(&key))))
+        }
         _ => {
             let rest = pairs(entry, |key| !["v", "seq", "prev", "time", "event"].contains(&key));
             format!("     {:<7} {}", field("event"), paint(DIM, rest))

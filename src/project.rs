@@ -133,3 +133,12 @@ fn is_marked(folder: &Path, state: &Path) -> bool {
 fn below(root: &Path, path: &Path) -> Option<ProjectPath> {
     ProjectPath::new(path.strip_prefix(root).ok()?.as_os_str().as_bytes())
 }
+
+/// A private folder for a command that has no project: `named`, or else the state folder.
+pub fn own_folder(named: Option<&Path>) -> Result<PathBuf, Failure> {
+    let here = std::env::current_dir()?;
+    let home = std::env::home_dir().unwrap_or_default();
+    let named = named.map_or_else(|| state::named(&here, &home), Path::to_owned);
+    // No folder lies below this root.
+    state::open(&here.join(named), Path::new("/dev/null"))
+}

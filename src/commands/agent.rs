@@ -4,14 +4,14 @@ use crate::agent::debug::DebugDir;
 use crate::agent::model::ModelArgs;
 use crate::agent::{self, progress};
 use crate::failure::{Failure, NO, Outcome, YES};
-use crate::jobs::{JobArgs, find_project};
+use crate::jobs::{ExecutorArgs, find_project};
 use crate::lines::Lines;
 use crate::print;
 use pinion_agent::{Event, Report, Run, Source};
 use pinion_changes::{Change, Class};
 use pinion_gate::secrets::Masker;
 use pinion_gate::text::{escape_block, escape_line};
-use pinion_job::{Caller, Executor, Proposal};
+use pinion_job::{Caller, Proposal};
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -34,7 +34,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     debug_dir: Option<PathBuf>,
     #[command(flatten)]
-    job: JobArgs,
+    job: ExecutorArgs,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
@@ -42,7 +42,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     let interrupted = agent::catch_signals()?;
-    let project = find_project(&args.job.plan)?;
+    let project = find_project(&args.job.job.plan)?;
     let endpoint = args.model.endpoint()?;
     let script = args.script.as_deref().map(Lines::open).transpose()?;
     let mut debug =
@@ -54,11 +54,11 @@ pub fn run(args: Args) -> Outcome {
         })
     };
     // Asked early too, so that a run with no task leaves no job behind.
-    let session = args.job.open_with(&project, "agent", || {
-        let loaded = project.plan(&args.job.plan)?;
+    let job = args.job.open_with(&project, "agent", || {
+        let loaded = project.plan(&args.job.job.plan)?;
         task_of(loaded.gate.plan()).map(|_| loaded)
     })?;
-    let (gate, record) = (session.gate(), session.record().clone());
+    let (gate, record) = (job.executor.gate(), job.record.clone());
     let task = task_of(gate.plan())?;
 
     let secrets = Caller::of_this_process(gate.plan()).secrets;
@@ -81,7 +81,7 @@ pub fn run(args: Args) -> Outcome {
         }
     };
     let run = Run {
-        executor: &session,
+        executor: &*job.executor,
         record: &record,
         source,
         task: &masker.mask_str(&task),
@@ -89,7 +89,7 @@ pub fn run(args: Args) -> Outcome {
         observe: &mut observe,
     };
     let mut report = run.until_it_ends();
-    drop(session);
+    drop(job);
     let changes = report.settle(&record, &gate);
 
     let held = changes.iter().filter(|change| change.held).count();

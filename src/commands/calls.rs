@@ -1,10 +1,10 @@
 //! `pinion calls`
 
 use crate::failure::{Outcome, YES};
-use crate::jobs::JobArgs;
+use crate::jobs::ExecutorArgs;
 use crate::lines::Lines;
 use crate::print;
-use pinion_job::{Answer, Attachment, Executor, Proposal};
+use pinion_job::{Answer, Attachment, Proposal};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -12,7 +12,7 @@ use std::path::PathBuf;
   echo '{"tool": "run_shell", "args": {"command": "pytest -q"}}' | pinion calls --job fix"#)]
 pub struct Args {
     #[command(flatten)]
-    job: JobArgs,
+    job: ExecutorArgs,
     /// The answers are JSON with or without this
     #[arg(long, hide = true)]
     json: bool,
@@ -23,10 +23,10 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     let lines = Lines::open(&args.file)?;
-    let (_, session) = args.job.open("calls")?;
+    let (_, job) = args.job.open("calls")?;
     for line in lines {
         let (id, proposal) = Proposal::read(&line?.bytes);
-        let answer = Answer { id, ..session.submit(proposal, Attachment::default()) };
+        let answer = Answer { id, ..job.executor.submit(proposal, Attachment::default()) };
         // With nobody to read the answers, no further call should run.
         if !print::try_json(&answer) {
             return Ok(crate::failure::COULD_NOT_TELL);

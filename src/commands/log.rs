@@ -15,7 +15,7 @@ pub struct Args {
     /// Show only blocked calls, with their text
     #[arg(long, conflicts_with = "verify")]
     blocked: bool,
-    /// Check that no line was edited, removed, moved or cut off
+    /// Check that no line was edited, removed, moved or cut off, and a runner's signatures
     #[arg(long)]
     verify: bool,
     /// Print the events as JSON, one a line
@@ -74,12 +74,23 @@ pub fn run(args: Args) -> Outcome {
 }
 
 fn verify(record: &Record, json: bool) -> Outcome {
-    let (job, verdict) = (record.name(), log::verify(record.dir())?);
+    let (job, mut verdict, mut signatures) = (record.name(), log::verify(record.dir())?, 0);
+    if verdict.is_ok() && record.is_remote() {
+        match pinion_remote::verify_log(record)? {
+            Ok(count) => signatures = count,
+            Err(flaw) => verdict = Err(flaw),
+        }
+    }
     match &verdict {
-        Ok(lines) if json => print::json(&json!({ "job": job, "ok": true, "lines": lines })),
+        Ok(lines) if json => print::json(
+            &json!({ "job": job, "ok": true, "lines": lines, "signatures": signatures }),
+        ),
         Err(flaw) if json => print::json(
             &json!({ "job": job, "ok": false, "line": flaw.line, "message": flaw.what }),
         ),
+        Ok(lines) if signatures > 0 => print::out(format_args!(
+            "The log of {job} is whole: {lines} lines, with {signatures} valid signatures of the plan's runner."
+        )),
         Ok(lines) => print::out(format_args!("The log of {job} is whole: {lines} lines.")),
         Err(flaw) => print::out(format_args!(
             "The log of {job} is broken at line {}: {}.",

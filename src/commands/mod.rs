@@ -16,6 +16,7 @@ mod log;
 mod pin;
 mod review;
 mod run;
+mod runner;
 mod schema;
 mod try_command;
 mod undo;
@@ -77,6 +78,8 @@ pub enum Command {
     Kill(kill::Args),
     /// Show or verify a job's log
     Log(log::Args),
+    /// Make a runner's key, or serve remote jobs
+    Runner(runner::Args),
 }
 
 impl Command {
@@ -102,6 +105,7 @@ impl Command {
             Self::Discard(args) => discard::run(args),
             Self::Kill(args) => kill::run(args),
             Self::Log(args) => log::run(args),
+            Self::Runner(args) => runner::run(args),
         }
     }
 

@@ -1,7 +1,7 @@
 //! `pinion run`
 
 use crate::failure::Outcome;
-use crate::jobs::JobArgs;
+use crate::jobs::ExecutorArgs;
 use crate::{command_line, passthrough};
 use pinion_job::Proposal;
 
@@ -9,7 +9,7 @@ use pinion_job::Proposal;
 #[command(after_help = "Example:\n  pinion run --job fix -- pytest -q")]
 pub struct Args {
     #[command(flatten)]
-    job: JobArgs,
+    job: ExecutorArgs,
     /// Report the command's changes and keep none; it gets no network or secrets
     #[arg(long)]
     dry_run: bool,
@@ -23,8 +23,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     let signals = passthrough::catch_signals()?;
-    let (project, session) = args.job.open("run")?;
+    let (project, job) = args.job.open("run")?;
     let call = command_line::call(&args.command, &project.cwd)?;
     let proposal = if args.dry_run { Proposal::DryRun(call) } else { Proposal::Call(call) };
-    passthrough::run(&project, &session, proposal, signals, args.json)
+    passthrough::run(&project, &*job.executor, proposal, signals, args.json)
 }
