@@ -5,9 +5,12 @@ mod apply;
 mod calls;
 mod canary;
 mod check;
+mod completions;
 mod demo;
 mod diff;
 mod discard;
+#[cfg(test)]
+mod documented;
 pub mod hook;
 mod init;
 mod jobs;
@@ -50,6 +53,8 @@ pub enum Command {
     Review(review::Args),
     /// Print the plan's JSON Schema
     Schema(schema::Args),
+    /// Print shell completions, or the manual page
+    Completions(completions::Args),
     /// Run your own command in a job; needs no plan
     Try(try_command::Args),
     /// Run one command through the gate, in a job
@@ -91,6 +96,7 @@ impl Command {
             Self::Init(args) => init::run(args),
             Self::Review(args) => review::run(args),
             Self::Schema(args) => schema::run(args),
+            Self::Completions(args) => completions::run(args),
             Self::Try(args) => try_command::run(args),
             Self::Run(args) => run::run(args),
             Self::Agent(args) => agent::run(args),
