@@ -142,3 +142,36 @@ pub fn own_folder(named: Option<&Path>) -> Result<PathBuf, Failure> {
     // No folder lies below this root.
     state::open(&here.join(named), Path::new("/dev/null"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::os::unix::fs::symlink;
+
+    #[test]
+    fn output_is_refused_wherever_its_path_leads_into_the_project() {
+        let scratch = tempfile::tempdir().unwrap();
+        let base = scratch.path().canonicalize().unwrap();
+        let root = base.join("app");
+        std::fs::create_dir_all(root.join("src")).unwrap();
+        symlink("app/src", base.join("folder")).unwrap();
+        symlink("app/not-yet", base.join("dangling")).unwrap();
+        let cwd = ProjectPath::new("src").unwrap();
+        let project = Project { root, cwd, home: base.clone(), state: base.join("state") };
+        for path in [
+            "a",
+            "../a",
+            "new/a",
+            "../../folder/a",
+            "../../folder/../a",
+            "../../dangling",
+            "../../new/../app/a",
+        ] {
+            assert!(project.refuse_inside(path).is_err(), "{path}");
+        }
+        assert!(project.refuse_inside(base.join("app/a")).is_err());
+        for path in ["../../a", "../../app-log/a", "/dev/null"] {
+            assert!(project.refuse_inside(path).is_ok(), "{path}");
+        }
+    }
+}

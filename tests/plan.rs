@@ -6,7 +6,9 @@
     reason = "a test fails by panicking"
 )]
 
+mod terminal;
 mod world;
+use terminal::on_terminal;
 use world::{Ran, World};
 
 const PYTEST: &str = "[shell]\nallow = [\"pytest -q\"]";
@@ -100,9 +102,125 @@ fn init_pins_a_working_plan_and_copies_no_credentials() {
 }
 
 #[test]
+fn init_expects_a_first_test_and_names_the_next_step() {
+    let world = World::new();
+    world.write("Cargo.toml", "").write("src/lib.rs", "").write("tool.py", "");
+    world.pinion(&["init"]).ok().says("pinion run -- cargo test");
+    assert!(world.read("pinion.toml").contains(r#"write = ["*.py", "src", "tests"]"#));
+    world.pinion(&["check", "--", "cargo check && python3 -m unittest"]).ok();
+    World::new().pinion(&["init"]).ok().says("add yours to shell.allow");
+}
+
+#[test]
+fn a_file_saved_another_way_gets_the_cause_named() {
+    let world = World::new();
+    world.plan(PYTEST);
+    world.pinion(&["check", "--", "Pytest -q"]).exits(1).says("letter case");
+    let call = world::shell("pytest -q").to_string();
+    for (text, cause) in [
+        (call.replace("pytest", "PYTEST"), "letter case"),
+        (format!("{call}\r{call}\r"), "LF or CRLF"),
+        (format!("[\n{call}\n]"), "one object a line"),
+    ] {
+        world.write("calls", text).pinion(&["check", "--calls", "calls"]).exits(1).says(cause);
+    }
+    world.write("calls", call.replace("command", "Command"));
+    world.pinion(&["calls", "calls"]).ok().says("lower case");
+    world.write("pinion.toml", "```toml\nversion = 1\n```\n");
+    world.pinion(&["check"]).exits(2).says("Markdown fence");
+}
+
+#[test]
 fn state_inside_the_project_is_refused_through_a_link() {
     let world = World::new();
     std::os::unix::fs::symlink(world.project.join("state"), &world.state).unwrap();
     world.pinion(&["init"]).exits(2).says("inside the project");
     assert!(!world.exists("state"));
+}
+
+#[test]
+fn pin_shows_what_changed_and_takes_only_a_yes() {
+    let world = World::new();
+    world.plan(PYTEST);
+    let wider = "version = 1\n[shell]\nallow = [\"make\"] # \u{202e}\n[fetch]\nhosts = [\"a.example.com\"]\n";
+    world.write("pinion.toml", wider);
+    for (typed, code) in [("\n", 1), ("no\n", 1), ("yesterday\n", 1), ("\x04", 1), (" Y\n", 0)] {
+        let mut pin = world.command(&["pin"]);
+        pin.env("NO_COLOR", "1");
+        let shown = on_terminal(pin, typed).exits(code).says("Pin this plan? [y/N]");
+        let shown = shown.says("3 - allow = [\"pytest -q\"]").says("3 + allow = [\"make\"]");
+        let shown = shown.says("Hosts: a.example.com").stdout;
+        assert!(!shown.contains('\u{202e}') && !shown.contains("2 + [shell]"), "{shown}");
+        world.pinion(&["check", "--", "make"]).exits(code * 2);
+    }
+    world.pinion(&["pin"]).ok().says("already pinned");
+    world.write("pinion.toml", wider.replace('\n', "\r\n"));
+    world.pinion(&["pin"]).exits(2).says("only line endings");
+}
+
+/// Runs `pinion ARGS` on what `source` prints, in 256 MiB of memory and 20 seconds of processor.
+fn capped(world: &World, source: &str, args: &str) -> Ran {
+    let binary = world::binary();
+    world.sh(&format!("{source} | (ulimit -v 262144 -t 20; '{}' {args})", binary.display()))
+}
+
+#[test]
+fn a_plan_past_the_limits_is_refused_in_little_memory() {
+    let world = World::new();
+    capped(&world, "yes '# endless'", "check --plan -").exits(2).says("over 1048576 bytes");
+    capped(&world, ":", "check --plan /dev/zero").exits(2).says("over 1048576 bytes");
+    let nested = |depth| format!("task = {}{}", "[".repeat(depth), "]".repeat(depth));
+    for (body, code, cause) in [
+        (format!("task = '{}'", "x".repeat((1 << 20) - 22)), 0, "is valid"),
+        (format!("task = '{}'", "x".repeat((1 << 20) - 21)), 2, "over 1048576 bytes"),
+        (nested(80), 2, "takes text"),
+        (nested(81), 2, "nested too deeply"),
+        (nested(500_000), 2, "nested too deeply"),
+        (format!("task = {}", "{a=".repeat(300_000)), 2, "nested too deeply"),
+        (format!("{}a = 1", "a.".repeat(500_000)), 2, "nested too deeply"),
+        (format!("agent.done_when = [{}]", "'a',".repeat(101)), 2, "over 100 commands"),
+    ] {
+        world.write("plan", format!("version = 1\n{body}\n"));
+        let ran = capped(&world, "cat plan", "check --plan -").exits(code).says(cause);
+        assert!(ran.stderr.len() < 2000, "{cause}");
+    }
+}
+
+#[test]
+fn a_call_past_the_limits_is_refused_in_little_memory_and_the_next_is_judged() {
+    let world = World::new();
+    world.plan("shell.allow = ['x']\nfetch.hosts = ['example.com']");
+    let shell = |line: String| world::shell(&line).to_string();
+    let with = |tool, key: &str, text: String| {
+        world::call(tool, serde_json::json!({ key: text })).to_string()
+    };
+    let nested = |depth| {
+        format!(
+            r#"{{"id":{}{},"tool":"list_dir","args":{{"path":"."}}}}"#,
+            "[".repeat(depth),
+            "]".repeat(depth)
+        )
+    };
+    let url = |length: usize| format!("https://example.com/{}", "a".repeat(length - 20));
+    let cases = [
+        (nested(126), "in-plan"),
+        (nested(127), "bad-call"),
+        (nested(1_000_000), "bad-call"),
+        (format!("[{}0]", "0,".repeat(8_000_000)), "bad-call"),
+        (shell(format!("x{}", " ".repeat((128 << 10) - 2))), "in-plan"),
+        (shell(format!("x{}", " ".repeat((128 << 10) - 1))), "bad-call"),
+        (shell("x;".repeat(64)), "in-plan"),
+        (shell("x;".repeat(65)), "not-in-plan"),
+        (shell("(".repeat(100_000)), "not-in-plan"),
+        (with("list_dir", "path", "a/".repeat(2047) + "a"), "in-plan"),
+        (with("list_dir", "path", "a/".repeat(2048)), "bad-call"),
+        (with("fetch_url", "url", url(16 << 10)), "in-plan"),
+        (with("fetch_url", "url", url((16 << 10) + 1)), "bad-call"),
+    ];
+    world.write("calls", cases.iter().map(|(line, _)| format!("\n{line}")).collect::<String>());
+    // The first line is longer than all the memory that there is.
+    let ran = capped(&world, "head -c 300M /dev/zero | cat - calls", "check --calls -").exits(1);
+    let reasons: Vec<_> = ran.lines().iter().map(|answer| answer["reason"].clone()).collect();
+    assert_eq!(reasons, [&["bad-call"][..], &cases.map(|(_, reason)| reason)].concat());
+    ran.says("longer than 16777216 bytes");
 }

@@ -5,7 +5,7 @@ use crate::lines::Lines;
 use crate::project::{self, PlanArgs, Project};
 use crate::{command_line, plan_report, print};
 use pinion_gate::text::escape_line;
-use pinion_gate::{Decision, Gate, Reason, Verdict, plan};
+use pinion_gate::{Decision, Gate, Reason, Tool, Verdict, plan};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 
@@ -59,8 +59,10 @@ fn command(project: &Project, args: &Args) -> Outcome {
     };
     let style = if code(verdict) == YES { print::BOLD } else { print::RED.bold() };
     print::out(format_args!("{}: {reason} ({})", print::paint(style, verdict), escape_line(rule)));
-    if verdict == Verdict::Block && reason == Reason::NotInPlan {
-        let line = command_line::line(&args.command);
+    let line = command_line::line(&args.command);
+    if let Some(twin) = other_case(&gate, &line).filter(|_| reason == Reason::NotInPlan) {
+        print::note(format_args!("help: {twin}"));
+    } else if verdict == Verdict::Block && reason == Reason::NotInPlan {
         let quoted = escape_line(&plan_report::quoted(&line));
         print::note(match project.cwd.is_root() {
             true => format!("help: to allow it, add {quoted} to shell.allow, then pin the plan"),
@@ -80,7 +82,16 @@ fn calls(gate: &Gate, file: &Path) -> Outcome {
         let line = line?;
         let request = line.request();
         let decision = match request.call {
-            Ok(call) => gate.decide(&call),
+            Ok(call) => {
+                let decision = gate.decide(&call);
+                if let Tool::RunShell { command, .. } = &call.0
+                    && decision.reason() == Reason::NotInPlan
+                    && let Some(twin) = other_case(gate, command)
+                {
+                    print::warning(&format!("line {}: {twin}", line.number));
+                }
+                decision
+            }
             Err(refusal) => {
                 print::warning(&format!("line {}: {}", line.number, brief(refusal.rule())));
                 Decision::Refuse(refusal)
@@ -94,6 +105,14 @@ fn calls(gate: &Gate, file: &Path) -> Outcome {
         worst = worst.max(code(decision.verdict()));
     }
     Ok(worst)
+}
+
+/// Names a listed command that differs from `line` only in letter case.
+fn other_case(gate: &Gate, line: &str) -> Option<String> {
+    let shell = &gate.plan().shell;
+    let mut listed = shell.allow.iter().chain(shell.command.iter().map(|entry| &entry.run));
+    let twin = listed.find(|listed| listed.eq_ignore_ascii_case(line) && &***listed != line)?;
+    Some(format!("letter case matters: the plan lists `{}`", brief(twin)))
 }
 
 fn brief(text: &str) -> String {

@@ -4,9 +4,9 @@ use crate::failure::{Failure, Outcome, YES};
 use crate::project::{self, PlanArgs, Project};
 use crate::{detect, plan_report, print};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use pinion_gate::PLAN_FILE;
 use pinion_gate::plan::Unlisted;
 use pinion_gate::text::escape_line;
+use pinion_gate::{PLAN_FILE, Plan};
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 
@@ -29,7 +29,7 @@ fn modes() -> impl TypedValueParser<Value = Unlisted> {
 pub fn run(args: Args) -> Outcome {
     let project = Project::find(&PlanArgs::default())?;
     let text = detect::plan_text(&project, args.unlisted);
-    project::parse(PLAN_FILE, &text)?;
+    let plan = project::parse(PLAN_FILE, &text)?;
     let path = project.root.join(PLAN_FILE);
     let name = path.display().to_string();
     let written = File::create_new(&path).and_then(|mut file| {
@@ -49,6 +49,16 @@ pub fn run(args: Args) -> Outcome {
     } else {
         plan_report::numbered(&text).iter().for_each(print::out);
         print::out(format_args!("\nWrote and pinned {}.", escape_line(&name)));
+        print::out(next_step(&plan));
     }
     Ok(YES)
+}
+
+fn next_step(plan: &Plan) -> String {
+    match plan.shell.allow.iter().find(|line| line.contains("test")) {
+        Some(line) => format!("Try `pinion run -- {}` in the project's root.", escape_line(line)),
+        None => {
+            "No test command was found: add yours to shell.allow, then run `pinion pin`.".into()
+        }
+    }
 }

@@ -10,8 +10,8 @@ pub fn add(project: &Project, needs: &mut Needs) {
     let has = |name: &str| project.root.join(name).exists();
     if has("Cargo.toml") {
         toolchains::add_rust(project, needs);
-        let lines = ["cargo build", "cargo test", "cargo clippy", "cargo fmt --check"];
-        needs.allow.extend(lines.map(String::from));
+        let actions = ["check", "build", "test", "clippy", "fmt", "fmt --check"];
+        needs.allow.extend(actions.map(|action| format!("cargo {action}")));
         needs.installs.push(("cargo fetch".into(), mirrors::cargo(project)));
     }
     if has("go.mod") {
@@ -86,6 +86,10 @@ fn python(project: &Project, needs: &mut Needs) {
     };
     needs.allow.extend(spellings("pytest", "-q"));
     needs.allow.push(format!("{python} -m pytest -q"));
+    // Whether that Python has pytest cannot be told without running it, and it always has this.
+    let loose_tests = has("tests") && !has("tests/__init__.py");
+    let discover = if loose_tests { " discover -s tests" } else { "" };
+    needs.allow.push(format!("{python} -m unittest{discover}"));
     let settings = read(&root.join("pyproject.toml"));
     for (tool, arguments, file) in [("ruff", "check .", "ruff.toml"), ("mypy", ".", "mypy.ini")] {
         if has(file) || settings.contains(&format!("[tool.{tool}")) {
@@ -126,6 +130,13 @@ pub fn sources(root: &Path) -> BTreeSet<String> {
             .contains(&ending)
             .then(|| format!("*.{ending}"))
     };
-    let found: BTreeSet<_> = children(root).filter_map(pattern).collect();
-    if (1..=24).contains(&found.len()) { found } else { [".".into()].into() }
+    let mut found: BTreeSet<_> = children(root).filter_map(pattern).collect();
+    if !(1..=24).contains(&found.len()) {
+        return [".".into()].into();
+    }
+    // A project's first test is no surprise.
+    if !["test", "spec", "__tests__", "*.go"].iter().any(|name| found.contains(*name)) {
+        found.insert("tests".into());
+    }
+    found
 }

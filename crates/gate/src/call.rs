@@ -104,12 +104,23 @@ impl Call {
 
     /// Builds a call from a tool's name and its arguments.
     #[doc(hidden)]
-    pub fn from_parts(tool: &str, args: Value) -> Result<Self, Refusal> {
+    pub fn from_parts(tool: &str, mut args: Value) -> Result<Self, Refusal> {
         if !Tool::NAMES.contains(&tool) {
-            return Err(Refusal::new(Reason::UnknownTool, "no tool has this name"));
+            let why = match Tool::NAMES.iter().find(|name| name.eq_ignore_ascii_case(tool)) {
+                Some(name) => format!("a tool's name is in lower case: write `{name}`"),
+                None => "no tool has this name".into(),
+            };
+            return Err(Refusal::new(Reason::UnknownTool, why));
         }
-        if !args.is_object() {
-            return Err(bad("`args` must be an object"));
+        for (key, value) in args.as_object_mut().ok_or_else(|| bad("`args` must be an object"))? {
+            if has_capital(key) {
+                return Err(unknown_field(key));
+            }
+            // JSON Schema counts 20.0 as an integer, and some clients write every number so.
+            let whole = |number: &f64| number.fract() == 0.0 && (0.0..1e15).contains(number);
+            if let Some(number) = value.as_f64().filter(whole) {
+                *value = (number as u64).into();
+            }
         }
         let pairs = [("tool".to_owned(), Value::from(tool)), ("args".to_owned(), args)];
         serde_json::from_value(Value::Object(pairs.into_iter().collect())).map_err(bad)
@@ -136,11 +147,19 @@ impl Request {
         let mut fields = match serde_json::from_slice(line) {
             Ok(Value::Object(fields)) => fields,
             Ok(_) => return refuse("a call is a JSON object".into()),
+            Err(_) if line.trim_ascii().contains(&b'\r') => {
+                return refuse("not JSON, and a lone CR ends no line: use LF or CRLF".into());
+            }
+            Err(_) if !line.trim_ascii().starts_with(b"{") => {
+                return refuse(
+                    "not JSON: write one object a line, with no list, fence or comment".into(),
+                );
+            }
             Err(error) => return refuse(format!("not JSON: {error}")),
         };
         let id = fields.remove("id");
         let call = match (fields.remove("tool"), fields.remove("args"), fields.keys().next()) {
-            (_, _, Some(key)) => Err(bad(format!("unknown field `{key}`"))),
+            (_, _, Some(key)) => Err(unknown_field(key)),
             (Some(Value::String(tool)), args, None) => {
                 Call::from_parts(&tool, args.unwrap_or_else(|| serde_json::json!({})))
             }
@@ -158,6 +177,15 @@ fn has_too_many_values(json: &[u8]) -> bool {
         !in_string && byte == b','
     });
     commas.nth(MAX_VALUES).is_some()
+}
+
+fn has_capital(key: &str) -> bool {
+    key.contains(|c: char| c.is_ascii_uppercase())
+}
+
+fn unknown_field(key: &str) -> Refusal {
+    let hint = if has_capital(key) { "names are in lower case: " } else { "" };
+    bad(format!("{hint}unknown field `{key}`"))
 }
 
 fn bad(why: impl ToString) -> Refusal {

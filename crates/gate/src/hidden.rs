@@ -4,6 +4,8 @@ use crate::ProjectPath;
 use crate::path::glob;
 use crate::plan::Files;
 
+pub use crate::credentials::holds_credentials;
+
 /// What a path's name says about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Secrecy {
@@ -134,32 +136,6 @@ pub fn is_env_file(name: &[u8]) -> bool {
         // Toolchains ship their defaults under this name.
         && name != b"go.env"
         && !name.split(|b| b".-_".contains(b)).any(|word| EXAMPLE_WORDS.contains(&word))
-}
-
-/// Whether the start of a [`Secrecy::ByContent`] file holds a private key, password or token.
-pub fn holds_credentials(content: &[u8]) -> bool {
-    let text = String::from_utf8_lossy(content).to_ascii_lowercase();
-    text.contains("private key") && text.contains("-----begin") || text.lines().any(credential_line)
-}
-
-fn credential_line(line: &str) -> bool {
-    // A value that comes from a variable or a command is no secret in itself.
-    let literal = |value: &str| {
-        let value = value.trim().trim_start_matches(['"', '\'']);
-        value.len() >= 6 && !value.starts_with(['$', '{', '`', '<']) && !value.starts_with("false")
-    };
-    let url_password = line.split("://").skip(1).any(|rest| {
-        let userinfo = rest.split('/').next().and_then(|authority| authority.rsplit_once('@'));
-        userinfo.is_some_and(|(user, _)| user.rsplit(':').next().is_some_and(literal))
-    });
-    let named = |key: &str| {
-        let key = key.trim().trim_end_matches(['"', '\'']);
-        ["token", "password", "secret", "_auth", "_key", "apikey"].iter().any(|w| key.ends_with(w))
-    };
-    url_password
-        || line
-            .match_indices(['=', ':', '>'])
-            .any(|(at, _)| named(&line[..at]) && literal(&line[at + 1..]))
 }
 
 /// Dependency and build folders, which are not searched for files to hide.

@@ -13,7 +13,13 @@
 //! The documented items are the library's public interface. Items hidden from the documentation
 //! serve Pinion's other crates and may change.
 
+// Runs the page's examples as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+struct LibraryPage;
+
 mod call;
+mod credentials;
 mod decide;
 #[doc(hidden)]
 pub mod fence;

@@ -65,9 +65,9 @@ impl Reason {
             Self::NeedsWrap => {
                 "This call needs a sandbox. A person can start one with pinion wrap."
             }
-            Self::UnknownTool => "There is no such tool under this plan.",
+            Self::UnknownTool => "There is no such tool under this plan. Names are in lower case.",
             Self::BadCall => {
-                "This is not a valid call. Check the tool's arguments and their types."
+                "This is not a valid call. Check the arguments' types, and their names, which are in lower case."
             }
         }
     }

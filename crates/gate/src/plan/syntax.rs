@@ -19,6 +19,8 @@ pub fn explain(error: &toml::de::Error, text: &str) -> PlanError {
         "write each key and table once, and join their entries; only [[shell.command]] and [[verify]] repeat"
     } else if line.starts_with("<<<<<<<") || line.starts_with("=======") {
         "settle the merge conflict"
+    } else if line.starts_with("```") {
+        "remove the Markdown fence around the plan"
     } else if cause.contains("escape") {
         "put text that holds a backslash in single quotes, like 'grep \\d'"
     } else if line.contains('\r') {
@@ -27,6 +29,8 @@ pub fn explain(error: &toml::de::Error, text: &str) -> PlanError {
         "use straight quotes (\") in place of the curly ones"
     } else if line.contains(|c: char| c == '\u{200b}' || c.is_whitespace() && !c.is_ascii()) {
         "replace the no-break or invisible space on this line with a plain one"
+    } else if ["True", "TRUE", "False", "FALSE"].iter().any(|word| rest.starts_with(word)) {
+        "letter case matters: write `true` or `false`"
     } else if line.contains(':') && !line.contains('=') {
         "a plan is TOML: write `key = value`"
     } else {

@@ -71,7 +71,8 @@ fn check_value(
         (Shape::Choice(names), DeValue::String(text)) if names.contains(&text.as_ref()) => Ok(()),
         (Shape::Choice(names), DeValue::String(text)) => {
             let guess = nearest(text, names.iter().copied());
-            let guess = guess.map(|name| format!("did you mean \"{name}\"? ")).unwrap_or_default();
+            let guess = guess.map(|name| format!("{}did you mean \"{name}\"? ", case(text, name)));
+            let guess = guess.unwrap_or_default();
             let (text, names) = (shown(text), names.join("\", \""));
             refuse(format!("`{name}` cannot be \"{text}\"\nhelp: {guess}write one of \"{names}\""))
         }
@@ -133,12 +134,17 @@ fn unknown(key: &str, keys: Keys, table: &str) -> String {
     let elsewhere = nearest(key, everywhere.iter().map(|(_, name)| *name));
     let help = match (nearest(key, names()), elsewhere) {
         (here, Some(name)) if name == key && here != Some(name) => homes(name),
-        (Some(name), _) => format!("did you mean `{name}`?"),
+        (Some(name), _) => format!("{}did you mean `{name}`?", case(key, name)),
         (None, Some(name)) => homes(name),
         (None, None) => format!("the keys here are {}", names().collect::<Vec<_>>().join(", ")),
     };
     let place = if table.is_empty() { String::new() } else { format!(" in {}", header(table)) };
     format!("unknown key `{}`{place}\nhelp: {help}", shown(key))
+}
+
+/// Two spellings that differ only in case look alike at a glance.
+fn case(written: &str, meant: &str) -> &'static str {
+    if written.eq_ignore_ascii_case(meant) { "letter case matters: " } else { "" }
 }
 
 fn list_keys(shape: &Shape, table: &str, all: &mut Vec<(String, &'static str)>) {
