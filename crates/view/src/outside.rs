@@ -17,7 +17,7 @@ use std::path::{Component, Path, PathBuf};
 const STORES: [(&str, &[&str]); 17] = [
     ("rustup", &["toolchains", "downloads", "tmp"]),
     ("cargo", &["registry", "git"]),
-    ("pyenv", &["versions", "plugins", "shims", "test"]),
+    ("pyenv", &["versions", "plugins", "shims", "test", "pyenv.d", "man", ".github"]),
     ("rbenv", &["versions", "plugins", "shims"]),
     ("nvm", &["versions", "test", ".cache"]),
     ("pkg", &["mod", "sumdb"]),
@@ -165,7 +165,7 @@ impl Packages {
             // `~/.local` looks like a toolchain, but its `share` holds keyrings.
             || (*self == Self::Installed && among(&INSTALLED) && (parent, name) != (b"local", b"share"))
             || is_dependency_folder(name)
-            || (name == b"objects" && parent == b"git")
+            || (parent == b"git" && among(&["objects", "refs", "logs"]))
             || is_store(parent, name)
     }
 }
