@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  pinion hook claude --install")]
 pub struct Args {
+    /// The agent that calls this hook
     #[arg(value_parser = client_parser())]
     client: Client,
     /// Add the hook to your own settings of that client
