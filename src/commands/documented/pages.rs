@@ -57,10 +57,11 @@ impl Page {
     }
 }
 
-/// A block of another program's TOML starts with a comment that names its file.
+/// A block of another program's TOML starts with a comment that names its file, or sets up a client.
 fn is_another_file(text: &str) -> bool {
     let first = text.lines().next().unwrap_or_default().trim();
     first.starts_with('#') && first.contains(".toml") && !first.contains("pinion.toml")
+        || first.starts_with("[mcp_servers.")
 }
 
 #[test]
@@ -73,7 +74,9 @@ fn every_plan_parses() {
                 continue;
             }
             let whole = text.lines().any(|line| line.trim_start().starts_with("version"));
-            let text = if whole { text.clone() } else { format!("version = 1\n{text}") };
+            // The reader's own key goes in place of the dots.
+            let text = text.replace("ed25519:...", &format!("ed25519:{:064}", 0));
+            let text = if whole { text } else { format!("version = 1\n{text}") };
             faults.extend(Plan::parse(&text).err().map(|e| page.fault(e.render("block", &text))));
             seen += 1;
         }
