@@ -188,6 +188,12 @@ fn links_secrets_and_addresses_are_judged() {
 }
 
 #[test]
+fn an_edit_in_plan_mode_is_left_to_the_client() {
+    let (world, (.., edit, _)) = (project(PLAN), RECORDED[0]);
+    assert_eq!(hook(&world, "claude", &edit.replace("bypassPermissions", "plan")).stdout, "");
+}
+
+#[test]
 fn bad_input_and_a_missing_pin_block() {
     let world = project(PLAN);
     for client in CLIENTS {

@@ -126,6 +126,29 @@ fn a_login_and_history_persist_and_settings_do_not_change() {
 }
 
 #[test]
+fn a_login_that_reaches_the_view_is_masked_and_held() {
+    let world = project("[shell]\nunlisted = 'contain'");
+    write_home(
+        &world,
+        ".claude/.credentials.json",
+        &json!({ "login": { "accessToken": KEY } }).to_string(),
+    );
+    let ran =
+        wrap(&world, "cp ~/.claude/.credentials.json src/copy; shell 'cat src/copy'", &[]).ok();
+    assert!(!ran.says("accessToken").says("1 sensitive").stdout.contains(KEY));
+}
+
+#[test]
+fn linked_settings_and_skills_are_seen() {
+    let world = project("");
+    write_home(&world, "dotfiles/notes.md", "own words\n");
+    write_home(&world, "dotfiles/skill/SKILL.md", "own skill\n");
+    world.sh("mkdir -p ~/.claude/skills; cd ~/.claude; ln -s ../dotfiles/notes.md CLAUDE.md; ln -s ../../dotfiles/skill /bin/sh skills").ok();
+    let ran = wrap(&world, "cd ~/.claude; cat CLAUDE.md skills/skill/SKILL.md", &[]).ok();
+    ran.says("own words").says("runs under Pinion").says("own skill");
+}
+
+#[test]
 fn a_client_that_skips_its_hook_is_contained_and_the_log_says_so() {
     let world = project("");
     wrap(&world, "rm b.txt", &[]).ok().says("never called its hook").says("1 deletion");

@@ -48,6 +48,9 @@ fn wrap_client(client: Client, args: Args, project: &Project, signals: Signals) 
     let prepare = |gate: &Gate| {
         Ok(Launch::prepare(client, &site, gate, cwd.components().collect(), args.words.clone())?)
     };
+    let earlier =
+        args.job.job.as_ref().map(|name| Record::open(&site, name)).transpose()?.flatten();
+    let began_unchanged = earlier.is_none_or(|record| !record.has_view());
     let (session, launch) = open(project, &args.job, prepare)?;
     let supervisor =
         session.supervisor().ok_or_else(|| Failure::new("the job has no supervisor here"))?;
@@ -65,7 +68,7 @@ fn wrap_client(client: Client, args: Args, project: &Project, signals: Signals) 
 
     let changed = summary::print(&record, Some(client))?;
     let ended = ended?;
-    if changed && ended.heard == 0 && args.job.job.is_none() {
+    if changed && ended.heard == 0 && began_unchanged {
         record.log()?.append("unhooked", json!({ "client": client.name(), "matching": "none" }))?;
         print::warning(
             "the client never called its hook, so it was contained, but its calls were not matched",

@@ -17,6 +17,8 @@ pub struct Payload {
     #[serde(default)]
     pub transcript_path: Option<String>,
     pub cwd: String,
+    #[serde(default)]
+    pub permission_mode: Option<String>,
     hook_event_name: String,
     pub tool_name: String,
     pub tool_input: Map<String, Value>,

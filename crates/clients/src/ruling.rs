@@ -50,7 +50,16 @@ pub(crate) fn rule(
     {
         return as_sent(Ok("the client's own files"));
     }
-    Reply::of(&ground.own(&ClientUse { tool, calls: &calls, repeats }))
+    match Reply::of(&ground.own(&ClientUse { tool, calls: &calls, repeats })) {
+        // The person has told the client to change nothing yet, and a yes would overrule that.
+        Reply::Allow
+            if payload.permission_mode.as_deref() == Some("plan")
+                && calls.iter().filter_map(target).any(|(_, writing)| writing) =>
+        {
+            Reply::Abstain
+        }
+        reply => reply,
+    }
 }
 
 fn target(call: &Call) -> Option<(&str, bool)> {

@@ -43,6 +43,25 @@ impl Login {
         Ok(self)
     }
 
+    /// The secret parts of the login.
+    pub fn tokens(&self) -> Vec<String> {
+        fn below(value: &Value) -> Vec<String> {
+            let fields = value.as_object().into_iter().flatten();
+            let found = fields.flat_map(|(key, value)| match value.as_str() {
+                Some(text) if key.to_lowercase().ends_with("token") => vec![text.into()],
+                _ => below(value),
+            });
+            found.collect()
+        }
+        below(
+            &self
+                .agreed
+                .as_deref()
+                .and_then(|text| serde_json::from_str(text).ok())
+                .unwrap_or_default(),
+        )
+    }
+
     /// Copies whichever side changed. What fails is tried again next time.
     pub fn reconcile(&mut self) {
         for (from, to) in [(&self.home, &self.copy), (&self.copy, &self.home)] {

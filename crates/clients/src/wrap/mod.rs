@@ -75,7 +75,9 @@ impl Launch {
     ) -> Result<Ended, Error> {
         let (record, gate) = (supervisor.record(), supervisor.gate());
         let starting = cells::begin(record.level())?;
+        let store = Store::open(self.client, record.site(), &self.profile)?;
         let mut secrets = std::mem::take(&mut self.profile.secrets);
+        secrets.extend(store.tokens());
         secrets.extend(
             self.profile.server.iter().filter_map(|to| Some(to.key.as_ref()?.value.clone())),
         );
@@ -85,7 +87,6 @@ impl Launch {
         let (parts, mut scratch) = (Parts::new(record, gate.plan()), Scratch::new(record)?);
         let route = Route::new(&gate.plan().network, &record.site().home)?;
         let proxy_setup = ProxySetup::new(&route, PROXY_PORT, Path::new(FOLDER))?;
-        let store = Store::open(self.client, record.site(), &self.profile)?;
         let socket_folder = scratch.folder()?;
         let caller = Caller::of_this_process(gate.plan());
         let desk = Desk::open(&socket_folder, self.client, supervisor, caller.clone())?;

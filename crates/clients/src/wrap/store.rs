@@ -58,8 +58,12 @@ impl Store {
         Ok(Self { dir, own, site: site.clone(), logins })
     }
 
+    pub fn tokens(&self) -> impl Iterator<Item = String> {
+        self.logins.iter().flat_map(Login::tokens)
+    }
+
     pub fn mounts(&self, profile: &Profile) -> Vec<Mount> {
-        let at = &profile.folder;
+        let (at, system) = (&profile.folder, pinion_job::cells::system_mounts());
         let mut mounts = vec![Mount::writable(&self.dir, at)];
         for entry in fs::read_dir(&self.own).into_iter().flatten().flatten() {
             let name = entry.file_name();
@@ -74,7 +78,8 @@ impl Store {
                     (inner.path().read_link(), self.real(&inner.path()))
                 {
                     let spelled = lexical(&at.join(&name).join(target));
-                    if !spelled.starts_with(at) && !spelled.starts_with(&self.site.root) {
+                    let mut seen = system.iter().map(Mount::at).chain([&**at, &*self.site.root]);
+                    if !seen.any(|folder| spelled.starts_with(folder)) {
                         mounts.push(Mount::read_only(real, spelled));
                     }
                 }
