@@ -12,6 +12,8 @@ mod world;
 use clients_support::{KEY, Model, write_home};
 use serde_json::json;
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use world::{Ran, World};
 
@@ -102,6 +104,37 @@ fn the_relay_adds_the_key_and_refuses_provider_side_fetching() {
     let requests = model.requests();
     assert!(requests.len() == 1 && requests[0].0.contains(&format!("x-api-key: {KEY}\r\n")));
     assert_eq!(events(&world, "relay").len(), 1);
+}
+
+#[test]
+fn the_relay_streams_hides_a_quoted_key_and_follows_no_redirect() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", server.local_addr().unwrap());
+    let replies = [
+        "200 OK\r\ntransfer-encoding: chunked\r\n\r\n6\r\nearly\n\r\n".to_owned(),
+        format!(
+            "401 No\r\nconnection: close\r\ncontent-length: {}\r\n\r\nbad {KEY}",
+            KEY.len() + 4
+        ),
+        format!("307 Moved\r\nlocation: {url}/elsewhere\r\ncontent-length: 0\r\n\r\n"),
+    ];
+    // The first reply never ends, so only a relay that streams passes any of it on.
+    let serving = std::thread::spawn(move || {
+        replies.map(|reply| {
+            let (mut stream, _) = server.accept().unwrap();
+            BufReader::new(&stream).read_until(b'}', &mut Vec::new()).unwrap();
+            write!(stream, "HTTP/1.1 {reply}").unwrap();
+            stream
+        })
+    });
+    let script = "timeout 60 grep -m1 early <(post /v1/messages {}) || exit; post /v1/messages {}; post /v1/messages {}";
+    let ran =
+        wrap(&project(""), script, &[("ANTHROPIC_BASE_URL", &url), ("ANTHROPIC_API_KEY", KEY)])
+            .ok();
+    assert!(
+        !ran.says("early").says("401").says("bad ").says("is not followed").stdout.contains(KEY)
+    );
+    serving.join().unwrap();
 }
 
 #[test]
