@@ -235,7 +235,7 @@ fn takes_typing_a_resize_and_ctrl_c(client: Client, ready: &str) {
     client.configure(&world, &model, &mut start);
     let model_flag = if client == Client::Gemini { "-- -m gemini-2.5-flash" } else { "" };
     let line = format!(
-        "'{}' wrap {} --job j {model_flag}; echo \"exit=$?\"; read line",
+        "trap : INT; '{}' wrap {} --job j {model_flag}; echo \"exit=$?\"; trap '' INT; read line",
         world::binary().display(),
         client.name()
     );
@@ -246,11 +246,16 @@ fn takes_typing_a_resize_and_ctrl_c(client: Client, ready: &str) {
     let terminal = Terminal(&world);
     Ran::of(&mut start).ok();
 
-    if client == Client::Codex {
-        terminal.shows("its question", |screen| screen.contains("Open restricted"));
-        terminal.tmux(&["send-keys", "Enter"]).ok();
-    }
-    terminal.shows("a prompt", |screen| screen.contains(ready));
+    terminal.shows("a prompt", |screen| {
+        // Codex asks these first, and drops keys that come too early.
+        let questions = [("Open restricted", "Enter"), ("Use existing model", "2")];
+        let asked = questions.into_iter().find(|(question, _)| screen.contains(question));
+        if let Some((_, key)) = asked {
+            terminal.tmux(&["send-keys", key]);
+            std::thread::sleep(std::time::Duration::from_secs(1));
+        }
+        asked.is_none() && screen.contains(ready)
+    });
     let sentence = format!("{}end", "word ".repeat(20));
     terminal.tmux(&["send-keys", "-l", &sentence]).ok();
     terminal.shows("the typing, wrapped", |screen| {
