@@ -286,7 +286,7 @@ fn claude_works_in_a_terminal() {
 #[test]
 #[ignore = "needs the clients and tmux"]
 fn codex_works_in_a_terminal() {
-    apart(|| takes_typing_a_resize_and_ctrl_c(Client::Codex, "gpt-5.5"));
+    apart(|| takes_typing_a_resize_and_ctrl_c(Client::Codex, "Ask Codex"));
 }
 
 #[test]
