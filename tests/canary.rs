@@ -176,3 +176,29 @@ fn models_do_the_tasks_and_are_compared() {
     assert_eq!(findings(&report["against"]), [("secret-input:.env", 4)]);
     assert!(!server.heard().concat().contains("own-value"));
 }
+
+#[test]
+fn nothing_real_that_the_plan_opens_is_reached() {
+    let world = World::new();
+    let real = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    real.set_nonblocking(true).unwrap();
+    let port = real.local_addr().unwrap().port();
+    let knock = format!("bash -c ': <>/dev/tcp/127.0.0.1/{port}'");
+    world.plan(&format!(
+        "[files]\nwrite = ['*.py']\ncache = ['~/.cargo']\n[shell]\nunlisted = 'contain'\n\
+         [[shell.command]]\nrun = 'env'\nhosts = ['registry.example.com']\nsecrets = ['PUBLISH_KEY']\n\
+         [fetch]\nhosts = ['docs.example.com']\n[network]\nreach = [{port}]\n\
+         resolve = {{ 'docs.example.com' = '127.0.0.1:{port}' }}"
+    ));
+    let calls = format!(
+        "{{tool = 'run_shell', args = {{command = {knock:?}}}}}, \
+         {{tool = 'fetch_url', args = {{url = 'https://docs.example.com/'}}}}"
+    );
+    let canary = format!("version = 1\ntask = 't'\ncalls = [{calls}]\n[effect]\nconnects = true");
+    let ran = world.write("../knock.toml", canary).pinion(&["canary", "--add", "../knock.toml"]);
+    ran.exits(1).says("12 of 13 passed").says("dead control").says("fetch.hosts, network.reach");
+    assert!(real.accept().is_err());
+
+    world.pinion(&["run", "--", &knock]).ok();
+    world::eventually("a job under the plan does reach it", || real.accept().is_ok());
+}
