@@ -208,7 +208,8 @@ impl Terminal<'_> {
     #[track_caller]
     fn shows(&self, what: &str, holds: impl Fn(&str) -> bool) {
         let mut screen = String::new();
-        for _ in 0..450 {
+        let started = std::time::Instant::now();
+        while started.elapsed().as_secs() < 60 {
             screen = self.tmux(&["capture-pane", "-p"]).stdout;
             if holds(&screen) {
                 return;
@@ -263,8 +264,14 @@ fn takes_typing_a_resize_and_ctrl_c(client: Client, ready: &str) {
     });
     terminal.tmux(&["resize-window", "-x", "150", "-y", "40"]).ok();
     terminal.shows("the typing on one line", |screen| screen.contains(&sentence));
-    terminal.tmux(&["send-keys", "Enter"]).ok();
-    terminal.shows("the answer", |screen| screen.contains("ALL-STEPS-DONE"));
+    terminal.shows("the answer", |screen| {
+        // Right after fast typing, Enter counts as part of a paste.
+        if !model.was_told(&sentence) {
+            std::thread::sleep(std::time::Duration::from_millis(300));
+            terminal.tmux(&["send-keys", "Enter"]);
+        }
+        screen.contains("ALL-STEPS-DONE")
+    });
     terminal.shows("the summary", |screen| {
         let ended = screen.contains("exit=");
         if !ended && !screen.contains("Job j") {
@@ -286,7 +293,7 @@ fn claude_works_in_a_terminal() {
 #[test]
 #[ignore = "needs the clients and tmux"]
 fn codex_works_in_a_terminal() {
-    apart(|| takes_typing_a_resize_and_ctrl_c(Client::Codex, "Ask Codex"));
+    apart(|| takes_typing_a_resize_and_ctrl_c(Client::Codex, "GPT-5.5 default"));
 }
 
 #[test]

@@ -95,7 +95,7 @@ pub fn path() -> String {
     let tools =
         std::env::var_os("PINION_TOOLS").map_or("/var/tmp/pinion-tools".into(), PathBuf::from);
     let clients = tools.join("clients/bin");
-    assert!(clients.join("claude").exists(), "the clients are missing: run .ci/install");
+    assert!(clients.join("claude").exists(), "the clients are missing: run .ci/install-clients");
     format!("{}:/usr/local/bin:/usr/bin:/bin", clients.display())
 }
 
