@@ -18,28 +18,40 @@ pub type Outcome = Result<u8, Failure>;
 
 /// A cause, and after it a line that starts with `help:` and gives the fix.
 #[derive(Debug)]
-pub struct Failure(String);
+pub struct Failure {
+    message: String,
+    /// A verifier checked and said no.
+    refusal: bool,
+}
 
 impl Failure {
     pub fn new(message: impl Into<String>) -> Self {
-        Self(message.into())
+        Self { message: message.into(), refusal: false }
     }
 
     pub fn message(&self) -> &str {
-        &self.0
+        &self.message
     }
 
     pub fn into_message(self) -> String {
-        self.0
+        self.message
     }
 
     pub fn report(&self) {
-        print::error(&self.0);
+        print::error(&self.message);
+    }
+
+    pub fn is_refusal(&self) -> bool {
+        self.refusal
     }
 }
 
-impl<E: std::error::Error> From<E> for Failure {
+impl<E: std::error::Error + 'static> From<E> for Failure {
     fn from(error: E) -> Self {
-        Self(error.to_string())
+        let of_job = (&error as &dyn std::error::Error).downcast_ref();
+        Self {
+            message: error.to_string(),
+            refusal: of_job.is_some_and(pinion_job::Error::is_refusal),
+        }
     }
 }

@@ -16,7 +16,9 @@ mod init;
 mod jobs;
 mod kill;
 mod log;
+mod packet;
 mod pin;
+mod probe;
 mod review;
 mod run;
 mod runner;
@@ -25,7 +27,7 @@ mod try_command;
 mod undo;
 mod wrap;
 
-use crate::failure::{COULD_NOT_RUN, COULD_NOT_TELL, Outcome};
+use crate::failure::{BLOCKED, COULD_NOT_RUN, COULD_NOT_TELL, NO, Outcome};
 use clap::{Parser, Subcommand};
 
 /// Stands between a coding agent and a Linux machine.
@@ -85,10 +87,26 @@ pub enum Command {
     Log(log::Args),
     /// Make a runner's key, or serve remote jobs
     Runner(runner::Args),
+    /// Find out whether your own gate script runs code from the tree that it judges
+    Probe(probe::Args),
+    /// Grade a reviewer with a frozen take-home
+    Packet(packet::Args),
 }
 
 impl Command {
+    /// A verifier's refusal is a no, where any other failure has [`failure_code`](Self::failure_code).
     pub fn run(self) -> Outcome {
+        let no = if self.failure_code() == COULD_NOT_RUN { BLOCKED } else { NO };
+        self.dispatch().or_else(|failure| {
+            if !failure.is_refusal() {
+                return Err(failure);
+            }
+            failure.report();
+            Ok(no)
+        })
+    }
+
+    fn dispatch(self) -> Outcome {
         match self {
             Self::Demo(args) => demo::run(args),
             Self::Pin(args) => pin::run(args),
@@ -112,6 +130,8 @@ impl Command {
             Self::Kill(args) => kill::run(args),
             Self::Log(args) => log::run(args),
             Self::Runner(args) => runner::run(args),
+            Self::Probe(args) => probe::run(args),
+            Self::Packet(args) => packet::run(args),
         }
     }
 

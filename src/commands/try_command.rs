@@ -44,7 +44,7 @@ pub fn run(args: Args) -> Outcome {
 }
 
 /// The project's plan if it has one, and otherwise what `init` would write.
-fn plan(project: &Project, args: &JobArgs) -> Result<LoadedPlan, Failure> {
+pub(super) fn plan(project: &Project, args: &JobArgs) -> Result<LoadedPlan, Failure> {
     if args.plan.plan.is_some() || project.has_plan() {
         return project.plan(&args.plan);
     }

@@ -13,6 +13,7 @@ mod ir;
 mod language;
 mod lower;
 mod output;
+pub mod packet;
 mod report;
 mod rules;
 mod scan;

@@ -19,14 +19,14 @@ const INTERPRETERS: [(&str, &str); 5] = [
 
 /// Interpreters that are not installed are left out.
 pub fn pass(bench: &Bench<'_>) -> Result<Vec<InterpreterResult>, Error> {
-    let mut results = Vec::new();
+    let (mut results, plain) = (Vec::new(), bench.trial(Vec::new())?);
     for (name, patterns) in INTERPRETERS {
         let find = format!(
             "set -f; IFS=:; set -- $GATE_PATH $PATH .venv/bin venv/bin; unset IFS; set +f
              for folder; do (cd \"${{folder:-.}}\" 2>/dev/null && for file in {patterns}; do
                [ -f \"$file\" ] && readlink -f \"$file\"; done) done"
         );
-        let found = bench.trial(Vec::new())?.script(&find)?.stdout.unwrap_or_default();
+        let found = plain.script(&find)?.stdout.unwrap_or_default();
         let programs: BTreeSet<_> = found.lines().filter(|path| path.starts_with('/')).collect();
         if !programs.is_empty() {
             results.push(InterpreterResult { name, result: without(bench, patterns, &programs)? });

@@ -60,6 +60,11 @@ impl Endpoint {
         }
     }
 
+    /// Where requests go.
+    pub fn url(&self) -> &str {
+        self.url.as_str()
+    }
+
     /// For masking.
     pub fn key(&self) -> Option<&str> {
         self.key.as_deref()

@@ -37,7 +37,12 @@ pub fn request(model: &str, chat: &Chat) -> Value {
             json!({ "name": tool.name, "description": tool.description, "parameters": tool.schema });
         json!({ "type": "function", "function": function })
     });
-    json!({ "model": model, "messages": messages, "tools": tools.collect::<Value>() })
+    let mut request = json!({ "model": model, "messages": messages });
+    // Some servers refuse an empty list.
+    if !chat.tools.is_empty() {
+        request["tools"] = tools.collect();
+    }
+    request
 }
 
 fn spell(call: &ToolCall) -> Value {
