@@ -9,6 +9,7 @@ mod completions;
 mod demo;
 mod diff;
 mod discard;
+mod doctor;
 #[cfg(test)]
 mod documented;
 pub mod hook;
@@ -85,6 +86,8 @@ pub enum Command {
     Kill(kill::Args),
     /// Show or verify a job's log
     Log(log::Args),
+    /// Try each mechanism of the sandbox, and print the cure for what fails
+    Doctor(doctor::Args),
     /// Make a runner's key, or serve remote jobs
     Runner(runner::Args),
     /// Find out whether your own gate script runs code from the tree that it judges
@@ -128,6 +131,7 @@ impl Command {
             Self::Undo(args) => undo::run(args),
             Self::Discard(args) => discard::run(args),
             Self::Kill(args) => kill::run(args),
+            Self::Doctor(args) => doctor::run(args),
             Self::Log(args) => log::run(args),
             Self::Runner(args) => runner::run(args),
             Self::Probe(args) => probe::run(args),

@@ -1,0 +1,57 @@
+//! `pinion doctor`
+
+use crate::failure::{NO, Outcome, YES};
+use crate::jobs::Sandbox;
+use crate::print::{self, BOLD, RED, paint};
+use crate::project::{PlanArgs, Project};
+use pinion_gate::text::{escape_block, escape_line};
+use pinion_job::Level;
+use pinion_job::cells::doctor::{self, Check, Cure};
+use serde_json::json;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  pinion doctor --json")]
+pub struct Args {
+    /// The level that must work for exit code 0
+    #[arg(long, env = "PINION_SANDBOX", value_name = "LEVEL", default_value = "namespaces")]
+    sandbox: Sandbox,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let report = doctor::examine(&Project::find(&PlanArgs::default())?.state)?;
+    let level = Level::from(args.sandbox);
+    let ok = report.levels.contains(&level);
+    if args.json {
+        print::json(
+            &json!({ "ok": ok, "level": level, "levels": report.levels, "checks": report.checks }),
+        );
+    } else {
+        report.checks.iter().for_each(show);
+        print::out(format_args!("\n{}", paint(BOLD, verdict(&report.levels))));
+    }
+    Ok(if ok { YES } else { NO })
+}
+
+fn show(check: &Check) {
+    let mark = if check.ok { "ok  ".into() } else { paint(RED.bold(), "FAIL") };
+    print::out(format_args!("{mark}  {:<10}  {}", check.name, escape_line(&check.detail)));
+    if let Some(Cure { cause, fix }) = &check.cure {
+        for line in escape_block(&format!("Most likely {cause}.\n{fix}")).lines() {
+            print::out(format_args!("{:6}{line}", ""));
+        }
+    }
+}
+
+fn verdict(levels: &[Level]) -> &'static str {
+    match levels {
+        [] => "No level works here, so Pinion will run no command.",
+        [Level::Landlock] => {
+            "Only the weaker level works: choose it with `--sandbox landlock` or PINION_SANDBOX=landlock."
+        }
+        [Level::Namespaces] => "The default level works. The landlock level does not.",
+        _ => "Both levels work.",
+    }
+}
