@@ -1,11 +1,13 @@
 //! The `pinion` binary: arguments, printing and wiring.
 
 mod agent;
+mod approvals;
 mod changes;
 mod command_line;
 mod commands;
 mod detect;
 mod failure;
+mod history;
 #[allow(dead_code, reason = "shared by commands that are being added")]
 mod jobs;
 mod lines;

@@ -71,6 +71,7 @@ pub fn run(
     json: bool,
 ) -> Outcome {
     let nudges = forward(signals)?;
+    crate::approvals::notice::if_it_waits(project, job, &proposal);
     let answer = with_stdio(|stdio| {
         job.submit(
             proposal,

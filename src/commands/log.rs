@@ -1,11 +1,11 @@
 //! `pinion log`
 
 use crate::failure::{NO, Outcome, YES};
+use crate::history::{Fate, History, Step};
 use crate::jobs::PickArgs;
 use crate::{log_text, print};
 use pinion_job::{Record, log};
 use serde_json::{Value, json};
-use std::collections::HashMap;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  pinion log --blocked\n  pinion log --job fix --verify")]
@@ -31,46 +31,38 @@ pub fn run(args: Args) -> Outcome {
     let show = |entry: &Value| {
         if args.json { print::json(entry) } else { print::out(log_text::describe(entry)) }
     };
-    let (mut code, mut shown) = (YES, 0);
-    // Calls that were permitted and have no result yet: a condition of the permit can still fail.
-    let mut open: HashMap<u64, Value> = HashMap::new();
+    if args.blocked {
+        return blocked(&record, args.json, show);
+    }
+    let mut code = YES;
     for entry in log::entries(record.dir())? {
-        let Ok(mut entry) = entry.inspect_err(|error| print::warning(&error.to_string())) else {
-            code = NO;
-            continue;
-        };
-        if args.blocked {
-            let number = entry["call"].as_u64().unwrap_or(0);
-            match entry["event"].as_str() {
-                Some("call" | "connection") if entry["verdict"] == "block" => {}
-                Some("call") => {
-                    open.insert(number, entry);
-                    continue;
-                }
-                Some("result") => {
-                    let Some(mut call) =
-                        open.remove(&number).filter(|_| entry["status"] == "blocked")
-                    else {
-                        continue;
-                    };
-                    (call["verdict"], call["reason"], call["rule"]) =
-                        ("block".into(), entry["reason"].take(), entry["rule"].take());
-                    entry = call;
-                }
-                _ => continue,
+        match entry {
+            Ok(entry) => show(&entry),
+            Err(error) => {
+                print::warning(&error.to_string());
+                code = NO;
             }
         }
-        show(&entry);
-        shown += 1;
-    }
-    let mut waiting: Vec<_> =
-        open.into_iter().filter(|(_, call)| call["verdict"] == "ask").collect();
-    waiting.sort_by_key(|(number, _)| *number);
-    waiting.iter().for_each(|(_, call)| show(call));
-    if shown + waiting.len() == 0 && args.blocked && !args.json {
-        print::out(format_args!("No call of {} was blocked.", record.name()));
     }
     Ok(code)
+}
+
+/// Calls that did not run or still wait, and refused connections, in the log's order.
+fn blocked(record: &Record, json: bool, show: impl Fn(&Value)) -> Outcome {
+    let history = History::read(record, 0)?;
+    let calls = history.calls.values().filter(|step| step.fate() != Fate::Permitted);
+    let refused = history.events.iter().filter(|event| event["verdict"] == "block").cloned();
+    let mut entries: Vec<_> = calls.map(Step::settled).chain(refused).collect();
+    entries.sort_by_key(|entry| entry["seq"].as_u64());
+    entries.iter().for_each(show);
+    if history.damaged > 0 {
+        print::warning("the log has lines that are no event\nhelp: run `pinion log --verify`");
+        return Ok(NO);
+    }
+    if entries.is_empty() && !json {
+        print::out(format_args!("No call of {} was blocked.", record.name()));
+    }
+    Ok(YES)
 }
 
 fn verify(record: &Record, json: bool) -> Outcome {

@@ -2,6 +2,7 @@
 
 mod agent;
 mod apply;
+mod approve;
 mod calls;
 mod canary;
 mod check;
@@ -94,6 +95,8 @@ pub enum Command {
     Probe(probe::Args),
     /// Grade a reviewer with a frozen take-home
     Packet(packet::Args),
+    /// Add a call's command, exactly, to its job's plan
+    Approve(approve::Args),
 }
 
 impl Command {
@@ -136,6 +139,7 @@ impl Command {
             Self::Runner(args) => runner::run(args),
             Self::Probe(args) => probe::run(args),
             Self::Packet(args) => packet::run(args),
+            Self::Approve(args) => approve::run(args),
         }
     }
 

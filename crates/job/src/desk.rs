@@ -166,7 +166,11 @@ impl Desk {
             Decision::Refuse(refusal) => {
                 return Answer { call, ..Answer::blocked(refusal.reason()) };
             }
-            _ => ask(gate, || (!self.is_stopped()).then(|| self.gate()), proposal, attachment),
+            _ => {
+                let current = || (!self.is_stopped()).then(|| self.gate());
+                ask(gate, current, proposal, attachment)
+                    .and_then(|permit| self.log.append_permit(call, permit))
+            }
         };
         let mut answer = match &permit {
             _ if self.is_stopped() => Answer::default(),

@@ -232,11 +232,7 @@ impl Record {
         let mut plan =
             Plan::parse(text).map_err(|error| Error::new(error.render("the job's plan", text)))?;
         for command in &self.facts.approved {
-            if command.cwd.is_none() && command.hosts.is_empty() {
-                plan.shell.allow.push(command.run.clone());
-            } else {
-                plan.shell.command.push(command.clone());
-            }
+            plan.shell.add(command.clone());
         }
         let plan_file = self.facts.plan_file.clone().and_then(ProjectPath::new);
         Ok(Gate::new(plan, &self.site.root).with_plan_file(plan_file))

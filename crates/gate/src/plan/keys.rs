@@ -136,7 +136,30 @@ pub struct ShellCommand {
     pub dry_run: bool,
 }
 
+impl Shell {
+    /// Takes in a command that a person approved. Only the first entry that matches a line counts,
+    /// so one that is there already gains the hosts.
+    pub fn add(&mut self, command: ShellCommand) {
+        match self.position(&command).and_then(|index| self.command.get_mut(index)) {
+            Some(entry) => entry.hosts.extend(command.hosts),
+            None if command.is_plain() => self.allow.push(command.run),
+            None => self.command.push(command),
+        }
+    }
+
+    /// The entry with this very line and folder.
+    pub fn position(&self, command: &ShellCommand) -> Option<usize> {
+        let same = |it: &ShellCommand| it.run == command.run && it.folder() == command.folder();
+        self.command.iter().position(same)
+    }
+}
+
 impl ShellCommand {
+    /// Whether a line of `shell.allow` says as much.
+    pub fn is_plain(&self) -> bool {
+        self.cwd.is_none() && self.grant().is_none() && !self.dry_run
+    }
+
     pub fn folder(&self) -> ProjectPath {
         self.cwd.as_ref().map(Folder::path).unwrap_or_default()
     }

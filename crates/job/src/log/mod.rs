@@ -10,6 +10,7 @@ pub use read::{Flaw, entries, verify};
 use crate::error::{Context, Error};
 use crate::{locked, sha256};
 use pinion_gate::secrets::Masker;
+use pinion_gate::{Permit, Reason, Refusal};
 use rustix::fs::{FlockOperation, flock};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -103,6 +104,13 @@ impl Log {
     /// Appends a call, and returns its number.
     pub fn append_call(&self, fields: Value) -> Result<u64, Error> {
         self.write("call", fields).map(|head| head.calls)
+    }
+
+    /// A call that waited is logged with the rule that lets it run, before it does.
+    pub(crate) fn append_permit(&self, call: u64, permit: Permit) -> Result<Permit, Refusal> {
+        let fields = json!({ "call": call, "verdict": permit.verdict(), "rule": permit.rule() });
+        let unlogged = |error| Refusal::new(Reason::NotInPlan, format!("approved, but {error}"));
+        self.append("permit", fields).map(|()| permit).map_err(unlogged)
     }
 
     pub(crate) fn head(&self) -> Result<Head, Error> {

@@ -39,7 +39,11 @@ impl Supervisor {
             Decision::Refuse(refusal) => {
                 return Answer { call, ..Answer::blocked(refusal.reason()) };
             }
-            _ => ask(gate, || (!self.is_stopped()).then(|| self.gate()), proposal, attachment),
+            _ => {
+                let current = || (!self.is_stopped()).then(|| self.gate());
+                ask(gate, current, proposal, attachment)
+                    .and_then(|permit| self.log.append_permit(call, permit))
+            }
         };
         let outcome = match self.why_stopped() {
             None => {

@@ -1,0 +1,293 @@
+//! `pinion approve`
+
+use crate::approvals::{self, save::Draft};
+use crate::failure::{Failure, NO, Outcome, YES};
+use crate::history::{Fate, History, Step};
+use crate::jobs::{self, PickArgs};
+use crate::print::{self, BOLD, YELLOW, paint};
+use crate::project::{self, PlanArgs, Project};
+use crate::{log_text, plan_report};
+use pinion_gate::Host;
+use pinion_gate::plan::{ShellCommand, Stage};
+use pinion_gate::text::escape_line;
+use pinion_job::Record;
+use pinion_job::log::Head;
+use serde_json::{Value, json};
+use std::io::{IsTerminal, Write, stderr, stdin};
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("what").args(["call", "used"]), after_help = "Examples:
+  pinion approve
+  pinion approve 7 --job fix --host registry.example.com --save
+  pinion approve --used --save")]
+pub struct Args {
+    /// The call's number in the log; without it, the calls that wait are listed
+    call: Option<u64>,
+    #[command(flatten)]
+    pick: PickArgs,
+    /// Let the command connect to this host; may be repeated
+    #[arg(long = "host", value_name = "HOST", requires = "call", conflicts_with = "used")]
+    hosts: Vec<Host>,
+    /// Also add it to the plan's file, and pin that again
+    #[arg(long, requires = "what")]
+    save: bool,
+    /// Show the plan with every command that the job ran listed, and all others blocked
+    #[arg(long)]
+    used: bool,
+    /// Do not ask, even on a terminal
+    #[arg(long, short)]
+    yes: bool,
+    /// Print JSON; what a person is to read goes to standard error
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let project = args.pick.project()?;
+    let plan = PlanArgs { plan: args.pick.plan.clone() };
+    match args.call {
+        Some(number) => args.approve(&project, &plan, number),
+        None if args.used => args.make_strict(&project, &plan),
+        None => args.list(&project),
+    }
+}
+
+impl Args {
+    fn approve(&self, project: &Project, plan: &PlanArgs, number: u64) -> Outcome {
+        let has_it = |job: &Record| {
+            (self.save || !job.is_applied())
+                && Head::of(job.dir()).is_ok_and(|head| head.calls >= number)
+        };
+        let unknown = || {
+            Failure::new(format!("there is no call {number}\nhelp: `pinion log` numbers the calls"))
+        };
+        let job = self.pick.only(project, &format!("have a call {number}"), has_it)?;
+        let mut job = job.ok_or_else(unknown)?;
+        let history = History::read(&job, 0)?;
+        let step = history.calls.get(&number).ok_or_else(unknown)?;
+        let wanted = approvals::entry(step, &project.root, &self.hosts)?;
+        let amendment = self.amendment(&job, &wanted)?;
+        let mut draft = self.save.then(|| Draft::open(project, plan)).transpose()?;
+        if let Some(draft) = &mut draft {
+            if draft.holds_secret(&job, &wanted)? {
+                return Err(Failure::new(format!(
+                    "call {number} seems to hold a secret, so nothing was approved or saved\n\
+                     help: leave out --save, or keep the secret in a variable that `secrets` names"
+                )));
+            }
+            draft.add(&wanted)?;
+        }
+        let draft = draft.filter(Draft::changes_anything);
+
+        self.say(describe(&job, &history, step, &self.hosts));
+        draft.iter().for_each(|draft| self.show(draft));
+        let widens = amendment.is_some() || draft.is_some();
+        if widens && !self.confirmed("Approve this command?")? {
+            self.say("Not approved.");
+            return Ok(NO);
+        }
+        draft.as_ref().map(Draft::save).transpose()?;
+        let mut fields = json!({
+            "call": number, "command": wanted.run, "cwd": wanted.cwd, "hosts": wanted.hosts,
+            "saved": draft.is_some(),
+        });
+        if widens {
+            job.log()?.append("approve", fields.clone())?;
+        }
+        amendment.map(|command| job.approve(command)).transpose()?;
+        if self.json {
+            (fields["job"], fields["changed"]) = (job.name().into(), widens.into());
+            print::json(&fields);
+            return Ok(YES);
+        }
+        print::out(match step.fate() {
+            _ if !widens => "\nThe plan lists this command already.",
+            _ if job.is_applied() => "\nApproved.",
+            Fate::Waiting => "\nApproved. If the call still waits, it runs now.",
+            _ => "\nApproved. The call is not repeated; the job may now run this command.",
+        });
+        draft.iter().for_each(|draft| print::out(saved(draft, plan)));
+        Ok(YES)
+    }
+
+    /// What the job's own plan lacks. An approval that could have no effect is refused.
+    fn amendment(
+        &self,
+        job: &Record,
+        wanted: &ShellCommand,
+    ) -> Result<Option<ShellCommand>, Failure> {
+        if job.is_applied() {
+            return self.save.then_some(None).ok_or_else(|| {
+                Failure::new(format!(
+                    "job {} has been applied, and is closed\nhelp: add --save to keep the command for new jobs",
+                    job.name()
+                ))
+            });
+        }
+        let gate = job.gate()?;
+        let lacks = match gate.plan().stage {
+            Stage::Read | Stage::Write => "runs no commands",
+            Stage::DryRun if !wanted.hosts.is_empty() => "gives no command the network",
+            _ => return approvals::missing(gate.plan(), gate.root(), wanted),
+        };
+        Err(Failure::new(format!(
+            "the job's stage {lacks}\nhelp: raise `stage` in the plan, pin it, and start a new job"
+        )))
+    }
+
+    fn make_strict(&self, project: &Project, plan: &PlanArgs) -> Outcome {
+        let has_calls = |job: &Record| Head::of(job.dir()).is_ok_and(|head| head.calls > 0);
+        let job = self.pick.only(project, "have made calls", has_calls)?.ok_or_else(|| {
+            Failure::new("no job has made a call\nhelp: run one under unlisted = \"contain\" first")
+        })?;
+        let (gate, frozen) = (job.gate()?, project::parse("the job's plan", job.plan_text())?);
+        let (mut draft, mut added, mut skipped) = (Draft::open(project, plan)?, vec![], vec![]);
+        let history = History::read(&job, 0)?;
+        let commands = history.with_fate(Fate::Permitted).filter(|step| step.command().is_some());
+        for step in commands.filter(|step| step.call["by"] != "person") {
+            let mut wanted = match approvals::entry(step, &project.root, &[]) {
+                Ok(wanted) if !draft.holds_secret(&job, &wanted)? => wanted,
+                _ if step.call["reason"] == "in-plan" => continue,
+                _ => {
+                    skipped.push(step.number);
+                    continue;
+                }
+            };
+            let grant =
+                approvals::listed(gate.plan(), gate.root(), &wanted).and_then(|it| it.grant);
+            wanted.hosts = grant.map(|grant| grant.hosts).unwrap_or_default();
+            // What the job began with and the file now lacks, the person has taken out.
+            if approvals::missing(&frozen, gate.root(), &wanted)?.is_some() && draft.add(&wanted)? {
+                let ShellCommand { run, cwd, hosts, .. } = wanted;
+                added.push(
+                    json!({ "call": step.number, "command": run, "cwd": cwd, "hosts": hosts }),
+                );
+            }
+        }
+        draft.block_unlisted()?;
+        for number in &skipped {
+            print::warning(&format!(
+                "call {number} is left out: it seems to hold a secret, or a plan cannot spell it"
+            ));
+        }
+        let saving = self.save && draft.changes_anything();
+        if !draft.changes_anything() {
+            self.say("The plan is strict already, and lists what the job ran.");
+        } else {
+            self.say(format_args!("A strict plan from the commands of job {}", job.name()));
+            self.show(&draft);
+            if !self.save {
+                self.say("\nNothing was changed. Add --save to write this.");
+            }
+        }
+        if saving {
+            if !self.confirmed("Save this plan?")? {
+                self.say("Not saved.");
+                return Ok(NO);
+            }
+            draft.save()?;
+            self.say(format_args!("\n{}", saved(&draft, plan)));
+        }
+        if self.json {
+            let job = job.name();
+            print::json(
+                &json!({ "job": job, "commands": added, "skipped": skipped, "saved": saving }),
+            );
+        }
+        Ok(YES)
+    }
+
+    fn list(&self, project: &Project) -> Outcome {
+        let jobs = match self.pick.job {
+            Some(_) => vec![self.pick.latest(project)?],
+            None => jobs::all(project)?,
+        };
+        let mut waiting = Vec::new();
+        for job in jobs.iter().filter(|job| job.is_running()) {
+            let history = History::read(job, 0)?;
+            for step in history.with_fate(Fate::Waiting) {
+                let (name, call, args) = (job.name(), step.number, &step.call["args"]);
+                waiting.push(json!({
+                    "job": name, "call": call, "command": args["command"], "cwd": args["cwd"],
+                    "seen_in": step.call["seen_in"],
+                }));
+                if !self.json {
+                    let text = describe(job, &history, step, &[]);
+                    print::out(format_args!(
+                        "{text}\n  To let it run: pinion approve {call} --job {name}\n"
+                    ));
+                }
+            }
+        }
+        if self.json {
+            print::json(&waiting);
+        } else if waiting.is_empty() {
+            print::out("No call waits. `pinion log --blocked` shows those that were blocked.");
+        }
+        Ok(YES)
+    }
+
+    fn say(&self, text: impl std::fmt::Display) {
+        // Whoever is asked must see what about, wherever standard output goes.
+        let aside = self.json || (self.asks() && !std::io::stdout().is_terminal());
+        if aside { print::note(text) } else { print::out(text) }
+    }
+
+    fn show(&self, draft: &Draft<'_>) {
+        let lines = plan_report::differences(&draft.old, &draft.new).join("\n");
+        self.say(format_args!("\nIn {}:\n{lines}", escape_line(&draft.name)));
+    }
+
+    /// Without a terminal, running the command is the person's word.
+    fn asks(&self) -> bool {
+        !self.yes && stdin().is_terminal()
+    }
+
+    fn confirmed(&self, question: &str) -> Result<bool, Failure> {
+        if !self.asks() {
+            return Ok(true);
+        }
+        let _ = write!(stderr(), "\n{question} [y/N] ");
+        let mut answer = String::new();
+        stdin().read_line(&mut answer)?;
+        Ok(matches!(answer.trim().to_ascii_lowercase().as_str(), "y" | "yes"))
+    }
+}
+
+fn saved(draft: &Draft<'_>, plan: &PlanArgs) -> String {
+    let pinned = if plan.plan.is_none() { ", and pinned" } else { "" };
+    format!("Saved in {}{pinned}.", escape_line(&draft.name))
+}
+
+fn describe(job: &Record, history: &History, step: &Step, hosts: &[Host]) -> String {
+    let state = match step.fate() {
+        Fate::Waiting => "waits",
+        Fate::Blocked => "was blocked",
+        Fate::Permitted => "was let through",
+    };
+    let line = step.command().unwrap_or_default();
+    let folder = step.call["args"]["cwd"].as_str().filter(|folder| !folder.is_empty());
+    let mut rows = vec![
+        format!("Call {} of job {} {state}.", step.number, job.name()),
+        format!("  Command  {}", paint(BOLD, escape_line(line))),
+    ];
+    // A typed `\n` and a real line break look alike once escaped, and padding can hide a start.
+    if escape_line(line) != line || line.len() > 400 {
+        let size = format!("{} bytes, {} line breaks", line.len(), line.matches('\n').count());
+        rows.push(format!(
+            "           {}",
+            paint(YELLOW, size + "; control characters are escaped")
+        ));
+    }
+    rows.push(format!("  Folder   {}", folder.map_or("the project's root".into(), escape_line)));
+    rows.extend(hosts.iter().map(|host| format!("  Host     {}", paint(BOLD, host))));
+    if let Some(source) = step.call["seen_in"].as_u64() {
+        let call = history.calls.get(&source).map_or(&Value::Null, |source| &source.call);
+        let call: String = log_text::call(call).chars().take(200).collect();
+        let origin = format!("first seen in the output of call {source}: {call}");
+        rows.push(format!("  Origin   {}", paint(YELLOW, origin)));
+    } else if step.call["reason"] == "not-in-plan" {
+        rows.push("  Origin   not found in the job's recent output".into());
+    }
+    rows.join("\n")
+}
