@@ -18,6 +18,7 @@ mod init;
 mod jobs;
 mod kill;
 mod log;
+mod mcp;
 mod packet;
 mod pin;
 mod probe;
@@ -73,6 +74,8 @@ pub enum Command {
     Wrap(wrap::Args),
     /// Judge an agent's tool use from its hook, without a sandbox
     Hook(hook::Args),
+    /// Offer a job's tools to an MCP client, on standard input and output
+    Mcp(mcp::Args),
     /// List the project's jobs
     Jobs(jobs::Args),
     /// Show what a job changed, and what is held
@@ -128,6 +131,7 @@ impl Command {
             Self::Calls(args) => calls::run(args),
             Self::Wrap(args) => wrap::run(args),
             Self::Hook(args) => hook::run(args),
+            Self::Mcp(args) => mcp::run(args),
             Self::Jobs(args) => jobs::run(args),
             Self::Diff(args) => diff::run(args),
             Self::Apply(args) => apply::run(args),
