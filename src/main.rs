@@ -11,6 +11,7 @@ mod history;
 #[allow(dead_code, reason = "shared by commands that are being added")]
 mod jobs;
 mod lines;
+mod log_page;
 mod log_text;
 mod passthrough;
 mod plan_report;

@@ -1,14 +1,22 @@
 //! `pinion log`
 
-use crate::failure::{NO, Outcome, YES};
+use crate::failure::{Failure, NO, Outcome, YES};
 use crate::history::{Fate, History, Step};
 use crate::jobs::PickArgs;
-use crate::{log_text, print};
+use crate::project::Project;
+use crate::{log_page, log_text, print};
+use pinion_gate::text::escape_line;
 use pinion_job::{Record, log};
 use serde_json::{Value, json};
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  pinion log --blocked\n  pinion log --job fix --verify")]
+#[command(
+    after_help = "Examples:\n  pinion log --blocked\n  pinion log --job fix --verify\n  pinion log --html ~/review.html"
+)]
 pub struct Args {
     #[command(flatten)]
     pick: PickArgs,
@@ -21,10 +29,17 @@ pub struct Args {
     /// Print the events as JSON, one a line
     #[arg(long)]
     json: bool,
+    /// Write a page for reviewing the job, outside the project; `-` is standard output
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["blocked", "verify", "json"])]
+    html: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> Outcome {
-    let record = args.pick.latest(&args.pick.project()?)?;
+    let project = args.pick.project()?;
+    let record = args.pick.latest(&project)?;
+    if let Some(file) = &args.html {
+        return html(&project, &record, file);
+    }
     if args.verify {
         return verify(&record, args.json);
     }
@@ -63,6 +78,26 @@ fn blocked(record: &Record, json: bool, show: impl Fn(&Value)) -> Outcome {
         print::out(format_args!("No call of {} was blocked.", record.name()));
     }
     Ok(YES)
+}
+
+fn html(project: &Project, record: &Record, file: &Path) -> Outcome {
+    let to_file = file != Path::new("-");
+    if to_file {
+        project.refuse_inside(file)?;
+    }
+    let page = log_page::render(record)?;
+    let name = escape_line(&file.display().to_string());
+    if to_file {
+        let open = File::options().write(true).create(true).truncate(true).mode(0o600).open(file);
+        open.and_then(|mut file| file.write_all(page.html.as_bytes())).map_err(|error| {
+            Failure::new(format!("cannot write {name}: {error}\nhelp: choose another file"))
+        })?;
+        print::note(format_args!("Wrote the page of job {} to {name}.", record.name()));
+    } else {
+        print::out(page.html.trim_end());
+    }
+    page.flaws.iter().for_each(|flaw| print::warning(flaw));
+    Ok(if page.flaws.is_empty() { YES } else { NO })
 }
 
 fn verify(record: &Record, json: bool) -> Outcome {

@@ -1,0 +1,109 @@
+//! The page's changes, by class. What most needs a look comes first.
+
+use super::html::Html;
+use crate::changes::show::printable;
+use crate::failure::Failure;
+use pinion_changes::{Change, Changes, Class, Detail, Shown};
+use pinion_gate::text::escape_bytes;
+use pinion_job::Record;
+
+/// Past this much diff, changes are listed without their content.
+const DIFF_BYTES: usize = 8 << 20;
+const FILE_BYTES: usize = 256 << 10;
+const LEFT_OUT: &str = "The rest is left out here; `pinion diff` shows it.";
+
+pub fn section(page: &mut Html, job: &Record, changes: &Changes) -> Result<(), Failure> {
+    use Class::*;
+    page.raw("<h2 id=\"changes\">Changes</h2>\n");
+    if job.is_applied() {
+        page.element("p", "dim", "The job is applied. This is only where the project differs now.");
+    }
+    if changes.all().next().is_none() {
+        page.element("p", "dim", "There are no changes.");
+        return Ok(());
+    }
+    page.raw("<p class=\"dim\">Digest ").element("code", "", changes.digest()).raw("</p>\n");
+    let limit = page.size() + DIFF_BYTES;
+    for class in [Sensitive, Deletion, Unexpected, Expected, Scratch] {
+        let group: Vec<_> = changes.all().filter(|change| change.class == class).collect();
+        if !group.is_empty() {
+            let aside = if class == Scratch { ", dropped unless accepted" } else { "" };
+            page.raw("<h3>").raw(class.as_str()).raw(" ");
+            page.element("small", "", format_args!("{}{aside}", group.len())).raw("</h3>\n");
+        }
+        for change in group {
+            summary(page, change);
+            if page.size() > limit {
+                page.element("div", "note", LEFT_OUT);
+            } else if let Some(detail) = changes.detail(change)? {
+                body(page, &detail);
+            }
+            page.raw("</details>\n");
+        }
+    }
+    Ok(())
+}
+
+fn summary(page: &mut Html, change: &Change) {
+    page.raw("<details class=\"file\" open><summary>");
+    page.element("span", "dim", change.kind.as_str()).raw(" ");
+    page.element("code", "", &change.path).raw(" ");
+    if change.conflict {
+        page.element("span", "tag block", "conflict: you changed it too").raw(" ");
+    } else if change.held {
+        page.element("span", "tag contain", "held").raw(" ");
+    }
+    if change.class != Class::Expected {
+        page.element("span", "dim", change.why);
+    }
+    page.raw("</summary>");
+}
+
+fn body(page: &mut Html, detail: &Detail) {
+    match detail.modes {
+        (Some(old), Some(new)) if old != new => {
+            page.element("div", "note", format_args!("mode {old:03o} -> {new:03o}"));
+        }
+        (None, Some(new)) if new != 0o644 && new != 0o664 => {
+            page.element("div", "note", format_args!("mode {new:03o}"));
+        }
+        _ => {}
+    }
+    for (class, sign, target) in [("old", '-', &detail.links.0), ("new", '+', &detail.links.1)] {
+        if let Some(target) = target {
+            page.element("div", class, format_args!("{sign}(a link to {})", escape_bytes(target)));
+        }
+    }
+    let note = match &detail.content {
+        Shown::Folder => "a folder".into(),
+        Shown::Secret => "not shown, as it holds a secret".into(),
+        Shown::Sizes(old, new) => format!("not shown as text: {old} -> {new} bytes"),
+        Shown::Hunks(hunks) => {
+            let limit = page.size() + FILE_BYTES;
+            for hunk in hunks {
+                page.element("div", "note", &hunk.header);
+                for line in &hunk.lines {
+                    if page.size() + line.text.len() > limit {
+                        page.element("div", "note", LEFT_OUT);
+                        return;
+                    }
+                    let class = match line.sign {
+                        '+' => "new",
+                        '-' => "old",
+                        _ => "",
+                    };
+                    page.element(
+                        "div",
+                        class,
+                        format_args!("{}{}", line.sign, printable(&line.text)),
+                    );
+                    if !line.text.ends_with(b"\n") {
+                        page.element("div", "note", "\\ No newline at end of file");
+                    }
+                }
+            }
+            return;
+        }
+    };
+    page.element("div", "note", note);
+}
