@@ -138,7 +138,10 @@ fn openai(step: Option<&Step>, id: &str) -> Vec<Value> {
             json!({ "type": "custom_tool_call", "call_id": id, "name": tool, "input": input })
         }
         Some(Step { tool, input }) => {
-            json!({ "type": "function_call", "call_id": id, "name": tool, "arguments": input.to_string() })
+            // An MCP server's tools are in a namespace, written here before a dot.
+            let (namespace, name) =
+                tool.split_once('.').map_or((None, &**tool), |(a, b)| (Some(a), b));
+            json!({ "type": "function_call", "call_id": id, "namespace": namespace, "name": name, "arguments": input.to_string() })
         }
         None => {
             json!({ "type": "message", "role": "assistant", "id": "msg", "content": [{ "type": "output_text", "text": LAST_WORDS }] })
