@@ -10,6 +10,8 @@ use crate::history::{Fate, History};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use html::Html;
 use pinion_changes::{Changes, Class, Selection};
+use pinion_gate::plan::tidy;
+use pinion_gate::secrets::Masker;
 use pinion_job::{Record, log};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -55,12 +57,20 @@ pub fn render(job: &Record) -> Result<Page, Failure> {
     }
     calls::timeline(&mut page, &history);
     page.raw("<h2>Plan</h2><details><summary>As frozen when the job began</summary>");
-    page.element("pre", "", pinion_gate::plan::tidy(job.plan_text())).raw("</details>\n");
+    page.element("pre", "", plan(job)?).raw("</details>\n");
     if flaws.is_empty() {
         page.element("footer", "", "The log's hash chain was whole when this page was made.");
     }
     page.raw("</main></body></html>\n");
     Ok(Page { html: page.into(), flaws })
+}
+
+/// The log holds only the plan's hash, so nothing has masked its text yet.
+fn plan(job: &Record) -> Result<String, Failure> {
+    let proxy = job.gate()?.plan().network.proxy.clone().unwrap_or_default();
+    let login = proxy.split_once("//").and_then(|(_, rest)| rest.rsplit_once('@'));
+    let masker = Masker::new(login.map(|(login, _)| login.as_bytes().to_vec()));
+    Ok(masker.mask_str(&tidy(job.plan_text())).into())
 }
 
 fn last<'a>(history: &'a History, name: &str) -> &'a Value {

@@ -70,6 +70,17 @@ fn the_page_is_refused_inside_the_project_also_through_a_link() {
 }
 
 #[test]
+fn the_page_gives_the_agents_outcome_and_not_the_proxys_password() {
+    let world = World::new();
+    world
+        .plan(&format!("{PLAN}\n[network]\nproxy = 'http://me:decoy-4711@proxy.example.com:3128'"));
+    world.write("script", shell("touch unlisted").to_string());
+    world.pinion(&["agent", "--script", "script"]).exits(1);
+    let page = world.pinion(&["log", "--html", "-"]).ok().says("Outcome: denied");
+    assert!(!page.says("proxy.example.com").stdout.contains("decoy-4711"));
+}
+
+#[test]
 fn a_broken_log_is_named_on_the_page() {
     let world = World::new();
     world.plan(PLAN).calls("job", &[shell("true")]);

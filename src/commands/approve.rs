@@ -10,8 +10,8 @@ use crate::{log_text, plan_report};
 use pinion_gate::Host;
 use pinion_gate::plan::{ShellCommand, Stage};
 use pinion_gate::text::escape_line;
-use pinion_job::Record;
 use pinion_job::log::Head;
+use pinion_job::{Level, Record};
 use serde_json::{Value, json};
 use std::io::{IsTerminal, Write, stderr, stdin};
 
@@ -123,6 +123,12 @@ impl Args {
                     job.name()
                 ))
             });
+        }
+        if job.level() == Level::Landlock && !job.is_remote() && !wanted.hosts.is_empty() {
+            return Err(Failure::new(
+                "the job's sandbox level, landlock, gives no command the network\n\
+                 help: leave out --host, or start a new job with --sandbox namespaces",
+            ));
         }
         let gate = job.gate()?;
         let lacks = match gate.plan().stage {
