@@ -30,7 +30,11 @@ pub fn render(job: &Record) -> Result<Page, Failure> {
     let history = History::read(job, OUTPUT_BYTES)?;
     let changes = job.changes(&Selection::default());
     let mut flaws = Vec::new();
-    if let Err(flaw) = log::verify(job.dir())? {
+    let mut verdict = log::verify(job.dir())?.map(drop);
+    if verdict.is_ok() && job.is_remote() {
+        verdict = pinion_remote::verify_log(job)?.map(drop);
+    }
+    if let Err(flaw) = verdict {
         flaws.push(format!("The log is broken at line {}: {}.", flaw.line, flaw.what));
     }
     flaws

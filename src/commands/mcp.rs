@@ -1,34 +1,32 @@
 //! `pinion mcp`
 
 use crate::failure::{Outcome, YES};
-use crate::jobs::JobArgs;
+use crate::jobs::{ExecutorArgs, OpenJob};
 use crate::{passthrough, print};
 use pinion_job::Nudge;
 use pinion_job::log::Head;
 use std::io::{IsTerminal, stdin};
-use std::sync::Arc;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  claude mcp add pinion -- pinion mcp")]
 pub struct Args {
     #[command(flatten)]
-    job: JobArgs,
+    job: ExecutorArgs,
 }
 
 pub fn run(args: Args) -> Outcome {
     let signals = passthrough::catch_signals()?;
-    let (_, session) = args.job.open("mcp")?;
-    let record = session.record().clone();
+    let (_, OpenJob { executor, record }) = args.job.open("mcp")?;
     if stdin().is_terminal() {
         print::note("pinion: waiting for an MCP client on standard input; Ctrl-C ends this");
     }
     let nudges = passthrough::forward(signals)?;
     let interrupted = move || while let Ok((Nudge::Resized, _)) = nudges.receive() {};
-    let served = pinion_mcp::serve(Arc::new(session), interrupted);
+    let served = pinion_mcp::serve(executor.into(), interrupted);
 
     let unused = Head::of(record.dir()).is_ok_and(|head| head.calls == 0);
     // A client starts its servers for every chat. An empty job would become the project's latest.
-    if unused && args.job.job.is_none() {
+    if unused && args.job.job.job.is_none() {
         record.discard()?;
     } else if record.has_view() {
         let name = record.name();
