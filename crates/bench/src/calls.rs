@@ -13,7 +13,15 @@ pub fn warm() -> Result<()> {
         let mut client = Client::open(project.pinion(args))?;
         compare(name, Some(1.5), 1000, &mut || client.run("true"), &mut || project.sh("true"))?;
     }
-    Ok(())
+    // Literal words need no shell. This line does.
+    let mut client = Client::open(project.pinion(&["calls"]))?;
+    compare(
+        "warm call through bash / bash -c true",
+        Some(1.5),
+        1000,
+        &mut || client.run("true;:"),
+        &mut || project.sh("true"),
+    )
 }
 
 pub fn long_job() -> Result<()> {

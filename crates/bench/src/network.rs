@@ -1,9 +1,13 @@
 //! The egress proxy and the remote runner, on loopback.
 
 use crate::Result;
-use crate::measure::compare;
-use crate::project::{Client, Project};
+use crate::measure::{compare, say};
+use crate::project::{Client, PLAN, Project};
 use pinion_test_tls::{Authority, reply};
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Command, Stdio};
+use std::thread::sleep;
+use std::time::Duration;
 
 pub fn proxy() -> Result<()> {
     let (authority, body) = (Authority::default(), vec![7; 200 << 20]);
@@ -26,6 +30,59 @@ pub fn proxy() -> Result<()> {
     )
 }
 
+/// Ends the runner, however the benchmark ends.
+struct Runner(Child);
+
+impl Drop for Runner {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
 pub fn remote() -> Result<()> {
-    Err("pending".into())
+    let (project, server) = (Project::tracked(200)?, Project::empty()?);
+    server.sh("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=runner \
+        -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE -keyout tls.key -out tls.crt")?;
+    let key = server.pinion(&["runner", "keygen"]).stdout(Stdio::piped()).output()?.stdout;
+    let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?.to_string();
+    let with_token = |mut command: Command| {
+        command.env("PINION_RUNNER_TOKEN", "a-token-for-the-benchmark-only-0123");
+        command
+    };
+    let serve =
+        ["runner", "serve", "--tls-cert", "tls.crt", "--tls-key", "tls.key", "--listen", &address];
+    let _runner = Runner(with_token(server.pinion(&serve)).spawn()?);
+    (0..500)
+        .find(|_| {
+            TcpStream::connect(&address).map_err(|_| sleep(Duration::from_millis(10))).is_ok()
+        })
+        .ok_or("the runner did not start")?;
+    project.plan(&format!(
+        "{PLAN}[network]\nca_file = {:?}\n[remote]\nurl = 'https://{address}'\nkey = '{}'\ntoken_env = 'PINION_RUNNER_TOKEN'\n",
+        server.root.join("tls.crt"),
+        String::from_utf8(key)?.trim(),
+    ))?;
+
+    let open = || Client::open(with_token(project.pinion(&["calls", "--remote"])));
+    let (mut there, mut here) = (open()?, Client::open(project.pinion(&["calls"]))?);
+    compare(
+        "warm remote call / warm local call",
+        Some(3.0),
+        500,
+        &mut || there.run("true"),
+        &mut || here.run("true"),
+    )?;
+    drop(there);
+
+    let mut clients = (0..50).map(|_| open()).collect::<Result<Vec<_>>>()?;
+    let answered = std::thread::scope(|scope| {
+        let threads: Vec<_> = clients
+            .iter_mut()
+            .map(|client| scope.spawn(|| client.run("echo x > file").is_ok()))
+            .collect();
+        threads.into_iter().filter_map(|thread| thread.join().ok()).filter(|&passed| passed).count()
+    });
+    say(&format!("remote jobs at once: {answered} of 50 answered"));
+    Ok(())
 }
