@@ -86,6 +86,14 @@ impl JobArgs {
             return Ok(Session::start(&site(project), new, caller)?);
         };
         if let Some(record) = Record::open(&site(project), name)? {
+            let differs = |file| {
+                std::fs::read(file).ok().is_none_or(|text| text != record.plan_text().as_bytes())
+            };
+            if self.plan.plan.as_ref().is_some_and(differs) {
+                print::warning(&format!(
+                    "job {name} keeps the plan that it began with, which is not the one in --plan\nhelp: use another name for a job under that plan"
+                ));
+            }
             self.settle_level(record)?;
         }
         Ok(Session::join(Record::open_or_create(&site(project), name, new)?)?)

@@ -186,6 +186,9 @@ fn run_passes_streams_and_the_exit_code_through() {
     let binary = world::binary();
     let redirected = format!("{0} run -- cat < README; {0} run -- yes | head -1", binary.display());
     assert_eq!(world.sh(&redirected).ok().stdout, "read me\ny\n");
+    let each =
+        format!("while read -r line; do {} run -- echo $line; done < src/a.txt", binary.display());
+    assert_eq!(world.sh(&each).ok().stdout, "one\ntwo\nthree\n");
 }
 
 #[test]

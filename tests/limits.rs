@@ -232,3 +232,57 @@ fn a_job_that_changed_nothing_leaves_only_its_log_and_old_jobs_can_go() {
     world.pinion(&["discard", "--older-than", "1d"]).ok().says("big");
     world.sh(&format!("test ! -e {} && test -e {}", jobs[1]["dir"], jobs[0]["dir"])).ok();
 }
+
+#[test]
+fn a_limit_holds_in_a_dry_run_while_the_job_is_paused() {
+    let world = limited("disk_mb = 5");
+    let mut client = Client::open(&world, &["--job", "job"]);
+    client.output("sleep 300 &");
+    let filler = "head -c 20000000 /dev/zero > big; sleep 30; echo survived";
+    let ran = world.pinion(&["run", "--job", "job", "--dry-run", "--", filler]).exits(125);
+    assert_eq!(ran.says("limits.disk_mb").stdout, "");
+    assert_eq!(client.output("echo alive"), "alive\n");
+}
+
+#[test]
+fn a_pause_uses_up_no_timeout_and_a_cancelled_call_never_starts() {
+    let world = limited("");
+    let (waiting, pausing) = (Sleepers::new(), Sleepers::new());
+    let mut client = Client::open(&world, &["--job", "job"]);
+    let command = format!("sleep {} & until [ -e go ]; do sleep .05; done", waiting.0);
+    client.send(&call("run_shell", json!({ "command": command, "timeout_seconds": 5 })));
+    waiting.wait_for(1);
+    let run =
+        |args: &[&str]| world.command(&[&["run", "--job", "job"], args].concat()).spawn().unwrap();
+    let mut dry = run(&["--dry-run", "--", "sleep", &pausing.0]);
+    pausing.wait_for(1);
+    let mut queued = run(&["--", "touch queued"]);
+    eventually("the queued call", || world.pinion(&["log"]).stdout.contains("touch queued"));
+    world.sh(&format!("kill {}; sleep 5", queued.id())).ok();
+    assert_eq!(queued.wait().unwrap().code(), Some(125));
+    world.sh(&format!("kill {}", dry.id())).ok();
+    dry.wait().unwrap();
+    world.pinion(&["run", "--job", "job", "--", "touch go; ! test -e queued"]).ok();
+    assert_eq!(client.receive()["exit_code"], 0);
+}
+
+#[test]
+fn a_caller_that_stops_reading_does_not_hold_off_kill() {
+    let world = limited("command_seconds = 1");
+    let mut command = world.command(&["run", "--job", "job", "--dry-run", "--", "yes"]);
+    let mut stalled = command.stdout(std::process::Stdio::piped()).spawn().unwrap();
+    eventually("the call", || world.pinion(&["log"]).stdout.contains("yes"));
+    world.pinion(&["kill", "--job", "job"]).ok();
+    world.pinion(&["discard", "--job", "job"]).ok();
+    stalled.stdout = None;
+    stalled.wait().unwrap();
+}
+
+#[test]
+fn discard_does_not_guess_which_job_is_meant() {
+    let world = limited("");
+    world.pinion(&["run", "--job", "work", "--", "touch file"]).ok();
+    world.pinion(&["run", "--", "true"]).ok();
+    world.pinion(&["discard"]).exits(2).says("--job");
+    world.pinion(&["diff", "--job", "work"]).ok().says("file");
+}

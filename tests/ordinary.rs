@@ -192,3 +192,16 @@ fn a_failure_on_a_kept_path_names_the_line_that_would_allow_it() {
     world.plan(OPEN);
     world.pinion(&["run", "--", "cat ~/sdk/settings"]).exits(1).says("outside").says("~/sdk");
 }
+
+#[test]
+fn a_bundle_is_whole_even_if_it_holds_something_like_a_token() {
+    let world = repository();
+    let commit = "(head -c 3000 /dev/urandom; echo \" ghp_$(head -c 99 /dev/urandom | base64 -w0 | tr -d +/ | head -c 36) \"; head -c 3000 /dev/urandom) > blob
+                  git add blob; git commit -qm blob";
+    world.pinion(&["run", "--", commit]).ok();
+    world.pinion(&["diff", "--bundle", "../out.bundle"]).ok();
+    world
+        .sh("git fetch -q ../out.bundle HEAD && git cat-file -s FETCH_HEAD:blob")
+        .ok()
+        .says("6043");
+}

@@ -62,7 +62,14 @@ fn choose(pick: &PickArgs, project: &Project) -> Result<Record, Failure> {
     };
     let what = "have changes to apply";
     let only = pick.only(project, what, is_open).or_else(|_| pick.only(project, what, has_changes));
-    only?.map_or_else(|| pick.latest(project), Ok)
+    let job = only?.map_or_else(|| pick.latest(project), Ok)?;
+    if pick.job.is_none() && job.is_running() && !has_changes(&job) {
+        return Err(Failure::new(format!(
+            "job {0} is running, and has no changes to apply yet\nhelp: to stop and close it anyway, add --job {0}",
+            job.name()
+        )));
+    }
+    Ok(job)
 }
 
 /// Each check in turn, and then the landing itself.

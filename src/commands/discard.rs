@@ -27,13 +27,17 @@ pub fn run(args: Args) -> Outcome {
             .into_iter()
             .filter(|record| idle_for(record) >= age && !record.is_running())
             .collect(),
-        // A job with nothing but a log is a candidate only where there is no other.
-        None => match args.pick.only(&project, "could be discarded", Record::has_view)? {
-            Some(record) => vec![record],
-            None => match args.pick.only(&project, "could be discarded", |_| true)? {
-                Some(record) => vec![record],
-                None => vec![args.pick.latest(&project)?],
-            },
+        None => match args.pick.only(&project, "could be discarded", |_| true) {
+            // Older jobs with nothing but a log are no rivals to the one that `diff` shows.
+            Err(several) => {
+                match args.pick.only(&project, "could be discarded", Record::has_view)? {
+                    Some(record) if record.name() == args.pick.latest(&project)?.name() => {
+                        vec![record]
+                    }
+                    _ => return Err(several),
+                }
+            }
+            Ok(record) => vec![record.map_or_else(|| args.pick.latest(&project), Ok)?],
         },
     };
     let (mut names, mut freed) = (Vec::new(), 0);

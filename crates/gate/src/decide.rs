@@ -114,7 +114,15 @@ impl Gate {
     pub fn persons_command(&self, script: String, cwd: ProjectPath, hosts: Vec<Host>) -> Permit {
         let grant = (!hosts.is_empty()).then(|| Grant { hosts, ..Grant::default() });
         let timeout = Duration::from_secs(self.plan.limits.job_seconds.get());
-        let command = Command { script, cwd, timeout, background: false, keep: Keep::InJob, grant };
+        let command = Command {
+            script,
+            cwd,
+            timeout,
+            timeout_asked: false,
+            background: false,
+            keep: Keep::InJob,
+            grant,
+        };
         let rule = "the person's own command".into();
         Permit {
             verdict: Verdict::Allow,
@@ -170,7 +178,7 @@ impl Gate {
                 ("files.delete", Action::Delete { path, only_if_new: !self.plan.files.delete })
             }
             Tool::RunShell { command, cwd, timeout_seconds, background } => {
-                let timeout = self.timeout(timeout_seconds.as_ref())?;
+                let timeout = timeout_seconds.as_ref();
                 return self.command(command, cwd.as_deref(), timeout, *background == Some(true));
             }
             Tool::ReadProcess { process } => {
@@ -227,9 +235,10 @@ impl Gate {
         &self,
         line: &str,
         cwd: Option<&str>,
-        timeout: Duration,
+        timeout: Option<&serde_json::Number>,
         background: bool,
     ) -> Result<Decision, Refusal> {
+        let (timeout, timeout_asked) = (self.timeout(timeout)?, timeout.is_some());
         self.require(Stage::DryRun)?;
         if line.trim().is_empty() || line.contains('\0') || line.len() > MAX_COMMAND_BYTES {
             let why =
@@ -242,6 +251,7 @@ impl Gate {
             script: line.into(),
             cwd,
             timeout,
+            timeout_asked,
             background,
             keep: Keep::InJob,
             grant: None,

@@ -82,6 +82,8 @@ pub struct Command {
     pub script: String,
     pub cwd: ProjectPath,
     pub timeout: Duration,
+    /// Whether the call set `timeout`, rather than leaving it to the plan.
+    pub timeout_asked: bool,
     pub background: bool,
     pub keep: Keep,
     pub grant: Option<Grant>,

@@ -1,6 +1,7 @@
 //! The host's handle on a cell.
 
 use crate::error::{Error, Step};
+use crate::pause::Clock;
 use crate::process::IdleKeepers;
 use crate::protocol::{Enforced, Handle, INIT_NAME, Program, Ready, Request, WARDEN_NAME};
 use crate::unmounted::{self, Unmounted};
@@ -62,6 +63,7 @@ pub struct Cell {
     handles: Vec<(Handle, OwnedFd)>,
     idle: IdleKeepers,
     enforced: Enforced,
+    clock: Clock,
     unmounted: Option<Unmounted>,
     init: Init,
 }
@@ -130,8 +132,14 @@ impl Starting {
         };
         let (enforced, handles) = ready?;
         let handles = handles.into_iter().zip(fds).collect();
-        let cell =
-            Cell { handles, idle: IdleKeepers::default(), enforced, unmounted, init: self.0 };
+        let cell = Cell {
+            handles,
+            idle: IdleKeepers::default(),
+            clock: Clock::default(),
+            enforced,
+            unmounted,
+            init: self.0,
+        };
         // It is forked while the host prepares the first command.
         let keeper = cell.new_keeper()?;
         cell.idle.lock().unwrap_or_else(PoisonError::into_inner).push(keeper);
@@ -166,6 +174,11 @@ fn map_ids(init: Pid) -> std::io::Result<()> {
 impl Cell {
     pub fn start(level: Level, spec: Spec) -> Result<Self, Error> {
         Starting::new(level)?.finish(spec)
+    }
+
+    /// The time for deadlines. It stands still while the cell is paused.
+    pub fn now(&self) -> std::time::Instant {
+        self.clock.now()
     }
 
     pub fn enforced(&self) -> &Enforced {
@@ -268,14 +281,14 @@ impl Cell {
     pub fn pause(&self) -> Result<Paused, Error> {
         if self.unmounted.is_some() {
             // Init and the keepers cannot be traced from here, and run nothing of the job's.
-            return Paused::all_below(self.init.pid.as_raw_pid(), 2);
+            return Paused::all_below(&self.clock, self.init.pid.as_raw_pid(), 2);
         }
         let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).len();
         let processes = family::numbers(self.handle(&Handle::Proc)?).len();
         if processes == 1 + idle && self.idle_keepers_alive() {
             return Ok(Paused::nothing());
         }
-        Paused::all_below(self.init.pid.as_raw_pid(), 0)
+        Paused::all_below(&self.clock, self.init.pid.as_raw_pid(), 0)
     }
 
     fn idle_keepers_alive(&self) -> bool {

@@ -7,7 +7,8 @@ use crate::error::{Error, Step};
 use crate::{family, sys};
 use std::collections::HashSet;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::mpsc::{Sender, channel};
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -17,23 +18,52 @@ const STEP: &str = "pause the job's other processes";
 pub struct Paused {
     release: Option<Sender<()>>,
     tracer: Option<JoinHandle<()>>,
+    clock: Clock,
+}
+
+/// A cell's time, which stands still while the cell is paused.
+#[derive(Clone, Default)]
+pub(crate) struct Clock(Arc<Mutex<Pauses>>);
+
+#[derive(Default)]
+struct Pauses {
+    total: Duration,
+    since: Option<Instant>,
+}
+
+impl Clock {
+    pub fn now(&self) -> Instant {
+        let pauses = self.pauses();
+        let now = pauses.since.unwrap_or_else(Instant::now);
+        now.checked_sub(pauses.total).unwrap_or(now)
+    }
+
+    fn pauses(&self) -> MutexGuard<'_, Pauses> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl Paused {
     pub(crate) fn nothing() -> Self {
-        Self { release: None, tracer: None }
+        Self { release: None, tracer: None, clock: Clock::default() }
     }
 
     /// The first `spared` generations below `init` run on.
-    pub(crate) fn all_below(init: i32, spared: usize) -> Result<Self, Error> {
+    pub(crate) fn all_below(clock: &Clock, init: i32, spared: usize) -> Result<Self, Error> {
         let (release, released) = channel();
         let (report, reported) = channel();
         // The kernel lets every tracee go when the tracing thread ends, however it ends.
         let tracer = std::thread::Builder::new().spawn(move || {
             let _ = report.send(seize_all(init, spared));
-            let _ = released.recv();
+            // Only the tracer can reap a process that is killed meanwhile, and init waits for that.
+            while released.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout)
+            {
+                sys::reap_tracees();
+            }
         });
-        let paused = Self { release: Some(release), tracer: Some(tracer.step(STEP)?) };
+        let paused =
+            Self { release: Some(release), tracer: Some(tracer.step(STEP)?), clock: clock.clone() };
+        clock.pauses().since = Some(Instant::now());
         reported.recv().map_err(|error| Error::new(STEP, error))??;
         Ok(paused)
     }
@@ -45,6 +75,9 @@ impl Drop for Paused {
         if let Some(tracer) = self.tracer.take() {
             let _ = tracer.join();
         }
+        let mut pauses = self.clock.pauses();
+        let length = pauses.since.take().map(|since| since.elapsed());
+        pauses.total += length.unwrap_or_default();
     }
 }
 

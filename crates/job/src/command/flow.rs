@@ -18,16 +18,18 @@ pub struct Flow {
     sink: Option<OwnedFd>,
     step: usize,
     /// Only output is masked and kept.
-    kept: Option<(MaskStream, Arc<Mutex<Capture>>)>,
+    kept: Option<(Option<MaskStream>, Arc<Mutex<Capture>>)>,
     pending: Vec<u8>,
     written: usize,
+    /// The caller's input, and the command's end of the pipe that it is copied into.
+    lent: Option<(OwnedFd, OwnedFd)>,
 }
 
 impl Flow {
     pub fn output(
         source: OwnedFd,
         sink: Option<OwnedFd>,
-        mask: MaskStream,
+        mask: Option<MaskStream>,
         capture: &Arc<Mutex<Capture>>,
     ) -> Self {
         Self::new(source, sink, Some((mask, Arc::clone(capture))))
@@ -37,16 +39,21 @@ impl Flow {
         Self::new(source, Some(sink), None)
     }
 
+    /// Input that the command leaves unread goes back to a file, for the caller's next reader.
+    pub fn giving_back(self, file: OwnedFd, pipe: OwnedFd) -> Self {
+        Self { lent: Some((file, pipe)), ..self }
+    }
+
     fn new(
         source: OwnedFd,
         sink: Option<OwnedFd>,
-        kept: Option<(MaskStream, Arc<Mutex<Capture>>)>,
+        kept: Option<(Option<MaskStream>, Arc<Mutex<Capture>>)>,
     ) -> Self {
         let status = sink.as_ref().and_then(|sink| rustix::fs::fstat(sink).ok());
         let is_file =
             status.is_some_and(|status| FileType::from_raw_mode(status.st_mode).is_file());
         let step = if is_file { usize::MAX } else { PIPE_BUF };
-        Self { source: Some(source), sink, step, kept, pending: Vec::new(), written: 0 }
+        Self { source: Some(source), sink, step, kept, pending: Vec::new(), written: 0, lent: None }
     }
 
     /// What to wait for; `None` once the stream has ended.
@@ -98,10 +105,10 @@ impl Flow {
         self.written = 0;
         match &mut self.kept {
             Some((mask, capture)) => {
-                if bytes.is_empty() {
-                    mask.finish(&mut self.pending)
-                } else {
-                    mask.push(bytes, &mut self.pending)
+                match mask {
+                    Some(mask) if bytes.is_empty() => mask.finish(&mut self.pending),
+                    Some(mask) => mask.push(bytes, &mut self.pending),
+                    None => self.pending.extend(bytes),
                 }
                 locked(capture).push(&self.pending);
             }
@@ -112,6 +119,12 @@ impl Flow {
 
     /// Passes on what an ended command wrote. Returns the source if others still hold it open.
     pub fn drain(mut self) -> Option<OwnedFd> {
+        if let Some((file, pipe)) = &self.lent {
+            let unread = rustix::io::ioctl_fionread(pipe).unwrap_or(0) as usize
+                + self.pending.len()
+                - self.written;
+            let _ = rustix::fs::seek(file, rustix::fs::SeekFrom::Current(-(unread as i64)));
+        }
         self.kept.as_ref()?;
         // No pipe holds more, so any further output comes from a process that was left behind.
         let mut budget = 1_usize << 20;

@@ -14,7 +14,7 @@ use pinion_sandbox::{Cell, Channel, Exit, Process, Program, Streams};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// How long a keeper may take to end its tree, before the whole cell is emptied.
 const GRACE: Duration = Duration::from_secs(10);
@@ -63,7 +63,9 @@ pub fn capture(
     attachment: Attachment<'_>,
 ) -> Result<(Finished, Answer), Error> {
     let output = Output::new(output_bytes);
-    let mut running = Running::start(cell, program, attachment.stdio, &Masker::new([]), &output)?;
+    // What is passed through may be binary, such as a bundle, and masking would corrupt it.
+    let masker = attachment.stdio.is_none().then(|| Masker::new([]));
+    let mut running = Running::start(cell, program, attachment.stdio, masker.as_ref(), &output)?;
     let finished = running.wait(cell, Some(timeout), attachment.nudges)?;
     running.detach();
     let exit_code = if let Finished::Exited(exit) = finished { Some(exit.code()) } else { None };
@@ -81,7 +83,7 @@ impl Running {
         cell: &Cell,
         program: &Program,
         stdio: Option<Stdio<'_>>,
-        masker: &Masker,
+        masker: Option<&Masker>,
         output: &Output,
     ) -> Result<Self, Error> {
         let wiring = wiring::connect(cell, stdio, masker, output)?;
@@ -103,16 +105,20 @@ impl Running {
         timeout: Option<Duration>,
         mut nudges: Option<&Channel>,
     ) -> Result<Finished, Error> {
-        let mut deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let mut deadline = timeout.and_then(|timeout| cell.now().checked_add(timeout));
         let mut cut_short = None;
         loop {
-            let (ended, nudged) = self.serve(deadline, nudges);
+            // The floor keeps this from spinning while a paused cell's deadline comes no nearer.
+            let left = deadline.map(|deadline| {
+                deadline.saturating_duration_since(cell.now()).max(Duration::from_millis(10))
+            });
+            let (ended, nudged) = self.serve(left, nudges);
             if ended {
                 let exit = self.process.wait()?;
                 return Ok(cut_short.unwrap_or(Finished::Exited(exit)));
             }
             let mut end =
-                deadline.filter(|&deadline| Instant::now() >= deadline).map(|_| Finished::TimedOut);
+                deadline.filter(|&deadline| cell.now() >= deadline).map(|_| Finished::TimedOut);
             match nudges.filter(|_| nudged).map(Channel::receive) {
                 Some(Ok((Nudge::Signal(signal), _))) => self.process.signal(signal),
                 Some(Ok((Nudge::Resized, _))) => {
@@ -126,8 +132,7 @@ impl Running {
                     cell.kill();
                 }
                 self.process.kill();
-                (cut_short, deadline, nudges) =
-                    (cut_short.or(end), Some(Instant::now() + GRACE), None);
+                (cut_short, deadline, nudges) = (cut_short.or(end), Some(cell.now() + GRACE), None);
             }
         }
     }
@@ -163,14 +168,12 @@ impl Running {
     }
 
     /// One round of waiting. Says whether the keeper spoke, and whether a nudge came.
-    fn serve(&mut self, deadline: Option<Instant>, nudges: Option<&Channel>) -> (bool, bool) {
+    fn serve(&mut self, left: Option<Duration>, nudges: Option<&Channel>) -> (bool, bool) {
         let Some(keeper) = self.process.ending() else { return (true, false) };
         let mut fds = vec![PollFd::from_borrowed_fd(keeper, PollFlags::IN)];
         fds.extend(nudges.map(|nudges| PollFd::new(nudges, PollFlags::IN)));
         fds.extend(self.flows.iter().filter_map(Flow::interest));
-        let left = deadline.and_then(|deadline| {
-            Timespec::try_from(deadline.saturating_duration_since(Instant::now())).ok()
-        });
+        let left = left.and_then(|left| Timespec::try_from(left).ok());
         // An interrupted wait reports nothing, and the caller comes round again.
         let _ = poll(&mut fds, left.as_ref());
         let mut ready =

@@ -75,7 +75,7 @@ impl Drop for Terminal {
 pub fn connect(
     cell: &Cell,
     stdio: Option<Stdio<'_>>,
-    masker: &Masker,
+    masker: Option<&Masker>,
     kept: &Output,
 ) -> Result<Wiring, Error> {
     let shown =
@@ -87,7 +87,7 @@ pub fn connect(
 fn wire(
     stdio: Option<Stdio<'_>>,
     terminal: Option<(BorrowedFd<'_>, (OwnedFd, OwnedFd))>,
-    masker: &Masker,
+    masker: Option<&Masker>,
     kept: &Output,
 ) -> io::Result<Wiring> {
     let interactive = stdio.is_some_and(|stdio| isatty(stdio.input) && isatty(stdio.output));
@@ -95,7 +95,12 @@ fn wire(
     let (terminal, theirs) = match terminal {
         Some((callers, (ours, theirs))) => {
             let sink = Some(callers.try_clone_to_owned()?);
-            flows.push(Flow::output(ours.try_clone()?, sink, masker.stream(), &kept.stdout));
+            flows.push(Flow::output(
+                ours.try_clone()?,
+                sink,
+                masker.map(Masker::stream),
+                &kept.stdout,
+            ));
             (Some(Terminal::new(callers, ours, interactive)?), Some(theirs))
         }
         None => (None, None),
@@ -105,7 +110,7 @@ fn wire(
         _ => {
             let (read, write) = pipe_with(PipeFlags::CLOEXEC)?;
             let sink = sink.map(|sink| sink.try_clone_to_owned()).transpose()?;
-            flows.push(Flow::output(read, sink, masker.stream(), capture));
+            flows.push(Flow::output(read, sink, masker.map(Masker::stream), capture));
             Ok(write)
         }
     };
@@ -139,7 +144,8 @@ fn plain_input(source: BorrowedFd<'_>, flows: &mut Vec<Flow>) -> io::Result<Opti
     }
     let (read, write) = pipe_with(PipeFlags::CLOEXEC)?;
     fcntl_setfl(write.as_fd(), OFlags::NONBLOCK)?;
-    flows.push(Flow::input(source.try_clone_to_owned()?, write));
+    let flow = Flow::input(source.try_clone_to_owned()?, write);
+    flows.push(flow.giving_back(source.try_clone_to_owned()?, read.try_clone()?));
     Ok(Some(read))
 }
 

@@ -20,6 +20,8 @@ pub(super) struct Table(Mutex<BTreeMap<u64, Entry>>);
 struct Entry {
     output: Output,
     nudges: Channel,
+    /// For the limits that were passed since it started.
+    mark: u64,
     finished: Arc<OnceLock<Result<Finished, Error>>>,
     server: Option<JoinHandle<()>>,
 }
@@ -28,7 +30,7 @@ impl Supervisor {
     /// A background command's new output, for the caller that started it. This is no call.
     pub fn follow_process(&self, process: u64) -> Answer {
         let gone = |_| Answer::error("not-found", "The background command is gone.");
-        self.background.read(process).unwrap_or_else(gone)
+        self.read_process(process).unwrap_or_else(gone)
     }
 
     pub(super) fn start_background(
@@ -51,12 +53,12 @@ impl Supervisor {
             })?;
             table.remove(&oldest);
         }
+        let mark = self.limits.mark();
         let (output, finished) = (self.output(), Arc::new(OnceLock::new()));
         let (nudges, theirs) = Channel::pair().context("start a background command")?;
-        let mut running = Running::start(cell, program, None, &self.masker(), &output)?;
-        // A server is meant to outlast `command_seconds`. The job's end is its bound.
-        let timeout = Some(command.timeout)
-            .filter(|asked| asked.as_secs() < self.gate().plan().limits.command_seconds.get());
+        let mut running = Running::start(cell, program, None, Some(&self.masker()), &output)?;
+        // A server is meant to outlast `command_seconds`. Unless asked, the job's end is its bound.
+        let timeout = command.timeout_asked.then_some(command.timeout);
         let (cell, end) = (Arc::clone(cell), Arc::clone(&finished));
         let serve = move || {
             let finished = running.wait(&cell, timeout, Some(&theirs));
@@ -73,16 +75,14 @@ impl Supervisor {
         };
         let server =
             Some(std::thread::Builder::new().spawn(serve).context("start a background command")?);
-        table.insert(call, Entry { output, nudges, finished, server });
+        table.insert(call, Entry { output, nudges, mark, finished, server });
         let text = format!("started process {call}");
         Ok(Answer { process: Some(call), running: Some(true), ..Answer::text(text) })
     }
-}
 
-impl Table {
     /// The output since the last read.
-    pub fn read(&self, process: u64) -> Result<Answer, Problem> {
-        let table = locked(&self.0);
+    pub(super) fn read_process(&self, process: u64) -> Result<Answer, Problem> {
+        let table = locked(&self.background.0);
         let entry = table.get(&process).ok_or_else(|| {
             Problem::Failed(
                 "not-found",
@@ -98,6 +98,10 @@ impl Table {
         answer.text = Some(
             [&answer.stdout, &answer.stderr].into_iter().flatten().map(String::as_str).collect(),
         );
+        let killed = matches!(finished, Some(Ok(Finished::Exited(exit))) if exit.code() == 137);
+        if let Some(message) = self.limits.breach_since(entry.mark).filter(|_| killed) {
+            return Ok(answer.failed(Status::Error, "limit", message));
+        }
         Ok(match finished {
             Some(Ok(Finished::Exited(exit))) => Answer { exit_code: Some(exit.code()), ..answer },
             Some(Ok(Finished::TimedOut)) => answer.failed(
@@ -111,13 +115,13 @@ impl Table {
     }
 
     /// Ends the command and all that it started.
-    pub fn stop(&self, process: u64) -> Result<Answer, Problem> {
-        let server = locked(&self.0).get_mut(&process).and_then(|entry| {
+    pub(super) fn stop_process(&self, process: u64) -> Result<Answer, Problem> {
+        let server = locked(&self.background.0).get_mut(&process).and_then(|entry| {
             let _ = entry.nudges.send(&Nudge::Cancel, &[]);
             let _ = entry.nudges.socket().shutdown(std::net::Shutdown::Write);
             entry.server.take()
         });
         server.map(JoinHandle::join);
-        self.read(process)
+        self.read_process(process)
     }
 }

@@ -14,7 +14,6 @@ use pinion_sandbox::{Cell, Mount, Spec};
 use serde_json::json;
 use std::ffi::OsString;
 use std::path::Path;
-use std::sync::PoisonError;
 
 /// Which project such a command sees.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,11 +41,11 @@ impl Supervisor {
         let grant = command.grant.clone().unwrap_or_default();
         cells::level::check_grant(self.record.level(), &grant)?;
         let secrets = secrets_for(&grant, caller)?;
-        let _alone = self.turn.write().unwrap_or_else(PoisonError::into_inner);
+        let alone = self.await_turn(std::sync::RwLock::try_write, attachment)?;
         let work = self.work()?;
         let starting = cells::begin(self.record.level())?;
         let paused: Result<Vec<_>, _> = self.live_cells().iter().map(|cell| cell.pause()).collect();
-        let _paused = paused.map_err(Error::from)?;
+        let paused = paused.map_err(Error::from)?;
 
         let mut program = self.prepare(&work, command, caller)?;
         let touched = pinion_changes::first_touched(
@@ -72,23 +71,27 @@ impl Supervisor {
         let mut listeners = cell.take_listeners();
         let cell = self.adopt(cell);
         let proxy = egress.map(|egress| egress.open(&mut listeners, &cell, &self.log, call));
-        let (proxy, _reach) = (proxy.transpose()?, ports::reach(listeners));
+        let (proxy, reach) = (proxy.transpose()?, ports::reach(listeners));
 
         let (mark, output) = (self.limits.mark(), self.output());
-        let running = Running::start(&cell, &program, attachment.stdio, &self.masker(), &output)?;
-        let mut answer = self.conclude(running, &cell, command, attachment, mark, &output)?;
+        let mut running =
+            Running::start(&cell, &program, attachment.stdio, Some(&self.masker()), &output)?;
+        let finished = self.await_end(&mut running, &cell, command, attachment)?;
         cell.kill();
         cell.wait_until_gone();
         let denied = proxy.map(Proxy::finish).filter(|denied| !denied.is_empty());
         let masker = self.masker();
-        answer.denied_hosts =
+        let denied_hosts =
             denied.map(|hosts| hosts.iter().map(|host| masker.mask_str(host).into()).collect());
+        let mut would_change = None;
         if let Some(throwaway) = throwaway {
             let view = work.cell.tree(&self.record.site().root).map_err(Error::from)?;
             let changes = throwaway.changes(&cell, &self.gate(), &work.workspace, view)?;
-            answer.would_change = Some(changes.iter().map(|change| json!(change)).collect());
+            would_change = Some(changes.iter().map(|change| json!(change)).collect());
         }
-        Ok(answer)
+        drop((reach, cell, scratch, paused, work, alone));
+        let answer = self.conclude(running, finished, command, mark, &output);
+        Ok(Answer { denied_hosts, would_change, ..answer })
     }
 
     /// The cell, and for a dry run the layer that takes its changes.

@@ -4,12 +4,14 @@ use super::grant::View;
 use super::{Supervisor, Work};
 use crate::command::{Finished, Output, Running};
 use crate::tools::Problem;
-use crate::{Answer, Attachment, Caller, Error, Status, cells};
+use crate::{Answer, Attachment, Caller, Error, Nudge, Status, cells};
 use pinion_gate::{Command, Keep};
 use pinion_sandbox::{Cell, Program};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::OFlags;
-use std::sync::PoisonError;
+use std::sync::{RwLock, TryLockError, TryLockResult};
 
+const CANCELLED: &str = "The caller cancelled the command.";
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 impl Supervisor {
@@ -23,20 +25,44 @@ impl Supervisor {
         if command.grant.is_some() || command.keep == Keep::Nothing {
             return self.run_apart(command, View::Job, call, caller, attachment);
         }
-        let turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
+        let turn = self.await_turn(RwLock::try_read, attachment)?;
         let work = self.work()?;
         let program = self.prepare(&work, command, caller)?;
         let (mark, output) = (self.limits.mark(), self.output());
         if command.background {
             return self.start_background(&work.cell, &program, command, call);
         }
-        let running =
-            Running::start(&work.cell, &program, attachment.stdio, &self.masker(), &output)?;
+        let mut running =
+            Running::start(&work.cell, &program, attachment.stdio, Some(&self.masker()), &output)?;
         drop(turn);
         // A caller that is slow to read must not keep a stopped job locked.
         let cell = std::sync::Arc::clone(&work.cell);
         drop(work);
-        Ok(self.conclude(running, &cell, command, attachment, mark, &output)?)
+        let finished = self.await_end(&mut running, &cell, command, attachment)?;
+        drop(cell);
+        Ok(self.conclude(running, finished, command, mark, &output))
+    }
+
+    /// Waits while the job is paused for another call. The caller may give up meanwhile.
+    pub(super) fn await_turn<'a, G>(
+        &'a self,
+        take: fn(&'a RwLock<()>) -> TryLockResult<G>,
+        attachment: Attachment<'_>,
+    ) -> Result<G, Problem> {
+        loop {
+            match take(&self.turn) {
+                Ok(turn) => return Ok(turn),
+                Err(TryLockError::Poisoned(turn)) => return Ok(turn.into_inner()),
+                Err(TryLockError::WouldBlock) => {}
+            }
+            let mut fds: Vec<_> =
+                attachment.nudges.iter().map(|nudges| PollFd::new(nudges, PollFlags::IN)).collect();
+            let nudged = poll(&mut fds, Some(&Timespec { tv_sec: 0, tv_nsec: 5_000_000 })) == Ok(1);
+            let nudge = attachment.nudges.filter(|_| nudged).map(|nudges| nudges.receive());
+            if !matches!(nudge, None | Some(Ok((Nudge::Resized, _)))) {
+                return Err(Problem::Failed("cancelled", CANCELLED.into()));
+            }
+        }
     }
 
     pub(super) fn output(&self) -> Output {
@@ -77,30 +103,39 @@ impl Supervisor {
         Ok(Program { args, env, cwd: cwd.into() })
     }
 
-    /// Waits for a command, and words its end. `mark` is from before it started.
-    pub(super) fn conclude(
+    pub(super) fn await_end(
         &self,
-        mut running: Running,
+        running: &mut Running,
         cell: &Cell,
         command: &Command,
         attachment: Attachment<'_>,
-        mark: u64,
-        output: &Output,
-    ) -> Result<Answer, Error> {
+    ) -> Result<Finished, Error> {
         let finished = running.wait(cell, Some(command.timeout), attachment.nudges)?;
         // A short command can pass a limit between two looks of the watcher.
         if running.left_processes() {
             self.check_processes();
         }
         self.check_disk();
+        Ok(finished)
+    }
+
+    /// Passes on the last output, which waits for a slow reader, so the caller holds no lock.
+    /// `mark` is from before the command started.
+    pub(super) fn conclude(
+        &self,
+        running: Running,
+        finished: Finished,
+        command: &Command,
+        mark: u64,
+        output: &Output,
+    ) -> Answer {
+        let breach = self.limits.breach_since(mark);
         running.detach();
         let answer = output.take();
-        Ok(match (self.limits.breach_since(mark), finished) {
+        match (breach, finished) {
             (Some(message), _) => answer.failed(Status::Error, "limit", message),
             (None, Finished::Exited(exit)) => Answer { exit_code: Some(exit.code()), ..answer },
-            (None, Finished::Cancelled) => {
-                answer.failed(Status::Error, "cancelled", "The caller cancelled the command.")
-            }
+            (None, Finished::Cancelled) => answer.failed(Status::Error, "cancelled", CANCELLED),
             (None, Finished::TimedOut) => {
                 let seconds = command.timeout.as_secs_f64();
                 let key = match command
@@ -118,6 +153,6 @@ impl Supervisor {
                     format!("The command was ended after {seconds} seconds ({key})."),
                 )
             }
-        })
+        }
     }
 }

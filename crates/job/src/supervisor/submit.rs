@@ -111,8 +111,8 @@ impl Supervisor {
                 self.with_files(|files| files.delete(path, *only_if_new))
             }
             Action::Run(command) => self.run(command, call, caller, attachment),
-            Action::ReadProcess(process) => self.background.read(*process),
-            Action::StopProcess(process) => self.background.stop(*process),
+            Action::ReadProcess(process) => self.read_process(*process),
+            Action::StopProcess(process) => self.stop_process(*process),
             Action::Fetch { url, host } => {
                 match pinion_net::fetch(&self.route, url, host, &self.gate().plan().limits) {
                     Ok(page) => Ok(Answer {

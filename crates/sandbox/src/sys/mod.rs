@@ -81,6 +81,13 @@ pub fn seize(thread: i32) -> io::Result<()> {
     }
 }
 
+/// Collects the ends of the calling thread's tracees, and of no other thread's children.
+pub fn reap_tracees() {
+    let options = libc::WNOHANG | libc::__WALL | libc::__WNOTHREAD;
+    // SAFETY: no status is asked for.
+    while unsafe { libc::waitpid(-1, std::ptr::null_mut(), options) } > 0 {}
+}
+
 /// Sends a signal to every process of the caller's PID namespace but init.
 pub fn kill_namespace() {
     if rustix::process::getpid().is_init() {
