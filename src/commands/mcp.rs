@@ -8,7 +8,7 @@ use pinion_job::log::Head;
 use std::io::{IsTerminal, stdin};
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  claude mcp add pinion -- pinion mcp")]
+#[command(after_help = "Examples:\n  claude mcp add pinion -- pinion mcp\n  pinion mcp --job fix")]
 pub struct Args {
     #[command(flatten)]
     job: ExecutorArgs,
