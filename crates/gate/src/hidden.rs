@@ -49,6 +49,47 @@ const SECRET_FILES_IN: [(&str, &str); 10] = [
     ("pypoetry", "auth.toml"),
 ];
 
+const SECRET_FILES: [&str; 19] = [
+    "id_rsa",
+    "id_dsa",
+    "id_ecdsa",
+    "id_ed25519",
+    "id_ecdsa_sk",
+    "id_ed25519_sk",
+    ".netrc",
+    "_netrc",
+    ".git-credentials",
+    ".pypirc",
+    ".pgpass",
+    ".my.cnf",
+    ".vault-token",
+    ".credentials.json",
+    "credentials.toml",
+    "master.key",
+    "credentials.tfrc.json",
+    ".dev.vars",
+    ".htpasswd",
+];
+
+/// Judged by their content.
+const SETTINGS_FILES: [&str; 11] = [
+    ".npmrc",
+    ".yarnrc",
+    ".yarnrc.yml",
+    "pip.conf",
+    ".terraformrc",
+    ".envrc",
+    "gradle.properties",
+    "settings.xml",
+    "credentials.json",
+    "auth.json",
+    ".condarc",
+];
+
+/// The usual ones among the names that [`is_env_file`] takes.
+const ENV_FILES: [&str; 5] =
+    [".env", ".env.local", ".env.development", ".env.production", ".env.test"];
+
 const EXAMPLE_WORDS: [&[u8]; 8] =
     [b"example", b"examples", b"sample", b"template", b"tmpl", b"dist", b"defaults", b"schema"];
 
@@ -92,33 +133,29 @@ pub fn built_in(path: &ProjectPath, entry: Entry) -> Secrecy {
     by_name(name)
 }
 
+/// The names that the built-in list spells out for a folder called `folder`.
+pub fn well_known_names(folder: &[u8]) -> impl Iterator<Item = &'static str> {
+    let anywhere = SECRET_FOLDERS.iter().filter(|path| path.len() == 1).map(|path| path[0]);
+    let here = named_in_folders().filter(move |(parent, _)| parent.as_bytes() == folder);
+    (SECRET_FILES.into_iter().chain(SETTINGS_FILES).chain(ENV_FILES))
+        .chain(anywhere)
+        .chain(here.map(|(_, name)| name))
+}
+
+/// The entries of the built-in list that count only in a folder of some name: it, and the entry.
+pub fn named_in_folders() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let folders = SECRET_FOLDERS.iter().filter_map(|path| Some((*path.first()?, *path.get(1)?)));
+    folders.chain(SECRET_FILES_IN)
+}
+
 fn by_name(name: &[u8]) -> Secrecy {
     if is_env_file(name) {
         return Secrecy::Hidden;
     }
+    let among = |names: &[&str]| names.iter().any(|known| known.as_bytes() == name);
     match name {
-        b"id_rsa"
-        | b"id_dsa"
-        | b"id_ecdsa"
-        | b"id_ed25519"
-        | b"id_ecdsa_sk"
-        | b"id_ed25519_sk"
-        | b".netrc"
-        | b"_netrc"
-        | b".git-credentials"
-        | b".pypirc"
-        | b".pgpass"
-        | b".my.cnf"
-        | b".vault-token"
-        | b".credentials.json"
-        | b"credentials.toml"
-        | b"master.key"
-        | b"credentials.tfrc.json"
-        | b".dev.vars"
-        | b".htpasswd" => Secrecy::Hidden,
-        b".npmrc" | b".yarnrc" | b".yarnrc.yml" | b"pip.conf" | b".terraformrc" | b".envrc"
-        | b"gradle.properties" | b"settings.xml" | b"credentials.json" | b"auth.json"
-        | b".condarc" => Secrecy::ByContent,
+        _ if among(&SECRET_FILES) => Secrecy::Hidden,
+        _ if among(&SETTINGS_FILES) => Secrecy::ByContent,
         _ => match name.rsplit(|&b| b == b'.').next().filter(|_| name.contains(&b'.')) {
             Some(b"p12" | b"pfx" | b"ppk") => Secrecy::Hidden,
             Some(b"pem" | b"key" | b"p8") => Secrecy::ByContent,

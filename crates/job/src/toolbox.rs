@@ -174,7 +174,9 @@ pub fn render(tool: &str, answer: &Answer, plan: &Plan) -> String {
         parts.extend(text.iter().filter(|text| !text.is_empty()).map(|text| fenced(source, text)));
     }
     if answer.truncated == Some(true) {
-        parts.push("The output was cut to the plan's limit.".into());
+        let unsearched = ", or a file was unreadable or too large to search whole";
+        let more = if tool == "search" { unsearched } else { "" };
+        parts.push(format!("The output was cut to the plan's limit{more}."));
     }
     if let Some(changes) = &answer.would_change {
         let field = |change: &Value, name: &str| change[name].as_str().unwrap_or("").to_owned();

@@ -40,6 +40,8 @@ pub struct Spec {
 pub struct Mount {
     pub(crate) at: OsString,
     pub(crate) kind: Kind,
+    /// See [`Mount::without`].
+    pub(crate) absent: Vec<OsString>,
     #[serde(skip)]
     pub(crate) lent: Option<OwnedFd>,
 }
@@ -65,7 +67,7 @@ fn name(path: impl AsRef<Path>) -> OsString {
 
 impl Mount {
     fn new(at: impl AsRef<Path>, kind: Kind) -> Self {
-        Self { at: name(at), kind, lent: None }
+        Self { at: name(at), kind, absent: Vec::new(), lent: None }
     }
 
     /// A file or folder of the host. Sockets in it stay live, so prefer [`Mount::layers`].
@@ -110,6 +112,12 @@ impl Mount {
     pub fn in_memory(lower: &Path, hidden: &[impl AsRef<Path>], bytes: u64, at: &Path) -> Self {
         let hidden = hidden.iter().map(name).collect();
         Self::new(at, Kind::InMemory { lower: name(lower), hidden, bytes: Some(bytes) })
+    }
+
+    /// Keeps relative paths that the bottom layer lacks from showing if the host makes them later.
+    /// Their folders must exist. It does nothing for a mount that has no layers.
+    pub fn without(self, paths: &[impl AsRef<Path>]) -> Self {
+        Self { absent: paths.iter().map(name).collect(), ..self }
     }
 
     /// An empty writable folder that is gone with the cell.

@@ -25,7 +25,7 @@ mod workspace;
 pub use base::Base;
 pub use create::can_hold_layers;
 pub use error::Error;
-pub use outside::{is_secret_file, mask_outside, secrets_outside};
+pub use outside::{is_secret_file, mask_outside, secrets_outside, secrets_to_come};
 pub use spare::SpareCopy;
 pub use touched::{Touched, What};
 pub use walk::{disk_use, remove_tree};

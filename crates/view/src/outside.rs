@@ -5,8 +5,11 @@ use crate::place::{Mirror, make_folder};
 use crate::survey::holds_secret;
 use crate::walk::{FOLDER, Name, is_gone, names};
 use pinion_gate::ProjectPath;
-use pinion_gate::hidden::{Entry, Secrecy, built_in, is_dependency_folder};
+use pinion_gate::hidden::{
+    Entry, Secrecy, built_in, is_dependency_folder, named_in_folders, well_known_names,
+};
 use rustix::fs::{CWD, Mode};
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
@@ -74,6 +77,26 @@ pub fn mask_outside(source: &Path, spelled: &Path, mask: &Path) -> Result<bool, 
 pub fn secrets_outside(source: &Path, spelled: &Path) -> Result<Vec<PathBuf>, Error> {
     let secrets = find_secrets(source, spelled).doing("search", source)?;
     Ok(secrets.iter().map(|path| path.as_path().into()).collect())
+}
+
+/// Where a login would put a credential that `source` does not have yet, relative to it: at its
+/// top, and in the tools' own folders there.
+pub fn secrets_to_come(source: &Path, spelled: &Path) -> Vec<PathBuf> {
+    let names = [source, spelled].map(|path| path.file_name().unwrap_or_default().as_bytes());
+    let mut paths: BTreeSet<PathBuf> =
+        names.into_iter().flat_map(well_known_names).map(PathBuf::from).collect();
+    for folder in named_in_folders().map(|(folder, _)| folder).collect::<BTreeSet<_>>() {
+        if source.join(folder).symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            paths.extend(
+                well_known_names(folder.as_bytes()).map(|name| Path::new(folder).join(name)),
+            );
+        }
+    }
+    // What is there already has been judged, and may be harmless.
+    let is_absent = |path: &PathBuf| {
+        source.join(path).symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound)
+    };
+    paths.into_iter().filter(is_absent).collect()
 }
 
 /// Whether a single file is on the built-in list, by its own name or that of a link's target.

@@ -5,6 +5,7 @@ use super::shapes::{self, LOOK_BACK, PREFIX_ENDS};
 use super::{Input, Probe, Sieve, pair};
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// What stands in a secret's place.
@@ -41,6 +42,16 @@ fn key(form: &Form) -> Option<u8> {
     form.bytes().first().copied().map(url_alphabet)
 }
 
+/// Writes what comes before a secret, and the mask. One that overlaps the last shares its mask.
+fn masking(data: &[u8], out: &mut Vec<u8>) -> impl FnMut(usize, Range<usize>) {
+    move |done, secret| {
+        if let Some(before) = data.get(done..secret.start) {
+            out.extend_from_slice(before);
+            out.extend_from_slice(MASK.as_bytes());
+        }
+    }
+}
+
 impl Masker {
     pub fn new(values: impl IntoIterator<Item = Vec<u8>>) -> Self {
         let mut forms: Vec<Form> = values.into_iter().flat_map(|value| forms(&value)).collect();
@@ -63,7 +74,7 @@ impl Masker {
 
     pub fn mask<'a>(&self, data: &'a [u8]) -> Cow<'a, [u8]> {
         let (mut place, mut out) = (Place::default(), Vec::new());
-        self.scan(data, Input::Ended, &mut place, &mut out);
+        self.scan(data, Input::Ended, &mut place, masking(data, &mut out));
         if out.is_empty() {
             return Cow::Borrowed(data);
         }
@@ -78,12 +89,29 @@ impl Masker {
         }
     }
 
+    /// The parts of `data` that [`mask`](Self::mask) hides, in order. No two touch.
+    pub fn spans(&self, data: &[u8]) -> Vec<Range<usize>> {
+        let mut spans: Vec<Range<usize>> = Vec::new();
+        self.scan(data, Input::Ended, &mut Place::default(), |_, span| match spans.last_mut() {
+            Some(last) if span.start <= last.end => last.end = last.end.max(span.end),
+            _ => spans.push(span),
+        });
+        spans
+    }
+
     pub fn stream(&self) -> MaskStream {
         MaskStream { masker: self.clone(), buffer: Vec::new(), place: Place::default() }
     }
 
-    /// Writes all up to the last secret found, and stops where only more bytes can tell.
-    fn scan(&self, data: &[u8], input: Input, place: &mut Place, out: &mut Vec<u8>) {
+    /// Gives `found` each secret, after how far the data was done with. Stops where only more bytes
+    /// can tell.
+    fn scan(
+        &self,
+        data: &[u8],
+        input: Input,
+        place: &mut Place,
+        mut found: impl FnMut(usize, Range<usize>),
+    ) {
         loop {
             place.next = self.candidate(data, place.next);
             let at = place.next;
@@ -101,11 +129,9 @@ impl Masker {
                 }
             }
             if length > 0 {
-                if at >= place.done {
-                    let blank = data[at..at + length].iter().take_while(|b| b"\r\n".contains(b));
-                    out.extend_from_slice(&data[place.done..at + blank.count()]);
-                    out.extend_from_slice(MASK.as_bytes());
-                }
+                let blank = data[at..at + length].iter().take_while(|b| b"\r\n".contains(b));
+                let start = if at < place.done { at } else { at + blank.count() };
+                found(place.done, start..at + length);
                 place.done = place.done.max(at + length);
             }
             place.next += 1;
@@ -156,7 +182,7 @@ impl MaskStream {
     }
 
     fn advance(&mut self, input: Input, out: &mut Vec<u8>) {
-        self.masker.scan(&self.buffer, input, &mut self.place, out);
+        self.masker.scan(&self.buffer, input, &mut self.place, masking(&self.buffer, out));
         let Place { next, done } = self.place;
         out.extend_from_slice(self.buffer.get(done..next).unwrap_or_default());
         let spent = next.saturating_sub(LOOK_BACK);

@@ -97,6 +97,8 @@ pub(super) fn probe(data: &[u8], at: usize, input: Input) -> Probe {
             run.iter().any(u8::is_ascii_digit)
                 && run.split(|b| matches!(b, b'-' | b'_')).any(|part| part.len() >= 16)
         }
+        // The ids in AWS's own manuals end so.
+        Body::AwsId if run.ends_with(b"EXAMPLE") => false,
         Body::AwsId => run.len() == min && !run.iter().any(u8::is_ascii_lowercase),
         _ => true,
     };

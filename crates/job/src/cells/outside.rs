@@ -26,6 +26,11 @@ impl Found {
         Ok(pinion_view::secrets_outside(&self.real, &self.spelled)?)
     }
 
+    /// Keeps out of `mount` what a login would add to the folder mid-job.
+    fn guard(&self, mount: Mount) -> Mount {
+        mount.without(&pinion_view::secrets_to_come(&self.real, &self.spelled))
+    }
+
     fn read_only(&self, scratch: &mut Scratch) -> Result<Mount, Error> {
         Ok(match scratch.medium {
             Medium::Disk => Mount::layers(&self.layers(scratch)?, &self.real),
@@ -89,7 +94,7 @@ impl Parts<'_> {
             self.find(&self.plan.files.cache)?.into_iter().filter(|found| !found.real.is_dir());
         for found in self.find(&self.plan.files.outside)?.into_iter().chain(single_caches) {
             if found.real.is_dir() {
-                mounts.push(found.read_only(scratch)?);
+                mounts.push(found.guard(found.read_only(scratch)?));
             } else if found.real.is_file() && !is_secret(&found) {
                 mounts.push(Mount::read_only(&found.real, &found.real));
             }
@@ -160,11 +165,11 @@ impl Parts<'_> {
         let mut mounts: Vec<Mount> = Vec::new();
         for found in &found {
             if !mounts.iter().any(|mount| mount.at() == found.real) {
-                mounts.push(match self.record.level() {
+                mounts.push(found.guard(match self.record.level() {
                     Level::Namespaces => mount(found)?,
                     // Its writable stand-in is in the private home.
                     Level::Landlock => Mount::hiding(&found.real, &found.secrets()?),
-                });
+                }));
             }
             mounts.extend(found.link());
         }

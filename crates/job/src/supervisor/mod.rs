@@ -5,12 +5,14 @@ mod egress;
 mod grant;
 mod limits;
 mod ports;
+mod secrets;
 mod shell;
 mod submit;
 mod work;
 
 pub use work::Work;
 
+pub(crate) use secrets::revealed_values;
 pub(crate) use submit::{ask, decide, describe};
 
 use crate::cells::{self};
@@ -18,10 +20,11 @@ use crate::error::Error;
 use crate::log::{self, Log};
 use crate::{Caller, JobLock, Record, locked};
 use pinion_gate::Gate;
-use pinion_gate::secrets::{Masker, env_values};
+use pinion_gate::secrets::Masker;
 use pinion_net::Route;
 use pinion_sandbox::{Cell, Starting};
 use pinion_view::Layout;
+use secrets::Secrets;
 use serde_json::json;
 use std::sync::{Arc, Mutex, RwLock, Weak};
 
@@ -32,7 +35,7 @@ pub struct Supervisor {
     log: Arc<Log>,
     host: String,
     route: Route,
-    secrets: Mutex<(Vec<Vec<u8>>, Masker)>,
+    secrets: Arc<Secrets>,
     /// Shared while a call starts; held alone by a call for which the job is paused.
     turn: RwLock<()>,
     background: background::Table,
@@ -69,13 +72,14 @@ impl Supervisor {
         record.verify_start(&gate, &lock)?;
         let log = Arc::new(record.log()?);
         let route = Route::new(&gate.plan().network, &record.site().home)?;
-        let work = Work::start(&record, &gate, lock, starting)?;
+        let secrets = Arc::new(Secrets::new(&record, &gate, &log));
+        let work = Work::start(&record, &gate, lock, starting, Arc::clone(&secrets))?;
         let supervisor = Arc::new(Self {
             limits: limits::Watch::new(&record, &log, &work)?,
             cells: Mutex::new(vec![Arc::downgrade(&work.cell)]),
             gate: Mutex::new(Arc::new(gate)),
             host: log::host_name(),
-            secrets: Mutex::new((Vec::new(), Masker::new([]))),
+            secrets,
             turn: RwLock::default(),
             background: background::Table::default(),
             stopped: Mutex::default(),
@@ -84,7 +88,7 @@ impl Supervisor {
             log,
             route,
         });
-        supervisor.learn_revealed()?;
+        supervisor.secrets.learn_revealed(&supervisor.work()?.workspace)?;
         supervisor.log_sandbox()?;
         limits::watch(&supervisor)?;
         Ok(supervisor)
@@ -103,7 +107,7 @@ impl Supervisor {
     }
 
     pub fn masker(&self) -> Masker {
-        locked(&self.secrets).1.clone()
+        self.secrets.masker()
     }
 
     /// The work cell, unless the job has ended.
@@ -124,34 +128,8 @@ impl Supervisor {
         )
     }
 
-    pub fn learn_secrets(&self, mut values: Vec<Vec<u8>>) -> Result<(), Error> {
-        let mut secrets = locked(&self.secrets);
-        values.retain(|value| !value.is_empty() && !secrets.0.contains(value));
-        if !values.is_empty() {
-            self.record.remember_secrets(&values)?;
-            secrets.0.extend(values);
-            secrets.1 = Masker::new(secrets.0.iter().cloned());
-            self.log.mask_with(secrets.1.clone());
-        }
-        Ok(())
-    }
-
-    fn learn_revealed(&self) -> Result<(), Error> {
-        let files = self
-            .work()?
-            .workspace
-            .revealed()
-            .into_iter()
-            .map(|path| self.record.site().root.join(path.as_path()));
-        let small = files.filter(|path| {
-            path.metadata().is_ok_and(|file| file.is_file() && file.len() <= 1 << 20)
-        });
-        self.learn_secrets(
-            small
-                .filter_map(|path| std::fs::read(path).ok())
-                .flat_map(|text| env_values(&text))
-                .collect(),
-        )
+    pub fn learn_secrets(&self, values: Vec<Vec<u8>>) -> Result<(), Error> {
+        self.secrets.learn(values)
     }
 
     fn log_sandbox(&self) -> Result<(), Error> {

@@ -1,6 +1,6 @@
 //! The work cell, from building the job's view to clearing it away.
 
-use super::{Keeping, ports};
+use super::{Keeping, Secrets, ports};
 use crate::cells::{self, Parts, Scratch};
 use crate::error::{Context, Error};
 use crate::{JobLock, Record, locked};
@@ -22,6 +22,7 @@ pub struct Work {
     pub(super) lock: JobLock,
     /// When a new view was surveyed, until its first call.
     surveyed: Mutex<Option<Instant>>,
+    secrets: Arc<Secrets>,
 }
 
 impl Work {
@@ -30,6 +31,7 @@ impl Work {
         gate: &Gate,
         lock: JobLock,
         starting: Starting,
+        secrets: Arc<Secrets>,
     ) -> Result<Self, Error> {
         cells::level::check_plan(record.level(), gate.plan())?;
         cells::sweep(record);
@@ -52,16 +54,17 @@ impl Work {
         let mut ports = ports::reach(cell.take_listeners());
         let cell = Arc::new(cell);
         ports.extend(ports::publish(gate.plan(), &cell)?);
-        Ok(Self { _ports: ports, cell, _scratch: scratch, workspace, lock, surveyed })
+        Ok(Self { _ports: ports, cell, _scratch: scratch, workspace, lock, surveyed, secrets })
     }
 
     /// Lets the next call see what the person has saved since the last.
     pub fn catch_up(&self) -> Result<(), Error> {
         if locked(&self.surveyed).take().is_some_and(|at| at.elapsed() < FRESH) {
-            return Ok(());
+            return self.secrets.learn_revealed(&self.workspace);
         }
         self.workspace.before_call()?;
-        Ok(self.cell.refresh()?)
+        self.cell.refresh()?;
+        self.secrets.learn_revealed(&self.workspace)
     }
 
     /// The cell is either `emptied` or killed. A job that changed nothing keeps no view.

@@ -1,6 +1,7 @@
 //! The file tools. They work below the open top of the job's view, and the kernel follows no link
 //! for them: each link is read here, and the place it leads to goes before the gate again.
 
+mod edit;
 mod search;
 
 use crate::{Answer, Capture};
@@ -14,10 +15,8 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
 
 const MAX_LINKS: u32 = 40;
-const MAX_EDIT_BYTES: u64 = 64 << 20;
 const MAX_READ_BYTES: u64 = 1 << 30;
 
 /// Why a tool that the gate permitted did not do its work.
@@ -109,59 +108,6 @@ impl Files<'_> {
                 .push(self.masker.mask_str(&format!("{}{mark}\n", escape_bytes(&name))).as_bytes());
         }
         Ok(answer(capture))
-    }
-
-    pub fn write(&self, path: &ProjectPath, text: &str) -> Result<Answer, Problem> {
-        let path = self.follow(path, Access::Write)?;
-        self.workspace.note_overwrite(&path);
-        let write = || {
-            self.make_folder(&path.parent().unwrap_or_default())?;
-            replace(&self.open_file(&path, OFlags::WRONLY | OFlags::CREATE)?, text.as_bytes())
-        };
-        write().map_err(failed(&path))?;
-        Ok(Answer::text(format!("wrote {} bytes to {path}", text.len())))
-    }
-
-    pub fn edit(&self, path: &ProjectPath, old: &str, new: &str) -> Result<Answer, Problem> {
-        let path = self.follow(path, Access::Write)?;
-        let mut content = Vec::new();
-        let file = self.open_file(&path, OFlags::RDONLY).map_err(failed(&path))?;
-        if file.take(MAX_EDIT_BYTES + 1).read_to_end(&mut content).map_err(failed(&path))? as u64
-            > MAX_EDIT_BYTES
-        {
-            return Err(Problem::Failed(
-                "too-large",
-                format!("{path} is over 64 MiB; change it with a command"),
-            ));
-        }
-        // Models write line feeds, whatever the file has.
-        let feeds = memchr::memchr_iter(b'\n', &content).count();
-        let all_crlf = feeds > 0 && memchr::memmem::find_iter(&content, b"\r\n").count() == feeds;
-        let spell = |text: &str| {
-            if all_crlf && !text.contains('\r') { text.replace('\n', "\r\n") } else { text.into() }
-        };
-        let (old, new) = (spell(old), spell(new));
-        let (first, last) = (
-            memchr::memmem::find(&content, old.as_bytes()),
-            memchr::memmem::rfind(&content, old.as_bytes()),
-        );
-        let Some(at) = first else {
-            return Err(Problem::Failed(
-                "no-match",
-                format!("`old` does not occur in {path}; read the file again"),
-            ));
-        };
-        if first != last {
-            return Err(Problem::Failed(
-                "many-matches",
-                format!("`old` occurs more than once in {path}; add lines around it"),
-            ));
-        }
-        content.splice(at..at + old.len(), new.bytes());
-        self.open_file(&path, OFlags::WRONLY)
-            .and_then(|file| replace(&file, &content))
-            .map_err(failed(&path))?;
-        Ok(Answer::text(format!("edited {path}")))
     }
 
     /// A link is deleted itself, not what it leads to.
@@ -273,12 +219,6 @@ impl Files<'_> {
     fn capture(&self) -> Capture {
         Capture::new(self.gate.plan().limits.output_bytes.get())
     }
-}
-
-/// Writing before cutting keeps a full disk from emptying the file.
-fn replace(file: &File, content: &[u8]) -> io::Result<()> {
-    file.write_all_at(content, 0)?;
-    file.set_len(content.len() as u64)
 }
 
 fn answer(mut capture: Capture) -> Answer {

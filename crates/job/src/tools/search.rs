@@ -5,13 +5,20 @@ use crate::{Answer, Capture, Status};
 use pinion_gate::hidden::{self, Entry};
 use pinion_gate::{Access, ProjectPath};
 use regex::bytes::{Regex, RegexBuilder};
-use rustix::fs::OFlags;
-use std::io::Read;
+use rustix::fs::{FileType, OFlags};
+use std::io::{self, ErrorKind, Read};
 use std::time::{Duration, Instant};
 
 /// Larger files are data, and are searched this far.
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_LINE_BYTES: usize = 500;
+
+/// How much of a file was searched.
+enum Searched {
+    All,
+    Start,
+    Binary,
+}
 
 impl Files<'_> {
     /// Lines as `path:number:text`. Ignored and dependency folders are searched only when named.
@@ -25,7 +32,7 @@ impl Files<'_> {
         let started = Instant::now();
 
         let mut found = self.capture();
-        let mut ahead = vec![start];
+        let (mut ahead, mut partial) = (vec![start.clone()], false);
         while let Some(path) = ahead.pop() {
             if started.elapsed() > Duration::from_secs(seconds) {
                 let message =
@@ -33,13 +40,28 @@ impl Files<'_> {
                 return Ok(answer(found).failed(Status::Timeout, "limit", message));
             }
             let Ok(entries) = self.entries(&path) else {
-                self.search_file(&regex, &path, &mut found);
+                match self.search_file(&regex, &path, &mut found) {
+                    Ok(Searched::Binary) if path == start => {
+                        return Err(Problem::Failed(
+                            "binary",
+                            format!("{path} is not a text file"),
+                        ));
+                    }
+                    Err(error) if path == start => return Err(failed(&path)(error)),
+                    Ok(Searched::All | Searched::Binary) => {}
+                    Err(error) if error.kind() == ErrorKind::NotFound => {}
+                    Ok(Searched::Start) | Err(_) => partial = true,
+                }
                 continue;
+            };
+            // Some file systems do not say what kind an entry is.
+            let holds_text = |kind| {
+                matches!(kind, FileType::RegularFile | FileType::Directory | FileType::Unknown)
             };
             for (name, kind) in entries
                 .into_iter()
                 .rev()
-                .filter(|(name, kind)| name != b".git" && !kind.is_symlink())
+                .filter(|(name, kind)| name != b".git" && holds_text(*kind))
             {
                 let Some(path) = path.join(&name) else { continue };
                 let entry = if kind.is_dir() { Entry::Folder } else { Entry::File };
@@ -50,21 +72,33 @@ impl Files<'_> {
                 }
             }
         }
-        Ok(answer(found))
+        let answer = answer(found);
+        Ok(Answer { truncated: answer.truncated.map(|cut| cut || partial), ..answer })
     }
 
-    fn search_file(&self, regex: &Regex, path: &ProjectPath, found: &mut Capture) {
+    fn search_file(
+        &self,
+        regex: &Regex,
+        path: &ProjectPath,
+        found: &mut Capture,
+    ) -> io::Result<Searched> {
         let mut content = Vec::new();
-        let read = self
-            .open_file(path, OFlags::RDONLY)
-            .and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut content));
-        if read.is_err() || content.iter().take(8192).any(|&byte| byte == 0) {
-            return;
+        self.open_file(path, OFlags::RDONLY)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut content)?;
+        if content.iter().take(8192).any(|&byte| byte == 0) {
+            return Ok(Searched::Binary);
         }
         // Matching the masked text keeps a pattern from spelling a secret out letter by letter.
-        let content = self.masker.mask(content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&content));
+        let text = content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&content);
+        let (content, searched) = if content.len() as u64 > MAX_FILE_BYTES {
+            // An unfinished stream holds back a secret that the limit has cut in two.
+            let mut start = Vec::new();
+            self.masker.stream().push(text, &mut start);
+            (start.into(), Searched::Start)
+        } else {
+            (self.masker.mask(text), Searched::All)
+        };
         if !regex.is_match(&content) || self.workspace.is_hidden(path) {
-            return;
+            return Ok(searched);
         }
         for (line, number) in content.split_inclusive(|&byte| byte == b'\n').zip(1..) {
             let line = line.strip_suffix(b"\n").unwrap_or(line);
@@ -74,5 +108,6 @@ impl Files<'_> {
                 found.push(format!("{path}:{number}:{text}\n").as_bytes());
             }
         }
+        Ok(searched)
     }
 }

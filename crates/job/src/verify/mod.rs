@@ -12,11 +12,12 @@ pub(crate) use watch::during as watched;
 use crate::cells::{self, Landing, Parts, Scratch};
 use crate::error::{Context, Error};
 use crate::log::Log;
+use crate::supervisor::revealed_values;
 use crate::{JobLock, Record};
 use pinion_changes::{Changes, Selection};
 use pinion_gate::Gate;
 use pinion_gate::plan::{Verifier, When};
-use pinion_gate::secrets::{Masker, env_values};
+use pinion_gate::secrets::Masker;
 use pinion_view::Workspace;
 use room::Room;
 use serde_json::json;
@@ -99,9 +100,9 @@ impl<'a> Round<'a> {
     ) -> Result<Self, Error> {
         // Revealed files are in the tree, and a checker quotes the lines that it dislikes.
         let revealed = workspace.revealed();
-        let texts =
-            revealed.iter().filter_map(|path| small_file(&gate.root().join(path.as_path())));
-        let masker = Masker::new(texts.flat_map(|text| env_values(&text)));
+        let values: Result<Vec<_>, _> =
+            revealed.iter().map(|path| revealed_values(gate.root(), path)).collect();
+        let masker = Masker::new(values?.concat());
         let log = record.log()?;
         log.mask_with(masker.clone());
         Ok(Self { gate, room: Room::new(record, gate.plan(), tree, lock), log, masker })

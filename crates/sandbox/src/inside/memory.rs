@@ -29,18 +29,7 @@ pub fn overlay(
     fs::create_dir(&upper)?;
     fs::create_dir(&work)?;
 
-    let mut folders = std::collections::BTreeSet::from([Path::new("")]);
-    for path in hidden.iter().map(Path::new) {
-        folders.extend(path.ancestors().skip(1));
-        fs::create_dir_all(upper.join(path.parent().unwrap_or(path)))?;
-        mknodat(CWD, upper.join(path), FileType::CharacterDevice, Mode::empty(), 0)?;
-    }
-    for folder in folders.into_iter().rev() {
-        let (like, folder) = (Path::new(lower).join(folder).metadata()?, upper.join(folder));
-        // Only root has the ids of others.
-        let _ = chown(&folder, Some(like.uid()), Some(like.gid()));
-        fs::set_permissions(folder, like.permissions())?;
-    }
+    white_out(&upper, lower, hidden)?;
 
     let tree = match bytes {
         Some(_) => mounts::overlay(&[lower.into()], upper.as_os_str(), work.as_os_str())?,
@@ -49,4 +38,23 @@ pub fn overlay(
     unmount(&top, UnmountFlags::DETACH)?;
     unlinkat(root, STAGE, AtFlags::REMOVEDIR)?;
     Ok((tree, store))
+}
+
+/// Makes the empty folder `layer` hide paths of `lower`, and look like it otherwise.
+pub fn white_out(layer: &Path, lower: &OsStr, hidden: &[OsString]) -> io::Result<()> {
+    let mut folders = std::collections::BTreeSet::from([Path::new("")]);
+    for path in hidden.iter().map(Path::new) {
+        if let Some(parent) = path.parent().filter(|parent| !folders.contains(parent)) {
+            folders.extend(parent.ancestors());
+            fs::create_dir_all(layer.join(parent))?;
+        }
+        mknodat(CWD, layer.join(path), FileType::CharacterDevice, Mode::empty(), 0)?;
+    }
+    for folder in folders.into_iter().rev() {
+        let (like, folder) = (Path::new(lower).join(folder).metadata()?, layer.join(folder));
+        // Only root has the ids of others.
+        let _ = chown(&folder, Some(like.uid()), Some(like.gid()));
+        fs::set_permissions(folder, like.permissions())?;
+    }
+    Ok(())
 }

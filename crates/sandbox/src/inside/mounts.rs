@@ -8,6 +8,7 @@ use rustix::mount::{
     FsMountFlags, FsOpenFlags, MountAttrFlags, MoveMountFlags, OpenTreeFlags, fsconfig_create,
     fsconfig_set_flag, fsconfig_set_string, fsmount, fsopen, move_mount, open_tree,
 };
+use std::cell::Cell;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
@@ -67,17 +68,35 @@ fn spell(layers: &[OwnedFd]) -> String {
 }
 
 /// The cell's root, while the host's is still in force.
-pub struct Root(OwnedFd);
+pub struct Root {
+    top: OwnedFd,
+    /// The folder that `/proc` covers. Layers kept there cost no mount, and no job sees them.
+    covered: OwnedFd,
+    masks: Cell<u32>,
+}
 
 impl Root {
     pub fn new() -> io::Result<Self> {
         let root = file_system("tmpfs", &[("mode", "0755")], NO_DEVICES)?;
         // Our own root stays the old one, so the host's paths still lead where they did.
         move_mount(&root, "", CWD, "/", MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?;
-        for folder in ["run", "var", EMPTY_FOLDER] {
+        for folder in ["proc", "run", "var", EMPTY_FOLDER] {
             mkdirat(&root, folder, Mode::from(0o755))?;
         }
-        Ok(Self(root))
+        let covered = openat(&root, "proc", PATH_ONLY, Mode::empty())?;
+        Ok(Self { top: root, covered, masks: Cell::new(0) })
+    }
+
+    /// `lower`, with a layer of whiteouts for `absent` just above its last.
+    pub fn masked(&self, lower: &[OsString], absent: &[OsString]) -> io::Result<Vec<OsString>> {
+        let Some((bottom, above)) = lower.split_last().filter(|_| !absent.is_empty()) else {
+            return Ok(lower.to_vec());
+        };
+        let number = self.masks.replace(self.masks.get() + 1);
+        let mask = format!("/proc/self/fd/{}/{number}", self.covered.as_raw_fd());
+        std::fs::create_dir(&mask)?;
+        super::memory::white_out(mask.as_ref(), bottom, absent)?;
+        Ok([above, &[mask.into(), bottom.clone()]].concat())
     }
 
     pub fn layers(&self, lower: &[OsString]) -> io::Result<OwnedFd> {
@@ -145,7 +164,7 @@ impl Root {
         let (Some(parent), Some(name)) = (at.parent(), at.file_name()) else {
             return Err(Errno::INVAL.into());
         };
-        let mut folder = self.0.try_clone()?;
+        let mut folder = self.top.try_clone()?;
         for part in parent.components() {
             match part {
                 Component::Normal(part) => folder = descend(folder.as_fd(), part, true)?,
@@ -159,7 +178,7 @@ impl Root {
 
 impl AsFd for Root {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+        self.top.as_fd()
     }
 }
 

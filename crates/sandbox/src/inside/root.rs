@@ -95,14 +95,22 @@ fn add(root: &Root, mount: &Mount, handles: &mut Vec<(Handle, OwnedFd)>) -> std:
     let tree = match &mount.kind {
         Kind::ReadOnly(source) => mounts::bind(CWD, source.as_ref(), READ_ONLY | NO_DEVICES)?,
         Kind::Writable(source) => mounts::bind(CWD, source.as_ref(), NO_DEVICES)?,
-        Kind::Layers { lower } => match (root.layers(lower), &lower[..]) {
-            // A folder with a mount inside cannot be a layer. With nothing to hide, bind it.
-            (Err(_), [source]) => mounts::bind(CWD, source.as_ref(), READ_ONLY | NO_DEVICES)?,
-            (merged, _) => merged?,
-        },
-        Kind::Overlay { lower, upper, work } => mounts::overlay(lower, upper, work)?,
+        Kind::Layers { lower } => {
+            match (root.layers(&root.masked(lower, &mount.absent)?), &lower[..]) {
+                // A folder with a mount inside cannot be a layer. With nothing to hide, bind it.
+                (Err(_), [source]) => mounts::bind(CWD, source.as_ref(), READ_ONLY | NO_DEVICES)?,
+                (merged, _) => merged?,
+            }
+        }
+        Kind::Overlay { lower, upper, work } => {
+            mounts::overlay(&root.masked(lower, &mount.absent)?, upper, work)?
+        }
         Kind::InMemory { lower, hidden, bytes } => {
-            let (tree, store) = super::memory::overlay(root, lower, hidden, *bytes)?;
+            // A folder that is hidden whole has no room for whiteouts.
+            let absent = (mount.absent.iter())
+                .filter(|path| !hidden.iter().any(|folder| Path::new(path).starts_with(folder)));
+            let hidden: Vec<_> = hidden.iter().chain(absent).cloned().collect();
+            let (tree, store) = super::memory::overlay(root, lower, &hidden, *bytes)?;
             handles.extend(bytes.map(|_| (Handle::Store(mount.at.clone()), store)));
             tree
         }

@@ -77,7 +77,8 @@ impl Rules {
         let source = Path::new(source).canonicalize()?;
         let covered = later.iter().filter(|other| !matches!(other.kind, Kind::Link(_)));
         let covered = covered.filter_map(|other| other.at().strip_prefix(mount.at()).ok());
-        let holes = covered.chain(hidden.iter().map(Path::new)).map(|hole| source.join(hole));
+        let hidden = hidden.iter().chain(&mount.absent);
+        let holes = covered.chain(hidden.map(Path::new)).map(|hole| source.join(hole));
         self.read(&source, &holes.collect::<Vec<_>>())
     }
 
