@@ -58,13 +58,6 @@ impl JobArgs {
         )))
     }
 
-    /// Opens the job under the project's own plan. `entrance` is the command's name.
-    pub fn open(&self, entrance: &'static str) -> Result<(Project, Session), Failure> {
-        let project = find_project(&self.plan)?;
-        let session = self.open_with(&project, entrance, || project.plan(&self.plan))?;
-        Ok((project, session))
-    }
-
     /// `plan` is asked only for a new job. One that exists keeps its frozen plan.
     pub fn open_with(
         &self,
@@ -117,7 +110,7 @@ pub struct OpenJob {
 }
 
 impl ExecutorArgs {
-    /// Like [`JobArgs::open`].
+    /// Opens the job under the project's own plan. `entrance` is the command's name.
     pub fn open(&self, entrance: &'static str) -> Result<(Project, OpenJob), Failure> {
         let project = find_project(&self.job.plan)?;
         let job = self.open_with(&project, entrance, || project.plan(&self.job.plan))?;

@@ -8,7 +8,6 @@ mod commands;
 mod detect;
 mod failure;
 mod history;
-#[allow(dead_code, reason = "shared by commands that are being added")]
 mod jobs;
 mod lines;
 mod log_page;
@@ -16,11 +15,9 @@ mod log_text;
 mod passthrough;
 mod plan_report;
 mod print;
-#[allow(dead_code, reason = "shared by commands that are being added")]
 mod project;
 mod summary;
 
-use clap::Parser;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
@@ -29,9 +26,9 @@ fn main() -> ExitCode {
     if let Some(code) = commands::hook::shortcut() {
         return ExitCode::from(code);
     }
-    let cli = commands::Cli::parse();
-    let failure_code = cli.command.failure_code();
-    ExitCode::from(cli.command.run().unwrap_or_else(|failure| {
+    let command = commands::Command::from_arguments();
+    let failure_code = command.failure_code();
+    ExitCode::from(command.run().unwrap_or_else(|failure| {
         failure.report();
         failure_code
     }))

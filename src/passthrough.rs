@@ -41,7 +41,7 @@ pub fn forward(signals: Signals) -> io::Result<Channel> {
             let _ = ours.send(&nudge, &[]);
         }
     };
-    std::thread::Builder::new().spawn(pass_on)?;
+    pinion_job::spawn_soon(pass_on)?;
     Ok(theirs)
 }
 
@@ -107,6 +107,10 @@ fn explain(project: &Project, job: &dyn Executor, answer: &Answer) {
             job.job()
         )),
         Status::Timeout | Status::Error => print::error(message),
+    }
+    let outputs = || [&answer.stdout, &answer.stderr].into_iter().flatten();
+    if outputs().any(|output| output.contains(pinion_gate::secrets::MASK)) {
+        say("a secret, or something shaped like one, was masked in this output");
     }
     if let Some(changes) = &answer.would_change {
         say(if changes.is_empty() {

@@ -103,6 +103,24 @@ pub enum Command {
 }
 
 impl Command {
+    /// From this process's arguments. It exits on a usage error, and after `--help`.
+    pub fn from_arguments() -> Self {
+        if let Some(args) = run::shortcut() {
+            return Self::Run(args);
+        }
+        Cli::try_parse().map(|cli| cli.command).unwrap_or_else(|error| {
+            // For these commands, 2 would look like the child's own code.
+            let passes_on = std::env::args_os()
+                .nth(1)
+                .is_some_and(|name| name == "run" || name == "try" || name == "wrap");
+            if passes_on && error.use_stderr() {
+                let _ = error.print();
+                std::process::exit(COULD_NOT_RUN.into());
+            }
+            error.exit()
+        })
+    }
+
     /// A verifier's refusal is a no, where any other failure has [`failure_code`](Self::failure_code).
     pub fn run(self) -> Outcome {
         let no = if self.failure_code() == COULD_NOT_RUN { BLOCKED } else { NO };

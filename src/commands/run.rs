@@ -5,7 +5,7 @@ use crate::jobs::ExecutorArgs;
 use crate::{command_line, passthrough};
 use pinion_job::Proposal;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(after_help = "Example:\n  pinion run --job fix -- pytest -q")]
 pub struct Args {
     #[command(flatten)]
@@ -19,6 +19,19 @@ pub struct Args {
     /// One word is a shell line; several are an argument list
     #[arg(last = true, required = true, value_name = "CMD")]
     command: Vec<String>,
+}
+
+/// The plainest form needs no argument parser, whose tables take a tenth of a cold run to build.
+pub fn shortcut() -> Option<Args> {
+    let mut words = std::env::args_os().skip(1).map(|word| word.into_string().ok());
+    if words.next()?? != "run"
+        || words.next()?? != "--"
+        || std::env::var_os("PINION_SANDBOX").is_some()
+    {
+        return None;
+    }
+    let command: Vec<String> = words.collect::<Option<_>>()?;
+    (!command.is_empty()).then(|| Args { command, ..Args::default() })
 }
 
 pub fn run(args: Args) -> Outcome {

@@ -84,7 +84,7 @@ impl Server {
                     .spawn(move || server.serve(&OwnedFd::from(stream).into(), false));
             }
         };
-        std::thread::Builder::new().spawn(accept).context("open the job's socket")?;
+        crate::spawn_soon(accept).context("open the job's socket")?;
         Ok(server)
     }
 

@@ -22,8 +22,12 @@ pub(crate) fn take_folders(record: &Record) {
 
 /// Starts emptying the trash. What this process does not get to is left for the next.
 pub(crate) fn empty_meanwhile(site: &Site) {
-    let Ok(entries) = fs::read_dir(folder(site)) else { return };
-    let empty =
-        move || entries.flatten().for_each(|entry| drop(pinion_view::remove_tree(&entry.path())));
-    let _ = std::thread::Builder::new().spawn(empty);
+    let trash = folder(site);
+    crate::later::begin_with(move |allowance| {
+        let started = std::time::Instant::now();
+        let entries = fs::read_dir(trash).into_iter().flatten().flatten();
+        for entry in entries.take_while(|_| started.elapsed() < allowance) {
+            let _ = pinion_view::remove_tree(&entry.path());
+        }
+    });
 }

@@ -283,24 +283,28 @@ impl Cell {
             // Init and the keepers cannot be traced from here, and run nothing of the job's.
             return Paused::all_below(&self.clock, self.init.pid.as_raw_pid(), 2);
         }
-        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).len();
-        let processes = family::numbers(self.handle(&Handle::Proc)?).len();
-        if processes == 1 + idle && self.idle_keepers_alive() {
+        if self.is_idle() {
             return Ok(Paused::nothing());
         }
         Paused::all_below(&self.clock, self.init.pid.as_raw_pid(), 0)
     }
 
-    fn idle_keepers_alive(&self) -> bool {
+    /// Whether only init and idle keepers are left, so that nothing of the job's can run.
+    fn is_idle(&self) -> bool {
+        let Some(proc) = self.handle(&Handle::Proc).ok().filter(|_| self.unmounted.is_none())
+        else {
+            return false;
+        };
         let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let mut fds: Vec<_> =
             idle.iter().map(|keeper| PollFd::new(keeper, PollFlags::IN)).collect();
-        poll(&mut fds, Some(&Timespec::default())) == Ok(0)
+        family::numbers(proc).len() == 1 + idle.len()
+            && poll(&mut fds, Some(&Timespec::default())) == Ok(0)
     }
 
     /// Ends every process of the cell, which stays usable.
     pub fn empty(&self) -> Result<(), Error> {
-        self.ask(&Request::Empty, &[]).map(drop)
+        if self.is_idle() { Ok(()) } else { self.ask(&Request::Empty, &[]).map(drop) }
     }
 
     /// After [`empty`](Self::empty): lets the kernel take the cell apart in its own time.

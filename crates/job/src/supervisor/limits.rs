@@ -83,7 +83,7 @@ pub(super) fn watch(supervisor: &Arc<Supervisor>) -> Result<(), Error> {
             }
         }
     };
-    std::thread::Builder::new().spawn(watcher).context("start watching the job's limits").map(drop)
+    crate::spawn_soon(watcher).context("start watching the job's limits")
 }
 
 impl Supervisor {
