@@ -1,9 +1,10 @@
-//! Warm test runs with real tools, each in a new job under the plan that `init` writes.
+//! Warm test runs with real tools, under the plan that `init` writes.
 
 use crate::Result;
 use crate::measure::{compare, time};
-use crate::project::Project;
-use std::process::Command;
+use crate::project::{Client, Project};
+use std::process::{Command, Stdio};
+use std::time::Instant;
 
 const TESTS: usize = 200;
 
@@ -39,8 +40,22 @@ fn tests(template: &str) -> String {
 fn measure(project: &Project, line: &str) -> Result<()> {
     project.sh(line)?;
     time(&mut project.pinion(&["init", "--unlisted", "contain"]))?;
-    let mut inside = || time(&mut project.pinion(&["run", "--", line]));
-    compare(&format!("{line} in a new job / bare"), Some(1.1), 21, &mut inside, &mut || {
-        project.sh(line)
-    })
+    // An agent reads the output, so both sides write to a pipe.
+    let read = |mut command: Command| {
+        let started = Instant::now();
+        let output = command.stdout(Stdio::piped()).stderr(Stdio::piped()).output()?;
+        let failed = || format!("{command:?}: {}", output.status).into();
+        output.status.success().then(|| started.elapsed()).ok_or_else(failed)
+    };
+    let mut inside = || read(project.pinion(&["run", "--", line]));
+    let mut bare = || read(project.command("/bin/bash", &["-c", line]));
+    compare(&format!("{line} in a new job / bare"), Some(1.1), 21, &mut inside, &mut bare)?;
+    let mut client = Client::open(project.pinion(&["calls"]))?;
+    compare(
+        &format!("{line} in a running job / bare"),
+        Some(1.1),
+        21,
+        &mut || client.run(line),
+        &mut bare,
+    )
 }

@@ -38,7 +38,6 @@ impl Session {
     /// A new job, supervised by this process and ending with it.
     pub fn start(site: &Site, new: NewJob, caller: Caller) -> Result<Self, Error> {
         let starting = cells::begin(new.level)?;
-        crate::trash::empty_meanwhile(site);
         let (record, lock) = Record::create(site, &new)?;
         match Supervisor::start(record.clone(), new.gate, lock, starting) {
             Ok(supervisor) => Self::serve(supervisor, caller, Keeping::Nothing),

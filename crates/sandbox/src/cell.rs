@@ -119,7 +119,12 @@ impl Starting {
     }
 
     /// Builds the cell.
-    pub fn finish(self, mut spec: Spec) -> Result<Cell, Error> {
+    pub fn finish(self, spec: Spec) -> Result<Cell, Error> {
+        self.finish_while(spec, || {})
+    }
+
+    /// Builds the cell, and does `meanwhile` as init mounts.
+    pub fn finish_while(self, mut spec: Spec, meanwhile: impl FnOnce()) -> Result<Cell, Error> {
         spec.mounts.sort_by_cached_key(|mount| mount.at().components().count());
         let unmounted = self.0.level == Level::Landlock;
         let unmounted = unmounted.then(|| Unmounted::prepare(&mut spec)).transpose()?;
@@ -128,6 +133,7 @@ impl Starting {
         let (ready, fds) = {
             let channel = self.0.channel.lock().unwrap_or_else(PoisonError::into_inner);
             channel.send(&spec, &fds).step("reach the sandbox's first process")?;
+            meanwhile();
             channel.receive::<Ready>().step("hear from the sandbox's first process")?
         };
         let (enforced, handles) = ready?;

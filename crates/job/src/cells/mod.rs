@@ -34,8 +34,16 @@ pub fn begin(level: Level) -> Result<Starting, Error> {
 }
 
 pub fn finish(starting: Starting, spec: Spec) -> Result<Cell, Error> {
+    finish_while(starting, spec, || {})
+}
+
+pub(crate) fn finish_while(
+    starting: Starting,
+    spec: Spec,
+    meanwhile: impl FnOnce(),
+) -> Result<Cell, Error> {
     let level = starting.level();
-    starting.finish(spec).map_err(|error| cannot_build(level, &error))
+    starting.finish_while(spec, meanwhile).map_err(|error| cannot_build(level, &error))
 }
 
 /// A cell's own folder in the job. Drop it after the cell.

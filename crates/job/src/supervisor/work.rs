@@ -50,7 +50,8 @@ impl Work {
         spec.listen = ports::reachable(gate.plan());
         spec.lock = Some(lock.0.try_clone().context("hand the job's lock on")?);
 
-        let mut cell = cells::finish(starting, spec)?;
+        let tidy = || crate::trash::empty_meanwhile(record.site());
+        let mut cell = cells::finish_while(starting, spec, tidy)?;
         let mut ports = ports::reach(cell.take_listeners());
         let cell = Arc::new(cell);
         ports.extend(ports::publish(gate.plan(), &cell)?);
