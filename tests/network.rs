@@ -218,6 +218,10 @@ fn a_secret_is_masked_everywhere_and_a_change_that_holds_it_is_held() {
     {
         assert_eq!(site.change("j", path)["class"], class, "{path}");
     }
+    let patch =
+        world.pinion(&["diff", "--job", "j", "--patch"]).ok().says("kept is not in the patch");
+    assert!(patch.stdout.contains("b/harmless") && !patch.stdout.contains(SECRET));
+    world.pinion(&["diff", "--job", "j", "--patch", "--accept", "kept"]).ok().says(SECRET);
 }
 
 #[test]

@@ -85,7 +85,7 @@ fn body(detail: &Detail) -> String {
     }
     match &detail.content {
         Shown::Folder => add(CYAN, "a folder".into()),
-        Shown::Secret => add(CYAN, "not shown here; `pinion diff --patch` has it".into()),
+        Shown::Secret => add(CYAN, "not shown; see `pinion diff --patch --accept PATH`".into()),
         Shown::Sizes(old, new) => add(CYAN, format!("not shown as text: {old} -> {new} bytes")),
         Shown::Hunks(hunks) => {
             for hunk in hunks {

@@ -5,7 +5,7 @@ use crate::changes::{self, show};
 use crate::failure::{Failure, NO, Outcome, YES};
 use crate::jobs::PickArgs;
 use crate::print;
-use pinion_changes::{Changes, Class, Error};
+use pinion_changes::{Changes, Class, Error, LeftOut, Selection};
 use pinion_job::Record;
 use serde_json::json;
 use std::fs::{self, File};
@@ -26,7 +26,7 @@ pub struct Args {
     /// Exit 1 if anything is held
     #[arg(long)]
     check: bool,
-    /// Include this ignored path, as `apply --accept` would (repeatable)
+    /// Include this ignored path, or in a patch this file with a secret (repeatable)
     #[arg(long, value_name = "PATH")]
     accept: Vec<PathBuf>,
     /// Write the job's commits to a bundle that `git fetch` takes
@@ -51,7 +51,7 @@ pub fn run(args: Args) -> Outcome {
             "folders": changes.folders(),
         }));
     } else if args.patch {
-        patch(&changes)?;
+        patch(&changes, &selection)?;
     } else {
         show::diff(&changes)?;
         summary(&job, &changes, held);
@@ -73,12 +73,12 @@ fn summary(job: &Record, changes: &Changes, held: usize) {
     print::out(format_args!("Digest {}", changes.digest()));
 }
 
-fn patch(changes: &Changes) -> Result<(), Failure> {
+fn patch(changes: &Changes, selection: &Selection) -> Result<(), Failure> {
     let mut out = BufWriter::new(std::io::stdout().lock());
     let written = if out.get_ref().is_terminal() {
-        changes.write_patch(&mut show::Escaping::new(&mut out))
+        changes.write_patch(selection, &mut show::Escaping::new(&mut out))
     } else {
-        changes.write_patch(&mut out)
+        changes.write_patch(selection, &mut out)
     };
     let flushed = written.and_then(|left_out| match out.flush() {
         Ok(()) => Ok(left_out),
@@ -86,10 +86,12 @@ fn patch(changes: &Changes) -> Result<(), Failure> {
     });
     match flushed {
         Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => {}
-        left_out => left_out?.iter().for_each(|path| {
-            print::warning(&format!(
-                "{path} is not in the patch, as your version is hidden or unreadable"
-            ));
+        left_out => left_out?.iter().for_each(|(path, why)| {
+            let why = match why {
+                LeftOut::Unquotable => "your version is hidden or unreadable",
+                LeftOut::Secret => "it holds a secret\nhelp: name it with --accept to include it",
+            };
+            print::warning(&format!("{path} is not in the patch, as {why}"));
         }),
     }
     Ok(())

@@ -31,6 +31,7 @@ pub use content::Content;
 pub use error::Error;
 pub use inputs::first_touched;
 pub use landing::{Progress, Recovery, Stage, Watcher, recover, recover_watched};
+pub use patch::LeftOut;
 pub use record::{applied_at, is_applied};
 pub use selection::Selection;
 pub use text::{Detail, Hunk, Line, Shown};

@@ -1,8 +1,10 @@
 //! The changes in git's patch format.
 
 use crate::changes::Changes;
+use crate::classify::SECRET;
 use crate::error::{Doing, Error};
 use crate::node::{self, Node, hex};
+use crate::selection::Selection;
 use crate::text;
 use crate::tree::Tree;
 use flate2::Compression;
@@ -11,10 +13,21 @@ use pinion_gate::ProjectPath;
 use sha2::Digest;
 use std::io::{self, Read, Write};
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LeftOut {
+    /// The project's version is hidden or unreadable.
+    Unquotable,
+    Secret,
+}
+
 impl Changes {
-    /// Writes every file and link that can land, held or not. Returns the paths left out
-    /// because the patch would have to quote a hidden or unreadable file.
-    pub fn write_patch(&self, out: &mut dyn Write) -> Result<Vec<ProjectPath>, Error> {
+    /// Writes every file and link that can land, held or not, and returns those left out. A patch
+    /// gets published, so content with a secret is in it only if `selection` accepts it.
+    pub fn write_patch(
+        &self,
+        selection: &Selection,
+        out: &mut dyn Write,
+    ) -> Result<Vec<(ProjectPath, LeftOut)>, Error> {
         let mut left_out = Vec::new();
         let mut patch = Patch { changes: self, out, sha256: self.repository_uses_sha256() };
         for (path, delta) in &self.found.deltas {
@@ -22,9 +35,15 @@ impl Changes {
             let (old, new) =
                 (delta.old.as_ref().filter(tracked), delta.new.as_ref().filter(tracked));
             let is_link = |node| matches!(node, &Node::Link { .. });
+            let secret = self.change(path).is_some_and(|change| change.why == SECRET);
+            let unread = matches!(old, Some(Node::File { hash: None, .. }));
             match (old, new) {
-                (Some(Node::File { hash: None, .. }), _) => left_out.push(path.clone()),
-                (Some(_), _) if self.hidden.contains(path) => left_out.push(path.clone()),
+                (Some(_), _) if unread || self.hidden.contains(path) => {
+                    left_out.push((path.clone(), LeftOut::Unquotable));
+                }
+                _ if secret && !selection.accepts(path) => {
+                    left_out.push((path.clone(), LeftOut::Secret));
+                }
                 (Some(from), Some(to)) if is_link(from) != is_link(to) => {
                     patch.file(path, old, None)?;
                     patch.file(path, None, new)?;

@@ -21,7 +21,10 @@ fn git_apply_gives_the_jobs_tree() {
     for init in ["", "git init -q --object-format=sha256"] {
         let bench = Bench::new(ANYTHING, &format!("{init}\n{START}"));
         let mut patch = Vec::new();
-        assert_eq!(bench.job(WORK).changes().write_patch(&mut patch).unwrap(), []);
+        assert_eq!(
+            bench.job(WORK).changes().write_patch(&Default::default(), &mut patch).unwrap(),
+            []
+        );
         std::fs::write(bench.base.join("patch"), patch).unwrap();
         bench.person("git apply ../patch; rm -rf .git").job("rm -rf .git");
         assert_eq!(snapshot(&bench.project), snapshot(&bench.workspace().content_root()));
@@ -33,7 +36,7 @@ fn a_hidden_files_old_content_is_never_quoted() {
     let bench = Bench::new(ANYTHING, "echo KEY=decoy >.env");
     let changes = bench.job("echo KEY=other >.env").changes();
     let mut patch = Vec::new();
-    assert_eq!(changes.write_patch(&mut patch).unwrap().len(), 1);
+    assert_eq!(changes.write_patch(&Default::default(), &mut patch).unwrap().len(), 1);
     assert_eq!(patch, b"");
     let detail = changes.detail(&changes.entries()[0]).unwrap().unwrap();
     let pinion_changes::Shown::Hunks(hunks) = detail.content else { panic!("not text") };
