@@ -229,4 +229,13 @@ fn a_terminal_has_colours_resizes_interrupts_a_pager_and_is_restored() {
         tmux(&["kill-server"]);
         eventually("tmux to end", || tmux(&["has-session"]).stderr.contains("no server"));
     }
+
+    // A pager outside the job reads the same terminal, and gets every key.
+    let line = format!("{} run -- 'seq 500; sleep 100' | less", world::binary().display());
+    tmux(&["new-session", "-d", "-x", "80", "-y", "24", "bash", "-c", &line]).ok();
+    for last in 23..60 {
+        shows(&format!("{last}\n:"));
+        tmux(&["send-keys", "j"]);
+    }
+    tmux(&["kill-server"]);
 }

@@ -7,6 +7,7 @@ use pinion_gate::secrets::MaskStream;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::FileType;
 use rustix::io::Errno;
+use rustix::termios::{LocalModes, tcgetattr};
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Mutex};
 
@@ -85,6 +86,10 @@ impl Flow {
 
     fn read(&mut self) -> usize {
         let Some(source) = &self.source else { return 0 };
+        if self.lent.is_some() && taken_over(source) {
+            self.source = None;
+            return 0;
+        }
         let mut space = [std::mem::MaybeUninit::uninit(); 65536];
         let bytes: &[u8] = match rustix::io::read(source, &mut space) {
             Ok((bytes, _)) => bytes,
@@ -153,6 +158,11 @@ impl Flow {
         };
         self.interest().is_some_and(|fd| wait(fd) == Ok(1))
     }
+}
+
+/// A terminal that is read key by key belongs to a pager further down the pipe, or to the shell.
+fn taken_over(input: &OwnedFd) -> bool {
+    tcgetattr(input).is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON))
 }
 
 /// Reads and drops what processes that were left behind still write, so that they live on.
