@@ -4,7 +4,7 @@ mod job;
 mod revision;
 
 use crate::failure::{COULD_NOT_TELL, Failure, NO, Outcome, YES};
-use crate::jobs::PickArgs;
+use crate::jobs::{PickArgs, Sandbox};
 use crate::print;
 use pinion_review::{Report, Tree, compare, is_within, review};
 use std::path::{Path, PathBuf};
@@ -19,6 +19,9 @@ pub struct Args {
     /// Report only what is new since this git revision
     #[arg(long, value_name = "REV")]
     base: Option<String>,
+    /// How git is confined while it reads that revision
+    #[arg(long, env = "PINION_SANDBOX", value_name = "LEVEL")]
+    sandbox: Option<Sandbox>,
     /// Report only what is new with this job's changes
     #[arg(long, value_name = "NAME", conflicts_with = "base")]
     job: Option<String>,
@@ -101,7 +104,10 @@ fn on_disk(args: &Args) -> Result<Trees, Failure> {
     let mut head = Tree::open(&real, &scope)?;
     let base = match (&args.base, repository) {
         (None, _) => None,
-        (Some(revision), Some(top)) => Some(revision::read(top, revision, &scope, &mut head)?),
+        (Some(revision), Some(top)) => {
+            let level = args.sandbox.map(Into::into).unwrap_or_default();
+            Some(revision::read(top, revision, &scope, &mut head, level)?)
+        }
         (Some(_), None) => {
             let cause = format!("{} is not in a git repository", typed.display());
             return Err(Failure::new(format!(

@@ -172,3 +172,14 @@ fn a_link_left_in_the_private_home_leads_the_host_nowhere() {
     host.run("test -L ~/.cargo").ok();
     assert_eq!(fs::read_dir(target).unwrap().count(), 0);
 }
+
+#[test]
+fn review_reads_a_base_revision() {
+    let mut host = Host::landlock();
+    let flawed = "import requests\nrequests.get('https://example.com')\n";
+    host.write("old.py", flawed).git_init().write("new.py", flawed);
+    let ran = host.pinion(&["review", "--base", "HEAD"]).exits(1).says("new.py");
+    assert!(!ran.stdout.contains("old.py"));
+    host.level = None;
+    host.pinion(&["review", "--base", "HEAD"]).exits(2).says("--sandbox landlock");
+}

@@ -4,6 +4,7 @@
 //! system's programs and the repository's own folder, read-only, and no network.
 
 use crate::failure::Failure;
+use pinion_job::cells;
 use pinion_review::{MAX_FILE_BYTES, Tree, is_within};
 use pinion_sandbox::{Cell, Level, Mount, Program, Spec, Streams};
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -20,8 +21,14 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 /// The source files of `revision` at or below `scope`. A submodule's files are in no revision of
 /// this repository, so they are taken out of `head`.
-pub fn read(top: &Path, revision: &str, scope: &str, head: &mut Tree) -> Result<Tree, Failure> {
-    let git = Git::start(top)?;
+pub fn read(
+    top: &Path,
+    revision: &str,
+    scope: &str,
+    head: &mut Tree,
+    level: Level,
+) -> Result<Tree, Failure> {
+    let git = Git::start(top, level)?;
     let listing = git.run(&["ls-tree", "-r", "-z", "-l", "--end-of-options", revision], b"");
     let listing = listing.map_err(|cause| {
         Failure::new(format!(
@@ -89,7 +96,7 @@ fn named_in(file: &Path, from: &Path) -> Vec<PathBuf> {
 }
 
 impl Git {
-    fn start(top: &Path) -> Result<Self, Failure> {
+    fn start(top: &Path, level: Level) -> Result<Self, Failure> {
         let entry = top.join(".git");
         let folder = named_in(&entry, top).pop().map_or_else(|| entry.canonicalize(), Ok)?;
         // A linked worktree shares another folder, and a clone may borrow objects from more.
@@ -105,10 +112,8 @@ impl Git {
             Err(_) => Mount::read_only(path, path),
         });
         let mounts = system.chain(lent.iter().map(|path| Mount::read_only(path, path))).collect();
-        Ok(Self {
-            cell: Cell::start(Level::default(), Spec { mounts, ..Spec::default() })?,
-            folder,
-        })
+        let cell = cells::finish(cells::begin(level)?, Spec { mounts, ..Spec::default() })?;
+        Ok(Self { cell, folder })
     }
 
     /// Git's output, or why there is none.
