@@ -2,6 +2,7 @@
 //! building its sandbox, so they are moved aside, and go while the next job starts.
 
 use crate::{Record, Site};
+use rustix::fs::{Mode, OFlags, open};
 use std::fs;
 use std::path::PathBuf;
 
@@ -27,6 +28,12 @@ pub(crate) fn empty_meanwhile(site: &Site) {
         let started = std::time::Instant::now();
         let entries = fs::read_dir(trash).into_iter().flatten().flatten();
         for entry in entries.take_while(|_| started.elapsed() < allowance) {
+            // An open folder is freed only on closing, when it no longer keeps the trash locked.
+            let _held = open(
+                entry.path(),
+                OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC,
+                Mode::empty(),
+            );
             let _ = pinion_view::remove_tree(&entry.path());
         }
     });

@@ -18,6 +18,13 @@ fn check(result: impl Into<i64>) -> io::Result<i64> {
     }
 }
 
+/// The one function that dependencies want from the C maths library. With this, no start of the
+/// program has to load that library.
+#[unsafe(no_mangle)]
+extern "C" fn pow(base: f64, exponent: f64) -> f64 {
+    libm::pow(base, exponent)
+}
+
 /// Takes the channel that [`start_init`] left at descriptor 3. Init calls this once, first.
 pub fn inherited_channel() -> io::Result<OwnedFd> {
     // SAFETY: nothing in this new process owns a descriptor yet, and `fcntl` shows that 3 is open.
