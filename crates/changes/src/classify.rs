@@ -9,7 +9,7 @@ use pinion_gate::hidden::{self, Entry, Secrecy};
 use pinion_gate::{Gate, ProjectPath};
 
 pub(crate) const SECRET: &str = "its content holds a secret";
-pub(crate) const IGNORED: &str = "ignored by git";
+pub(crate) const IGNORED: &str = "ignored by git, or a cache";
 
 /// What is known about a change besides its path.
 #[derive(Clone, Copy, Default)]

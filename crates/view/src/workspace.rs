@@ -163,8 +163,9 @@ impl Workspace {
     }
 
     /// Whether git ignored the path, by the rules and the index as they stood at the job's start.
+    /// A tool's cache counts as ignored.
     pub fn is_ignored(&self, path: &ProjectPath, entry: Entry) -> bool {
-        ignore::excludes(&self.start.rules, path, entry)
+        (ignore::in_cache(path, entry) || ignore::excludes(&self.start.rules, path, entry))
             && self
                 .baseline
                 .get(path)

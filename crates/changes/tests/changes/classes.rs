@@ -130,6 +130,25 @@ fn the_digest_follows_content_mode_and_name_only() {
 }
 
 #[test]
+fn a_tools_cache_is_scratch_unless_it_is_tracked() {
+    let work = "mkdir -p .pytest_cache src/__pycache__; echo '*' >.pytest_cache/.gitignore
+                touch src/__pycache__/a.pyc src/.ruff_cache; echo 2 >.hypothesis/kept";
+    for (git, kept) in [
+        ("", ".hypothesis modified scratch"),
+        ("git init -q; git add -A", ".hypothesis/kept modified unexpected held"),
+    ] {
+        let bench =
+            Bench::new(SRC, &format!("mkdir src .hypothesis; touch .hypothesis/kept; {git}"));
+        let rest = [
+            ".pytest_cache added scratch",
+            "src/.ruff_cache added expected",
+            "src/__pycache__ added scratch",
+        ];
+        assert_eq!(bench.job(work).summary(), [&[kept][..], &rest].concat());
+    }
+}
+
+#[test]
 fn a_grant_sees_real_differences_in_ignored_files_and_git_too() {
     let first = |pattern: &str, script| {
         let setup = "git init -q; echo deps/ >.gitignore; mkdir web deps

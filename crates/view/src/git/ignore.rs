@@ -89,6 +89,14 @@ impl Rule {
     }
 }
 
+/// Few projects list all of these, as most ignore themselves with a file that the job would write.
+pub fn in_cache(path: &ProjectPath, entry: Entry) -> bool {
+    const CACHES: [&[u8]; 5] =
+        [b"__pycache__", b".pytest_cache", b".mypy_cache", b".ruff_cache", b".hypothesis"];
+    let folders = path.parts().count().saturating_sub(usize::from(entry == Entry::File));
+    path.parts().take(folders).any(|name| CACHES.contains(&name))
+}
+
 /// Whether `chain`, all of which applies to `path`, excludes that very path.
 pub fn matches(chain: &[Arc<RuleFile>], path: &ProjectPath, entry: Entry) -> bool {
     chain.iter().rev().find_map(|file| file.verdict(path, entry)).unwrap_or(false)
