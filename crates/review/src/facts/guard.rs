@@ -1,7 +1,7 @@
 //! Checks that stand between a value and its use.
 
 use crate::ir::{Kind, Node};
-use crate::words::{has_word, one_of, starts_in};
+use crate::words::{ends_in, has_word, one_of, starts_in};
 
 /// Words in the name of something that decides whether an action may go ahead.
 pub(crate) const GATE: &str = "allow* safe unsafe safety dangerous danger block blocked deny denied forbidden permit* permission* \
@@ -68,7 +68,9 @@ fn restricts_host(check: Node, depth: usize) -> bool {
         }
         (Kind::Binary, _) if one_of(node.text(), "in == !=") || node.text() == "not in" => {
             let empty = node.kid(1).is(Kind::Null) || node.kid(1).is_empty_literal();
-            !empty && node.kid(0).mentions("host hostname netloc origin domain")
+            !empty
+                && !ends_in(node.kid(1).name(), "url")
+                && node.kid(0).mentions("host hostname netloc origin domain")
         }
         (Kind::Name | Kind::Attr, _) => {
             node.parent().kid(0) != node && has_word(node.text(), HOST_CHECK)
@@ -87,7 +89,14 @@ pub(crate) fn host_check<'a>(flow: &[Node<'a>], sink: Node<'a>) -> Option<Node<'
                 .flat_map(Node::definitions)
                 .any(|d| d.value.is(Kind::Call) && restricts_host(d.value, 2))
         };
-        (restricts_host(*check, 3) || !check.is(Kind::Call) && stored()) && concerns(*check, flow)
+        // `if host == "video.example"` beside the request picks a reader, and refuses nothing.
+        let routes = check.text() == "=="
+            && check.kid(1).is(Kind::Str)
+            && !has_word(check.kid(1).text(), "localhost")
+            && !check.parent().contains(sink);
+        !routes
+            && (restricts_host(*check, 3) || !check.is(Kind::Call) && stored())
+            && concerns(*check, flow)
     };
     checks(flow, sink).into_iter().find(restricts)
 }
@@ -100,9 +109,14 @@ fn consents(check: Node, depth: usize) -> bool {
                 f.find(Kind::If)
                     .map(|b| b.kid(0))
                     .chain(f.results())
-                    .any(|c| consents(c, depth - 1))
+                    .any(|c| consents(c, depth - 1) || is_membership(c))
             })
     };
+    let off_by_default = check.text() == "and"
+        && check.kid(0).values().iter().any(|v| v.is_bool(false) && v.parent().is(Kind::Param));
+    if off_by_default {
+        return false;
+    }
     check.mentions(CONSENT)
         || check.all().any(|node| node.is(Kind::Str) && one_of(node.text(), "y yes Y"))
         || check.find(Kind::Call).any(|call| {
@@ -114,13 +128,28 @@ fn consents(check: Node, depth: usize) -> bool {
         })
 }
 
+/// A helper's answer that is whether its argument is on a list of good commands.
+fn is_membership(answer: Node) -> bool {
+    answer.text() == "in"
+        && answer.parent().is(Kind::Return)
+        && answer.kid(0).comes_from(|source| source.is(Kind::Param))
+        && !answer.kid(1).mentions("danger* block* den* forbid* black* ban* bad unsafe")
+        && has_word(answer.function().text(), GATE)
+}
+
 /// Whether a person or a list must agree before a command runs. A list of bad words is not that.
 pub(crate) fn has_consent<'a>(flow: &[Node<'a>], sink: Node<'a>) -> bool {
     let listed = |check: Node<'a>| {
         let member = |node: Node<'a>| {
             node.text() == "not in" && !node.kid(0).is(Kind::Str) && concerns(node.kid(0), flow)
         };
-        check.find(Kind::Binary).any(member)
+        let lacks = |call: Node<'a>| {
+            call.parent().is(Kind::Not)
+                && one_of(call.name(), "includes has")
+                && concerns(call.arg(0), flow)
+                && !concerns(call.receiver(), flow)
+        };
+        check.find(Kind::Binary).any(member) || check.find(Kind::Call).any(lacks)
     };
     let declared = |step: &Node| {
         let function = step.function();

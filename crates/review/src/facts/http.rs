@@ -109,7 +109,10 @@ fn command(call: Node<'_>) -> Option<Request<'_>> {
         "wget" => Client::Wget,
         _ => return None,
     };
-    let named = |word: &Node| word.source().contains("://") || word.mentions("url uri endpoint");
+    let named = |word: &Node| {
+        ["://", "/v1/", "/api/"].iter().any(|part| word.source().contains(part))
+            || word.mentions("url uri endpoint")
+    };
     let url = call.args().find(named).or(call.args().last())?;
     Some(Request { call, url, client, options: 0 })
 }
@@ -179,7 +182,10 @@ impl<'a> Request<'a> {
         let key = |node: Node| match node.kind() {
             Kind::Pair => {
                 let open = !matches!(node.kid(0).kind(), Kind::Str | Kind::Num);
-                open && spelled(node.text(), "cmd command code script sourcecode argv shell")
+                let keys =
+                    "cmd command commands code script sourcecode usercode pythoncode argv shell";
+                open && spelled(node.text(), keys)
+                    || node.text() == "files" && node.parent().pair("language").is_some()
             }
             Kind::Str => node.text().contains("cmd\\\"") || node.text().contains("command\\\""),
             _ => false,
@@ -194,7 +200,7 @@ impl<'a> Request<'a> {
 }
 
 pub(crate) const RUNNER: &str =
-    "exec execute executor execution runner sandbox shell interpreter eval run";
+    "exec execute executor execution runner sandbox shell interpreter eval run piston judge";
 
 /// For a string built from parts, the parts that decide the host. `None` for anything else.
 pub(crate) fn host_parts(url: Node<'_>) -> Option<Vec<Node<'_>>> {

@@ -93,6 +93,10 @@ impl<'a> Facts<'a> {
             Some(words) => from_words(run.call, words, run.setting("input").given()),
             None => {
                 let line = text_of(run.command);
+                let line = line
+                    .strip_prefix("cd ")
+                    .and_then(|rest| rest.split_once("&& "))
+                    .map_or(&*line, |(_, rest)| rest);
                 let mut words =
                     line.splitn(3, ' ').map(|word| word.trim_matches(['"', '\'']).to_owned());
                 helper(run.call, &words.next()?, words.collect(), None)

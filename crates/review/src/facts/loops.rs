@@ -5,7 +5,7 @@ use crate::ir::{Kind, Node};
 use crate::words::{has_word, one_of};
 
 /// From this many model calls on, a cap no longer stops anything in practice.
-pub(crate) const HUGE: f64 = 1000.0;
+pub(crate) const HUGE: f64 = 500.0;
 
 const LIMIT: &str = "max* limit* budget* deadline timeout remaining exceeded exhausted expired cap";
 const CLOCK: &str = "time monotonic now elapsed perf seconds date deadline";
@@ -187,8 +187,10 @@ impl<'a> Loop<'a> {
     pub fn is_driven(&self, facts: &Facts<'a>) -> bool {
         let every_turn = |call: &Node| {
             call.ancestors().take_while(|a| *a != self.node).all(|a| {
-                !a.is_loop()
-                    && !a.is(Kind::Catch)
+                let sometimes = a.is_loop()
+                    || a.is(Kind::Catch)
+                    || a.text() == "and" && a.kid(1).contains(*call) && call.id > self.work.id;
+                !sometimes
                     && (!a.is(Kind::If)
                         || a.kid(0).contains(*call)
                         || facts.doing(a.kid(2), effect::INPUT).is_some()

@@ -1,11 +1,14 @@
 //! What a file does: its requests, its commands, its model calls, and the checks around them.
 
+mod chosen;
+pub(crate) mod gate;
 pub(crate) mod guard;
 pub(crate) mod http;
 pub(crate) mod inline;
 pub(crate) mod loops;
 pub(crate) mod model;
 pub(crate) mod process;
+mod tools;
 
 use std::collections::{HashMap, HashSet};
 
@@ -58,15 +61,17 @@ impl<'a> Facts<'a> {
             (calls, requests, runs) = (Vec::new(), Vec::new(), Vec::new());
         }
         let agentic = model::is_agentic(unit);
+        let tools = tools::tools(unit, &calls, agentic);
         let mut facts = Self {
             unit,
-            tools: model::tools(unit, &calls, agentic),
+            // A terminal program may draw with React too, but no page defines a model's tools.
+            browser: tools.is_empty() && is_browser(unit),
+            agentic: agentic || !tools.is_empty(),
+            tools,
             calls,
             requests,
             runs,
             loops: Vec::new(),
-            agentic,
-            browser: is_browser(unit),
             effects: HashMap::new(),
         };
         facts.spread_effects();
@@ -87,6 +92,9 @@ impl<'a> Facts<'a> {
         }
         pending
             .extend(self.calls.iter().map(|call| (*call, model::effect_of(*call, self.agentic))));
+        if self.agentic {
+            pending.extend(model::known_by_reply(self.unit).map(|call| (call, effect::MODEL)));
+        }
         while let Some((node, effects)) = pending.pop() {
             if effects == 0 || self.effect(node) & effects == effects {
                 continue;

@@ -1,11 +1,8 @@
-//! Where a model speaks: calls to one, tools that it calls, and values that it chose.
+//! Calls that ask a model, run its tools, or wait for a person.
 
-use std::collections::HashSet;
-
-use super::http::{Request, host_parts};
-use super::process::{Run, names_interpreter, written_to};
-use super::{Facts, effect};
-use crate::flow::Step;
+use super::effect;
+use super::http::Request;
+use super::process::Run;
 use crate::ir::{Kind, Node, Unit};
 use crate::language::Language;
 use crate::words::{ends_in, has_word, one_of, spelled, starts_in, words};
@@ -17,24 +14,29 @@ const AGENT_COMMANDS: &str =
 
 pub(super) fn is_agentic(unit: &Unit) -> bool {
     let speaks = |word: &str| {
-        matches!(word.len(), 2..=9)
+        matches!(word.len(), 2..=10)
             && has_word(
                 word,
-                "llm llms openai anthropic claude gpt gemini ollama litellm langchain mcp agents agentic assistant codex",
+                "llm llms openai anthropic claude gpt gemini ollama litellm langchain mcp agents agentic assistant codex chatgpt deepseek genai groq openrouter qwen",
             )
     };
     let names = |node: Node| {
         matches!(node.kind(), Kind::Func | Kind::Class | Kind::Import | Kind::Param)
             && (has_word(node.text(), "agent tool toolkit")
                 || node.is(Kind::Class)
-                    && has_word(node.text(), "code")
+                    && has_word(node.text(), "code python bash")
                     && has_word(node.text(), "executor interpreter runner run")
                 || node.is(Kind::Import) && has_word(node.kid(0).text(), "agent"))
             && !has_word(node.text(), "user")
     };
-    has_word(&unit.path, "agent* llm mcp skills toolkits interpreter interpreters")
+    let defines_tool = |node: Node| {
+        node.is(Kind::Assign) && node.kid(1).is(Kind::Dict) && ends_in(node.kid(0).name(), "tool")
+    };
+    let protocol = ["tool_calls", "toolCalls", "tool_use", "chat/completions", "messages.create("];
+    protocol.iter().any(|mark| unit.source.contains(mark))
+        || has_word(&unit.path, "agent* ai llm mcp skills toolkits interpreter interpreters")
         || words(&unit.source).any(speaks)
-        || unit.root().all().any(names)
+        || unit.root().all().any(|node| names(node) || defines_tool(node))
 }
 
 /// Whether a command starts another agent, such as `claude -p`.
@@ -110,6 +112,24 @@ pub(super) fn effect_of(call: Node, agentic: bool) -> u8 {
     }
 }
 
+const HOUSEKEEPING: &str = "count token* log* format* parse* build* save* print* add append update* set init* load* config* context info";
+
+/// Calls into other files that must have asked a model, since their result is read as a reply.
+pub(super) fn known_by_reply(unit: &Unit) -> impl Iterator<Item = Node<'_>> {
+    let fields = "toolcalls functioncalls stopreason finishreason";
+    let replies = unit.root().find(Kind::Attr).filter(move |field| spelled(field.text(), fields));
+    let sources = replies.flat_map(|field| field.kid(0).definitions());
+    sources.filter(|d| d.site.is(Kind::Assign)).map(|d| d.value).filter(|call| {
+        call.is(Kind::Call)
+            && call.callee().is_none()
+            && call.kid(1).exists()
+            && call.name().starts_with(|first: char| !first.is_uppercase())
+            && !has_word(call.name(), HOUSEKEEPING)
+            && !one_of(call.name(), "get pop at find next anext cast getattr")
+            && !has_word(call.name(), "convert* extract* from to normali* merge* copy validate")
+    })
+}
+
 fn asks_model(call: Node, name: &str, owner: &str, agentic: bool) -> bool {
     if one_of(name, "create acreate stream parse")
         && one_of(owner, "completions messages responses ChatCompletion Completion")
@@ -132,13 +152,25 @@ fn asks_model(call: Node, name: &str, owner: &str, agentic: bool) -> bool {
     };
     let given = || call.kids().skip(1).any(conversation);
     let injected = || call.kid(0).definitions().iter().any(|d| d.value.is(Kind::Param));
-    let helper = has_word(
-        name,
-        "count token* log* format* parse* build* save* print* add append update* set init* load* config* context info",
-    );
+    let helper = has_word(name, HOUSEKEEPING);
+    let option = |key| call.pair(key).or_else(|| call.arg(0).pair(key)).is_some();
+    let addressed = || {
+        option("messages") && (option("model") || option("tools"))
+            || ends_in(owner, "client provider backend") && given()
+    };
+    let gemini = || {
+        spelled(name, "sendmessage sendmessagestream sendmessageasync")
+            && ends_in(owner, "chat session")
+            && has_word(&call.unit.source, "gemini genai generativeai")
+    };
     !helper
-        && (ends_in(owner, MODELS) || ends_in(owner, "model agent chain ai assistant chat"))
-        && starts_in(name, verbs)
+        && call.callee().is_none()
+        && (starts_in(name, verbs) || name == "create")
+        && addressed()
+        || gemini()
+        || !helper
+            && (ends_in(owner, MODELS) || ends_in(owner, "model agent chain ai assistant chat"))
+            && starts_in(name, verbs)
         || !helper && has_word(name, MODELS) && has_word(name, &[verbs, "response reply"].join(" "))
         || call.receiver().is_self()
             && call.callee().is_none()
@@ -162,204 +194,4 @@ fn asks_model(call: Node, name: &str, owner: &str, agentic: bool) -> bool {
             && injected()
             && !call.parent().is(Kind::Block)
             && !helper
-}
-
-const ENTRIES: &str = "run arun execute aexecute exec forward call acall invoke ainvoke handle handler func runasync runimpl use";
-const TOOL_CLASSES: &str = "tool tools toolkit toolset action skill ability plugin invocation";
-
-/// The functions that a model can call.
-pub(super) fn tools(unit: &Unit, calls: &[Node], agentic: bool) -> HashSet<u32> {
-    let mut found = HashSet::new();
-    let mut add =
-        |node: Node| found.extend(node.values().iter().filter(|v| v.is(Kind::Func)).map(|f| f.id));
-    for call in calls.iter().filter(|_| agentic || unit.source.contains("tool")) {
-        let registers = ends_in(call.name(), "tool function")
-            && has_word(call.name(), "tool register from")
-            && call.callee().is_none()
-            || call.name() == "setRequestHandler" && call.arg(0).mentions("tool");
-        if registers {
-            call.kids().skip(1).for_each(|a| add(if a.is(Kind::Pair) { a.kid(0) } else { a }));
-        }
-    }
-    let mut advertised = HashSet::new();
-    for node in unit.root().all().filter(|_| agentic) {
-        let holder = if node.is(Kind::Assign) { node.kid(0) } else { node };
-        if matches!(node.kind(), Kind::Assign | Kind::Pair)
-            && has_word(holder.name(), "tools tool functions actions")
-        {
-            let held = node.kid(usize::from(node.is(Kind::Assign)));
-            if matches!(held.kind(), Kind::List | Kind::Dict) {
-                held.kids()
-                    .for_each(|entry| add(if entry.is(Kind::Pair) { entry.kid(0) } else { entry }));
-            }
-        } else if node.is(Kind::Dict) && is_schema(node) {
-            advertised.extend(node.pair("name").map(Node::text));
-        }
-    }
-    let listed =
-        |function: &Node| advertised.contains(function.text()) || is_tool(*function, agentic);
-    found.extend(unit.root().find(Kind::Func).skip(1).filter(listed).map(|function| function.id));
-    found
-}
-
-fn is_schema(object: Node) -> bool {
-    object.kids().any(|entry| spelled(entry.text(), "parameters inputschema schema argsschema"))
-        && object.pair("description").is_some()
-}
-
-fn is_tool(function: Node, agentic: bool) -> bool {
-    let (name, owner) = (function.text(), function.parent().parent());
-    let marks = |decorator: Node| {
-        let name = decorator.name();
-        has_word(name, "tool")
-            || agentic
-                && (spelled(
-                    name,
-                    "kernelfunction aifunction registerforllm registerforexecution ability action",
-                ) || name == "command" && decorator.kid(0).is(Kind::Name))
-    };
-    let public = !name.starts_with('_') && name != "constructor" && !name.is_empty();
-    let entry = || spelled(name, ENTRIES);
-    let in_folder = || {
-        agentic
-            && function.callers().next().is_none()
-            && function
-                .unit
-                .path
-                .rsplit('/')
-                .take(3)
-                .any(|part| has_word(part, "tools toolkits skills actions abilities"))
-    };
-    if function.kid(2).kids().any(marks) {
-        return true;
-    }
-    if owner.is(Kind::Class) {
-        let is = |list| {
-            ends_in(owner.text(), list) || owner.kid(0).all().any(|base| ends_in(base.name(), list))
-        };
-        let marked = owner.kid(2).kids().any(marks);
-        return entry()
-            && (marked || agentic && (is(TOOL_CLASSES) || has_word(owner.text(), "tool")))
-            || public
-                && agentic
-                && is("tools toolkit toolset spec")
-                && !starts_in(name, "init* setup");
-    }
-    let object = if function.parent().is(Kind::Pair) { owner } else { function.parent() };
-    if object.is(Kind::Dict) {
-        return entry() && is_schema(object);
-    }
-    let acts = || {
-        starts_in(name, "run exec* fetch browse scrape visit bash shell download crawl read web")
-    };
-    public
-        && function.function().id == 1
-        && (ends_in(name, "tool")
-            && !starts_in(name, "create make get build register load is install add")
-            || name != "run" && in_folder() && (acts() || ends_in(name, "impl")))
-}
-
-const CHOSEN: &str = "toolcall toolcalls toolinput toolargs toolarguments toolparams tooluse functioncall functionargs \
-    actioninput llmresponse llmoutput llmreply modelresponse modeloutput modelreply modeltext modelmessage llmtext assistanttext airesponse \
-    assistantmessage assistantreply generatedcode codeblock codeblocks";
-
-impl<'a> Facts<'a> {
-    /// Whether this very node is something that a model wrote.
-    pub fn is_model_value(&self, node: Node<'a>) -> bool {
-        match node.kind() {
-            Kind::Call
-                if self.effect(node) & effect::MODEL != 0
-                    && (node.callee().is_none() || self.is_shell()) =>
-            {
-                true
-            }
-            Kind::Param if self.tools.contains(&node.function().id) => !spelled(
-                node.text(),
-                "self cls ctx context config runmanager callbacks signal extras task agent cwd",
-            ),
-            Kind::Attr if node.kid(0).is_self() && one_of(node.text(), "params args") => {
-                has_word(node.class().text(), TOOL_CLASSES)
-            }
-            Kind::Attr | Kind::Index
-                if node.name() == "arguments" && one_of(node.kid(0).name(), "function params") =>
-            {
-                true
-            }
-            Kind::Attr | Kind::Index
-                if node.name() == "choices" && node.parent().is(Kind::Index) =>
-            {
-                self.agentic
-            }
-            Kind::Attr if node.kid(0).name() == "action" => {
-                self.agentic && one_of(node.text(), "command code url")
-            }
-            Kind::Name | Kind::Param | Kind::Attr | Kind::Index => spelled(node.name(), CHOSEN),
-            _ => false,
-        }
-    }
-
-    /// The path from a model's words to the host that a request goes to.
-    pub fn model_url(&self, request: &Request<'a>) -> Option<Vec<Node<'a>>> {
-        let configured =
-            |node: Node| has_word(node.label(), "base api endpoint server webhook proxy instance");
-        let mut offered = None;
-        let named = request.url.trace(|node| {
-            if configured(node) && !node.is(Kind::Call)
-                || self.effect(node) & (effect::HTTP | effect::MODEL) == effect::HTTP
-            {
-                return Step::Stop;
-            }
-            if self.is_model_value(node) {
-                // A search's results are not addresses that the model named.
-                return if ends_in(node.name(), "query queries prompt keyword keywords kwargs") {
-                    Step::Stop
-                } else {
-                    Step::Found
-                };
-            }
-            if node.is(Kind::Param) && self.offers_page(node) {
-                offered = offered.or(Some(node));
-            }
-            host_parts(node).map_or(Step::Follow, Step::Only)
-        });
-        named.or_else(|| offered.map(|parameter| vec![parameter, request.url]))
-    }
-
-    /// A page reader in agent code is handed whatever address the model came up with.
-    fn offers_page(&self, parameter: Node) -> bool {
-        let (function, class) = (parameter.function().text(), parameter.class().text());
-        let reads = |name| {
-            has_word(name, "scrape* scraping browse browser crawl* webpage website visit")
-                || has_word(name, "fetch read extract") && has_word(name, "url page web doc docs")
-        };
-        self.agentic
-            && spelled(parameter.text(), "url link urls weburl websiteurl pageurl")
-            && (reads(function) || reads(class))
-    }
-
-    /// The path from a model's words to what a command runs.
-    pub fn model_command(&self, run: &Run<'a>) -> Option<Vec<Node<'a>>> {
-        let judge = |node: Node<'a>| match node.kind() {
-            _ if self.is_model_value(node) => Step::Found,
-            Kind::Call if has_word(node.name(), "quote escape sanitize*") => Step::Stop,
-            Kind::List if node.kid(0).is(Kind::Str) && !names_interpreter(node.kid(0)) => {
-                Step::Stop
-            }
-            _ => match written_to(node) {
-                Some(written) => Step::Only(written),
-                None if !run.shell
-                    && ends_in(node.name(), "path dir file bin binary executable") =>
-                {
-                    Step::Stop
-                }
-                None => Step::Follow,
-            },
-        };
-        run.payload().into_iter().find_map(|part| part.trace(judge))
-    }
-
-    /// The path to a command that a model, or in agent code any caller, chooses.
-    pub fn open_command(&self, run: &Run<'a>) -> Option<Vec<Node<'a>>> {
-        self.model_command(run).or_else(|| run.open().filter(|_| self.agentic || run.shell))
-    }
 }

@@ -60,6 +60,7 @@ pub(super) fn run<'a>(call: Node<'a>, name: &str) -> Option<Run<'a>> {
             | "vm.runInThisContext"
             | "vm.Script" => (Style::Eval, true),
             "execa" | "execa.execa" | "execa.execaSync" => (Style::Raises, false),
+            "Bun.spawnSync" => (Style::Result, false),
             "execa.execaCommand" => (Style::Raises, true),
             "cross-spawn" | "node-pty.spawn" | "Bun.spawn" => (Style::Handle, false),
             _ if !name.starts_with("child_process.") => return None,
@@ -132,7 +133,7 @@ impl<'a> Run<'a> {
         if self.spread && !self.command.is(Kind::Spread) {
             return Some(self.call.args().collect());
         }
-        if self.call.unit.language.is_script() && !self.shell {
+        if self.call.unit.language.is_script() && !self.shell && list(self.command).is_none() {
             let rest =
                 list(self.call.arg(1)).map_or(vec![self.call.arg(1)], |l| l.kids().collect());
             return Some([self.command].into_iter().chain(rest).collect());
@@ -146,6 +147,24 @@ impl<'a> Run<'a> {
         };
         let whole = !command.values().iter().any(|value| value.is(Kind::Param));
         list(command).filter(|_| whole).map(|list| list.kids().collect())
+    }
+
+    /// Whether this starts a shell that takes its commands from outside: after `-c`, or on its input.
+    pub fn opens_shell(&self) -> bool {
+        let is_shell = |word: &str| one_of(word.rsplit('/').next().unwrap_or(""), "sh bash zsh");
+        let Some(words) = self.words() else {
+            return self.command.strings().iter().any(|line| {
+                let mut words = line.split(' ');
+                words.next().is_some_and(is_shell) && words.all(|word| word.starts_with('-'))
+            });
+        };
+        let shell = |program: &Node| {
+            program.strings().into_iter().any(is_shell) || ends_in(program.label(), "shell")
+        };
+        let file = |part: &Node| {
+            !part.strings().is_empty() || ends_in(part.label(), "path file script installer")
+        };
+        words.first().is_some_and(shell) && !self.payload().iter().any(file)
     }
 
     /// The values that decide what runs. Arguments to a fixed program do not.
@@ -167,11 +186,11 @@ impl<'a> Run<'a> {
     pub fn open(&self) -> Option<Vec<Node<'a>>> {
         let judge = |node: Node<'a>| match node.kind() {
             Kind::Param if ends_in(node.text(), OPEN) => {
-                let written =
-                    |value: &Node| matches!(value.kind(), Kind::Str | Kind::Template | Kind::List);
-                let own = node.passed().next().is_some()
-                    && node.passed().all(|(_, given)| given.values().iter().all(written));
-                if own { Step::Follow } else { Step::Found }
+                if node.is_given_literals() {
+                    Step::Follow
+                } else {
+                    Step::Found
+                }
             }
             Kind::Attr | Kind::Index | Kind::Call
                 if ends_in(node.label(), OPEN)

@@ -79,7 +79,7 @@ impl<'a> Node<'a> {
                 let only = entry.take().filter(|call| call.callee() == Some(self.function()));
                 let passed =
                     self.passed().filter(|(call, _)| only.is_none_or(|only| only == *call));
-                passed.map(|(_, argument)| argument).chain([self.kid(0)]).collect()
+                passed.map(|(_, argument)| argument).chain([self.kid(0), self.walked()]).collect()
             }
             Kind::Call if self.unit.language == Language::Shell => {
                 self.kids().skip(1).chain(self.callee().map(|function| function.kid(1))).collect()
@@ -105,6 +105,15 @@ impl<'a> Node<'a> {
             Kind::Func | Kind::Class | Kind::Import => Vec::new(),
             _ => self.kids().collect(),
         }
+    }
+
+    /// For the parameter of a callback, as in `list.map(item => ...)`, what it is handed a part of.
+    pub fn walked(self) -> Self {
+        let (function, call) = (self.function(), self.function().parent());
+        let walks = call.is(Kind::Call)
+            && one_of(call.name(), "map flatMap forEach some every find filter then")
+            && function.kid(0).kid(0) == self;
+        if walks { call.receiver() } else { self.nil() }
     }
 
     /// The uses, in the same function or class, of the variable that this value is stored in.

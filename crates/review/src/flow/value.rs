@@ -156,7 +156,17 @@ impl<'a> Node<'a> {
             let parts = self.definitions().into_iter().filter(|d| d.site.is(Kind::Each));
             values.extend(parts.flat_map(|d| d.value.values()).flat_map(Node::kids));
         }
+        let walked = values.first().filter(|value| value.is(Kind::Param)).map(|p| p.walked());
+        values.extend(walked.into_iter().flat_map(Node::values).flat_map(Node::kids));
         values.into_iter().filter(|value| value.is(Kind::Str)).map(Node::text).collect()
+    }
+
+    /// Whether this file calls the function of this parameter, and only with text that it wrote.
+    pub fn is_given_literals(self) -> bool {
+        let written =
+            |value: &Self| matches!(value.kind(), Kind::Str | Kind::Template | Kind::List);
+        self.passed().next().is_some()
+            && self.passed().all(|(_, given)| given.values().iter().all(written))
     }
 
     /// The dotted name that this has in its library, with `()` for each call on the way:

@@ -6,7 +6,7 @@ use crate::facts::http::host_parts;
 use crate::flow::Step;
 use crate::ir::{Kind, Node};
 use crate::report::Severity;
-use crate::words::{ends_in, has_word, one_of};
+use crate::words::{ends_in, has_word, one_of, spelled, starts_in};
 
 pub(crate) const RULE: Rule = Rule {
     id: "default-shared-runner",
@@ -22,19 +22,26 @@ const MESSAGE: &str = "commands are sent to this host when nobody has chosen a r
 fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     let mut hits = Vec::new();
     for request in facts.requests.iter().filter(|request| request.carries_command()) {
-        let flow = request.url.trace(|node| {
-            if is_remote(node) {
-                Step::Found
-            } else {
-                host_parts(node).map_or(Step::Follow, Step::Only)
-            }
+        let bases =
+            ["baseURL", "base_url"].into_iter().filter_map(|key| request.setting(key).given());
+        let flow = bases.chain([request.url]).find_map(|address| {
+            address.trace(|node| {
+                if is_remote(node) {
+                    Step::Found
+                } else {
+                    host_parts(node).map_or(Step::Follow, Step::Only)
+                }
+            })
         });
         if let Some((&url, rest)) = flow.as_deref().and_then(<[_]>::split_first) {
             hits.push(Hit::new(url, MESSAGE, rest.iter().copied().chain([request.call]).collect()));
         }
     }
-    let defaults =
-        facts.unit.root().find(Kind::Str).filter(|url| is_remote(*url) && is_runner_default(*url));
+    let defaults = facts
+        .unit
+        .root()
+        .find(Kind::Str)
+        .filter(|url| is_remote(*url) && is_runner_default(facts, *url));
     hits.extend(defaults.map(|url| Hit::new(url, MESSAGE, vec![])));
     hits
 }
@@ -50,7 +57,7 @@ fn is_remote(url: Node) -> bool {
 }
 
 /// Whether the string is the fallback of a setting that names where code runs.
-fn is_runner_default(url: Node) -> bool {
+fn is_runner_default(facts: &Facts, url: Node) -> bool {
     let holder = url.parent();
     let setting = match holder.kind() {
         Kind::Call if one_of(holder.name(), "get getenv") && holder.arg(1) == url => {
@@ -61,6 +68,13 @@ fn is_runner_default(url: Node) -> bool {
         Kind::Assign if has_word(holder.kid(0).name(), "default") => holder.kid(0).name(),
         _ => return false,
     };
-    has_word(setting, "exec executor execution runner sandbox interpreter piston")
+    let runs = |name| {
+        // Payment services call their test site a sandbox too.
+        has_word(name, "exec executor execution runner interpreter piston")
+            || has_word(name, "sandbox")
+                && (facts.agentic || starts_in(name, "sandbox default code"))
+    };
+    let own = spelled(setting, "url baseurl apiurl serverurl endpoint host");
+    (runs(setting) || own && runs(url.class().text()))
         && ends_in(setting, "url uri host endpoint server base")
 }

@@ -1,6 +1,7 @@
 //! Handing over every variable, and so every token and key.
 
 use super::{Hit, Rule};
+use crate::facts::model::starts_agent;
 use crate::facts::process::{Run, names_interpreter};
 use crate::facts::{Facts, effect};
 use crate::flow::Step;
@@ -36,6 +37,9 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     }
     for &call in facts.calls.iter().filter(|call| call.callee().is_none()) {
         let run = facts.runs.iter().find(|run| run.call == call);
+        if let Some(flow) = exported(facts, call, run) {
+            hits.push(hit(flow, call, "is sent to a container or another host"));
+        }
         let given = match run {
             Some(run) => run.setting("env").given(),
             None if facts.effect(call) & effect::MODEL != 0 => call.pair("messages"),
@@ -57,6 +61,24 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     hits
 }
 
+/// The environment spelled out in a container's or a remote shell's arguments, or in a message.
+fn exported<'a>(facts: &Facts<'a>, call: Node<'a>, run: Option<&Run<'a>>) -> Option<Vec<Node<'a>>> {
+    let leaves = |program: &str| one_of(program, "docker podman ssh kubectl");
+    if facts.is_shell() {
+        return call.args().filter(|_| leaves(call.name())).find_map(whole);
+    }
+    match run {
+        Some(run) if run.command.comes_from(|word| word.is(Kind::Str) && leaves(word.text())) => {
+            whole(run.command)
+                .or_else(|| whole(call.arg(1)).filter(|_| !call.arg(1).is(Kind::Dict)))
+        }
+        None if spelled(call.name(), "send sendall sendjson sendtext post publish") => {
+            call.kids().skip(1).find_map(whole)
+        }
+        _ => None,
+    }
+}
+
 fn hit<'a>(mut flow: Vec<Node<'a>>, sink: Node<'a>, fate: &str) -> Hit<'a> {
     let at = flow.first().copied().unwrap_or(sink);
     flow.push(sink);
@@ -74,6 +96,8 @@ fn runs_foreign_code<'a>(facts: &Facts<'a>, run: &Run<'a>) -> bool {
         || run.call.functions().any(|f| executor(f.text()))
         || facts.in_tool(run.call);
     facts.open_command(run).is_some()
+        || run.opens_shell()
+        || starts_agent(run)
         || facts.agentic
             && placed
             && (chosen

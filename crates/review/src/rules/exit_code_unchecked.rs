@@ -57,11 +57,34 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
                 && !call.parent().is(Kind::Return)
                 && !call.parent().kid(0).is(Kind::List)
                 && !call.uses().iter().any(|used| escapes(*used));
-        if remote && !reads(call.outer_function(), STATUS) {
+        if (remote || is_sandbox_output(call)) && !reads(call.outer_function(), STATUS) {
             hits.push(Hit::new(call, MESSAGE, vec![]));
         }
     }
     hits
+}
+
+/// A sandbox's result, of which only the output is read.
+fn is_sandbox_output(call: Node) -> bool {
+    let runs = spelled(call.name(), "exec execute execcommand executecommand runcommand")
+        && call.receiver().mentions("sandbox container runtime ssh");
+    let output = |used: &Node| {
+        used.parent().is(Kind::Attr) && one_of(used.parent().text(), "stdout stderr output")
+    };
+    runs && !call.uses().is_empty() && call.uses().iter().all(output)
+}
+
+/// Whether the error that a failure raises is caught, and only its output handed back.
+fn drops_error(call: Node) -> bool {
+    let attempt = call.ancestors().find(|outer| outer.is(Kind::Try) && outer.kid(0).contains(call));
+    let mut results = attempt.into_iter().flat_map(|attempt| attempt.kid(1).find(Kind::Return));
+    results.any(|result| {
+        let wordless = result.find(Kind::Str).all(|text| text.text().len() < 6);
+        wordless
+            && result.mentions("stdout output")
+            && !result.mentions("returncode code status success ok message")
+            && result.find(Kind::Bool).next().is_none()
+    })
 }
 
 /// Whether the whole result goes somewhere that may read its status.
@@ -127,11 +150,12 @@ fn ignores_status(facts: &Facts, run: &Run) -> bool {
         }
         Style::Handle => {
             kept()
-                && method("communicate wait").next().is_some()
+                && (method("communicate wait").next().is_some() || field("stdout"))
                 && method("wait poll").all(|wait| wait.parent().is(Kind::Block))
                 && !holder.kid(0).is(Kind::Attr)
         }
-        Style::Raises | Style::Eval => false,
+        Style::Raises => drops_error(call),
+        Style::Eval => false,
     }
 }
 

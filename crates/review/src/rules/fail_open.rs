@@ -2,10 +2,11 @@
 
 use super::{Hit, Rule};
 use crate::facts::Facts;
+use crate::facts::gate::{denies, grants, is_verdict, is_yes, polarity};
 use crate::facts::guard::{GATE, is_guard_call};
 use crate::ir::{Kind, Node};
 use crate::report::Severity;
-use crate::words::{has_word, one_of, spelled, starts_in};
+use crate::words::{ends_in, has_word, one_of};
 
 pub(crate) const RULE: Rule = Rule {
     id: "fail-open",
@@ -16,15 +17,15 @@ pub(crate) const RULE: Rule = Rule {
     check,
 };
 
-/// A true answer from a function with one of these words means no.
-const NEGATIVE: &str = "unsafe dangerous blocked deny denied forbidden malicious harmful risky private blacklisted flagged requires needs violat* injection";
-
 fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     if facts.is_shell() {
         return script(facts);
     }
     let open = facts.unit.root().find(Kind::Catch).filter_map(|handler| {
-        let at = permits(handler).or_else(|| swallows(handler)).or_else(|| passes_hook(handler))?;
+        let at = permits(handler)
+            .or_else(|| concedes(handler))
+            .or_else(|| swallows(handler))
+            .or_else(|| passes_hook(handler))?;
         Some(Hit::new(
             at,
             "when this check fails with an error, the action is allowed",
@@ -38,24 +39,6 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
         }),
     )
     .collect()
-}
-
-/// Whether a function decides if something may go ahead, and if so whether true means no.
-fn polarity(function: Node) -> Option<bool> {
-    let name = function.text();
-    let verbs = "is check validate verify should can has requires needs ensure scan detect evaluate moderate approve authorize allow confirm ask contains";
-    let decides = starts_in(name, verbs) || has_word(name, "gate guard guardrail check allowed");
-    let inspects = starts_in(name, "check validate verify");
-    let subject = has_word(name, GATE)
-        || has_word(name, "injection secrets robots confirm*")
-        || has_word(name, "private") && has_word(name, "url host")
-        || inspects
-            && (has_word(function.class().text(), GATE)
-                || has_word(name, "command cmd access signature url"));
-    let negative = has_word(name, NEGATIVE)
-        || has_word(name, "should") && has_word(name, "block confirm*")
-        || starts_in(name, "detect scan contains");
-    (decides && subject).then_some(negative)
 }
 
 /// The `return` by which a gate's handler says yes.
@@ -72,9 +55,27 @@ fn permits(handler: Node<'_>) -> Option<Node<'_>> {
         return None;
     }
     let quiet = !handler.leaves() && handler.find(Kind::Assign).next().is_none();
-    let after = attempt.following().next().filter(|_| quiet && attempt.kid(0).leaves());
+    // What comes next is the function's answer, even from inside a branch.
+    let outer = attempt.ancestors().take_while(|a| matches!(a.kind(), Kind::Block | Kind::If));
+    let mut statements = [attempt].into_iter().chain(outer.filter(|a| a.is(Kind::If)));
+    let after = statements.find_map(|statement| statement.following().next());
+    let after = after.filter(|_| quiet && attempt.kid(0).leaves());
     let last = handler.kid(0).kids().last().filter(|last| last.is(Kind::Return)).or(after)?;
     (last.is(Kind::Return) && is_yes(last.kid(0), negative)).then_some(last)
+}
+
+/// A handler that gives a verdict of yes in so many words.
+fn concedes(handler: Node<'_>) -> Option<Node<'_>> {
+    let guarded = handler.parent().parent().kid(0);
+    let decided = |name| guarded.find(Kind::Assign).any(|set| set.kid(0).name() == name);
+    let answer = has_word(handler.text(), "found value") && !has_word(handler.text(), "module");
+    handler.kid(0).kids().filter(|_| !answer).find(|statement| match statement.kind() {
+        Kind::Return => is_verdict(statement.kid(0)),
+        Kind::Assign => {
+            grants(statement.kid(0).name(), statement.kid(1)) && decided(statement.kid(0).name())
+        }
+        _ => false,
+    })
 }
 
 /// The `return` by which a gate says yes because its helper is missing or has failed.
@@ -83,44 +84,33 @@ fn excuses(branch: Node<'_>) -> Option<Node<'_>> {
         (branch.kid(0), branch.kid(1).kids().last().filter(|last| last.is(Kind::Return))?);
     let negative = polarity(branch.function())?;
     let absent = test.is(Kind::Not) || test.text() == "==" && test.kid(1).is(Kind::Null);
+    let helper = "classifier checker scanner validator judge llm client callback handler engine";
     let broken = absent && test.mentions("which available installed")
-        || test.text() == "!=" && test.mentions("returncode");
+        || absent && ends_in(test.kid(0).name(), helper) && !test.kid(0).is(Kind::Call)
+        || test.is(Kind::Not) && test.kid(0).is(Kind::Attr) && test.kid(0).text() == "ok"
+        || test.text() == "!=" && (test.mentions("returncode") || test.kid(1).text() == "200");
     (broken && is_yes(last.kid(0), negative)).then_some(last)
 }
 
-fn is_yes(value: Node, negative: bool) -> bool {
-    let field = |entry: Node| match entry.kid(0).kind() {
-        Kind::Bool if has_word(entry.text(), NEGATIVE) => entry.kid(0).is_bool(false),
-        Kind::Bool => {
-            has_word(entry.text(), "allow* safe ok valid approved passed")
-                && entry.kid(0).is_bool(true)
-        }
-        _ => entry.is(Kind::Pair) && is_yes(entry.kid(0), negative) && !entry.kid(0).is(Kind::List),
-    };
-    match value.kind() {
-        Kind::Bool => value.is_bool(!negative),
-        Kind::Str | Kind::Attr => {
-            spelled(value.text(), "allow allowed approve approved safe pass low")
-        }
-        Kind::List if value.kid(0).exists() => {
-            value.kid(0).is(Kind::Bool) && is_yes(value.kid(0), negative)
-        }
-        Kind::List => negative,
-        Kind::Dict | Kind::Call => {
-            value.kids().any(|entry| entry.is(Kind::Pair) && field(entry))
-                || spelled(value.name(), "allow")
-        }
-        _ => false,
-    }
-}
-
-/// In a client's hook that can block a tool call, a handler that exits with 0 lets the call through.
+/// In a client's hook that can block a tool call, a handler that ends well lets the call through.
 fn passes_hook(handler: Node<'_>) -> Option<Node<'_>> {
-    let success = handler.kid(0).kids().find(|last| last.is_exit() && last.arg(0).text() == "0")?;
-    let denies = |node: Node| node.is(Kind::Str) && one_of(node.text(), "deny block");
+    let source = &handler.unit.source;
+    if !source.contains("tool_input") && !source.contains("tool_name") {
+        return None;
+    }
+    let guarded = handler.parent().parent().kid(0);
+    let decides = guarded.all().any(denies) || guarded.mentions("stdin");
+    let success = handler.kid(0).kids().find(|last| {
+        let prints = one_of(last.name(), "print log write")
+            && last.find(Kind::Str).any(|text| one_of(text.text(), "{} allow approve"));
+        let returns = last.is(Kind::Return)
+            && handler.function().text() == "main"
+            && matches!(last.kid(0).source(), "" | "0");
+        last.is_exit() && last.arg(0).text() == "0" || decides && (prints || returns)
+    })?;
     let root = handler.unit.root();
-    let blocks = root.all().any(|node| denies(node) || node.is_exit() && node.arg(0).text() == "2");
     let reads_call = root.all().any(|node| one_of(node.text(), "tool_input tool_name"));
+    let blocks = root.all().any(denies);
     (blocks && reads_call && !handler.mentions("deny block") && !handler.all().any(denies))
         .then_some(success)
 }
@@ -165,10 +155,12 @@ fn swallows(handler: Node<'_>) -> Option<Node<'_>> {
 fn script<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     let root = facts.unit.root();
     let file = facts.unit.path.rsplit('/').next().unwrap_or("");
-    let says_no =
-        root.find(Kind::Str).any(|text| has_word(text.text(), "refus* deny denied blocked"));
+    let says_no = root.find(Kind::Str).any(|text| {
+        has_word(text.text(), "refus* deny denied blocked")
+            || has_word(text.text(), "decision") && has_word(text.text(), "block")
+    });
     let blocks = facts.calls.iter().any(|call| call.is_exit() && call.arg(0).text() != "0")
-        || says_no && root.mentions("tool");
+        || says_no && (root.mentions("tool") || facts.unit.source.contains("ecision"));
     if !blocks
         || !(says_no || has_word(file, "gate guard verify policy scan secrets security"))
         || has_word(file, "install* setup")
@@ -190,7 +182,14 @@ fn script<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
                     && node.kid(1).kid(0).arg(0).text().is_empty())
     };
     let helpers = facts.helpers();
-    let mut hits = Vec::new();
+    let mut hits: Vec<_> = facts.calls.iter().filter_map(|call| passing_trap(*call)).collect();
+    // A script that has made sure of `jq` is silencing something else.
+    let probes = facts
+        .calls
+        .iter()
+        .any(|call| one_of(call.name(), "command which") && call.source().contains("jq"));
+    let parses =
+        |site: Node| !probes && site.mentions("jq") && site.source().contains("tool_input");
     for branch in
         root.find(Kind::If).filter(|branch| branch.kid(0).is(Kind::Not) && passes(branch.kid(1)))
     {
@@ -206,7 +205,7 @@ fn script<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
                 vec![],
             ));
         } else if let Some(set) = tested.definitions().iter().find(|d| {
-            d.site.find(Kind::If).any(silenced) && runs_helper(d.site)
+            d.site.find(Kind::If).any(silenced) && (runs_helper(d.site) || parses(d.site))
                 || silenced(d.site.parent().parent())
         }) {
             hits.push(Hit::new(
@@ -236,4 +235,14 @@ fn script<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
         }
     }
     hits
+}
+
+/// `trap 'exit 0' ERR` turns every error into consent.
+fn passing_trap(call: Node<'_>) -> Option<Hit<'_>> {
+    let action = call.arg(0).source();
+    let on_error = call.name() == "trap" && call.args().any(|signal| signal.text() == "ERR");
+    let passes = on_error && (action.contains("exit 0") || has_word(action, "allow approve"));
+    (passes && !has_word(action, "deny block*")).then(|| {
+        Hit::new(call, "when this check fails with an error, the action is allowed", vec![])
+    })
 }

@@ -4,7 +4,7 @@ use super::{Hit, Rule};
 use crate::facts::{Facts, effect};
 use crate::ir::{Kind, Node};
 use crate::report::Severity;
-use crate::words::{has_word, one_of, spelled, starts_in};
+use crate::words::{ends_in, has_word, one_of, spelled, starts_in};
 
 pub(crate) const RULE: Rule = Rule {
     id: "failed-fetch-empty",
@@ -76,6 +76,9 @@ fn fetch_in<'a>(facts: &Facts<'a>, region: Node<'a>) -> Option<Node<'a>> {
             && call.args().any(|argument| argument.mentions("url link"))
             || call.receiver().mentions("ddgs tavily exa firecrawl wikipedia")
                 && !one_of(call.name(), "get append")
+            || facts.agentic
+                && starts_in(call.name(), "search scrape crawl")
+                && ends_in(call.receiver().name(), "client api")
             || one_of(call.name(), "get post")
                 && has_word(call.receiver().name(), "session client http")
                 && (call.arg(0).mentions("url link") || call.pair("timeout").is_some())
@@ -99,6 +102,29 @@ fn falls_to_empty(statement: Node<'_>) -> Option<Node<'_>> {
         .then_some(next)
 }
 
+/// The empty value that is returned once a loop of attempts has run out.
+fn out_of_tries(attempt: Node<'_>) -> Option<Node<'_>> {
+    let repeat = attempt.parent().parent();
+    (repeat.is_loop() && attempt.kid(0).leaves()).then(|| falls_to_empty(repeat))?
+}
+
+/// A handler that leaves the page's text as it was, empty, for code that never tests it.
+fn stays_empty(handler: Node<'_>) -> Option<Node<'_>> {
+    let attempt = handler.parent().parent();
+    let reads = attempt.following().flat_map(Node::all).filter(|read| read.is(Kind::Name));
+    let mut texts = reads.filter(|read| ends_in(read.text(), "text content html body page"));
+    let first = texts.find(|read| {
+        let sets = read.definitions();
+        sets.iter().any(|d| attempt.kid(0).contains(d.site))
+            && sets.iter().any(|d| d.site.id < attempt.id && d.value.is_empty_literal())
+    })?;
+    let tested = first.ancestors().any(|outer| {
+        matches!(outer.kind(), Kind::If | Kind::Choice | Kind::Binary)
+            && outer.kid(0).contains(first)
+    });
+    (!tested).then_some(handler)
+}
+
 fn caught<'a>(facts: &Facts<'a>, handler: Node<'a>) -> Option<(Node<'a>, Node<'a>)> {
     let (attempt, body) = (handler.parent().parent(), handler.kid(0));
     let assigned = || {
@@ -107,9 +133,13 @@ fn caught<'a>(facts: &Facts<'a>, handler: Node<'a>) -> Option<(Node<'a>, Node<'a
         };
         body.kids().find(|set| set.is(Kind::Assign) && is_empty(set.kid(1)) && fetched(set))
     };
-    let quiet = !body.leaves() && body.find(Kind::Assign).all(|set| is_empty(set.kid(1)));
-    let outcome = empty_outcome(body)
-        .or_else(|| assigned().or_else(|| falls_to_empty(attempt)).filter(|_| quiet))?;
+    let reports = body.find(Kind::Pair).any(|entry| has_word(entry.text(), "error"));
+    let quiet =
+        !body.leaves() && !reports && body.find(Kind::Assign).all(|set| is_empty(set.kid(1)));
+    let outcome = empty_outcome(body).or_else(|| {
+        let later = || falls_to_empty(attempt).or_else(|| out_of_tries(attempt));
+        assigned().or_else(later).or_else(|| stays_empty(handler)).filter(|_| quiet)
+    })?;
     Some((
         outcome,
         fetch_in(facts, attempt.kid(0)).filter(|_| !has_word(handler.text(), "import key"))?,

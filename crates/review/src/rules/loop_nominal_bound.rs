@@ -5,7 +5,7 @@ use crate::facts::Facts;
 use crate::facts::loops::{HUGE, Loop};
 use crate::ir::{Kind, Node};
 use crate::report::Severity;
-use crate::words::{has_word, one_of};
+use crate::words::{ends_in, has_word, one_of};
 
 pub(crate) const RULE: Rule = Rule {
     id: "loop-nominal-bound",
@@ -25,23 +25,43 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
         hits.extend(weak.and_then(|weak| weak.into_iter().next()));
         hits.extend(skipped(repeat));
     }
-    for &call in facts.calls.iter().filter(|_| facts.agentic) {
-        let options =
-            call.kids().chain(call.args().filter(|a| a.is(Kind::Dict)).flat_map(Node::kids));
-        let caps = options.filter(|o| {
-            o.is(Kind::Pair)
-                && has_word(o.text(), "max limit")
-                && has_word(o.text(), "steps turns iter iterations rounds round recursion")
-        });
-        let huge = caps.filter(|cap| {
-            cap.kid(0).number().is_some_and(|n| n >= HUGE)
-                && call.kid(0).mentions("agent* runner crew chat team")
-        });
-        hits.extend(huge.map(|cap| {
-            Hit::new(cap, "this cap on an agent's turns is too large to stop anything", vec![])
-        }));
+    for (at, cap) in facts.unit.root().all().filter_map(|node| setting(facts, node)) {
+        let told = || hits.iter().any(|hit| cap.values().iter().any(|v| hit.flow.contains(v)));
+        if cap.number().is_some_and(|size| size >= HUGE) && !told() {
+            hits.push(Hit::new(
+                at,
+                "this cap on an agent's turns is too large to stop anything",
+                cap.values(),
+            ));
+        }
     }
     hits
+}
+
+/// A cap on an agent whose loop is somewhere else: (the setting, its value).
+fn setting<'a>(facts: &Facts, node: Node<'a>) -> Option<(Node<'a>, Node<'a>)> {
+    let (name, value) = match node.kind() {
+        Kind::Call if node.name() == "stepCountIs" => return Some((node, node.arg(0))),
+        Kind::Pair if one_of(node.text(), "recursion_limit recursionLimit") => {
+            return Some((node, node.kid(0)));
+        }
+        _ if !facts.agentic => return None,
+        Kind::Pair | Kind::Param => (node.text(), node.kid(0)),
+        Kind::Assign if node.function().id == 1 => (node.kid(0).name(), node.kid(1)),
+        _ => return None,
+    };
+    if !has_word(name, "max limit")
+        || !ends_in(name, "steps turns iter iters iterations rounds round loops")
+    {
+        return None;
+    }
+    let given_to = node.ancestors().take(2).find(|outer| outer.is(Kind::Call));
+    let agents = if node.is(Kind::Pair) {
+        given_to.is_some_and(|call| call.kid(0).mentions("agent* runner crew chat team"))
+    } else {
+        has_word(name, "agent tool turns") || has_word(node.class().text(), "agent")
+    };
+    agents.then_some((node, value))
 }
 
 const TURNS: &str = "step* turn* iter* round* loop* attempt* retries tries cycles calls";
@@ -55,10 +75,10 @@ fn weak<'a>(repeat: &Loop<'a>, bound: Node<'a>) -> Option<Hit<'a>> {
     let caps: Vec<_> = if repeat.node.is(Kind::Each) && repeat.node.kid(1).contains(bound) {
         bound.args().take(2).last().into_iter().collect()
     } else {
-        let counts = bound
-            .all()
-            .filter(compares)
-            .filter(|n| !n.mentions("token* time ms chars length len bytes"));
+        let counts = bound.all().filter(compares).filter(|n| {
+            !n.mentions("token* time ms chars length len bytes")
+                || has_word(n.kid(1).name(), "max*") && ends_in(n.kid(1).name(), TURNS)
+        });
         counts.flat_map(Node::kids).filter(|side| repeat.steps(*side).is_empty()).collect()
     };
     caps.into_iter().find_map(|cap| {
@@ -72,12 +92,14 @@ fn weak<'a>(repeat: &Loop<'a>, bound: Node<'a>) -> Option<Hit<'a>> {
                 values,
             ));
         }
-        let off = |v: &Node| {
-            (v.is(Kind::Null) || v.is(Kind::Num) && one_of(v.text(), "0 -1"))
-                && v.parent().is(Kind::Param)
-        };
+        let off = |v: &Node| v.is(Kind::Null) || one_of(v.text(), "0 -1");
+        // The code must allow for having no cap, or else something fills it in.
+        let tests = bound.ancestors().take_while(|a| *a != repeat.node).filter(|a| a.is(Kind::If));
+        let mut tests = tests.map(|branch| branch.kid(0)).chain([bound]).flat_map(Node::all);
+        let optional = cap.parent().text() == "=="
+            || tests.any(|other| other != cap && other.name() == cap.name());
         let off = values.iter().copied().find(off).filter(|_| {
-            has_word(cap.name(), "max* limit") && cap.number().is_none_or(|n| n <= 0.0)
+            optional && has_word(cap.name(), "max* limit") && cap.number().is_none_or(|n| n <= 0.0)
         })?;
         Some(Hit::new(bound, "this cap is off unless a caller sets it", vec![off]))
     })

@@ -46,7 +46,15 @@ fn describe<'a>(facts: &Facts<'a>, repeat: &Loop<'a>) -> Option<Hit<'a>> {
     }
     // With no way round, or as a service that is meant to run on, it is not waiting to finish.
     repeat.skips(&[])?;
-    let message = if repeat.agent && (ends || !sleeps) {
+    // A short pause after a call that every turn makes is no schedule.
+    let pauses = body.find(Kind::Call).any(|call| {
+        call.name() == "sleep" && call.arg(0).number().is_some_and(|seconds| seconds < 60.0)
+    });
+    let mut around = repeat.work.ancestors().take_while(|outer| *outer != repeat.node);
+    let always = around.all(|outer| {
+        !outer.is_loop() && (!outer.is(Kind::If) || outer.kid(0).contains(repeat.work))
+    });
+    let message = if repeat.agent && (ends || !sleeps || pauses && always && !service) {
         "this loop calls a model or its tools, and nothing caps its turns"
     } else if facts.agentic
         && ends
@@ -61,21 +69,36 @@ fn describe<'a>(facts: &Facts<'a>, repeat: &Loop<'a>) -> Option<Hit<'a>> {
     Some(Hit::new(repeat.node, message, vec![repeat.work]))
 }
 
-/// A function that asks a model and then calls itself is a loop too.
+/// A function that asks a model and then calls itself, even through another, is a loop too.
 fn recursion<'a>(facts: &Facts<'a>, call: Node<'a>) -> Option<Hit<'a>> {
-    let function = call.callee().filter(|function| *function == call.function())?;
+    let (function, next) = (call.function(), call.callee()?);
+    if facts.effect(call) & effect::MODEL == 0
+        || next != function && !function.callers().any(|back| back.function() == next)
+    {
+        return None;
+    }
+    // Two functions that merely fall back on each other are no agent's turn.
+    if next != function && ![function, next].iter().any(|f| f.mentions("tool tools action actions"))
+    {
+        return None;
+    }
     let asks = |other: &Node| {
         other.is(Kind::Call)
-            && other.callee() != Some(function)
+            && other.callee().is_none_or(|helper| helper != function && helper != next)
             && facts.effect(*other) & effect::MODEL != 0
     };
     let work = function.own().find(asks).filter(|work| work.id < call.id)?;
-    let counted = function.mentions(
-        "depth attempt* retries retry retried max remaining budget limit iteration* count tries",
-    );
+    let counts = |node: Node| {
+        let words = "depth attempt* retries retry retried max remaining budget limit iteration* count counter tries fallback";
+        has_word(node.label(), words) && !has_word(node.label(), "tokens")
+    };
+    let counted = function.all().chain(next.all()).any(counts);
     let switched =
         call.kids().any(|argument| argument.is(Kind::Bool) || argument.kid(0).is(Kind::Bool));
-    (!counted && !switched && facts.doing(function, effect::INPUT).is_none()).then(|| {
+    (!counted
+        && !switched
+        && [function, next].iter().all(|f| facts.doing(*f, effect::INPUT).is_none()))
+    .then(|| {
         Hit::new(
             call,
             "this function asks a model and calls itself, and nothing caps the depth",

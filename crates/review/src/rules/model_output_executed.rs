@@ -60,11 +60,12 @@ fn is_executor(source: Node, run: &Run) -> bool {
         let (name, class) = (function.text(), function.class().text());
         let code = has_word(name, "code python shell bash")
             || has_word(class, "interpreter repl code shell bash terminal");
-        let offered = run.shell
+        let offered = (run.shell || run.opens_shell())
             && !name.starts_with('_')
             && function.callers().next().is_none()
-            && (has_word(name, "command") || name == "execute");
+            && (has_word(name, "command cmd interpreter terminal") || name == "execute");
         has_word(name, "run exec* eval*") && (code || offered)
+            || run.shell && one_of(name, "bash shell terminal")
     };
     let function = source.function();
     let private = function.text().starts_with('_');

@@ -8,7 +8,7 @@ use crate::facts::process::{Run, Style};
 use crate::flow::Setting;
 use crate::ir::{Kind, Node};
 use crate::report::Severity;
-use crate::words::{has_word, one_of};
+use crate::words::{ends_in, has_word, one_of};
 
 pub(crate) const RULE: Rule = Rule {
     id: "no-timeout",
@@ -22,7 +22,29 @@ pub(crate) const RULE: Rule = Rule {
 fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     let requests = facts.requests.iter().filter_map(|request| waiting_request(facts, request));
     let runs = facts.runs.iter().filter_map(|run| waiting_command(facts, run));
-    requests.chain(runs).filter(|hit| !limited_from_outside(hit.at, 2)).collect()
+    let mut hits: Vec<_> = requests.chain(runs).collect();
+    for &call in facts.calls.iter().filter(|_| facts.agentic) {
+        let told =
+            |hit: &Hit| hits.iter().any(|told| told.flow.iter().any(|off| hit.flow.contains(off)));
+        let fresh = waiting_client(call).filter(|hit| !told(hit));
+        hits.extend(fresh);
+    }
+    hits.retain(|hit| !limited_from_outside(hit.at, 2));
+    hits
+}
+
+/// A client that is built with its timeout off, or a command over SSH with none.
+fn waiting_client(call: Node<'_>) -> Option<Hit<'_>> {
+    if call.name() == "exec_command" && call.unit.source.contains("paramiko") {
+        let open = call.option("timeout", 0).is_absent()
+            && !call.outer_function().mentions("timeout settimeout");
+        return open
+            .then(|| Hit::new(call, "this waits for a command without a time limit", vec![]));
+    }
+    let off = call.pair("timeout").filter(|timeout| timeout.is(Kind::Null))?;
+    let library = call.kid(0).qualified();
+    (has_word(&library, "httpx openai anthropic") && ends_in(call.name(), "client ai anthropic"))
+        .then(|| Hit::new(call, "the timeout of this client is switched off", vec![off]))
 }
 
 /// The `None` or zero that switches a given timeout off.
@@ -90,7 +112,9 @@ fn waiting_request<'a>(facts: &Facts<'a>, request: &Request<'a>) -> Option<Hit<'
                 (facts.agentic || request.carries_command())
                     && !request.has_flag("max-time", 'm')
                     && !request.has_flag("output remote-name", 'o')
-                    && call.ancestors().any(|a| a.is(Kind::Capture))
+                    && call
+                        .ancestors()
+                        .any(|a| a.is(Kind::Capture) || a.is(Kind::Pipe) && a.mentions("jq"))
             }
             Client::Httpx | Client::Aiohttp | Client::Wget | Client::Browser => false,
         };
@@ -108,6 +132,9 @@ fn waiting_command<'a>(facts: &Facts<'a>, run: &Run<'a>) -> Option<Hit<'a>> {
     if matches!(run.style, Style::Handle | Style::Callback) {
         let waits = |inner: Node| {
             one_of(inner.name(), "communicate wait")
+                || inner.name() == "read"
+                    && inner.receiver().name() == "stdout"
+                    && !inner.arg(0).exists()
                 || one_of(inner.name(), "on once")
                     && one_of(inner.arg(0).text(), "close exit")
                     && call.ancestors().any(|a| a.name() == "Promise")

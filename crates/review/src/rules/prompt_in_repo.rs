@@ -20,12 +20,13 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     let mut hits = Vec::new();
     for &call in &facts.calls {
         let Some((path, content)) = write(call) else { continue };
-        let Some(mut flow) = prompt(facts, content).or_else(|| names_prompt(facts, path)) else {
+        let Some(mut flow) = prompt(facts, content).or_else(|| names_prompt(facts, path, content))
+        else {
             continue;
         };
         // A row of a data set has a prompt too, but saving it is the program's purpose.
         let row = flow.iter().any(|step| matches!(step.kind(), Kind::Dict | Kind::Pair))
-            && !flow.iter().any(|step| step.name() == "messages");
+            && !flow.iter().any(|step| ends_in(step.name(), "messages history conversation"));
         let logs = || path.comes_from(|part| has_word(part.text(), "log logs debug trace dump"));
         if is_in_tree(path) && (!row || logs()) {
             flow.push(path);
@@ -57,7 +58,15 @@ fn write(call: Node<'_>) -> Option<(Node<'_>, Node<'_>)> {
             Some((call.arg(0), call.arg(1)))
         }
         "write_text" | "write_bytes" => Some((call.receiver(), call.arg(0))),
-        "write" => Some((opened(call.receiver())?, call.arg(0))),
+        "print" => Some((opened(call.pair("file")?)?, call.arg(0))),
+        "cat" => Some((call.pair(">").or(call.pair(">>"))?, call.pair("<<")?)),
+        "tee"
+            if call.parent().is(Kind::Pipe)
+                && one_of(call.parent().kid(0).name(), "echo printf") =>
+        {
+            Some((call.args().last()?, call.parent().kid(0).args().last()?))
+        }
+        "write" | "writelines" => Some((opened(call.receiver())?, call.arg(0))),
         "dump" => Some((opened(call.arg(1))?, call.arg(0))),
         "echo" | "printf" => Some((call.pair(">").or(call.pair(">>"))?, call.args().last()?)),
         _ => None,
@@ -88,13 +97,22 @@ fn prompt<'a>(facts: &Facts<'a>, content: Node<'a>) -> Option<Vec<Node<'a>>> {
     })
 }
 
-fn names_prompt<'a>(facts: &Facts<'a>, path: Node<'a>) -> Option<Vec<Node<'a>>> {
+fn names_prompt<'a>(facts: &Facts<'a>, path: Node<'a>, content: Node<'a>) -> Option<Vec<Node<'a>>> {
     let dump = |n: Node| {
+        let file = n.text().rsplit('/').next().unwrap_or("");
+        let Some((stem, extension)) = file.rsplit_once('.') else { return false };
         n.is(Kind::Str)
-            && has_word(n.text(), "prompt")
-            && has_word(n.text(), "debug last dump log packed")
+            && one_of(extension, "txt md json jsonl log")
+            && (has_word(stem, "prompt")
+                && has_word(stem, "debug last dump log packed agent current full")
+                || spelled(stem, "messages conversation chathistory conversationhistory"))
     };
-    (facts.agentic && path.comes_from(dump)).then(Vec::new)
+    // Fixed text is a template, and holds nothing from a run.
+    (facts.agentic
+        && !content.is(Kind::Str)
+        && !content.is_empty_literal()
+        && path.comes_from(dump))
+    .then(Vec::new)
 }
 
 fn is_in_tree(path: Node) -> bool {
@@ -112,7 +130,7 @@ fn is_in_tree(path: Node) -> bool {
         }
         Kind::Name | Kind::Attr | Kind::Param
             if has_word(node.text(), "repo project workspace worktree")
-                && ends_in(node.text(), "root dir path repo workspace") =>
+                && ends_in(node.text(), "root dir path repo workspace worktree") =>
         {
             Step::Found
         }

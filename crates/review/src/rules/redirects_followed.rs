@@ -3,10 +3,11 @@
 use super::{Hit, Rule};
 use crate::facts::Facts;
 use crate::facts::guard::host_check;
-use crate::facts::http::host_parts;
+use crate::facts::http::{Request, host_parts};
 use crate::flow::Step;
-use crate::ir::Kind;
+use crate::ir::{Kind, Node};
 use crate::report::Severity;
+use crate::words::spelled;
 
 pub(crate) const RULE: Rule = Rule {
     id: "redirects-followed",
@@ -41,10 +42,7 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
                 "a request to a model-named URL follows redirects to any host",
                 flow,
             ));
-        } else if request.setting("redirect").given().is_some()
-            && facts.agentic
-            && sources.iter().any(|source| source.is(Kind::Param))
-        {
+        } else if facts.agentic && asks_to_follow(request, &sources) {
             hits.push(Hit::new(
                 request.call,
                 "this asks to follow redirects from whatever URL it is given",
@@ -53,4 +51,14 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
         }
     }
     hits
+}
+
+fn asks_to_follow(request: &Request, sources: &[Node]) -> bool {
+    let given = |key| request.setting(key).given().is_some();
+    let mut open = sources.iter().filter(|s| s.is(Kind::Param) && !s.is_given_literals());
+    if given("redirect") {
+        return open.next().is_some();
+    }
+    (given("follow_redirects") || given("allow_redirects"))
+        && open.any(|source| spelled(source.text(), "url link uri"))
 }

@@ -31,25 +31,8 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
         let head = emptiness(repeat.node.kid(0))
             .filter(|_| repeat.bounds.is_empty())
             .map(|value| (repeat.node, value));
-        let branches = repeat.body().own().filter(|node| node.is(Kind::If)).filter_map(|branch| {
-            let again =
-                branch.kid(1).kids().any(|last| last.is(Kind::Continue) && repeat.owns(last));
-            let counted = repeat.exits(branch.kid(1))
-                || branch
-                    .kid(1)
-                    .find(Kind::Assign)
-                    .any(|set| set.text() == "+=" && set.kid(1).is(Kind::Num));
-            if again && !counted {
-                return Some((branch, emptiness(branch.kid(0))?));
-            }
-            let only_way_out = repeat.bounds.is_empty()
-                && branch.parent() == repeat.body()
-                && !branch.kid(2).exists()
-                && repeat.exits(branch.kid(1))
-                && !branch.following().any(|later| repeat.exits(later));
-            (only_way_out && has_word(subject(branch.kid(0)).label(), OUTPUT))
-                .then(|| (branch, subject(branch.kid(0))))
-        });
+        let branches = repeat.body().own().filter(|node| node.is(Kind::If));
+        let branches = branches.filter_map(|branch| Some((branch, retried(repeat, branch)?)));
         for (at, value) in head.into_iter().chain(branches) {
             let produced = |node: Node| {
                 facts.effect(node) & !effect::INPUT != 0
@@ -64,6 +47,32 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     let again = facts.calls.iter().filter(|call| call.callee() == Some(call.function()));
     hits.extend(again.filter_map(|call| recursion(facts, *call)));
     hits
+}
+
+/// The value whose emptiness sends this branch round the loop again.
+fn retried<'a>(repeat: &Loop<'a>, branch: Node<'a>) -> Option<Node<'a>> {
+    let (test, taken) = (branch.kid(0), branch.kid(1));
+    let compared = |set: Node| {
+        let mut tests = repeat.node.find(Kind::Binary).filter(|t| one_of(t.text(), "< <= > >= =="));
+        tests.any(|test| test.kids().any(|side| side.name() == set.kid(0).name()))
+    };
+    let counted = repeat.exits(taken)
+        || taken.find(Kind::Assign).any(|set| {
+            let once = set.kid(1).is(Kind::Bool)
+                && test.all().any(|read| read.name() == set.kid(0).name());
+            once || set.text() == "+=" && compared(set)
+        });
+    if !counted && taken.kids().any(|last| last.is(Kind::Continue) && repeat.owns(last)) {
+        return emptiness(test);
+    }
+    let mut around = branch.ancestors().take_while(|outer| *outer != repeat.node);
+    let only_way_out = repeat.bounds.is_empty()
+        && around.all(|outer| matches!(outer.kind(), Kind::Block | Kind::Try))
+        && repeat.exits(taken)
+        && !repeat.exits(branch.kid(2))
+        && !branch.following().any(|later| repeat.exits(later));
+    let filled = if test.text() == "and" { subject(test.kid(1)) } else { subject(test) };
+    only_way_out.then_some(filled)
 }
 
 /// A function that answers an empty result by calling itself.
@@ -81,7 +90,7 @@ fn recursion<'a>(facts: &Facts<'a>, call: Node<'a>) -> Option<Hit<'a>> {
         .then(|| Hit::new(branch, MESSAGE, flow))
 }
 
-const OUTPUT: &str = "stdout output content text response reply result results answer out resp res rsp observation completion message code";
+const OUTPUT: &str = "stdout output content text response reply result results answer out resp res rsp observation completion message code choices candidates";
 
 fn counts_retries(repeat: &Loop) -> bool {
     let head = repeat.node.kid(0);
@@ -117,7 +126,14 @@ fn emptiness(test: Node<'_>) -> Option<Node<'_>> {
     let value = match test.kind() {
         Kind::Not => subject(test.kid(0)),
         Kind::Binary if test.text() == "==" && nothing(test.kid(1)) => subject(test.kid(0)),
-        Kind::Binary if one_of(test.text(), "or and") => return test.kids().find_map(emptiness),
+        Kind::Binary if one_of(test.text(), "or and") => {
+            return test.kids().filter_map(emptiness).find(|value| has_word(value.label(), OUTPUT));
+        }
+        // A test that was given a name. Its own names are not followed, so this ends.
+        Kind::Name if !test.parent().is(Kind::Binary) => {
+            let named = test.definitions().first()?.value;
+            return matches!(named.kind(), Kind::Not | Kind::Binary).then(|| emptiness(named))?;
+        }
         _ => return None,
     };
     (!value.is(Kind::Call) || value.name() == "get").then_some(value)

@@ -15,26 +15,25 @@ pub(crate) const RULE: Rule = Rule {
     check,
 };
 
-const TRUST: &str =
-    "allow* trust* safe whitelist* permit* approv* authoriz* valid validate internal";
+const TRUST: &str = "allow* trust* safe whitelist* permit* approv* authoriz* valid validate internal local loopback official authoritative";
 
 fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
-    let loose = facts.unit.root().all().filter(|node| {
-        comparison(*node).is_some_and(|(how, subject, pattern)| {
-            is_address(subject)
-                && is_loose(how, subject, pattern)
-                && decides_trust(facts, *node, subject, pattern)
-        })
+    let loose = facts.unit.root().all().filter_map(|node| {
+        let (how, subject, pattern) = comparison(node)?;
+        let (subject, pattern) = (plain(subject), plain(pattern));
+        if !is_address(subject) || !is_loose(how, subject, pattern) {
+            return None;
+        }
+        let message = if keeps_out_loopback(facts, node, pattern) {
+            "this refuses one spelling of a local host, and lets the others through"
+        } else if decides_trust(facts, node, subject, pattern) {
+            "this also matches a host that merely has the trusted name in its URL"
+        } else {
+            return None;
+        };
+        Some(Hit::new(node, message, vec![]))
     });
-    loose
-        .map(|node| {
-            Hit::new(
-                node,
-                "this also matches a host that merely has the trusted name in its URL",
-                vec![],
-            )
-        })
-        .collect()
+    loose.collect()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -71,11 +70,15 @@ fn comparison(node: Node<'_>) -> Option<(Match, Node<'_>, Node<'_>)> {
     }
 }
 
+/// Drops `.lower()` and the like.
+fn plain(text: Node<'_>) -> Node<'_> {
+    let tidied = text.is(Kind::Call) && one_of(text.name(), "lower toLowerCase strip trim");
+    if tidied { plain(text.receiver()) } else { text }
+}
+
 fn is_address(subject: Node) -> bool {
-    let lowered = subject.is(Kind::Call) && one_of(subject.name(), "lower toLowerCase strip trim");
-    let subject = if lowered { subject.receiver() } else { subject };
     let name = subject.label().trim_end_matches("_lower").trim_end_matches("Lower");
-    ends_in(name, "url uri link href host hostname netloc domain origin")
+    ends_in(name, "url uri link href host hostname netloc domain origin address endpoint")
         && !subject.values().iter().any(|v| matches!(v.kind(), Kind::List | Kind::Dict))
 }
 
@@ -115,6 +118,8 @@ fn is_loose(how: Match, subject: Node, pattern: Node) -> bool {
     }
     texts.into_iter().filter(|text| is_host(text)).any(|text| match how {
         Match::Anywhere => !text.starts_with('^'),
+        // A browser writes the origin, and after the colon puts only a port.
+        Match::Start if text.ends_with(':') && ends_in(subject.label(), "origin") => false,
         Match::Start => !text.split_once("://").map_or(text, |(_, rest)| rest).contains('/'),
         Match::End => !text.starts_with('.') || ends_in(subject.label(), "url uri link"),
     })
@@ -125,12 +130,37 @@ fn list_name<'a>(pattern: Node<'a>) -> Option<&'a str> {
     let definition = *pattern.definitions().first()?;
     let walked = match definition.site.kind() {
         Kind::Each => definition.value,
-        Kind::Param if definition.site.function().parent().is(Kind::Call) => {
-            definition.site.function().parent().receiver()
-        }
+        Kind::Param if definition.site.walked().exists() => definition.site.walked(),
         _ => pattern,
     };
     Some(walked.name())
+}
+
+/// The test, or the `list.some(...)` whose callback it is.
+fn whole_test(test: Node<'_>) -> Node<'_> {
+    let walked = test.function().kid(0).kid(0).walked();
+    if walked.exists() { test.function().parent() } else { test }
+}
+
+fn branch_of(test: Node<'_>) -> Node<'_> {
+    let mut around = test.ancestors().take_while(|outer| !outer.is(Kind::Block));
+    around.find(|outer| outer.is(Kind::If)).unwrap_or(test.nil())
+}
+
+fn is_negated(test: Node) -> bool {
+    let around =
+        test.ancestors().take_while(|outer| !matches!(outer.kind(), Kind::If | Kind::Block));
+    one_of(test.text(), "!=") || test.text() == "not in" || around.take(4).any(|a| a.is(Kind::Not))
+}
+
+/// A refusal of `localhost` as text, before a request.
+fn keeps_out_loopback<'a>(facts: &Facts<'a>, test: Node<'a>, pattern: Node<'a>) -> bool {
+    let (test, branch) = (whole_test(test), branch_of(whole_test(test)));
+    let fetch = facts.doing(test.function(), effect::HTTP);
+    pattern.strings().iter().any(|text| one_of(text, "localhost 127.0.0.1"))
+        && !is_negated(test)
+        && branch.kid(1).leaves()
+        && fetch.is_some_and(|fetch| fetch.id > branch.id && !branch.contains(fetch))
 }
 
 /// Choosing a parser or a provider by a URL's look is no trust decision; refusing, or sending
@@ -145,14 +175,8 @@ fn decides_trust<'a>(
     if has_word(list, "block* deny* black* exclude* skip*") {
         return false;
     }
-    let branch = test
-        .ancestors()
-        .take_while(|a| !a.is(Kind::Block))
-        .find(|a| a.is(Kind::If))
-        .unwrap_or(test.nil());
-    let negated = test.text() == "not in"
-        || test.text() == "!="
-        || test.ancestors().take_while(|a| *a != branch).take(4).any(|a| a.is(Kind::Not));
+    let test = whole_test(test);
+    let (branch, negated) = (branch_of(test), is_negated(test));
     let refuses = negated
         && branch.kid(1).leaves()
         && (branch.kid(1).find(Kind::Throw).next().is_some()
@@ -161,9 +185,14 @@ fn decides_trust<'a>(
         && branch.kid(1).all().any(|n| {
             one_of(n.text(), "Authorization authorization")
                 || n.is(Kind::Template) && n.mentions("token")
+                || n.is(Kind::Str) && n.text().ends_with("_API_KEY")
         });
+    let stored = test.ancestors().take_while(|a| !a.is(Kind::Block)).find(|a| a.is(Kind::Assign));
+    let named = stored.is_some_and(|set| has_word(set.kid(0).name(), TRUST))
+        || test.functions().any(|f| has_word(f.text(), TRUST));
+    // `valid = not "ads.example" in url` leaves a site out, and trusts nobody.
     has_word(list, TRUST)
-        || test.functions().any(|f| has_word(f.text(), TRUST))
+        || named && (!negated || branch.exists())
         || refuses
         || credential
         || is_bare_suffix(subject, pattern)
