@@ -91,13 +91,28 @@ impl<'a> Facts<'a> {
                 || has_word(name, "fetch fetcher read reader extract")
                     && has_word(name, "url page web doc docs")
         };
-        let loads = starts_in(function, "get fetch load read open")
+        let loads = starts_in(function, "get fetch load read open extract")
             && ends_in(function, "page html content text markdown article pdf");
         let names = "url link urls weburl websiteurl pageurl urlorpath pathorurl";
-        self.agentic
-            && handed
+        let offered = || value.function().callers().next().is_none() && !function.starts_with('_');
+        let among_tools = || has_word(&self.unit.path, "tool tools skills");
+        // A file that says nothing of models still shows its purpose by making text of any page.
+        let for_reading = || {
+            let parsers =
+                ["BeautifulSoup", "html2text", "markdownify", "cheerio", "urndown", "eadability"];
+            among_tools() || parsers.iter().any(|parser| self.unit.source.contains(parser))
+        };
+        handed
             && spelled(value.label(), names)
-            && (reads(function) || reads(class) || loads)
+            && if reads(function) || reads(class) || loads {
+                self.agentic || offered() && for_reading()
+            } else {
+                self.agentic
+                    && offered()
+                    && among_tools()
+                    && starts_in(function, "get fetch http")
+                    && !has_word(function, "with")
+            }
     }
 
     /// The path from a model's words to what a command runs.

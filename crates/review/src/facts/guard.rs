@@ -52,6 +52,7 @@ fn restricts_host(check: Node, depth: usize) -> bool {
     check.all().any(|node| match (node.kind(), node.callee()) {
         (Kind::Call, Some(helper)) => {
             depth > 0
+                && !has_word(helper.text(), "session client cache")
                 && helper
                     .find(Kind::If)
                     .map(|branch| branch.kid(0))

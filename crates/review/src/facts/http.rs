@@ -76,6 +76,14 @@ pub(super) fn request<'a>(call: Node<'a>, name: &str) -> Option<Request<'a>> {
         }
         "" if !python && one_of(method, "axios got") => Client::Axios,
         "axios" | "got" if verb() && one_of(owner, "axios axios.create() got") => Client::Axios,
+        // A wrapper whose name says what it adds has added no check.
+        _ if call.callee().is_none() && spelled(call.name(), "fetchwithtimeout fetchwithretry") => {
+            Client::Browser
+        }
+        "subprocess" if one_of(call.arg(0).kid(0).text(), "curl wget") => {
+            let url = call.arg(0).kids().find(|word| ends_in(word.label(), "url link"))?;
+            return Some(Request { call, url, client: Client::Browser, options: 0 });
+        }
         _ if call.name() == "goto" && call.receiver().exists() => Client::Browser,
         _ if one_of(call.name(), "WebBaseLoader fetch_url")
             && has_word(name, "langchain trafilatura") =>

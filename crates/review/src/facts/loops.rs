@@ -133,7 +133,13 @@ impl<'a> Loop<'a> {
             Kind::Binary if one_of(node.text(), "< <= > >=") => {
                 let grows = node.mentions("len length")
                     && node.kids().any(|side| side.number().is_some_and(|n| n > 1.0));
+                let next = |side: Node| {
+                    side.definitions()
+                        .iter()
+                        .any(|d| d.value.text() == "+=" && self.node.contains(d.site))
+                };
                 moves(node)
+                    || next(node.kid(0))
                     || grows
                     || node.mentions("attempt* retries retry iteration* step* turn* count")
             }
@@ -153,6 +159,10 @@ impl<'a> Loop<'a> {
                             && has_word(cap.name(), "turns steps iter* retries")
                     })
                     || has_word(node.name(), "should can") && has_word(node.name(), "retry")
+                    || node.receiver().mentions("iter* budget counter turns")
+                        && node.callee().is_none()
+                        && self.node.kid(0).contains(node)
+                        && !one_of(node.name(), "get")
                     || depth > 0
                         && node.callee().is_some_and(|f| {
                             f.find(Kind::If)
@@ -194,6 +204,9 @@ impl<'a> Loop<'a> {
                     && (!a.is(Kind::If)
                         || a.kid(0).contains(*call)
                         || facts.doing(a.kid(2), effect::INPUT).is_some()
+                        || a.kid(1).contains(self.work)
+                            && a.kid(1).contains(*call)
+                            && facts.effect(*call) == effect::INPUT
                         || call.id < self.work.id)
             })
         };
@@ -210,7 +223,10 @@ impl<'a> Loop<'a> {
                 .find(Kind::Call)
                 .any(|call| one_of(call.name(), verbs) && tested(call.receiver()))
         };
+        // `reply = yield` hands control to the caller on each turn.
+        let resumed = |node: Node| node.text() == "yield" && node.parent().is(Kind::Assign);
         waits
+            || self.node.own().any(resumed)
             || self.node.kid(0).mentions("queue pending")
             || changed("pop shift popleft") && !(self.agent && changed("push append extend"))
     }

@@ -86,12 +86,12 @@ pub(super) fn effect_of(call: Node, agentic: bool) -> u8 {
         name,
         "input rawinput ainput inputfn question promptasync getinput getuserinput readline recv receive receivetext receivejson accept listen anext",
     ) || one_of(name, "ask prompt text")
-        && has_word(owner, "prompt session inquirer questionary click typer console io")
+        && has_word(owner, "prompt confirm session inquirer questionary click typer console io")
         || one_of(name, "get read next dequeue")
             && has_word(owner, "queue q reader iterator generator gen inbox stream")
         || starts_in(name, "input") && has_word(name, "prompt")
-        || ends_in(name, "input")
-            && starts_in(name, "get read ask prompt")
+        || has_word(name, "input")
+            && starts_in(name, "get read ask prompt multiline")
             && !has_word(name, "tool")
         || has_word(name, "user human") && has_word(name, "input ask prompt wait feedback");
     if waits {
@@ -174,8 +174,10 @@ fn asks_model(call: Node, name: &str, owner: &str, agentic: bool) -> bool {
         || !helper && has_word(name, MODELS) && has_word(name, &[verbs, "response reply"].join(" "))
         || call.receiver().is_self()
             && call.callee().is_none()
-            && one_of(name, "step astep think")
-            && has_word(call.class().text(), "agent")
+            && starts_in(name, "step astep think act")
+            && has_word(call.class().text(), "agent role")
+        || ends_in(owner, "agent")
+            && starts_in(name, "write plan solve execute process act decide reply")
         || !helper
             && call.callee().is_none()
             && call.parent().is(Kind::Assign)

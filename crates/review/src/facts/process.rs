@@ -74,7 +74,12 @@ pub(super) fn run<'a>(call: Node<'a>, name: &str) -> Option<Run<'a>> {
         },
     };
     let last = call.args().last().filter(|_| name == "Function");
-    let command = call.pair("args").or(call.pair("cmd")).or(last).unwrap_or(call.arg(0));
+    let command = call
+        .pair("args")
+        .or(call.pair("cmd"))
+        .or(call.arg(0).pair("cmd"))
+        .or(last)
+        .unwrap_or(call.arg(0));
     let mut run = Run { call, command, style, shell, spread: name.ends_with("_exec") };
     run.shell |= run.setting("shell").given().is_some_and(|shell| !shell.is_bool(false));
     Some(run)
@@ -102,7 +107,10 @@ fn command(call: Node<'_>) -> Option<Run<'_>> {
 pub(crate) fn is_interpreter(program: &str) -> bool {
     let program = program.rsplit('/').next().unwrap_or("").trim_end_matches(".exe");
     let program = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    one_of(program, "sh bash zsh dash python node ruby perl powershell pwsh cmd osascript deno bun")
+    one_of(
+        program,
+        "sh bash zsh dash fish python node ruby perl powershell pwsh cmd osascript deno bun",
+    )
 }
 
 /// Whether a word of a command line names a shell or an interpreter.
@@ -118,6 +126,9 @@ const OPEN: &str = "command commands cmd cmds cmdline code codes script snippet"
 
 impl<'a> Run<'a> {
     pub fn setting(&self, key: &str) -> Setting<'a> {
+        if self.call.arg(0).is(Kind::Dict) {
+            return self.call.option(key, 0);
+        }
         let second = self.call.arg(1);
         let listed = second.is(Kind::List)
             || !second.is(Kind::Dict)
@@ -241,5 +252,9 @@ pub(crate) fn written_to(path: Node<'_>) -> Option<Vec<Node<'_>>> {
 fn feeds_shell(call: Node) -> bool {
     let writes =
         call.name() == "sendline" || call.name() == "write" && call.receiver().name() == "stdin";
-    writes && call.class().find(Kind::Str).any(|word| is_interpreter(word.text()))
+    writes
+        && call.class().find(Kind::Str).any(|line| {
+            line.text().split(' ').next().is_some_and(is_interpreter)
+                && (!line.text().contains(' ') || line.parent().is(Kind::Call))
+        })
 }

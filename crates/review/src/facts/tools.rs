@@ -101,8 +101,9 @@ fn is_tool(function: Node, agentic: bool) -> bool {
     }
     let object = if function.parent().is(Kind::Pair) { owner } else { function.parent() };
     if object.is(Kind::Dict) {
-        let stored =
-            object.parent().is(Kind::Assign) && ends_in(object.parent().kid(0).name(), "tool");
+        let holder = object.parent();
+        let stored = matches!(holder.kind(), Kind::Assign | Kind::Call)
+            && ends_in(holder.kid(0).name(), "tool");
         return entry() && (is_schema(object) || stored);
     }
     let acts = || {

@@ -154,11 +154,16 @@ impl<'a> Node<'a> {
         let mut values = self.values();
         if values.contains(&self) {
             let parts = self.definitions().into_iter().filter(|d| d.site.is(Kind::Each));
-            values.extend(parts.flat_map(|d| d.value.values()).flat_map(Node::kids));
+            values.extend(parts.flat_map(|d| d.value.elements()));
         }
         let walked = values.first().filter(|value| value.is(Kind::Param)).map(|p| p.walked());
-        values.extend(walked.into_iter().flat_map(Node::values).flat_map(Node::kids));
+        values.extend(walked.into_iter().flat_map(Node::elements));
         values.into_iter().filter(|value| value.is(Kind::Str)).map(Node::text).collect()
+    }
+
+    fn elements(self) -> impl Iterator<Item = Self> {
+        let lists = self.values().into_iter().filter(|value| value.is(Kind::List));
+        lists.flat_map(Node::kids)
     }
 
     /// Whether this file calls the function of this parameter, and only with text that it wrote.

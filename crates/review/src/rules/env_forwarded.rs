@@ -89,7 +89,7 @@ fn runs_foreign_code<'a>(facts: &Facts<'a>, run: &Run<'a>) -> bool {
     let program = run.words().and_then(|words| words.first().copied()).unwrap_or(run.command);
     let chosen = run.payload().iter().any(|part| part.exists() && part.strings().is_empty());
     let executor = |name| {
-        has_word(name, "shell bash terminal interpreter executor sandbox repl kernel")
+        has_word(name, "shell bash terminal interpreter executor sandbox repl kernel mcp")
             || has_word(name, "run exec*") && has_word(name, "code script command")
     };
     let placed = executor(run.call.class().text())
@@ -128,6 +128,7 @@ fn whole(value: Node<'_>) -> Option<Vec<Node<'_>>> {
         Kind::Name if is_scrubbed(node) => Step::Stop,
         Kind::Attr if node.kid(0).is_self() => Step::Follow,
         Kind::Attr | Kind::Index => Step::Stop,
+        Kind::Call if node.name() == "filter" && drops_only_unset(node.arg(0)) => Step::Follow,
         Kind::Call
             if node.callee().is_none()
                 && (spelled(node.name(), "get getenv filter pop keys grep")
@@ -154,6 +155,12 @@ fn whole(value: Node<'_>) -> Option<Vec<Node<'_>>> {
         }
         _ => Step::Follow,
     })
+}
+
+fn drops_only_unset(filter: Node) -> bool {
+    let mut results = filter.results().peekable();
+    results.peek().is_some()
+        && results.all(|test| test.text() == "!=" && test.kid(1).is(Kind::Null))
 }
 
 /// Whether a loop's variable is copied only under a test of the name.

@@ -83,9 +83,7 @@ fn fetch_in<'a>(facts: &Facts<'a>, region: Node<'a>) -> Option<Node<'a>> {
                 && has_word(call.receiver().name(), "session client http")
                 && (call.arg(0).mentions("url link") || call.pair("timeout").is_some())
     };
-    facts
-        .doing(region, effect::HTTP)
-        .or_else(|| region.own().filter(|n| n.is(Kind::Call)).find(named))
+    facts.doing(region, effect::HTTP).or_else(|| region.find(Kind::Call).find(named))
 }
 
 /// The statement by which a block hands back an empty value.
@@ -148,6 +146,8 @@ fn caught<'a>(facts: &Facts<'a>, handler: Node<'a>) -> Option<(Node<'a>, Node<'a
 
 fn bad_status<'a>(facts: &Facts<'a>, branch: Node<'a>) -> Option<(Node<'a>, Node<'a>)> {
     let test = branch.kid(0);
+    let either = test.text() == "or" && test.kid(0).is(Kind::Not);
+    let test = if either { test.kid(0) } else { test };
     let status =
         |node: Node| node.is(Kind::Attr) && spelled(node.text(), "ok status statuscode issuccess");
     let fails = match test.kind() {
@@ -155,6 +155,9 @@ fn bad_status<'a>(facts: &Facts<'a>, branch: Node<'a>) -> Option<(Node<'a>, Node
         Kind::Attr if status(test) => false,
         Kind::Binary if status(test.kid(0)) && test.kid(1).text() == "200" => test.text() != "==",
         Kind::Binary if status(test.kid(0)) && one_of(test.text(), "> >=") => true,
+        Kind::Binary if status(test.kid(0)) && test.kid(1).kid(0).text() == "200" => {
+            test.text() != "in"
+        }
         _ => return None,
     };
     let failure = branch.kid(if fails { 1 } else { 2 });

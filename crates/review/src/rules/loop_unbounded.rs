@@ -54,6 +54,11 @@ fn describe<'a>(facts: &Facts<'a>, repeat: &Loop<'a>) -> Option<Hit<'a>> {
     let always = around.all(|outer| {
         !outer.is_loop() && (!outer.is(Kind::If) || outer.kid(0).contains(repeat.work))
     });
+    let streams = sleeps && body.own().any(|node| node.text() == "yield");
+    let serves = service && !always && body.mentions("sleep wait poll*");
+    if serves || streams && !repeat.agent {
+        return None;
+    }
     let message = if repeat.agent && (ends || !sleeps || pauses && always && !service) {
         "this loop calls a model or its tools, and nothing caps its turns"
     } else if facts.agentic
@@ -89,7 +94,7 @@ fn recursion<'a>(facts: &Facts<'a>, call: Node<'a>) -> Option<Hit<'a>> {
     };
     let work = function.own().find(asks).filter(|work| work.id < call.id)?;
     let counts = |node: Node| {
-        let words = "depth attempt* retries retry retried max remaining budget limit iteration* count counter tries fallback";
+        let words = "depth attempt* retries retry retried max remaining budget limit iteration* count counter tries failures fallback";
         has_word(node.label(), words) && !has_word(node.label(), "tokens")
     };
     let counted = function.all().chain(next.all()).any(counts);

@@ -17,20 +17,24 @@ pub(crate) const RULE: Rule = Rule {
     check,
 };
 
+const MODEL: &str = "a model's text runs on this machine, and nothing here checks it or asks first";
+const CALLER: &str = "this runs any caller's text in a shell, so a model's too, and nothing here checks it or asks first";
+
 fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     let mut hits = Vec::new();
     for run in facts.runs.iter().filter(|run| !is_contained(run)) {
-        let flow = facts.model_command(run).or_else(|| {
-            run.open().filter(|flow| {
-                facts.agentic && flow.first().is_some_and(|source| is_executor(*source, run))
-            })
-        });
-        if let Some(flow) = flow.filter(|flow| !has_consent(flow, run.call)) {
-            hits.push(Hit::new(
-                run.call,
-                "a model's text runs on this machine, and nothing here checks it or asks first",
-                flow,
-            ));
+        let (flow, message) = match facts.model_command(run) {
+            Some(flow) => (flow, MODEL),
+            None => match run
+                .open()
+                .filter(|flow| flow.first().is_some_and(|s| is_executor(facts, *s, run)))
+            {
+                Some(flow) => (flow, if facts.agentic { MODEL } else { CALLER }),
+                None => continue,
+            },
+        };
+        if !has_consent(&flow, run.call) {
+            hits.push(Hit::new(run.call, message, flow));
         }
     }
     for request in facts.requests.iter().filter(|request| request.carries_command()) {
@@ -55,23 +59,44 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
 }
 
 /// An agent's code runner is given what the model wrote, though the call is in another file.
-fn is_executor(source: Node, run: &Run) -> bool {
+fn is_executor(facts: &Facts, source: Node, run: &Run) -> bool {
+    let line = run.shell || run.opens_shell();
     let executes = |function: Node| {
         let (name, class) = (function.text(), function.class().text());
         let code = has_word(name, "code python shell bash")
-            || has_word(class, "interpreter repl code shell bash terminal");
-        let offered = (run.shell || run.opens_shell())
-            && !name.starts_with('_')
-            && function.callers().next().is_none()
-            && (has_word(name, "command cmd interpreter terminal") || name == "execute");
-        has_word(name, "run exec* eval*") && (code || offered)
-            || run.shell && one_of(name, "bash shell terminal")
+            || has_word(class, "interpreter repl code shell bash terminal python");
+        // With no caller here, or with a dispatcher as its caller, it is offered to others.
+        let dispatched =
+            |call: Node| has_word(call.function().text(), "tool action dispatch* execute");
+        let offered = line
+            && (function.callers().any(dispatched)
+                || !name.starts_with('_') && function.callers().next().is_none());
+        let runs =
+            has_word(name, "run exec* eval* start") && !has_word(name, "hook test* install*");
+        if facts.agentic {
+            runs && (offered || code && !has_word(name, "start"))
+                || line && one_of(name, "bash shell terminal")
+        } else {
+            // With no word of a model, only the shape of a shell tool counts: text in, output back.
+            let answers =
+                function.results().any(|result| result.comes_from(|n| n.name() == "stdout"));
+            runs && offered
+                && answers
+                && !has_word(&facts.unit.path, "test tests setup install* build scripts")
+        }
     };
     let function = source.function();
+    let bag = if source.is(Kind::Call) { source.receiver() } else { source.kid(0) };
     let private = function.text().starts_with('_');
-    source.is(Kind::Param)
-        && (executes(function)
-            || private && function.callers().any(|call| executes(call.function())))
+    facts.agentic
+        && line
+        && !source.is(Kind::Param)
+        && one_of(bag.name(), "action params args kwargs")
+        && bag.values().iter().any(|v| v.is(Kind::Param))
+        && has_word(function.text(), "run exec* handle")
+        || source.is(Kind::Param)
+            && (executes(function)
+                || private && function.callers().any(|call| executes(call.function())))
 }
 
 fn is_contained(run: &Run) -> bool {

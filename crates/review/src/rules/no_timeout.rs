@@ -141,7 +141,9 @@ fn waiting_command<'a>(facts: &Facts<'a>, run: &Run<'a>) -> Option<Hit<'a>> {
         };
         let waited = run.style == Style::Callback || scope.find(Kind::Call).any(waits);
         if !waited
-            || scope.mentions("timeout deadline timer")
+            || scope
+                .all()
+                .any(|n| !n.is(Kind::Param) && has_word(n.label(), "timeout deadline timer"))
             || scope.find(Kind::Call).any(|c| c.name() == "wait_for")
         {
             return None;
