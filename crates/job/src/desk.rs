@@ -1,12 +1,12 @@
 //! The local half of a job whose calls run elsewhere: its lock, gate, log and control socket.
 
 use crate::control::{self, Request};
+use crate::door::{Done, Door};
 use crate::error::{Context, Error};
 use crate::log::Log;
 use crate::record::wait_a_moment;
-use crate::supervisor::{ask, decide, describe};
 use crate::{Answer, Attachment, JobLock, Proposal, Record, Session, Status, locked};
-use pinion_gate::{Decision, Gate, Permit};
+use pinion_gate::{Gate, Permit};
 use pinion_sandbox::Channel;
 use serde_json::json;
 use std::os::fd::OwnedFd;
@@ -153,46 +153,25 @@ impl Desk {
         attachment: Attachment<'_>,
         carry_out: impl FnOnce(&Permit, u64) -> Answer,
     ) -> Answer {
-        let gate = self.gate();
-        let decision = decide(&gate, proposal);
-        let call = match self.log.append_call(describe(&self.log, &self.host, proposal, &decision))
-        {
-            Ok(call) => call,
-            Err(error) => return Answer::error("log", format!("The call did not run: {error}")),
-        };
-        let started = Instant::now();
-        let permit = match decision {
-            Decision::Permit(permit) => Ok(permit),
-            Decision::Refuse(refusal) => {
-                return Answer { call, ..Answer::blocked(refusal.reason()) };
+        let current = || (!self.is_stopped()).then(|| self.gate());
+        let door = Door { log: &self.log, host: &self.host, gate: self.gate(), current: &current };
+        door.pass(proposal, attachment, |permit, call| {
+            let mut answer = match &permit {
+                _ if self.is_stopped() => Answer::default(),
+                _ if self.time_left().is_zero() => {
+                    let why = "The job has used up limits.job_seconds.";
+                    Answer::default().failed(Status::Timeout, "limit", why)
+                }
+                Ok(permit) => carry_out(permit, call),
+                Err(refusal) => Answer::blocked(refusal.reason()),
+            };
+            if let Some(why) = self.stopped.get() {
+                let message = format!("The job was stopped: {why}.");
+                answer =
+                    Answer { exit_code: None, ..answer }.failed(Status::Error, "killed", message);
             }
-            _ => {
-                let current = || (!self.is_stopped()).then(|| self.gate());
-                ask(gate, current, proposal, attachment)
-                    .and_then(|permit| self.log.append_permit(call, permit))
-            }
-        };
-        let mut answer = match &permit {
-            _ if self.is_stopped() => Answer::default(),
-            _ if self.time_left().is_zero() => {
-                let why = "The job has used up limits.job_seconds.";
-                Answer::default().failed(Status::Timeout, "limit", why)
-            }
-            Ok(permit) => carry_out(permit, call),
-            Err(refusal) => Answer::blocked(refusal.reason()),
-        };
-        if let Some(why) = self.stopped.get() {
-            let message = format!("The job was stopped: {why}.");
-            answer = Answer { exit_code: None, ..answer }.failed(Status::Error, "killed", message);
-        }
-        answer.call = call;
-        let mut fields = json!(answer);
-        fields["rule"] = json!(permit.as_ref().err().map(|refusal| refusal.rule()));
-        fields["ms"] = json!(started.elapsed().as_millis() as u64);
-        match self.log.append("result", fields) {
-            Ok(()) => answer,
-            Err(error) => answer.failed(Status::Error, "log", format!("The call ran, but {error}")),
-        }
+            Done { answer, rule: permit.err().map(|refusal| refusal.rule().to_owned()) }
+        })
     }
 
     /// Lets `kill`, `approve` and other clients reach the job.

@@ -8,6 +8,7 @@ mod changes;
 mod command;
 mod control;
 mod desk;
+mod door;
 mod error;
 mod executor;
 mod judge;

@@ -13,7 +13,6 @@ mod work;
 pub use work::Work;
 
 pub(crate) use secrets::revealed_values;
-pub(crate) use submit::{ask, decide, describe};
 
 use crate::cells::{self};
 use crate::error::Error;
