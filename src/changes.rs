@@ -27,6 +27,27 @@ pub fn read(
     Ok((changes, selection))
 }
 
+/// Whether there is more than scratch.
+pub fn any_real(changes: &Changes) -> bool {
+    changes.all().any(|change| change.class != Class::Scratch)
+}
+
+/// Whether `apply` has work to do with this job. In doubt it has.
+pub fn awaits_apply(job: &Record) -> bool {
+    job.has_view()
+        && !job.is_applied()
+        && job.changes(&Selection::default()).map_or(true, |it| any_real(&it))
+}
+
+pub fn mention_commits(job: &Record, changes: &Changes) {
+    if changes.committed {
+        print::note(format_args!(
+            "The job's commits do not land. To keep them: `pinion diff --job {} --bundle FILE`.",
+            job.name()
+        ));
+    }
+}
+
 /// A refusal is the answer "no". Any other error is a failure to tell.
 pub fn refused(error: pinion_changes::Error) -> Outcome {
     if !error.is_refusal() {

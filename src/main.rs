@@ -28,8 +28,10 @@ fn main() -> ExitCode {
     }
     let command = commands::Command::from_arguments();
     let failure_code = command.failure_code();
-    ExitCode::from(command.run().unwrap_or_else(|failure| {
+    let code = command.run().unwrap_or_else(|failure| {
         failure.report();
         failure_code
-    }))
+    });
+    passthrough::pass_on_interrupt(code);
+    ExitCode::from(code)
 }

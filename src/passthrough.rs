@@ -45,6 +45,15 @@ pub fn forward(signals: Signals) -> io::Result<Channel> {
     Ok(theirs)
 }
 
+/// A shell leaves its loop on Ctrl-C only if the program died of it. Call this last.
+pub fn pass_on_interrupt(code: u8) {
+    use rustix::process::{getpid, getsid};
+    let below_a_shell = || rustix::termios::isatty(io::stdin()) && getsid(None) != Ok(getpid());
+    if i32::from(code) == 128 + Signal::INT.as_raw() && below_a_shell() {
+        Signals::die_of_interrupt();
+    }
+}
+
 /// Runs `work` with this process's streams.
 pub fn with_stdio<T>(work: impl FnOnce(Stdio<'_>) -> T) -> io::Result<T> {
     let (input, output, errors) = (io::stdin(), io::stdout(), io::stderr());
@@ -129,8 +138,12 @@ fn explain(project: &Project, job: &dyn Executor, answer: &Answer) {
         }
     }
     let (gate, failed) = (job.gate(), answer.exit_code != Some(0));
+    // A terminal has one stream for both.
+    let output = || outputs().map(String::as_str).collect::<String>();
     if answer.denied_hosts.is_some() || failed {
-        let notes = denied::notes(gate.plan(), &events(project, job, answer.call), failed);
+        let events = events(project, job, answer.call);
+        let mut notes = denied::notes(gate.plan(), &events, failed);
+        notes.extend(denied::offline(gate.plan(), &events, &output()));
         notes.iter().for_each(|note| say(note));
         // A remote job's log is not here.
         for host in answer.denied_hosts.iter().flatten().filter(|_| notes.is_empty()) {
@@ -138,13 +151,7 @@ fn explain(project: &Project, job: &dyn Executor, answer: &Answer) {
         }
     }
     if let Some(code @ 1..) = answer.exit_code {
-        // A terminal has one stream for both.
-        let output = [&answer.stdout, &answer.stderr]
-            .into_iter()
-            .flatten()
-            .map(String::as_str)
-            .collect::<String>();
-        detect::hint(project, job.gate().plan(), &output, code).iter().for_each(|hint| say(hint));
+        detect::hint(project, gate.plan(), &output(), code).iter().for_each(|hint| say(hint));
     }
 }
 

@@ -37,7 +37,7 @@ fn listing(world: &World, more: &str) -> String {
 }
 
 fn exact(world: &World) -> String {
-    listing(world, "%T@ %u:%g")
+    listing(world, "%u:%g")
 }
 
 fn change(world: &World, path: &str) -> Value {
@@ -89,6 +89,18 @@ fn the_persons_edit_is_a_conflict_for_apply_and_for_undo() {
     assert_eq!(world.read("src/a"), "later\n");
     world.pinion(&["undo", "--accept", "src/a"]).ok();
     assert_eq!(world.read("src/a"), "mine\n");
+}
+
+#[test]
+fn diff_names_the_job_that_apply_would_take_and_undo_is_news_to_a_build_tool() {
+    let world = world(SRC, "mkdir src; echo 1 >src/a; touch -d 2001-01-01 src/a");
+    job(&world, "echo 2 >src/a");
+    world.pinion(&["run", "--", "true"]).ok();
+    world.pinion(&["diff"]).ok().says("pinion diff --job work");
+    world.pinion(&["apply"]).ok();
+    world.sh("touch -d 2002-01-01 ../built").ok();
+    world.pinion(&["undo"]).ok();
+    world.sh("test src/a -nt ../built").ok();
 }
 
 #[test]

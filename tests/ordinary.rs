@@ -57,6 +57,89 @@ fn git_works_in_a_linked_worktree() {
 }
 
 #[test]
+fn git_and_a_patch_work_below_the_repositorys_top() {
+    let mut world = repository();
+    world.project.push("src");
+    world.plan(OPEN);
+    same_inside(&world, "git log --format=%s; git status --short .");
+    world.pinion(&["run", "--job", "job", "--", "echo more >> b; git commit -qam work"]).ok();
+    let patch = world.pinion(&["diff", "--patch"]).ok().stdout;
+    Ran::fed(world.bare("git").arg("apply"), patch.as_bytes()).ok();
+    assert_eq!(world.read("b"), "b\nmore\n");
+    world.pinion(&["diff"]).ok().says("--bundle");
+    world.pinion(&["diff", "--bundle", "../../work.bundle"]).ok();
+}
+
+#[test]
+fn a_jobs_commit_does_not_take_back_the_persons() {
+    let commit = "echo n > new; git add new; git commit -qm person";
+    for (setup, running) in [("true", true), ("git pack-refs --all", false)] {
+        let world = repository();
+        world.sh(setup).ok();
+        let client = running.then(|| Client::open(&world, &["--job", "job"]));
+        let run = |line| world.pinion(&["run", "--job", "job", "--", line]).ok();
+        run("echo more >> src/b; git add src/b");
+        world.sh(commit).ok();
+        run("git commit -qam job");
+        drop(client);
+        world.pinion(&["diff", "--bundle", "../work.bundle"]).ok();
+        world.sh("git fetch -q ../work.bundle HEAD && git merge -q --no-edit FETCH_HEAD").ok();
+        assert_eq!([world.read("new"), world.read("src/b")], ["n\n", "b\nmore\n"]);
+    }
+    // Until the job has an index of its own, it follows.
+    let world = repository();
+    let mut client = Client::open(&world, &[]);
+    client.output("git log -1");
+    world.sh(commit).ok();
+    assert_eq!(client.output("git log -1 --format=%s"), "person\n");
+}
+
+#[test]
+fn a_hidden_file_that_git_brings_back_is_no_change_and_is_not_shown() {
+    let world = repository();
+    world.sh("echo PASSWORD=decoy-value > src/.env; chmod 600 src/.env; git add -A; git commit -qm k").ok();
+    let run = |line| world.pinion(&["run", "--job", "job", "--", line]).ok();
+    run("git show HEAD:src/.env > src/.env");
+    assert_eq!(changes(&world), [] as [Value; 0]);
+    run("echo MORE=1 >> src/.env");
+    assert!(!world.pinion(&["diff"]).says("src/.env").stdout.contains("decoy-value"));
+}
+
+#[test]
+fn the_persons_change_of_a_folders_mode_is_not_the_jobs() {
+    let world = repository();
+    world.pinion(&["run", "--", "echo more >> src/b"]).ok();
+    world.sh("chmod 700 src").ok();
+    world.pinion(&["apply"]).ok();
+    assert_eq!(world.sh("stat -c %a src; cat src/b").stdout, "700\nb\nmore\n");
+}
+
+#[test]
+fn output_that_cannot_be_written_is_a_failure() {
+    let world = repository();
+    let full = fs::File::create("/dev/full").unwrap();
+    let ran = world.command(&["run", "--", "seq 10"]).stdout(full).output().unwrap();
+    assert_eq!(ran.status.code(), Some(125));
+    assert!(String::from_utf8_lossy(&ran.stderr).contains("No space left"));
+}
+
+#[test]
+fn a_failed_lookup_names_the_grant_that_would_allow_it() {
+    let world = repository();
+    let line = "echo 'curl: (6) Could not resolve host: docs.example.com' >&2; exit 6";
+    world.pinion(&["try", "--", line]).exits(6).says("--host docs.example.com");
+    world.pinion(&["run", "--", line]).exits(6).says(r#"hosts = ["docs.example.com"]"#);
+}
+
+#[test]
+fn doctor_works_from_the_home_and_an_empty_variable_is_unset() {
+    let world = World::new();
+    let mut doctor = world.command(&["doctor"]);
+    doctor.current_dir(&world.home).env_remove("PINION_STATE_DIR").env("PINION_SANDBOX", "");
+    Ran::of(&mut doctor).ok();
+}
+
+#[test]
 fn git_works_with_submodules() {
     let world = repository();
     let add = "git init -q ../lib && (cd ../lib; touch l; git add l; git commit -qm l)

@@ -237,5 +237,27 @@ fn a_terminal_has_colours_resizes_interrupts_a_pager_and_is_restored() {
         shows(&format!("{last}\n:"));
         tmux(&["send-keys", "j"]);
     }
+
+    // In a pipeline a pager and a password prompt get the keys, and Ctrl-C ends a shell's loop.
+    let pinion = world::binary().display().to_string();
+    let enter = |line: &str| tmux(&["send-keys", line, "Enter"]);
+    tmux(&["new-window", "bash", "--norc"]).ok();
+    enter(&format!("seq 600 700 | {pinion} run -- less; echo left $?"));
+    shows("622\n");
+    tmux(&["send-keys", "q"]);
+    shows("left 0");
+    enter(&format!("{pinion} run -- 'read -sp ${{x-pw}}: x </dev/tty; echo got ${{#x}}' | cat"));
+    shows("pw:");
+    enter("decoy");
+    shows("got 5");
+    assert!(!tmux(&["capture-pane", "-p"]).stdout.contains("decoy"));
+    enter(&format!("for i in 1 2; do {pinion} run -- \"echo round $i; sleep 100\"; done"));
+    shows("round 1");
+    tmux(&["send-keys", "C-c"]);
+    eventually("the prompt", || {
+        tmux(&["display", "-p", "#{pane_current_command}"]).stdout == "bash\n"
+    });
+    enter("echo ended at $i");
+    shows("ended at 1");
     tmux(&["kill-server"]);
 }

@@ -2,7 +2,7 @@
 
 use crate::changes::progress::Meter;
 use crate::changes::settle::{self, SettleArgs};
-use crate::changes::{self, show};
+use crate::changes::{self, awaits_apply, show};
 use crate::failure::{Failure, NO, Outcome, YES};
 use crate::jobs::PickArgs;
 use crate::print;
@@ -49,6 +49,7 @@ pub fn run(args: Args) -> Outcome {
         }));
     } else if code == YES {
         report(&job, &landed, &dropped, &selection);
+        changes::mention_commits(&job, &changes);
     }
     Ok(code)
 }
@@ -56,14 +57,11 @@ pub fn run(args: Args) -> Outcome {
 /// A job that changed only scratch is a candidate only where there is no other.
 fn choose(pick: &PickArgs, project: &Project) -> Result<Record, Failure> {
     let is_open = |job: &Record| job.has_view() && !job.is_applied();
-    let has_changes = |job: &Record| {
-        let real = |changes: Changes| changes.all().any(|change| change.class != Class::Scratch);
-        is_open(job) && job.changes(&Selection::default()).map_or(true, real)
-    };
     let what = "have changes to apply";
-    let only = pick.only(project, what, is_open).or_else(|_| pick.only(project, what, has_changes));
+    let only =
+        pick.only(project, what, is_open).or_else(|_| pick.only(project, what, awaits_apply));
     let job = only?.map_or_else(|| pick.latest(project), Ok)?;
-    if pick.job.is_none() && job.is_running() && !has_changes(&job) {
+    if pick.job.is_none() && job.is_running() && !awaits_apply(&job) {
         return Err(Failure::new(format!(
             "job {0} is running, and has no changes to apply yet\nhelp: to stop and close it anyway, add --job {0}",
             job.name()

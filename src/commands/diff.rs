@@ -3,7 +3,7 @@
 use crate::changes::settle::SettleArgs;
 use crate::changes::{self, show};
 use crate::failure::{Failure, NO, Outcome, YES};
-use crate::jobs::PickArgs;
+use crate::jobs::{self, PickArgs};
 use crate::print;
 use pinion_changes::{Changes, Class, Error, LeftOut, Selection};
 use pinion_job::Record;
@@ -55,6 +55,16 @@ pub fn run(args: Args) -> Outcome {
     } else {
         show::diff(&changes)?;
         summary(&job, &changes, held);
+        changes::mention_commits(&job, &changes);
+    }
+    // Without `--job`, `apply` would take that other job, which the person has not seen.
+    if args.pick.job.is_none() && !changes::any_real(&changes) {
+        let earlier = jobs::all(&project)?.into_iter().rev().skip(1).find(changes::awaits_apply);
+        if let Some(name) = earlier.as_ref().map(Record::name) {
+            print::warning(&format!(
+                "an earlier job, {name}, has changes to apply\nhelp: see them with `pinion diff --job {name}`"
+            ));
+        }
     }
     Ok(if args.check && held > 0 { NO } else { YES })
 }

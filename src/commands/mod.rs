@@ -31,7 +31,7 @@ mod undo;
 mod wrap;
 
 use crate::failure::{BLOCKED, COULD_NOT_RUN, COULD_NOT_TELL, NO, Outcome};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// Stands between a coding agent and a Linux machine.
 ///
@@ -102,23 +102,41 @@ pub enum Command {
     Approve(approve::Args),
 }
 
+/// `NAME= pinion ...` is how people unset a variable for one command.
+fn without_empty_variables(command: clap::Command) -> clap::Command {
+    let is_empty = |name| std::env::var_os(name).is_some_and(|value| value.is_empty());
+    command
+        .mut_args(|arg| {
+            if arg.get_env().map(ToOwned::to_owned).is_some_and(is_empty) {
+                arg.env(None)
+            } else {
+                arg
+            }
+        })
+        .mut_subcommands(without_empty_variables)
+}
+
 impl Command {
     /// From this process's arguments. It exits on a usage error, and after `--help`.
     pub fn from_arguments() -> Self {
         if let Some(args) = run::shortcut() {
             return Self::Run(args);
         }
-        Cli::try_parse().map(|cli| cli.command).unwrap_or_else(|error| {
-            // For these commands, 2 would look like the child's own code.
-            let passes_on = std::env::args_os()
-                .nth(1)
-                .is_some_and(|name| name == "run" || name == "try" || name == "wrap");
-            if passes_on && error.use_stderr() {
-                let _ = error.print();
-                std::process::exit(COULD_NOT_RUN.into());
-            }
-            error.exit()
-        })
+        let matches = without_empty_variables(Cli::command()).try_get_matches();
+        matches
+            .and_then(|matches| Cli::from_arg_matches(&matches))
+            .map(|cli| cli.command)
+            .unwrap_or_else(|error| {
+                // For these commands, 2 would look like the child's own code.
+                let passes_on = std::env::args_os()
+                    .nth(1)
+                    .is_some_and(|name| name == "run" || name == "try" || name == "wrap");
+                if passes_on && error.use_stderr() {
+                    let _ = error.print();
+                    std::process::exit(COULD_NOT_RUN.into());
+                }
+                error.exit()
+            })
     }
 
     /// A verifier's refusal is a no, where any other failure has [`failure_code`](Self::failure_code).

@@ -6,7 +6,7 @@ use crate::project::{self, LoadedPlan, Project};
 use crate::{command_line, detect, passthrough, print};
 use pinion_gate::plan::Unlisted;
 use pinion_gate::{Gate, Host};
-use pinion_job::{Executor, Proposal};
+use pinion_job::{Executor, Proposal, Record};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  pinion try --host registry.example.com -- npm install")]
@@ -33,14 +33,21 @@ pub fn run(args: Args) -> Outcome {
         Proposal::Person { script, cwd: project.cwd.as_bytes().into(), hosts: args.hosts };
     let code = passthrough::run(&project, &session, proposal, signals, args.json)?;
 
-    let (name, gate, record) = (session.job().to_owned(), session.gate(), session.record().clone());
+    let (name, record) = (session.job().to_owned(), session.record().clone());
     drop(session);
-    if !args.json && args.job.job.is_none() && record.workspace(&gate)?.is_some() {
+    if !args.json && args.job.job.is_none() && has_results(&record) {
         print::note(format_args!(
             "pinion: the project is unchanged; see `pinion diff --job {name}`, then `apply` or `discard`"
         ));
     }
     Ok(code)
+}
+
+/// Git rewrites its index even for `git status`, which is nothing to look at.
+fn has_results(job: &Record) -> bool {
+    job.changes(&Default::default()).map_or(true, |changes| {
+        changes.committed || changes.all().any(|change| !change.path.in_git() || change.held)
+    })
 }
 
 /// The project's plan if it has one, and otherwise what `init` would write.

@@ -46,6 +46,36 @@ pub fn notes(plan: &Plan, events: &[Value], failed: bool) -> Vec<String> {
     notes
 }
 
+/// For a command that had no grant, and whose `output` tells of a name that it could not look up.
+pub fn offline(plan: &Plan, events: &[Value], output: &str) -> Option<String> {
+    const FAILURES: [&str; 7] = [
+        "not resolve host",
+        "n't resolve host",
+        "unable to resolve host",
+        "in name resolution",
+        "EAI_AGAIN",
+        "ENOTFOUND",
+        "dial tcp: lookup",
+    ];
+    const BEFORE_A_NAME: [&str; 6] =
+        ["host: ", "host='", "EAI_AGAIN ", "ENOTFOUND ", "lookup ", "https://"];
+    if events.iter().any(|event| event["event"] == "connection") {
+        return None;
+    }
+    let line =
+        output.lines().rev().take(40).find(|line| FAILURES.iter().any(|it| line.contains(it)))?;
+    let named = BEFORE_A_NAME.iter().find_map(|mark| {
+        let mut words = line
+            .split_once(mark)?
+            .1
+            .split(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c));
+        Host::new(words.next()?, 443).ok()
+    });
+    let name = named.map_or("HOST".into(), |host| host.to_string());
+    let call = events.iter().find(|event| event["event"] == "call")?;
+    Some(format!("the command had no network; if it should, {}", remedy(plan, call, &[name])))
+}
+
 fn remedy(plan: &Plan, call: &Value, more: &[String]) -> String {
     if call["by"] == "person" {
         let flags: Vec<String> = more.iter().map(|host| format!("--host {host}")).collect();
@@ -56,7 +86,9 @@ fn remedy(plan: &Plan, call: &Value, more: &[String]) -> String {
     let all: Vec<String> = listed.chain(more.iter().cloned()).collect();
     match granted {
         Some(_) => format!("write in its [[shell.command]], then `pinion pin`: hosts = {all:?}"),
-        None => format!("add to `hosts` in its [[shell.command]], then `pinion pin`: {all:?}"),
+        None => format!(
+            "run it by itself as a [[shell.command]], after `pinion pin`, with: hosts = {all:?}"
+        ),
     }
 }
 

@@ -27,6 +27,10 @@ pub struct Changes {
     pub(crate) found: Found,
     /// Paths whose content in the project was hidden from the job, and is not to be shown.
     pub(crate) hidden: BTreeSet<ProjectPath>,
+    /// The path from the repository's top to the root.
+    pub(crate) lead: ProjectPath,
+    /// Whether the job seems to hold commits, which never land.
+    pub committed: bool,
 }
 
 impl Changes {
@@ -51,7 +55,9 @@ impl Changes {
         let replaced = found.deltas.iter().filter(|(_, delta)| delta.old.is_some());
         let hidden = replaced.map(|(path, _)| path).filter(|path| workspace.is_hidden(path));
         let hidden = hidden.cloned().collect();
-        Ok(Self { gate: gate.clone(), job_dir, project, job, found, hidden })
+        let (lead, committed) =
+            (workspace.lead().cloned().unwrap_or_default(), workspace.has_committed());
+        Ok(Self { gate: gate.clone(), job_dir, project, job, found, hidden, lead, committed })
     }
 
     /// For a job that keeps no view, because it wrote nothing.
@@ -59,7 +65,8 @@ impl Changes {
         let open = || Tree::open(gate.root(), Locked::Leave);
         let (gate, job_dir) = (gate.clone(), job_dir.into());
         let (found, hidden) = Default::default();
-        Ok(Self { gate, job_dir, project: open()?, job: open()?, found, hidden })
+        let (lead, committed) = Default::default();
+        Ok(Self { gate, job_dir, project: open()?, job: open()?, found, hidden, lead, committed })
     }
 
     /// One entry a file or link, sorted by path. A scratch folder is one entry.

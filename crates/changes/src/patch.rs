@@ -94,7 +94,9 @@ impl Patch<'_> {
             _ if same => return Ok(()),
             _ => String::new(),
         };
-        let (a, b) = (quoted("a/", path), quoted("b/", path));
+        // Wherever `git apply` runs, it reads paths from the repository's top.
+        let parts: Vec<_> = self.changes.lead.parts().chain(path.parts()).collect();
+        let (a, b) = (quoted("a/", &parts.join(&b'/')), quoted("b/", &parts.join(&b'/')));
         self.put(format!("diff --git {a} {b}\n{modes}").as_bytes())?;
         if same {
             return Ok(());
@@ -176,17 +178,17 @@ fn git_mode(node: &Node) -> Option<&'static str> {
     }
 }
 
-fn quoted(side: &str, path: &ProjectPath) -> String {
+fn quoted(side: &str, path: &[u8]) -> String {
     let plain = |byte: &u8| byte.is_ascii_graphic() && !matches!(byte, b'"' | b'\\');
     let mut name = String::from(side);
-    for byte in path.as_bytes() {
+    for byte in path {
         if plain(byte) || *byte == b' ' {
             name.push(char::from(*byte));
         } else {
             name.push_str(&format!("\\{byte:03o}"));
         }
     }
-    if path.as_bytes().iter().all(plain) { name } else { format!("\"{name}\"") }
+    if path.iter().all(plain) { name } else { format!("\"{name}\"") }
 }
 
 /// Git's own base 85: lines of at most 52 bytes, each led by a letter that gives its length.

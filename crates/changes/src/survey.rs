@@ -8,6 +8,7 @@ use crate::links::Landed;
 use crate::node::{Delta, Deltas, Node, is_folder};
 use crate::record::KnownBase;
 use crate::selection::Selection;
+use crate::text::same_content;
 use pinion_gate::hidden::Entry;
 use pinion_gate::secrets::Detector;
 use pinion_gate::{Gate, ProjectPath};
@@ -109,7 +110,9 @@ impl Survey<'_> {
             return Ok(());
         }
         let Compared { delta, secret } = self.sides.read(path, delta, self.detector)?;
-        if delta.old != delta.new {
+        // Git can bring back a hidden file, in a mode that the job had no way to know.
+        let same = hidden && same_content(delta.old.as_ref(), delta.new.as_ref());
+        if delta.old != delta.new && !same && !self.kept_its_mode(path, &delta)? {
             let overwrites_unseen = hidden && delta.old.is_some();
             let conflict = overwrites_unseen || !ignored && self.person_changed(path, &delta)?;
             gathered
@@ -118,6 +121,16 @@ impl Survey<'_> {
             gathered.deltas.insert(path.clone(), delta);
         }
         Ok(())
+    }
+
+    /// A layer holds each folder above a change, with the mode that it had then.
+    fn kept_its_mode(&self, path: &ProjectPath, delta: &Delta) -> Result<bool, Error> {
+        Ok(match (&self.against, &delta.new) {
+            (Against::Project(_), Some(Node::Folder { mode })) if delta.keeps_folder() => {
+                self.workspace.base(path)?.folder_mode == Some(*mode)
+            }
+            _ => false,
+        })
     }
 
     fn person_changed(&self, path: &ProjectPath, delta: &Delta) -> Result<bool, Error> {

@@ -6,6 +6,7 @@ use crate::error::Error;
 use crate::node::Node;
 use crate::tree::Tree;
 use pinion_gate::ProjectPath;
+use pinion_gate::hidden::holds_credentials;
 use similar::{Algorithm, DiffTag};
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -64,6 +65,10 @@ impl Changes {
             Shown::Hunks(Vec::new())
         } else {
             match (text(&self.project, path, old_file)?, text(&self.job, path, new_file)?) {
+                // It may still hold the secret for which the project's version was hidden.
+                (_, Some(new)) if self.hidden.contains(path) && holds_credentials(&new) => {
+                    Shown::Secret
+                }
                 (Some(old), Some(new)) => Shown::Hunks(hunks(&old, &new)),
                 _ => Shown::Sizes(size(old_file), size(new_file)),
             }

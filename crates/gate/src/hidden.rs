@@ -90,6 +90,9 @@ const SETTINGS_FILES: [&str; 11] = [
 const ENV_FILES: [&str; 5] =
     [".env", ".env.local", ".env.development", ".env.production", ".env.test"];
 
+const TRANSLATIONS: [&[u8]; 6] =
+    [b"i18n", b"lang", b"locale", b"locales", b"messages", b"translations"];
+
 const EXAMPLE_WORDS: [&[u8]; 8] =
     [b"example", b"examples", b"sample", b"template", b"tmpl", b"dist", b"defaults", b"schema"];
 
@@ -129,6 +132,10 @@ pub fn built_in(path: &ProjectPath, entry: Entry) -> Secrecy {
     let name = above;
     if SECRET_FILES_IN.iter().any(|(p, n)| n.as_bytes() == name && p.as_bytes() == parent) {
         return Secrecy::Hidden;
+    }
+    // A login page's words, in which "password" has a value.
+    if name == b"auth.json" && path.parts().any(|part| TRANSLATIONS.contains(&part)) {
+        return Secrecy::Open;
     }
     by_name(name)
 }
@@ -172,6 +179,7 @@ pub fn is_env_file(name: &[u8]) -> bool {
     (variant || name.ends_with(b".env"))
         // Toolchains ship their defaults under this name.
         && name != b"go.env"
+        && !name.ends_with(b".d.ts")
         && !name.split(|b| b".-_".contains(b)).any(|word| EXAMPLE_WORDS.contains(&word))
 }
 

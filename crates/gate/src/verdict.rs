@@ -67,7 +67,7 @@ impl Reason {
             }
             Self::UnknownTool => "There is no such tool under this plan. Names are in lower case.",
             Self::BadCall => {
-                "This is not a valid call. Check the arguments' types, and their names, which are in lower case."
+                "This is not a valid call: it is not one JSON object, or an argument is missing, unknown, empty or of the wrong type. Names are in lower case."
             }
         }
     }

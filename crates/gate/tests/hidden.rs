@@ -24,7 +24,7 @@ fn names_decide_at_any_depth() {
     judged("", Entry::File, hidden, Secrecy::Hidden);
     let by_content = ".npmrc web/.npmrc .envrc ca.pem deploy_key id_work my-service-account.json";
     judged("", Entry::File, by_content, Secrecy::ByContent);
-    let open = ".env.example .env.local.sample example.env go.env .environment env.py id_rsa.pub \
+    let open = ".env.example .env.local.sample example.env go.env .env.d.ts locales/de/auth.json .environment env.py id_rsa.pub \
         id_generator.py api_key.rs config.json docs/credentials gh/x .ssh-notes/a .env/bin/python pem";
     judged("", Entry::File, open, Secrecy::Open);
     judged("", Entry::Folder, ".env a.pem .config .cargo", Secrecy::Open);

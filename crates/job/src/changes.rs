@@ -57,6 +57,7 @@ impl Record {
             env: vec![
                 ("PATH".into(), "/usr/local/bin:/usr/bin:/bin".into()),
                 ("HOME".into(), parts.home.clone().into()),
+                cells::git_looks_above(),
             ],
             cwd: gate.root().into(),
         };

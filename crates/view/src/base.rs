@@ -20,6 +20,8 @@ pub struct Base {
     pub existed: bool,
     /// Whether the project's entry differs from that now: edited, replaced, added or deleted.
     pub person_changed: bool,
+    /// Its permissions then, if it was a folder.
+    pub folder_mode: Option<u32>,
 }
 
 pub(crate) struct Judgement {
@@ -32,7 +34,9 @@ impl Workspace {
     pub fn base(&self, path: &ProjectPath) -> Result<Base, Error> {
         let journal = self.journal()?;
         let judgement = self.judge(&journal, path)?;
+        let folder = judgement.start.record.filter(|record| record.stamp.is_folder());
         Ok(Base {
+            folder_mode: folder.map(|record| record.stamp.mode & 0o777),
             existed: judgement.start.record.is_some(),
             person_changed: judgement.changed || journal.overwrote.contains(path),
         })

@@ -2,6 +2,7 @@
 
 use crate::copy::copy_tree;
 use crate::error::{Context, Error};
+use crate::git::head::Head;
 use crate::git::{Repo, disguise};
 use crate::place::{Mirror, make_folder};
 use crate::record::{Entries, Stamp, file_clock, flag, next_tick};
@@ -79,7 +80,10 @@ impl Workspace {
         let trees = start.trees(root, job_dir);
         let baseline = Table::create(job_dir.join(BASELINE), &start.write(), &entries)?;
         match build(job_dir, &start, &trees, &entries) {
-            Ok(manifest) => Ok(Self::assemble(gate, job_dir, start, baseline, manifest)),
+            Ok(manifest) => {
+                let view = Self::assemble(gate, job_dir, start, baseline, manifest);
+                Ok(Self { head: view.repo().map(Head::of).into(), ..view })
+            }
             Err(error) => {
                 // The first failure is the one worth telling.
                 let _ = remove_stored(job_dir, &trees);

@@ -30,7 +30,12 @@ impl Mirror<'_> {
 
     /// Puts `content` in the place of a file, with that file's mode and times.
     pub fn substitute(&self, path: &ProjectPath, content: &[u8]) -> io::Result<()> {
-        let stat = fs::stat(self.from.join(path.as_path()))?;
+        self.put(path, content, &self.from.join(path.as_path()))
+    }
+
+    /// Makes a file with the mode and times of the file `like`.
+    pub fn put(&self, path: &ProjectPath, content: &[u8], like: &Path) -> io::Result<()> {
+        let stat = fs::stat(like)?;
         self.at(path, true, |folder, name| {
             clear(folder, name)?;
             let mut file = new_file(folder, name)?;

@@ -6,6 +6,7 @@ mod watch;
 use crate::create::locate;
 use crate::error::{Context, Error};
 use crate::git::disguise;
+use crate::git::head::Head;
 use crate::journal::{Event, Journal, Update};
 use crate::layer::{Mark, read_upper};
 use crate::place::Mirror;
@@ -40,6 +41,10 @@ impl Workspace {
     /// first call on a view that was just created can do without.
     pub fn before_call(&self) -> Result<(), Error> {
         let refresher = &mut *lock(&self.refresher);
+        if let Some(repo) = self.repo().filter(|_| self.layout() == Layout::Overlay) {
+            let mut head = lock(&self.head);
+            head.get_or_insert_with(|| Head::of(repo)).keep_with_index(repo, &self.trees());
+        }
         lock(&self.journal).update(|update| {
             let outcome = self.refresh(refresher, update);
             if outcome.is_err() {

@@ -3,13 +3,14 @@
 use crate::codec::{Reader, Writer};
 use crate::error::{Context, Error};
 use crate::git::Repo;
+use crate::git::head::{Head, jobs_own};
 use crate::git::ignore::{self, Chain, RuleFile};
 use crate::journal::Journal;
-use crate::record::{flag, lineage};
+use crate::record::{Stamp, flag, lineage};
 use crate::refresh::Refresher;
 use crate::survey::holds_secret;
 use crate::table::Table;
-use crate::walk::{FOLDER, names, remove_tree};
+use crate::walk::{FOLDER, names, remove_tree, status};
 use pinion_gate::hidden::{self, Entry, Secrecy};
 use pinion_gate::plan::Files;
 use pinion_gate::{Gate, ProjectPath};
@@ -71,6 +72,8 @@ pub struct Workspace {
     pub(crate) journal: Mutex<Journal>,
     /// Locked before `journal`.
     pub(crate) refresher: Mutex<Refresher>,
+    /// As the job last saw it.
+    pub(crate) head: Mutex<Option<Head>>,
 }
 
 impl Workspace {
@@ -103,6 +106,7 @@ impl Workspace {
             manifest,
             journal: Mutex::new(Journal::at(job_dir.join(NOTES))),
             refresher: Mutex::default(),
+            head: Mutex::default(),
         }
     }
 
@@ -117,6 +121,24 @@ impl Workspace {
     /// The project, and then the git folders that it needs from outside its root.
     pub fn trees(&self) -> Vec<Tree> {
         self.start.trees(&self.root, &self.job_dir)
+    }
+
+    /// The repository that holds the root.
+    pub(crate) fn repo(&self) -> Option<&Repo> {
+        self.start.repos.iter().find(|repo| repo.folder.is_root())
+    }
+
+    /// The path from the repository's top to the root, if they differ.
+    pub fn lead(&self) -> Option<&ProjectPath> {
+        self.repo().map(|repo| &repo.lead).filter(|lead| !lead.is_root())
+    }
+
+    /// Whether the job seems to have run `git commit`. This is for a hint, and can be faked.
+    pub fn has_committed(&self) -> bool {
+        let message = |repo: &Repo| jobs_own(&self.trees(), &repo.git_dir.join("COMMIT_EDITMSG"));
+        let found = self.repo().and_then(message).and_then(|file| status(CWD, file).ok()?);
+        let is_layer = self.layout() == Layout::Overlay;
+        found.is_some_and(|stat| is_layer || Stamp::of(&stat).modified > self.start.time)
     }
 
     /// Where the job's version of a touched path lies.

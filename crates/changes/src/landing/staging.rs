@@ -44,7 +44,10 @@ impl Builder<'_> {
                 own()?;
                 let mode = restored.map_or(*mode, |stamp| stamp.mode);
                 fs::fchmod(&file, Mode::from_raw_mode(mode)).doing("write", path)?;
-                if let Some(stamp) = restored {
+                // Build tools go by time, and would keep what they made from the content that goes.
+                let replaces = matches!(step.delta.old, Some(Node::File { .. }))
+                    && !crate::text::same_content(step.delta.old.as_ref(), Some(node));
+                if let Some(stamp) = restored.filter(|_| !replaces) {
                     fs::futimens(&file, &stamp.times()).doing("write", path)?;
                 }
                 if self.site.syncs_each_file() {

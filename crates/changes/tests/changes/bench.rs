@@ -151,8 +151,7 @@ fn walk(root: &Path, full: bool) -> Snapshot {
         }
         chmod(meta.mode());
         if full {
-            let time = (!meta.is_dir()).then(|| (meta.mtime(), meta.mtime_nsec()));
-            text += &format!(" {}:{} {time:?}", meta.uid(), meta.gid());
+            text += &format!(" {}:{}", meta.uid(), meta.gid());
         }
         found.insert(path.strip_prefix(root).unwrap().into(), text);
     }

@@ -174,6 +174,7 @@ impl Launch {
             .chain(self.profile.env.iter().map(|(name, value)| (name.into(), value.clone())))
             .chain(fixed.map(|(name, value)| (name.into(), value.into())))
             .chain([
+                cells::git_looks_above(),
                 ("HOME".into(), site.home.clone().into()),
                 ("PATH".into(), self.installed.path()),
             ]);

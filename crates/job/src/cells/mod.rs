@@ -19,6 +19,7 @@ use doctor::cannot_build;
 use pinion_gate::Plan;
 use pinion_sandbox::{Cell, Mount, Spec, Starting};
 use pinion_view::{Source, Tree, remove_tree};
+use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -44,6 +45,11 @@ pub(crate) fn finish_while(
 ) -> Result<Cell, Error> {
     let level = starting.level();
     starting.finish_while(spec, meanwhile).map_err(|error| cannot_build(level, &error))
+}
+
+/// The variable that lets git find a repository above the root, where the view's mount ends.
+pub fn git_looks_above() -> (OsString, OsString) {
+    ("GIT_DISCOVERY_ACROSS_FILESYSTEM".into(), "1".into())
 }
 
 /// A cell's own folder in the job. Drop it after the cell.

@@ -7,11 +7,19 @@ pub struct Capture {
     head: Vec<u8>,
     tail: VecDeque<u8>,
     total: u64,
+    /// Why the caller's own stream did not take all of it.
+    pub(super) lost: Option<rustix::io::Errno>,
 }
 
 impl Capture {
     pub fn new(limit: u64) -> Self {
-        Self { limit: limit as usize, head: Vec::new(), tail: VecDeque::new(), total: 0 }
+        Self {
+            limit: limit as usize,
+            head: Vec::new(),
+            tail: VecDeque::new(),
+            total: 0,
+            lost: None,
+        }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -26,7 +34,7 @@ impl Capture {
 
     /// The text so far, and whether its middle was cut. The capture starts afresh.
     pub fn take(&mut self) -> (String, bool) {
-        let Self { limit, mut head, tail, total } =
+        let Self { limit, mut head, tail, total, .. } =
             std::mem::replace(self, Self::new(self.limit as u64));
         if total <= limit as u64 {
             head.extend(tail);

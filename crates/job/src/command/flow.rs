@@ -76,7 +76,11 @@ impl Flow {
                     Ok(length) => self.written += length,
                     Err(Errno::AGAIN | Errno::INTR) => {}
                     // The writer gets its SIGPIPE, as it would outside.
-                    Err(_) => (self.source, self.sink) = (None, None),
+                    Err(Errno::PIPE | Errno::CONNRESET) => (self.source, self.sink) = (None, None),
+                    Err(error) => {
+                        self.kept.iter().for_each(|(_, kept)| locked(kept).lost = Some(error));
+                        (self.source, self.sink) = (None, None);
+                    }
                 }
                 0
             }

@@ -7,6 +7,7 @@ mod wiring;
 
 pub use capture::Capture;
 
+use crate::error::Context;
 use crate::{Answer, Attachment, Error, Nudge, Stdio, locked};
 use flow::Flow;
 use pinion_gate::secrets::Masker;
@@ -30,6 +31,12 @@ impl Output {
     pub fn new(limit: u64) -> Self {
         let capture = || Arc::new(Mutex::new(Capture::new(limit)));
         Self { stdout: capture(), stderr: capture() }
+    }
+
+    /// An error if the caller's stream refused some of it, as on a full disk.
+    pub fn check_passed_on(&self) -> Result<(), Error> {
+        let lost = [&self.stdout, &self.stderr].into_iter().find_map(|it| locked(it).lost);
+        lost.map_or(Ok(()), Err).context("write the command's output")
     }
 
     /// All since the last time, as an `ok` answer.
@@ -68,6 +75,7 @@ pub fn capture(
     let mut running = Running::start(cell, program, attachment.stdio, masker.as_ref(), &output)?;
     let finished = running.wait(cell, Some(timeout), attachment.nudges)?;
     running.detach();
+    output.check_passed_on()?;
     let exit_code = if let Finished::Exited(exit) = finished { Some(exit.code()) } else { None };
     Ok((finished, Answer { exit_code, ..output.take() }))
 }
@@ -185,6 +193,7 @@ impl Running {
                 flow.advance();
             }
         }
+        self.flows.extend(self.terminal.as_mut().and_then(wiring::Terminal::keyboard_if_wanted));
         (ended, nudged)
     }
 }

@@ -8,7 +8,7 @@ use pinion_gate::secrets::Masker;
 use pinion_sandbox::Cell;
 use rustix::fs::{FileType, OFlags, fcntl_setfl, fstat, fstatfs};
 use rustix::pipe::{PipeFlags, pipe_with};
-use rustix::termios::{self, OptionalActions, isatty};
+use rustix::termios::{self, LocalModes, OptionalActions, isatty};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
@@ -29,6 +29,8 @@ pub struct Terminal {
     callers: OwnedFd,
     ours: OwnedFd,
     modes: Option<termios::Termios>,
+    /// Those that the command began with, while it does not have the keyboard.
+    local_modes: Option<LocalModes>,
 }
 
 impl Terminal {
@@ -38,6 +40,7 @@ impl Terminal {
         let terminal = Self {
             callers: callers.try_clone_to_owned()?,
             ours,
+            local_modes: (!interactive).then_some(modes.local_modes),
             modes: interactive.then_some(modes),
         };
         if interactive {
@@ -53,6 +56,24 @@ impl Terminal {
         Ok(terminal)
     }
 
+    /// In a pipeline the keyboard may be another program's, so a command gets it only once it asks
+    /// for single keys or for no echo, as a pager or a password prompt does.
+    pub fn keyboard_if_wanted(&mut self) -> Option<Flow> {
+        let plain = LocalModes::ICANON | LocalModes::ECHO;
+        let was = self.local_modes? & plain;
+        if termios::tcgetattr(&self.ours).ok()?.local_modes.contains(was) {
+            return None;
+        }
+        self.local_modes = None;
+        let modes = termios::tcgetattr(&self.callers).ok()?;
+        let mut raw = modes.clone();
+        raw.make_raw();
+        raw.output_modes = modes.output_modes;
+        termios::tcsetattr(&self.callers, OptionalActions::Now, &raw).ok()?;
+        self.modes = Some(modes);
+        Some(Flow::input(self.callers.try_clone().ok()?, self.ours.try_clone().ok()?))
+    }
+
     pub fn resize(&self) {
         let _ = termios::tcgetwinsize(&self.callers)
             .and_then(|size| termios::tcsetwinsize(&self.ours, size));
@@ -60,6 +81,7 @@ impl Terminal {
 
     /// Closing our end would hang up on the command.
     pub fn restore(&mut self) {
+        self.local_modes = None;
         if let Some(modes) = self.modes.take() {
             let _ = termios::tcsetattr(&self.callers, OptionalActions::Drain, &modes);
         }

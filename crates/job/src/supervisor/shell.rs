@@ -99,6 +99,7 @@ impl Supervisor {
                 env.push((name.into(), value.into()));
             }
         }
+        env.extend(work.workspace.lead().map(|_| cells::git_looks_above()));
         let args = [cells::shell(), "-c", "--", &command.script].map(Into::into).into();
         Ok(Program { args, env, cwd: cwd.into() })
     }
@@ -131,7 +132,10 @@ impl Supervisor {
     ) -> Answer {
         let breach = self.limits.breach_since(mark);
         running.detach();
-        let answer = output.take();
+        let (passed_on, answer) = (output.check_passed_on(), output.take());
+        if let Err(error) = passed_on {
+            return answer.failed(Status::Error, "io", error);
+        }
         match (breach, finished) {
             (Some(message), _) => answer.failed(Status::Error, "limit", message),
             (None, Finished::Exited(exit)) => Answer { exit_code: Some(exit.code()), ..answer },

@@ -24,6 +24,18 @@ impl Signals {
         }
     }
 
+    /// Ends this process as an uncaught SIGINT does, unless it was started with that ignored.
+    pub fn die_of_interrupt() {
+        // SAFETY: the set is initialised before use.
+        unsafe {
+            let mut set = std::mem::zeroed();
+            libc::sigemptyset(&mut set);
+            libc::sigaddset(&mut set, libc::SIGINT);
+            libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, std::ptr::null_mut());
+            libc::raise(libc::SIGINT);
+        }
+    }
+
     /// A signal that has arrived. It does not wait.
     pub fn next(&self) -> Option<Signal> {
         let mut record = [0; size_of::<libc::signalfd_siginfo>()];

@@ -2,6 +2,7 @@
 
 pub mod config;
 pub mod disguise;
+pub mod head;
 pub mod ignore;
 pub mod index;
 mod wildmatch;

@@ -38,7 +38,7 @@ const BROAD_PATH: Rule = (
 );
 const NOT_A_GLOB: Rule = (
     "not-a-glob",
-    "only `*` and `**` are wildcards, so this hides just a file with this very name",
+    "only `*` and `**` are wildcards, so this matches just a file with this very name",
     "write it with `*`, or list each path",
 );
 const INVISIBLE_TEXT: Rule = (
@@ -71,9 +71,15 @@ pub fn lint(plan: &Plan, text: &str) -> Vec<Finding> {
     found.extend(entries("shell.env", &plan.shell.env, SECRET_IN_ENV, |name| names_secret(name)));
     found.extend(entries("files.outside", &files.outside, BROAD_PATH, |path| is_broad(path)));
     found.extend(entries("files.cache", &files.cache, BROAD_PATH, |path| is_broad(path)));
-    found.extend(entries("files.hide", &files.hide, NOT_A_GLOB, |pattern| {
-        pattern.as_str().contains(['?', '{']) || pattern.as_str().starts_with('!')
-    }));
+    for (key, patterns) in [
+        ("files.write", &files.write),
+        ("files.hide", &files.hide),
+        ("files.reveal", &files.reveal),
+    ] {
+        found.extend(entries(key, patterns, NOT_A_GLOB, |pattern| {
+            pattern.as_str().contains(['?', '{']) || pattern.as_str().starts_with('!')
+        }));
+    }
     if plan.stage < Stage::DryRun && !plan.agent.done_when.is_empty() {
         found.push(("agent.done_when".into(), NEVER_DONE));
     }
