@@ -168,6 +168,11 @@ impl Unit {
         start(line.saturating_sub(1))..start(line)
     }
 
+    /// Whether the source has this text. The search draws on the budget, so it may be repeated.
+    pub fn says(&self, text: &str) -> bool {
+        self.spend(self.source.len() / 64) && self.source.contains(text)
+    }
+
     /// Draws on the file's budget, and says whether any is left.
     pub fn spend(&self, work: usize) -> bool {
         self.fuel.set(self.fuel.get().saturating_sub(work as u64));

@@ -98,13 +98,20 @@ impl<'a> Facts<'a> {
         let among_tools = || has_word(&self.unit.path, "tool tools skills");
         // A file that says nothing of models still shows its purpose by making text of any page.
         let for_reading = || {
-            let parsers =
-                ["BeautifulSoup", "html2text", "markdownify", "cheerio", "urndown", "eadability"];
-            among_tools() || parsers.iter().any(|parser| self.unit.source.contains(parser))
+            let parsers = [
+                "BeautifulSoup",
+                "html2text",
+                "markdownify",
+                "cheerio",
+                "urndown",
+                "eadability",
+                "text/html",
+            ];
+            among_tools() || parsers.iter().any(|parser| self.unit.says(parser))
         };
         handed
             && spelled(value.label(), names)
-            && if reads(function) || reads(class) || loads {
+            && if reads(function) || reads(class) || loads && (offered() || among_tools()) {
                 self.agentic || offered() && for_reading()
             } else {
                 self.agentic
@@ -118,6 +125,9 @@ impl<'a> Facts<'a> {
     /// The path from a model's words to what a command runs.
     pub fn model_command(&self, run: &Run<'a>) -> Option<Vec<Node<'a>>> {
         let judge = |node: Node<'a>| match node.kind() {
+            Kind::Param if one_of(node.kid(1).text(), "int float bool number boolean") => {
+                Step::Stop
+            }
             _ if self.is_model_value(node) => Step::Found,
             Kind::Call if has_word(node.name(), "quote escape sanitize*") => Step::Stop,
             Kind::List if node.kid(0).is(Kind::Str) && !names_interpreter(node.kid(0)) => {

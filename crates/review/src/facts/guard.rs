@@ -142,7 +142,9 @@ fn is_membership(answer: Node) -> bool {
 pub(crate) fn has_consent<'a>(flow: &[Node<'a>], sink: Node<'a>) -> bool {
     let listed = |check: Node<'a>| {
         let member = |node: Node<'a>| {
-            node.text() == "not in" && !node.kid(0).is(Kind::Str) && concerns(node.kid(0), flow)
+            let absent =
+                node.text() == "not in" || node.text() == "in" && node.parent().is(Kind::Not);
+            absent && !node.kid(0).is(Kind::Str) && concerns(node.kid(0), flow)
         };
         let lacks = |call: Node<'a>| {
             call.parent().is(Kind::Not)

@@ -34,6 +34,7 @@ pub(super) fn is_agentic(unit: &Unit) -> bool {
     };
     let protocol = ["tool_calls", "toolCalls", "tool_use", "chat/completions", "messages.create("];
     protocol.iter().any(|mark| unit.source.contains(mark))
+        || unit.path.rsplit('/').next().is_some_and(|file| file.starts_with("tools."))
         || has_word(&unit.path, "agent* ai llm mcp skills toolkits interpreter interpreters")
         || words(&unit.source).any(speaks)
         || unit.root().all().any(|node| names(node) || defines_tool(node))
@@ -161,7 +162,7 @@ fn asks_model(call: Node, name: &str, owner: &str, agentic: bool) -> bool {
     let gemini = || {
         spelled(name, "sendmessage sendmessagestream sendmessageasync")
             && ends_in(owner, "chat session")
-            && has_word(&call.unit.source, "gemini genai generativeai")
+            && ["emini", "genai", "enerative"].iter().any(|mark| call.unit.says(mark))
     };
     !helper
         && call.callee().is_none()

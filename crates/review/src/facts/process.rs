@@ -183,7 +183,12 @@ impl<'a> Run<'a> {
         let Some(words) = self.words() else { return vec![self.command] };
         match words.split_first() {
             Some((program, rest)) if names_interpreter(*program) => {
-                let script = rest.iter().find(|word| !word.text().starts_with(['-', '/']));
+                let flag = |word: &Node| word.text().starts_with(['-', '/']);
+                let flags = |word: &Node| {
+                    word.is(Kind::Spread)
+                        && word.kid(0).values().iter().all(|list| flag(&list.kid(0)))
+                };
+                let script = rest.iter().find(|word| !flag(word) && !flags(word));
                 let module = rest.iter().any(|word| word.text() == "-m");
                 let fed = self.setting("input").given().filter(|_| script.is_none());
                 script.filter(|_| !module).copied().into_iter().chain(fed).collect()

@@ -24,7 +24,7 @@ pub(crate) enum Step<'a> {
 const CARRIERS: &str = "str string dict list tuple set object array loads load dumps dump parse* \
     stringify encode decode format join split strip trim dedent extract* clean* normali* match \
     search findall finditer exec sub replace url urlparse urlsplit urlunparse urljoin request \
-    path resolve compile copy deepcopy assign entries from sorted enumerate zip next cast \
+    path resolve compile* ensure copy deepcopy assign entries from sorted enumerate zip next cast \
     expand* unquote remove* fix convert* transform* rewrite prepare* build* wrap* unescape* \
     abspath dirname realpath literal get validate verify to";
 

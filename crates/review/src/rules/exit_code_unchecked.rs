@@ -67,7 +67,9 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
 /// A sandbox's result, of which only the output is read.
 fn is_sandbox_output(call: Node) -> bool {
     let runs = spelled(call.name(), "exec execute execcommand executecommand runcommand")
-        && call.receiver().mentions("sandbox container runtime ssh");
+        && (call.receiver().mentions("sandbox container runtime ssh")
+            || call.receiver().exists()
+                && call.uses().iter().any(|used| used.parent().text() == "stdout"));
     let output = |used: &Node| {
         used.parent().is(Kind::Attr) && one_of(used.parent().text(), "stdout stderr output")
     };

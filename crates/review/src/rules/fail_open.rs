@@ -94,8 +94,7 @@ fn excuses(branch: Node<'_>) -> Option<Node<'_>> {
 
 /// In a client's hook that can block a tool call, a handler that ends well lets the call through.
 fn passes_hook(handler: Node<'_>) -> Option<Node<'_>> {
-    let source = &handler.unit.source;
-    if !source.contains("tool_input") && !source.contains("tool_name") {
+    if !handler.unit.says("tool_input") && !handler.unit.says("tool_name") {
         return None;
     }
     let guarded = handler.parent().parent().kid(0);

@@ -134,7 +134,12 @@ fn caught<'a>(facts: &Facts<'a>, handler: Node<'a>) -> Option<(Node<'a>, Node<'a
     let reports = body.find(Kind::Pair).any(|entry| has_word(entry.text(), "error"));
     let quiet =
         !body.leaves() && !reports && body.find(Kind::Assign).all(|set| is_empty(set.kid(1)));
-    let outcome = empty_outcome(body).or_else(|| {
+    let last_try = body
+        .kids()
+        .filter(|branch| branch.is(Kind::If) && branch.kid(0).mentions("retr* attempt* tries"));
+    let gives_up =
+        last_try.flat_map(|branch| [branch.kid(1), branch.kid(2)]).find_map(empty_outcome);
+    let outcome = empty_outcome(body).or(gives_up).or_else(|| {
         let later = || falls_to_empty(attempt).or_else(|| out_of_tries(attempt));
         assigned().or_else(later).or_else(|| stays_empty(handler)).filter(|_| quiet)
     })?;

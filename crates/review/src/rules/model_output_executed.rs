@@ -72,7 +72,7 @@ fn is_executor(facts: &Facts, source: Node, run: &Run) -> bool {
             && (function.callers().any(dispatched)
                 || !name.starts_with('_') && function.callers().next().is_none());
         let runs =
-            has_word(name, "run exec* eval* start") && !has_word(name, "hook test* install*");
+            has_word(name, "run exec* eval* start repl") && !has_word(name, "hook test* install*");
         if facts.agentic {
             runs && (offered || code && !has_word(name, "start"))
                 || line && one_of(name, "bash shell terminal")
@@ -85,6 +85,9 @@ fn is_executor(facts: &Facts, source: Node, run: &Run) -> bool {
                 && !has_word(&facts.unit.path, "test tests setup install* build scripts")
         }
     };
+    // A destructured parameter is found by its name.
+    let mut declared = source.definitions().into_iter().map(|definition| definition.site);
+    let source = declared.find(|site| site.is(Kind::Param)).unwrap_or(source);
     let function = source.function();
     let bag = if source.is(Kind::Call) { source.receiver() } else { source.kid(0) };
     let private = function.text().starts_with('_');

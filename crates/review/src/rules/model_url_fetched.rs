@@ -3,7 +3,9 @@
 use super::{Hit, Rule};
 use crate::facts::Facts;
 use crate::facts::guard::host_check;
+use crate::ir::{Kind, Node};
 use crate::report::Severity;
+use crate::words::has_word;
 
 pub(crate) const RULE: Rule = Rule {
     id: "model-url-fetched",
@@ -15,14 +17,25 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
-    let unchecked = facts.requests.iter().filter_map(|request| {
-        let flow =
-            facts.model_url(request).filter(|flow| host_check(flow, request.call).is_none())?;
-        Some(Hit::new(
-            request.call,
-            "a model chooses the host of this request, and nothing here restricts it",
-            flow,
-        ))
-    });
+    let unchecked = facts
+        .requests
+        .iter()
+        .filter(|request| !expects_refusal(request.call))
+        .filter_map(|request| {
+            let flow =
+                facts.model_url(request).filter(|flow| host_check(flow, request.call).is_none())?;
+            Some(Hit::new(
+                request.call,
+                "a model chooses the host of this request, and nothing here restricts it",
+                flow,
+            ))
+        });
     unchecked.collect()
+}
+
+/// A handler for an error such as `UnsafeUrl` shows that the client checks the host itself.
+fn expects_refusal(call: Node) -> bool {
+    let attempts = call.ancestors().filter(|outer| outer.is(Kind::Try));
+    let mut handlers = attempts.flat_map(|attempt| attempt.kid(1).kids());
+    handlers.any(|handler| has_word(handler.text(), "unsafe ssrf blocked allowed disallowed"))
 }

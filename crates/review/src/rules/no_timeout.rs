@@ -35,7 +35,7 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
 
 /// A client that is built with its timeout off, or a command over SSH with none.
 fn waiting_client(call: Node<'_>) -> Option<Hit<'_>> {
-    if call.name() == "exec_command" && call.unit.source.contains("paramiko") {
+    if call.name() == "exec_command" && call.unit.says("paramiko") {
         let open = call.option("timeout", 0).is_absent()
             && !call.outer_function().mentions("timeout settimeout");
         return open

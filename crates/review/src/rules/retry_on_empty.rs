@@ -65,6 +65,17 @@ fn retried<'a>(repeat: &Loop<'a>, branch: Node<'a>) -> Option<Node<'a>> {
     if !counted && taken.kids().any(|last| last.is(Kind::Continue) && repeat.owns(last)) {
         return emptiness(test);
     }
+    // Raising is no way out if the loop's own handler swallows it.
+    let swallows = |attempt: Node| {
+        attempt.is(Kind::Try)
+            && attempt.kid(0).contains(branch)
+            && attempt.kid(1).kid(0).exists()
+            && !repeat.exits(attempt.kid(1))
+    };
+    let raises = repeat.bounds.is_empty() && taken.kids().any(|last| last.is(Kind::Throw));
+    if raises && repeat.body().kids().any(swallows) {
+        return emptiness(test);
+    }
     let mut around = branch.ancestors().take_while(|outer| *outer != repeat.node);
     let only_way_out = repeat.bounds.is_empty()
         && around.all(|outer| matches!(outer.kind(), Kind::Block | Kind::Try))

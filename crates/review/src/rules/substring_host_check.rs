@@ -78,7 +78,7 @@ fn plain(text: Node<'_>) -> Node<'_> {
 
 fn is_address(subject: Node) -> bool {
     let name = subject.label().trim_end_matches("_lower").trim_end_matches("Lower");
-    ends_in(name, "url uri link href host hostname netloc domain origin address endpoint")
+    ends_in(name, "url uri link href host hostname netloc domain origin address endpoint base")
         && !subject.values().iter().any(|v| matches!(v.kind(), Kind::List | Kind::Dict))
 }
 
@@ -172,7 +172,7 @@ fn decides_trust<'a>(
     pattern: Node<'a>,
 ) -> bool {
     let list = list_name(pattern).unwrap_or("");
-    if has_word(list, "block* deny* black* exclude* skip*") {
+    if has_word(list, "block* deny* danger* black* exclude* skip*") {
         return false;
     }
     let test = whole_test(test);
