@@ -35,7 +35,7 @@ pub fn show(event: &Event<'_>, gate: &Gate, masker: &Masker) {
         }
         Event::Answered(proposal, answer) => {
             line("<", &result(answer));
-            if matches!(proposal, Proposal::AsLanded(_)) && answer.exit_code != Some(0) {
+            if matches!(proposal, Proposal::AsLanded(..)) && answer.exit_code != Some(0) {
                 let streams = [&answer.stdout, &answer.stderr].into_iter().flatten();
                 let lines: Vec<_> = streams.flat_map(|text| text.lines()).collect();
                 let skipped = lines.len().saturating_sub(FAILED_CHECK_LINES);

@@ -208,4 +208,16 @@ fn the_agents_done_when_runs_on_the_runner() {
     };
     assert_eq!([outcome("src/other"), outcome("src/fix")], ["failed", "done"]);
     assert_eq!(runner.reports("began"), 2);
+    // The runner never sees this rule.
+    world.git_init().write(".git/info/exclude", "fix\n");
+    assert_eq!(outcome("src/fix"), "failed");
+}
+
+#[test]
+fn a_file_that_holds_the_runners_path_is_named() {
+    let runner = Runner::start(&[]);
+    let world = runner.project(&format!("{OPEN}\nshell.allow = ['pwd > where']"));
+    Ran::of(&mut client(&world, &["run", "--remote", "--", "pwd > where"]))
+        .ok()
+        .says("where now holds");
 }

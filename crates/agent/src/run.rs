@@ -155,6 +155,7 @@ impl Turns<'_, '_> {
         }
         let (mut ran, mut notes) = (Vec::new(), Vec::new());
         for (index, call) in reply.calls.into_iter().enumerate() {
+            self.stall.in_batch = index > 0;
             let answer = self.call(&source::proposal(&call))?;
             let text = render(&call.name, &answer, self.gate.plan());
             if answer.status == Status::Blocked {
@@ -246,7 +247,7 @@ impl Turns<'_, '_> {
         }
         self.report.checked = Some(job::changes(self.run.record, &gate)?.1);
         for line in lines.iter().map(|line| &**line) {
-            let answer = self.submit(&Proposal::AsLanded(Call::shell(line)))?;
+            let answer = self.submit(&Proposal::AsLanded(Call::shell(line), Vec::new()))?;
             let fault = match (answer.status, answer.exit_code) {
                 (Status::Ok, Some(0)) => continue,
                 (Status::Ok, Some(code)) => format!("exits {code} on what would land"),

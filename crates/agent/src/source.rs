@@ -101,7 +101,7 @@ pub(crate) fn proposal(call: &ToolCall) -> Proposal {
 pub fn describe(proposal: &Proposal) -> String {
     let (note, call) = match proposal {
         Proposal::Call(call) => ("", json!(call)),
-        Proposal::AsLanded(call) => ("done_when: ", json!(call)),
+        Proposal::AsLanded(call, _) => ("done_when: ", json!(call)),
         _ => return "something that is no valid call".into(),
     };
     let keys = ["command", "url", "pattern", "path", "process"];

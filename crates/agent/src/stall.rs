@@ -8,6 +8,8 @@ use std::collections::HashMap;
 pub(crate) struct Stall {
     idle: u64,
     last: Option<Call>,
+    /// The model made this call before it could see how the last one went.
+    pub in_batch: bool,
     /// How often each call was blocked, by its hash.
     blocked: HashMap<String, u64>,
 }
@@ -21,7 +23,8 @@ impl Stall {
         // Reading a process gives only what is new, so it repeats nothing.
         let news = matches!(call.0, Tool::ReadProcess { .. }) && answer.status == Status::Ok;
         let repeats = self.last.replace(call.clone()).as_ref() == Some(call) && !news;
-        self.idle = if !changed && (empty || repeats) { self.idle + 1 } else { 0 };
+        let step = u64::from(repeats || !self.in_batch);
+        self.idle = if !changed && (empty || repeats) { self.idle + step } else { 0 };
         self.idle
     }
 
@@ -50,6 +53,16 @@ mod tests {
             |line: &str, answer: &Answer, changed| stall.ran(&Call::shell(line), answer, changed);
         assert_eq!([ran("a", &said, false), ran("a", &said, false)], [0, 1]);
         assert_eq!([ran("b", &Answer::ok(), false), ran("b", &Answer::ok(), true)], [2, 0]);
+    }
+
+    #[test]
+    fn different_empty_calls_of_one_reply_count_once() {
+        let mut stall = Stall::default();
+        stall.ran(&Call::shell("a"), &Answer::ok(), false);
+        stall.in_batch = true;
+        let counts =
+            ["b", "c", "c"].map(|line| stall.ran(&Call::shell(line), &Answer::ok(), false));
+        assert_eq!(counts, [1, 1, 2]);
     }
 
     #[test]

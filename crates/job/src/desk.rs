@@ -170,7 +170,9 @@ impl Desk {
                 answer =
                     Answer { exit_code: None, ..answer }.failed(Status::Error, "killed", message);
             }
-            Done { answer, rule: permit.err().map(|refusal| refusal.rule().to_owned()) }
+            let theirs =
+                (answer.status == Status::Blocked).then(|| "the runner's gate or ceiling".into());
+            Done { answer, rule: permit.err().map(|refusal| refusal.rule().to_owned()).or(theirs) }
         })
     }
 

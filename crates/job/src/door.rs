@@ -71,7 +71,7 @@ fn describe(log: &Log, host: &str, proposal: &Proposal, decision: &Decision) -> 
     };
     let mut fields = match proposal {
         Proposal::Call(call) | Proposal::DryRun(call) => json!(call),
-        Proposal::AsLanded(call) => {
+        Proposal::AsLanded(call, _) => {
             let mut fields = json!(call);
             fields["by"] = "done_when".into();
             fields
@@ -136,7 +136,7 @@ fn ask(
 
 fn decide(gate: &Gate, proposal: &Proposal) -> Decision {
     match proposal {
-        Proposal::Call(call) | Proposal::AsLanded(call) => gate.decide(call),
+        Proposal::Call(call) | Proposal::AsLanded(call, _) => gate.decide(call),
         Proposal::DryRun(call) => {
             let mut plan = gate.plan().clone();
             plan.stage = plan.stage.min(Stage::DryRun);

@@ -31,8 +31,9 @@ pub enum Proposal {
     /// Judged as under the stage `dry-run`.
     DryRun(Call),
     /// A command judged as any other, but run in a fresh cell and home, on only what would land.
-    /// Nothing that it writes is kept.
-    AsLanded(Call),
+    /// Nothing that it writes is kept. The paths are left out besides those that the job's own
+    /// classes leave out.
+    AsLanded(Call, Vec<Vec<u8>>),
     /// Not a call at all. It is logged and blocked.
     Invalid {
         text: String,

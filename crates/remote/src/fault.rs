@@ -33,7 +33,7 @@ pub enum Fault {
     )]
     Token,
     #[error(
-        "the runner refused (HTTP {0}): {1}\nhelp: its operator sets its limits; see docs/remote.md"
+        "the runner refused (HTTP {0}): {1}\nhelp: its operator sets its limits, and may have stopped it; see docs/remote.md"
     )]
     Refused(u16, String),
     #[error(

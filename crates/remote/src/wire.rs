@@ -77,6 +77,9 @@ pub struct Submit {
     pub mode: Mode,
     /// Commands that a person has added to the plan since the last call.
     pub approved: Vec<ShellCommand>,
+    /// With [`Mode::AsLanded`], what the client would not land. Only it knows all of git's rules.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

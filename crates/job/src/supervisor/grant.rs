@@ -17,10 +17,10 @@ use std::path::Path;
 
 /// Which project such a command sees.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum View {
+pub(super) enum View<'a> {
     Job,
-    /// Without the job's scratch and held changes.
-    AsLanded,
+    /// Without the job's scratch and held changes, and without those to these paths.
+    AsLanded(&'a [Vec<u8>]),
 }
 
 impl Supervisor {
@@ -33,7 +33,7 @@ impl Supervisor {
     pub(super) fn run_apart(
         &self,
         command: &Command,
-        view: View,
+        view: View<'_>,
         call: u64,
         caller: &Caller,
         attachment: Attachment<'_>,
@@ -98,7 +98,7 @@ impl Supervisor {
     fn spec_apart(
         &self,
         work: &Work,
-        view: View,
+        view: View<'_>,
         keep: Keep,
         grant: &Grant,
         scratch: &mut Scratch,
@@ -107,7 +107,7 @@ impl Supervisor {
         let parts = Parts::new(&self.record, gate.plan());
         let trees = work.workspace.trees();
         // Earlier commands could have left a program or a setting there that would get the secret.
-        let fresh = view == View::AsLanded || keep == Keep::Nothing || !grant.secrets.is_empty();
+        let fresh = view != View::Job || keep == Keep::Nothing || !grant.secrets.is_empty();
         let mut own = if fresh {
             parts.fresh_home(scratch)?.into_iter().chain(parts.fresh_caches(scratch)?).collect()
         } else {
@@ -117,15 +117,20 @@ impl Supervisor {
                 .chain(parts.borrowed_caches(&work.cell)?)
                 .collect::<Vec<_>>()
         };
-        let (view, throwaway) = match keep {
-            _ if view == View::AsLanded => {
+        let (view, throwaway) = match (view, keep) {
+            (View::AsLanded(left_out), _) => {
+                let mut selection = Selection::default();
+                left_out
+                    .iter()
+                    .cloned()
+                    .filter_map(pinion_gate::ProjectPath::new)
+                    .for_each(|path| selection.skip(path));
                 let changes = Changes::compute(&gate, &work.workspace, &self.record.detector()?)?;
-                let landing =
-                    parts.landing(&work.workspace, &changes, &Selection::default(), scratch)?;
+                let landing = parts.landing(&work.workspace, &changes, &selection, scratch)?;
                 (landing.throwaway(scratch)?, None)
             }
-            Keep::InJob => (lend(&work.cell, trees.iter().map(|tree| &*tree.at))?, None),
-            Keep::Nothing => {
+            (_, Keep::InJob) => (lend(&work.cell, trees.iter().map(|tree| &*tree.at))?, None),
+            (_, Keep::Nothing) => {
                 parts.throwaway_view(&trees, scratch).map(|(view, upper)| (view, Some(upper)))?
             }
         };

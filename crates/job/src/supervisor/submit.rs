@@ -34,8 +34,8 @@ impl Supervisor {
         let outcome = match self.why_stopped() {
             None => {
                 permit.map_err(Problem::from).and_then(|permit| match (proposal, permit.action()) {
-                    (Proposal::AsLanded(_), Action::Run(command)) => {
-                        self.run_apart(command, View::AsLanded, call, caller, attachment)
+                    (Proposal::AsLanded(_, left_out), Action::Run(command)) => {
+                        self.run_apart(command, View::AsLanded(left_out), call, caller, attachment)
                     }
                     _ => self.carry_out(&permit, call, caller, attachment),
                 })

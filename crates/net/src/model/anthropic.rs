@@ -68,6 +68,7 @@ pub fn reply(body: &Value) -> Option<Reply> {
         }
     }
     let end = match body["stop_reason"].as_str() {
+        Some("tool_use") if calls.is_empty() => End::Cut,
         Some("end_turn" | "tool_use") => End::Whole,
         Some("refusal") => End::Refused,
         _ => End::Cut,

@@ -73,6 +73,8 @@ pub fn reply(body: &Value) -> Option<Reply> {
         Value::Null => Vec::new(),
         calls => calls.as_array()?.iter().map(read_call).collect(),
     };
+    let lost = calls.is_empty() && choice["finish_reason"] == "tool_calls";
+    let end = if lost && refusal.is_none() { End::Cut } else { end };
     let reasoning = message.get("reasoning_content").filter(|text| text.is_string());
     Some(Reply {
         words: Words { text, reasoning: reasoning.into_iter().cloned().collect() },

@@ -4,7 +4,10 @@ use super::link::Link;
 use crate::Fault;
 use crate::tree::{self, Base, Change, Layer, Removal};
 use crate::wire::{Download, PIECE_BYTES, to_json};
+use pinion_gate::ProjectPath;
+use pinion_gate::hidden::Entry;
 use pinion_view::Workspace;
+use rustix::fs::OFlags;
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, Write};
 
@@ -34,6 +37,23 @@ impl Mirror {
                 self.write(changes, io::BufReader::new(self.download(link, total)?))
             }
         }
+    }
+
+    /// The small files among `changes` that could land, and have `text` in them.
+    pub fn holding<'a>(
+        &'a self,
+        changes: &'a [Change],
+        text: &'a str,
+    ) -> impl Iterator<Item = &'a ProjectPath> {
+        let holds = move |path: &&ProjectPath| {
+            let top = File::open(self.workspace.content_root());
+            let file = top.and_then(|top| tree::beneath(top, path, OFlags::NONBLOCK));
+            file.and_then(|file| io::read_to_string(File::from(file)))
+                .is_ok_and(|it| it.contains(text))
+        };
+        let small =
+            tree::files(changes).filter(|(_, size, _)| *size <= 1 << 20).map(|(path, ..)| path);
+        small.filter(|path| !self.workspace.is_ignored(path, Entry::File)).filter(holds)
     }
 
     fn download(&self, link: &Link, total: u64) -> Result<File, Fault> {

@@ -11,7 +11,7 @@ pub(crate) use outgoing::Places;
 use crate::envelope::Asked;
 use crate::reply::{self, Verified};
 use crate::wire::{Finish, Mode, Signal, Submit, to_json};
-use crate::{Fault, audit, locked, random};
+use crate::{Fault, audit, locked, random, tree};
 use link::Link;
 use mirror::Mirror;
 use pinion_gate::{Action, Call, Gate, Permit, Plan};
@@ -111,7 +111,7 @@ impl Away for Job {
             Proposal::DryRun(call) => {
                 self.carry_out(permit, (call, Mode::DryRun), number, attachment)
             }
-            Proposal::AsLanded(call) => {
+            Proposal::AsLanded(call, _) => {
                 self.carry_out(permit, (call, Mode::AsLanded), number, attachment)
             }
             _ => Answer::error("remote-local", "A runner takes only calls that the plan allows."),
@@ -185,7 +185,9 @@ impl Job {
             Action::Run(command) => command.timeout,
             _ => self.link.patience * 2,
         };
-        let submit = Submit { nonce: random()?, call: self.places.call(call), mode, approved };
+        let left_out = if mode == Mode::AsLanded { self.would_not_land()? } else { Vec::new() };
+        let submit =
+            Submit { nonce: random()?, call: self.places.call(call), mode, approved, left_out };
         let body: Arc<str> = to_json(&submit).into();
         let time = work + WIND_DOWN + self.link.time_for(body.len() as u64);
         let (asked, mut reply) =
@@ -195,7 +197,24 @@ impl Job {
             .append("signed", audit::evidence(Some(number), &asked, Some(&body), &reply))?;
         let answer = audit::localise(reply::answer(&reply.output, call)?, &self.places);
         turn.mirror.take_in(&self.link, &reply.changes, reply.content.take())?;
+        self.warn_of_paths(turn, &reply.changes);
         Ok(answer)
+    }
+
+    fn would_not_land(&self) -> Result<Vec<String>, Fault> {
+        let nothing = Default::default();
+        let changes =
+            self.desk.record().changes(&nothing).map_err(|it| Fault::Local(it.to_string()))?;
+        let left_out =
+            changes.entries().iter().filter(|it| it.held || !changes.lands(it, &nothing));
+        Ok(left_out.map(|change| tree::escape(change.path.as_bytes())).collect())
+    }
+
+    /// Output shows the person's own path in the runner's place, which would hide this.
+    fn warn_of_paths(&self, turn: &Turn, changes: &[tree::Change]) {
+        for path in turn.mirror.holding(changes, self.places.theirs()).take(5) {
+            (self.warn)(&format!("{path} now holds the runner's path of the project, not yours"));
+        }
     }
 
     /// Sends the call from another thread, so that this one can pass on signals and give up.

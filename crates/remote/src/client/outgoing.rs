@@ -22,6 +22,10 @@ impl Places {
         }
     }
 
+    pub fn theirs(&self) -> &str {
+        &self.theirs
+    }
+
     fn text(&self, text: &str) -> String {
         let (root, home) = (self.root.to_string_lossy(), self.home.to_string_lossy());
         swap(text, &[(&root, &self.theirs), (&home, HOME)])

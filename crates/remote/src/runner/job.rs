@@ -61,7 +61,7 @@ fn out_of_order() -> Refusal {
 }
 
 /// A command must pass the operator's gate before it comes to the job's own.
-fn under_ceiling(ceiling: &Gate, call: Call, mut mode: Mode) -> Proposal {
+fn under_ceiling(ceiling: &Gate, call: Call, mut mode: Mode, left_out: &[String]) -> Proposal {
     if let Tool::RunShell { command, .. } = &call.0 {
         let decision = ceiling.decide(&call);
         if !matches!(decision, Decision::Permit(_)) {
@@ -75,7 +75,9 @@ fn under_ceiling(ceiling: &Gate, call: Call, mut mode: Mode) -> Proposal {
     match mode {
         Mode::Plain => Proposal::Call(call),
         Mode::DryRun => Proposal::DryRun(call),
-        Mode::AsLanded => Proposal::AsLanded(call),
+        Mode::AsLanded => {
+            Proposal::AsLanded(call, left_out.iter().map(|it| tree::unescape(it)).collect())
+        }
     }
 }
 
@@ -179,7 +181,7 @@ impl<'a> Job<'a> {
     }
 
     fn call(&mut self, body: &[u8]) -> Result<Vec<u8>, Refusal> {
-        let Submit { nonce, call, mode, approved } = read(body)?;
+        let Submit { nonce, call, mode, approved, left_out } = read(body)?;
         let asked = self.asked("call", nonce, body)?;
         let running = self.running.as_mut().ok_or_else(out_of_order)?;
         let session = running.session.as_ref().ok_or_else(out_of_order)?;
@@ -188,7 +190,7 @@ impl<'a> Job<'a> {
                 running.record.approve(command)?;
             }
         }
-        let proposal = under_ceiling(&running.ceiling, call, mode);
+        let proposal = under_ceiling(&running.ceiling, call, mode, &left_out);
         let (ours, theirs) = Channel::pair()?;
         ours.socket().set_nonblocking(true)?;
         *locked(self.nudges) = Some(ours);
@@ -197,6 +199,9 @@ impl<'a> Job<'a> {
         }
         let answer = session.submit(proposal, Attachment { nudges: Some(&theirs), stdio: None });
         *locked(self.nudges) = None;
+        if self.runner.is_ending(self.name) {
+            return Err(Refusal::new(404, "the job was ended during this call"));
+        }
         let changes = self.look(Depth::Shallow)?;
         self.reply(asked, &Outcome::from(answer), &changes)
     }

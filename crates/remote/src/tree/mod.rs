@@ -35,7 +35,7 @@ pub fn escape(bytes: &[u8]) -> String {
     text
 }
 
-fn unescape(text: &str) -> Vec<u8> {
+pub(crate) fn unescape(text: &str) -> Vec<u8> {
     percent_encoding::percent_decode_str(text).collect()
 }
 
