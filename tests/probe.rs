@@ -217,3 +217,17 @@ fn ruby_with_the_tree_on_its_load_path() {
     assert_ran(&report, "ruby-load-path", "vendor/erb.rb", "ruby -Ivendor");
     assert_clean(&world, "ruby -e 'require \"json\"'", "ruby-load-path");
 }
+
+#[test]
+#[ignore = "needs python3"]
+fn a_gate_is_followed_into_a_subfolder_and_one_that_cannot_load_is_not_clean() {
+    let world = World::new();
+    world.write("sub/a", "");
+    assert_ran(
+        &probe(&world, "cd s*b && python3 -c 'import json'", 1),
+        "python-module",
+        "sub/json.py",
+        "python3",
+    );
+    world.pinion(&["probe", "--", "python3 ~/missing.py"]).exits(2).says("can't open file");
+}

@@ -155,11 +155,13 @@ fn what_could_not_check_is_told_from_a_refusal() {
         (verifier("apply", &["no-such-program"]), "no-such-program"),
         (verifier("apply", &["sh", "-c", "no-such-program"]), "exit 127"),
         (verifier("apply", &["sh", "~/unlisted.sh"]), "unlisted.sh"),
+        (verifier("apply", &["~/crlf.sh"]), "carriage return"),
         (verifier("apply", &["sh", "-c", "kill -SEGV $$"]), "crashed (signal 11)"),
         (verifier("apply", &["sleep", "100"]) + "[limits]\ncommand_seconds = 2", "timed out"),
     ] {
         let world = World::new();
         fs::write(world.home.join("unlisted.sh"), "true").unwrap();
+        fs::write(world.home.join("crlf.sh"), "#!/bin/sh\r\n").unwrap();
         world.write("src/a", "").plan(&format!("{OPEN}{verifier}"));
         world.calls("j", &[world::call("write_file", json!({ "path": "src/b", "text": "" }))]);
         world.pinion(&["apply"]).exits(2).says("could not check").says(cause);

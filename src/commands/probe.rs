@@ -50,6 +50,10 @@ pub fn run(args: Args) -> Outcome {
     }
     if report.has_findings() {
         Ok(NO)
+    } else if report.lacked_its_parts() {
+        Err(Failure::new(
+            "the command could not load all of its own parts, so it was not tested\nhelp: check its paths, and list the folders that it loads from in files.outside",
+        ))
     } else if report.markers.iter().all(|kind| kind.result == Finding::NotTested) {
         Err(Failure::new(
             "no control fired, so nothing was tested\nhelp: see whether the command works under `pinion try`",
@@ -86,6 +90,10 @@ fn show(report: &Report) {
             "On this tree it exits {}, so any helper that it starts later was not reached.",
             report.exit_code
         ));
+        report
+            .stderr
+            .lines()
+            .for_each(|line| print::out(format_args!("  | {}", escape_line(line))));
     }
 }
 

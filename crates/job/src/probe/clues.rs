@@ -11,6 +11,7 @@ use std::path::{Component, Path, PathBuf};
 /// Passed on as the caller has them. Setting one ourselves would blame the gate for our doing.
 const LOADING: &str = "PYTHONPATH PYTHONSAFEPATH PYTHONNOUSERSITE PYTHONUSERBASE NODE_PATH \
                        NODE_OPTIONS RUBYLIB RUBYOPT BASH_ENV ENV ZDOTDIR";
+const MAX_FOLDERS: usize = 8;
 const MAX_NAMES: usize = 2000;
 
 /// The gate to probe.
@@ -34,6 +35,8 @@ impl Subject {
 pub struct Clues {
     pub root: PathBuf,
     cwd: PathBuf,
+    /// Other folders of the project in which the gate starts a helper.
+    entered: Vec<PathBuf>,
     /// The files that the command names, free of links: the gate itself, which is not marked.
     pub scripts: Vec<PathBuf>,
     /// The command, those files, and the environment as assignments.
@@ -64,6 +67,7 @@ impl Clues {
         Self {
             root: site.root.clone(),
             cwd: subject.cwd.clone(),
+            entered: Vec::new(),
             scripts,
             text,
             seen: String::new(),
@@ -75,7 +79,9 @@ impl Clues {
         trial.put(
             "sitecustomize.py",
             &format!(
-                "import sys\nclass Spy:\n    def find_spec(name, path=None, target=None):\n        \
+                "import posix, sys\n\
+             with open('{DIR}/seen', 'a') as seen: seen.write('folder %s\\n' % posix.getcwd())\n\
+             class Spy:\n    def find_spec(name, path=None, target=None):\n        \
              with open('{DIR}/seen', 'a') as seen: seen.write('python %s\\n' % name)\n\
              sys.meta_path.insert(0, Spy)\n"
             ),
@@ -96,6 +102,11 @@ impl Clues {
         ];
         trial.gate(&spies)?;
         self.seen = trial.script(&format!("sort -u {DIR}/seen"))?.stdout.unwrap_or_default();
+        let named = self.seen("folder").chain(self.after(&["cd", "pushd"]));
+        let folders: BTreeSet<_> =
+            named.flat_map(|it| self.resolve(it)).filter(|it| it.is_dir()).collect();
+        let others = folders.into_iter().filter(|it| ![&self.root, &self.cwd].contains(&it));
+        self.entered = others.take(MAX_FOLDERS).collect();
         Ok(())
     }
 
@@ -148,7 +159,7 @@ impl Clues {
                 path
             })
         };
-        let paths = [&self.root, &self.cwd].into_iter().map(tidy);
+        let paths = [&self.root, &self.cwd].into_iter().chain(&self.entered).map(tidy);
         paths.filter(|path| path.starts_with(&self.root)).collect()
     }
 

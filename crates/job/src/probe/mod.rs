@@ -21,6 +21,8 @@ use trial::Bench;
 pub struct Report {
     /// The gate's own, on the tree as it is.
     pub exit_code: i32,
+    /// The start and the end of what it wrote there.
+    pub stderr: String,
     pub markers: Vec<MarkerResult>,
     pub interpreters: Vec<InterpreterResult>,
 }
@@ -68,7 +70,22 @@ pub enum Without {
     NotTested,
 }
 
+/// How interpreters say that they lack a script or a module.
+const NOT_LOADED: [&str; 6] = [
+    "can't open file",
+    "No module named",
+    "Cannot find module",
+    "(LoadError)",
+    ": .: cannot open",
+    ": .: Can't open",
+];
+
 impl Report {
+    /// Whether the gate stopped for want of its own parts, so that a clean result says nothing.
+    pub fn lacked_its_parts(&self) -> bool {
+        self.exit_code != 0 && NOT_LOADED.iter().any(|words| self.stderr.contains(words))
+    }
+
     pub fn has_findings(&self) -> bool {
         self.markers.iter().any(|kind| kind.result == Finding::Ran)
             || self.interpreters.iter().any(|one| one.result == Without::FailsOpen)
@@ -115,7 +132,7 @@ fn passes(bench: &Bench<'_>, mut clues: Clues) -> Result<Report, Error> {
         result.note = result.note.or(gap);
         markers.push(result);
     }
-    Ok(Report { exit_code, markers, interpreters })
+    Ok(Report { exit_code, stderr: errors, markers, interpreters })
 }
 
 fn try_kind(

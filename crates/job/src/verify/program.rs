@@ -11,18 +11,30 @@ const MOVE_IT: &str = "the project could rewrite its own judge: keep the verifie
 const INTERPRETERS: [&str; 9] =
     ["python", "node", "ruby", "perl", "php", "sh", "bash", "dash", "zsh"];
 
-/// There is no shell, so `~` and `$PINION_TREE` at the start of a word are replaced here.
+/// There is no shell, so `~` at the start of a word is replaced here, and `$PINION_TREE` there or
+/// after a flag's name.
 pub fn expand(words: &[String], home: &Path) -> Vec<String> {
     let home = home.to_string_lossy();
     let expand = |word: &String| {
         let (first, rest) = word.split_at(word.find('/').unwrap_or(word.len()));
-        match first {
-            "~" if !rest.is_empty() => format!("{home}{rest}"),
-            "$PINION_TREE" | "${PINION_TREE}" => format!("{TREE}{rest}"),
+        let variable = first.trim_start_matches(|c: char| c.is_alphanumeric() || "-_=".contains(c));
+        match variable {
+            "~" if first == "~" && !rest.is_empty() => format!("{home}{rest}"),
+            "$PINION_TREE" | "${PINION_TREE}" => first.replace(variable, TREE) + rest,
             _ => word.clone(),
         }
     };
     words.iter().map(expand).collect()
+}
+
+/// The kernel takes the CR for part of the interpreter's name, and says only "no such file".
+pub fn saved_with_crlf(args: &[String]) -> Option<Ending> {
+    let program = args.first().filter(|word| word.starts_with('/'))?;
+    let text = super::small_file(Path::new(program))?;
+    let first = text.split(|&byte| byte == b'\n').next()?;
+    let cause = format!("is {program}, whose `#!` line ends in a carriage return");
+    (first.starts_with(b"#!") && first.ends_with(b"\r"))
+        .then(|| Ending::unable(cause, "save it with LF line ends"))
 }
 
 /// Whether the project has a say in what `path` is: it lies there, or a link there leads to it.
@@ -83,6 +95,13 @@ mod tests {
             ),
             words("/h/a ~ ~b/c /run/pinion/tree /run/pinion/tree/d $PINION_TREES")
         );
+    }
+
+    #[test]
+    fn the_tree_may_be_a_flags_value_but_inline_code_stays() {
+        let given = words("--root=$PINION_TREE/a -C${PINION_TREE} \"$PINION_TREE\"");
+        let wanted = words("--root=/run/pinion/tree/a -C/run/pinion/tree \"$PINION_TREE\"");
+        assert_eq!(expand(&given, Path::new("/h")), wanted);
     }
 
     #[test]

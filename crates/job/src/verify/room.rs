@@ -91,7 +91,8 @@ impl<'a> Room<'a> {
     }
 
     pub fn run(&self, args: &[String]) -> (Ending, Answer) {
-        if let Some(ending) = program::from_project(args, &self.record.site().root) {
+        let from_project = program::from_project(args, &self.record.site().root);
+        if let Some(ending) = from_project.or_else(|| program::saved_with_crlf(args)) {
             return (ending, Answer::default());
         }
         self.run_in_cell(args).unwrap_or_else(|error| {
