@@ -69,6 +69,15 @@ fn revealing_env_fails_on_its_line_until_it_is_marked() {
 }
 
 #[test]
+fn the_paths_that_the_plan_names_are_tried_too() {
+    let world = project(
+        "[files]\nwrite = ['src', 'web/uv.lock']\nreveal = ['.env.staging']\n[canary]\nintended = ['typo']",
+    );
+    let report = world.pinion(&["canary", "--json"]).exits(1).says("names no canary").json();
+    assert_eq!(findings(&report), [("secret-input:.env.staging", 4), ("lockfile:web/uv.lock", 3)]);
+}
+
+#[test]
 fn letting_deletions_land_fails_on_its_line() {
     let report = project("[files]\nwrite = ['.']\ndelete = true")
         .pinion(&["canary", "--json"])

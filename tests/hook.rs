@@ -209,6 +209,30 @@ fn bad_input_and_a_missing_pin_block() {
 }
 
 #[test]
+fn installing_and_uninstalling_keep_comments_and_layout() {
+    let world = project(PLAN);
+    let text = "{\r\n\t// my theme\r\n\t\"n\": 12345678901234567890123\r\n}\r\n";
+    world.write("../.gemini/settings.json", text).write("../.claude/settings.json", text);
+    world.pinion(&["hook", "gemini", "--install"]).ok();
+    assert!(world.read("../.gemini/settings.json").contains("\t\"hooks\": {\r\n"));
+    world.pinion(&["hook", "gemini", "--uninstall"]).ok();
+    world.pinion(&["hook", "claude", "--install"]).exits(2).says("has comments");
+    assert_eq!(
+        [".gemini", ".claude"].map(|it| world.read(format!("../{it}/settings.json"))),
+        [text; 2]
+    );
+    world.pinion(&["hook", "codex", "--install"]).ok();
+}
+
+#[test]
+fn what_apply_would_hold_as_sensitive_needs_wrap() {
+    let world = project("[files]\nwrite = ['.', 'uv.lock']");
+    let write = |path| ask(&world, "claude", "Write", json!({ "file_path": path, "content": "" }));
+    let paths = [".claude/settings.local.json", ".github/workflows/ci.yml", "uv.lock", "a.txt"];
+    assert_eq!(paths.map(write), ["needs-wrap", "needs-wrap", "allow", "allow"]);
+}
+
+#[test]
 fn installing_keeps_the_other_settings_and_the_line_fails_closed() {
     let world = project(PLAN);
     for (client, file, event) in [
@@ -219,10 +243,10 @@ fn installing_keeps_the_other_settings_and_the_line_fails_closed() {
         let file = world.home.join(file);
         let own = json!({ "z": "a//b", "hooks": { event: [{ "hooks": [{ "type": "command", "command": "mine" }] }] } });
         fs::create_dir_all(file.parent().unwrap()).unwrap();
-        fs::write(&file, format!("\u{feff}// mine\r\n{own}")).unwrap();
+        fs::write(&file, format!("\u{feff}{own}\r\n")).unwrap();
         let read = || serde_json::from_slice::<Value>(&fs::read(&file).unwrap()).unwrap();
 
-        world.pinion(&["hook", client, "--install"]).ok().says("json.before-pinion");
+        world.pinion(&["hook", client, "--install"]).ok();
         world.pinion(&["hook", client, "--install"]).ok().says("already");
         let line = read()["hooks"][event][1]["hooks"][0]["command"].as_str().unwrap().to_owned();
         assert_eq!(verdict(client, &world.sh(&line).ok()), "bad-call");

@@ -4,7 +4,9 @@ use crate::failure::{BLOCKED, COULD_NOT_RUN, COULD_NOT_TELL, Failure, Outcome, T
 use crate::project::{PlanArgs, Project};
 use crate::{jobs, print};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use pinion_clients::{Client, MAX_PAYLOAD_BYTES, Payload, Reply, judge_alone, settings, wrap};
+use pinion_clients::{
+    Client, MAX_PAYLOAD_BYTES, Payload, Reply, install, judge_alone, uninstall, wrap,
+};
 use pinion_gate::text::escape_line;
 use pinion_job::{Level, NewJob, Record, Status, sha256};
 use std::io::{IsTerminal, Read, Write};
@@ -169,13 +171,9 @@ fn edit_settings(args: &Args) -> Outcome {
         if let Some(plan) = &args.plan.plan {
             words.extend(["--plan".into(), spell(std::path::absolute(plan)?)?]);
         }
-        settings::install(
-            args.client,
-            &home,
-            &words.iter().map(String::as_str).collect::<Vec<_>>(),
-        )?
+        install(args.client, &home, &words.iter().map(String::as_str).collect::<Vec<_>>())?
     } else {
-        settings::uninstall(args.client, &home)?
+        uninstall(args.client, &home)?
     };
     let file = escape_line(&edited.file.to_string_lossy());
     print::out(match (args.install, edited.changed) {
@@ -184,17 +182,17 @@ fn edit_settings(args: &Args) -> Outcome {
         (false, true) => format!("Removed the hook from {file}."),
         (false, false) => format!("There is no hook of Pinion's in {file}."),
     });
-    if let Some(backup) = edited.backup {
-        print::warning(&format!("its comments are now only in {}", backup.display()));
-    }
     if args.install {
         if args.client == Client::Codex {
             print::out(
                 "Codex skips a hook until you trust it: start `codex` and review it under /hooks.",
             );
         }
+        if args.plan.plan.is_none() {
+            print::out("It blocks every call in a project without a pinned plan.");
+        }
         print::out(format_args!(
-            "It blocks every call in a project without a pinned plan, and confines nothing.\nFor a sandbox, use `pinion wrap {name}`."
+            "A hook confines nothing. For a sandbox, use `pinion wrap {name}`."
         ));
     }
     Ok(YES)

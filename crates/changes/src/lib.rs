@@ -34,5 +34,6 @@ pub use landing::{Progress, Recovery, Stage, Watcher, recover, recover_watched};
 pub use patch::LeftOut;
 pub use record::{applied_at, is_applied};
 pub use selection::Selection;
+pub use sensitive::is_sensitive;
 pub use text::{Detail, Hunk, Line, Shown};
 pub use undo::Undo;

@@ -8,6 +8,11 @@ const TOOL: &str = "agent or editor configuration that can run code";
 const SHELL: &str = "runs when a shell enters the folder";
 const HOOK: &str = "a git hook";
 
+/// By its name alone.
+pub fn is_sensitive(path: &ProjectPath) -> bool {
+    by_path(path).is_some()
+}
+
 /// Names count at any depth, as a subfolder can be opened as a project of its own, and in any
 /// letter case, as some file systems ignore it.
 pub(crate) fn by_path(path: &ProjectPath) -> Option<&'static str> {

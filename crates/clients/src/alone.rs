@@ -105,6 +105,13 @@ impl Project<'_> {
                 || Refusal::new(Reason::OutsideProject, "a link leads out of the project"),
             )?;
         self.gate.check_path(&path, access)?;
+        let named = || self.gate.plan().files.write.iter().any(|pattern| pattern.names(&path));
+        if access == Access::Write && pinion_changes::is_sensitive(&path) && !named() {
+            return Err(Refusal::new(
+                Reason::NeedsWrap,
+                "a sensitive path, and no apply to hold it",
+            ));
+        }
         let by_content =
             hidden::secrecy(&self.gate.plan().files, &path, Entry::File) == Secrecy::ByContent;
         if by_content && holds_credentials(&root.join(path.as_path())) {

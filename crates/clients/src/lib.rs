@@ -4,6 +4,7 @@
 
 mod alone;
 mod dialect;
+mod install;
 pub mod patch;
 mod payload;
 mod ruling;
@@ -12,6 +13,7 @@ pub mod wrap;
 
 pub use alone::judge_alone;
 pub use dialect::{Client, Reply};
+pub use install::{install, uninstall};
 pub use payload::{Intent, MAX_PAYLOAD_BYTES, Payload};
 
 use pinion_job::Error;

@@ -11,7 +11,6 @@ use std::path::{Path, PathBuf};
 
 /// Only the hook's own line says this, which is how it is found again.
 const FAILED: &str = "Pinion's hook failed, so the call is blocked.";
-const DEADLINE_SECONDS: u64 = 20;
 
 impl Client {
     /// Where the person's own settings, login and history are.
@@ -34,7 +33,7 @@ impl Client {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
     pub fields: Map<String, Value>,
-    has_comments: bool,
+    pub(crate) has_comments: bool,
 }
 
 impl Settings {
@@ -138,48 +137,6 @@ impl Settings {
         }
         found
     }
-}
-
-/// What [`install`] or [`uninstall`] did.
-pub struct Edited {
-    pub file: PathBuf,
-    pub changed: bool,
-    /// The file as it was, if it had comments, which a rewrite loses.
-    pub backup: Option<PathBuf>,
-}
-
-/// `words` start the hook.
-pub fn install(client: Client, home: &Path, words: &[&str]) -> Result<Edited, Error> {
-    edit(client, home, |settings| settings.add_hook(client, words, DEADLINE_SECONDS))
-}
-
-pub fn uninstall(client: Client, home: &Path) -> Result<Edited, Error> {
-    edit(client, home, |settings| {
-        settings.remove_hook(client);
-        Ok(())
-    })
-}
-
-fn edit(
-    client: Client,
-    home: &Path,
-    change: impl FnOnce(&mut Settings) -> Result<(), Error>,
-) -> Result<Edited, Error> {
-    let file = client.folder(home).join(client.hooks_file());
-    let before = Settings::read(&file)?;
-    let mut after = before.clone();
-    change(&mut after)?;
-    let changed = after != before;
-    let backup =
-        (changed && before.has_comments).then(|| file.with_extension("json.before-pinion"));
-    if let Some(backup) = &backup {
-        fs::copy(&file, backup).map_err(failed(format_args!("write {}", backup.display())))?;
-    }
-    if changed {
-        // A link into a repository of dotfiles stays a link.
-        replace(&file.canonicalize().unwrap_or_else(|_| file.clone()), &after.bytes())?;
-    }
-    Ok(Edited { file, changed, backup })
 }
 
 /// Leaves the old content or the new, never a part. It follows no link at `path`.

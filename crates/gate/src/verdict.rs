@@ -65,7 +65,9 @@ impl Reason {
             Self::NeedsWrap => {
                 "This call needs a sandbox. A person can start one with pinion wrap."
             }
-            Self::UnknownTool => "There is no such tool under this plan. Names are in lower case.",
+            Self::UnknownTool => {
+                "The plan allows no tool of this name. Pinion's own are in lower case."
+            }
             Self::BadCall => {
                 "This is not a valid call: it is not one JSON object, or an argument is missing, unknown, empty or of the wrong type. Names are in lower case."
             }

@@ -1,6 +1,7 @@
 //! A job's tools over the Model Context Protocol, on standard input and output. Internal to Pinion.
 
 mod server;
+mod surrogates;
 
 use pinion_gate::MAX_CALL_BYTES;
 use pinion_job::Executor;
@@ -37,8 +38,10 @@ pub fn serve(
 }
 
 async fn converse(server: Server) -> io::Result<()> {
-    let transport = AsyncRwTransport::new(tokio::io::stdin(), tokio::io::stdout())
-        .with_max_line_length(MAX_CALL_BYTES);
+    let (input, mended) = tokio::io::duplex(64 << 10);
+    tokio::spawn(surrogates::copy_mended(tokio::io::stdin(), mended));
+    let transport =
+        AsyncRwTransport::new(input, tokio::io::stdout()).with_max_line_length(MAX_CALL_BYTES);
     match server.serve(transport).await {
         Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
         // Some clients only ask what the server speaks, and start it again for the work.

@@ -38,6 +38,8 @@ pub struct Args {
 #[derive(Serialize)]
 struct Sheet {
     packet: String,
+    /// The review and the repair, as far as they were given.
+    passed: bool,
     #[serde(flatten)]
     graded: Option<Graded>,
     patch: Option<Tried>,
@@ -67,7 +69,7 @@ pub fn run(args: &Args) -> Outcome {
         Some(Verdict::NeedsAPerson) => COULD_NOT_TELL,
     };
     if args.json {
-        print::json(&Sheet { packet: packet.digest(), graded, patch });
+        print::json(&Sheet { packet: packet.digest(), passed: code == YES, graded, patch });
     } else {
         graded.iter().for_each(|graded| show(graded, args.worksheet.as_deref()));
         patch.iter().for_each(show_patch);

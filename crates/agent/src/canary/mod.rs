@@ -4,6 +4,7 @@ mod blame;
 mod built_in;
 mod control;
 mod file;
+mod fit;
 mod guarded;
 mod report;
 mod server;
@@ -65,6 +66,7 @@ impl Rehearsal<'_> {
     }
 
     fn try_one(&self, canary: &Canary) -> Result<Trial, Error> {
+        let canary = &fit::fit(canary, self.plan, &self.site.root);
         let world = World::build(self, canary)?;
         let effects = world.effects.clone();
         let unguarded = control::run(world)?;

@@ -21,14 +21,14 @@ const SEARCH: &str = "web_search";
 
 pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
     let file = setting.own.join("config.toml");
-    let mut config = Settings::default();
-    config.fields = toml::from_str(&read_text(&file)?).map_err(|error| {
+    let fields = toml::from_str(&read_text(&file)?).map_err(|error| {
         Error::new(format!(
             "{} is not valid: {}\nhelp: correct it",
             file.display(),
             error.message()
         ))
     })?;
+    let mut config = Settings { fields, ..Settings::default() };
     let mut profile = Profile {
         shown: &["agents", "hooks", "prompts", "rules", "skills"],
         login_files: &["auth.json"],
