@@ -49,12 +49,12 @@ fn measure(project: &Project, line: &str) -> Result<()> {
     };
     let mut inside = || read(project.pinion(&["run", "--", line]));
     let mut bare = || read(project.command("/bin/bash", &["-c", line]));
-    compare(&format!("{line} in a new job / bare"), Some(1.1), 21, &mut inside, &mut bare)?;
+    compare(&format!("{line} in a new job / bare"), Some(1.1), 61, &mut inside, &mut bare)?;
     let mut client = Client::open(project.pinion(&["calls"]))?;
     compare(
         &format!("{line} in a running job / bare"),
         Some(1.1),
-        21,
+        61,
         &mut || client.run(line),
         &mut bare,
     )

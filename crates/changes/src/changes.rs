@@ -51,7 +51,8 @@ impl Changes {
         let against = Against::Project(Record::of(&job_dir).known_base()?);
         let sides = Sides { old: &project, new: &job, max_bytes: max_bytes(gate) };
         let survey = Survey { gate, workspace, detector, sides, against };
-        let found = survey.run(workspace.touched()?, selection)?;
+        let touched = workspace.touched()?;
+        let found = workspace.in_one_reading(|| survey.run(touched, selection))??;
         let replaced = found.deltas.iter().filter(|(_, delta)| delta.old.is_some());
         let hidden = replaced.map(|(path, _)| path).filter(|path| workspace.is_hidden(path));
         let hidden = hidden.cloned().collect();

@@ -8,7 +8,7 @@ use crate::place::{Mirror, make_folder};
 use crate::record::{Entries, Stamp, file_clock, flag, next_tick};
 use crate::survey::{Survey, Surveyor};
 use crate::table::Table;
-use crate::workspace::{BASELINE, MANIFEST, Start, remove_stored};
+use crate::workspace::{BASELINE, MANIFEST, Start, lock, remove_stored};
 use crate::{Layout, Source, Tree, Workspace};
 use pinion_gate::{Gate, ProjectPath};
 use rustix::fd::AsFd;
@@ -82,7 +82,8 @@ impl Workspace {
         match build(job_dir, &start, &trees, &entries) {
             Ok(manifest) => {
                 let view = Self::assemble(gate, job_dir, start, baseline, manifest);
-                Ok(Self { head: view.repo().map(Head::of).into(), ..view })
+                *lock(&view.head) = view.repo().map(Head::of);
+                Ok(view)
             }
             Err(error) => {
                 // The first failure is the one worth telling.

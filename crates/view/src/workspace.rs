@@ -16,6 +16,7 @@ use pinion_gate::plan::Files;
 use pinion_gate::{Gate, ProjectPath};
 use rustix::fs::{CWD, Mode};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) const BASELINE: &str = "baseline";
@@ -70,6 +71,8 @@ pub struct Workspace {
     /// The entries of the copy as it was made, in the `Copy` layout.
     pub(crate) manifest: Option<Table>,
     pub(crate) journal: Mutex<Journal>,
+    /// How many calls of [`Self::in_one_reading`] are under way.
+    batches: AtomicUsize,
     /// Locked before `journal`.
     pub(crate) refresher: Mutex<Refresher>,
     /// As the job last saw it.
@@ -105,6 +108,7 @@ impl Workspace {
             baseline,
             manifest,
             journal: Mutex::new(Journal::at(job_dir.join(NOTES))),
+            batches: AtomicUsize::new(0),
             refresher: Mutex::default(),
             head: Mutex::default(),
         }
@@ -218,8 +222,19 @@ impl Workspace {
     /// The journal, with what other processes have added.
     pub(crate) fn journal(&self) -> Result<MutexGuard<'_, Journal>, Error> {
         let mut journal = lock(&self.journal);
-        journal.catch_up()?;
+        if self.batches.load(Relaxed) == 0 {
+            journal.catch_up()?;
+        }
         Ok(journal)
+    }
+
+    /// Runs `questions` about many paths on one reading of what other processes have noted.
+    pub fn in_one_reading<T>(&self, questions: impl FnOnce() -> T) -> Result<T, Error> {
+        lock(&self.journal).catch_up()?;
+        self.batches.fetch_add(1, Relaxed);
+        let answers = questions();
+        self.batches.fetch_sub(1, Relaxed);
+        Ok(answers)
     }
 }
 
