@@ -1,5 +1,6 @@
 //! Values that a model chose, and the paths by which they reach a request or a command.
 
+use super::guard::is_arithmetic;
 use super::http::{Request, host_parts};
 use super::process::{Run, names_interpreter, written_to};
 use super::tools::TOOL_CLASSES;
@@ -57,6 +58,13 @@ impl<'a> Facts<'a> {
             if configured(node) && !node.is(Kind::Call)
                 || self.effect(node) & (effect::HTTP | effect::MODEL) == effect::HTTP
             {
+                return Step::Stop;
+            }
+            // A generated picture is at an address that the provider chose.
+            let generated = node.is(Kind::Call)
+                && self.effect(node) & effect::MODEL != 0
+                && request.url.mentions("image img video audio");
+            if generated || is_number(node) {
                 return Step::Stop;
             }
             if self.is_model_value(node) {
@@ -125,7 +133,11 @@ impl<'a> Facts<'a> {
     /// The path from a model's words to what a command runs.
     pub fn model_command(&self, run: &Run<'a>) -> Option<Vec<Node<'a>>> {
         let judge = |node: Node<'a>| match node.kind() {
-            Kind::Param if one_of(node.kid(1).text(), "int float bool number boolean") => {
+            _ if is_number(node) => Step::Stop,
+            Kind::Call
+                if one_of(node.name(), "sub replace replaceAll")
+                    && is_arithmetic(node.arg(0).source(), "[^") =>
+            {
                 Step::Stop
             }
             _ if self.is_model_value(node) => Step::Found,
@@ -153,6 +165,10 @@ impl<'a> Facts<'a> {
     }
 }
 
+fn is_number(node: Node) -> bool {
+    node.is(Kind::Param) && one_of(node.kid(1).text(), "int float bool number boolean")
+}
+
 /// A command or an address taken from a bag of arguments, as in `arguments["command"]`.
 fn is_tool_argument(node: Node) -> bool {
     let bag = if node.is(Kind::Call) { node.receiver() } else { node.kid(0) };
@@ -160,5 +176,9 @@ fn is_tool_argument(node: Node) -> bool {
     let bags = if node.is(Kind::Attr) { "input arguments" } else { "input arguments args kw" };
     one_of(node.label(), "command cmd code url")
         && one_of(bag.name(), bags)
-        && !bag.comes_from(|source| has_word(source.name(), "argv argparse docopt request req"))
+        && !bag.comes_from(|source| {
+            // `(input, init)` is the signature of `fetch` itself.
+            has_word(source.name(), "argv argparse docopt request req")
+                || source.is(Kind::Param) && source.following().any(|next| next.text() == "init")
+        })
 }

@@ -74,7 +74,9 @@ fn restricts_host(check: Node, depth: usize) -> bool {
                 && node.kid(0).mentions("host hostname netloc origin domain")
         }
         (Kind::Name | Kind::Attr, _) => {
-            node.parent().kid(0) != node && has_word(node.text(), HOST_CHECK)
+            node.parent().kid(0) != node
+                && has_word(node.text(), HOST_CHECK)
+                && !ends_in(node.text(), "filename name title vars keys dir extensions types")
                 || one_of(node.text(), "is_private is_global is_loopback")
         }
         _ => false,
@@ -119,6 +121,7 @@ fn consents(check: Node, depth: usize) -> bool {
         return false;
     }
     check.mentions(CONSENT)
+        || is_arithmetic(check.source(), "^[")
         || check.all().any(|node| node.is(Kind::Str) && one_of(node.text(), "y yes Y"))
         || check.find(Kind::Call).any(|call| {
             asks(call) && !check.is(Kind::Call)
@@ -127,6 +130,15 @@ fn consents(check: Node, depth: usize) -> bool {
                     && starts_in(call.name(), "validate check is assert")
                     && has_word(call.name(), "command code safe safety")
         })
+}
+
+/// Whether a pattern's class of characters, after `opening`, has digits and no letters.
+pub(crate) fn is_arithmetic(pattern: &str, opening: &str) -> bool {
+    let class = pattern.split_once(opening).and_then(|(_, rest)| rest.split_once(']'));
+    class.is_some_and(|(class, _)| {
+        let rest = class.replace("\\d", "0").replace("\\s", "");
+        rest.contains('0') && !rest.contains(|c: char| c.is_alphabetic() && !"eE".contains(c))
+    })
 }
 
 /// A helper's answer that is whether its argument is on a list of good commands.

@@ -27,8 +27,13 @@ impl<'a> Loop<'a> {
         {
             return None;
         }
-        let agent = facts.doing(node, effect::MODEL).or_else(|| facts.doing(node, effect::TOOL));
-        let work = agent.or_else(|| facts.doing(node, effect::HTTP))?;
+        let repeated = |effects| {
+            node.own().find(|call| {
+                call.is(Kind::Call) && facts.effect(*call) & effects != 0 && !is_last(node, *call)
+            })
+        };
+        let agent = repeated(effect::MODEL).or_else(|| repeated(effect::TOOL));
+        let work = agent.or_else(|| repeated(effect::HTTP))?;
         let mut found = Self { node, work, agent: agent.is_some(), bounds: Vec::new() };
         if node.is(Kind::Each) {
             found.bounds.extend((counted(node).name() != "count").then(|| counted(node)));
@@ -50,7 +55,32 @@ impl<'a> Loop<'a> {
         if found.bounds.iter().all(on_error) && found.goes_round_without_error() {
             found.bounds.clear();
         }
+        if found.bounds.is_empty() {
+            found.bounds = found.counted_retries();
+        }
         Some(found)
+    }
+
+    /// The tests of a loop that only goes round by `if attempt < cap: continue`.
+    fn counted_retries(&self) -> Vec<Node<'a>> {
+        let jumps = self.body().find(Kind::Continue).filter(|jump| self.owns(*jump));
+        let counted = jumps.filter_map(|jump| {
+            let mut around = jump.ancestors().take_while(|outer| *outer != self.node);
+            let branch = around.find(|a| a.is(Kind::If) && self.is_bound(a.kid(0), 2))?;
+            Some((jump, branch.kid(0)))
+        });
+        let (jumps, tests): (Vec<_>, Vec<_>) = counted.unzip();
+        if self.skips(&jumps).is_none() { tests } else { Vec::new() }
+    }
+
+    /// The statements that set a flag which the head reads.
+    pub fn finishes(&self) -> impl Iterator<Item = Node<'a>> {
+        let head = self.node.kid(0);
+        self.body().find(Kind::Assign).filter(move |set| {
+            let ends = |read: Node| set.kid(1).is_bool(read.parent().is(Kind::Not));
+            !set.kid(0).name().is_empty()
+                && head.all().any(|read| read.name() == set.kid(0).name() && ends(read))
+        })
     }
 
     pub fn body(&self) -> Node<'a> {
@@ -225,7 +255,15 @@ impl<'a> Loop<'a> {
         };
         // `reply = yield` hands control to the caller on each turn.
         let resumed = |node: Node| node.text() == "yield" && node.parent().is(Kind::Assign);
+        // `while "\n" in buffer` takes a text apart.
+        let splits = self.node.kid(0).all().any(|test| {
+            test.text() == "in" && test.kid(0).is(Kind::Str) && test.kid(1).mentions("buf*")
+                || test.is(Kind::Call)
+                    && (one_of(test.name(), "indexOf includes") && test.mentions("buf*")
+                        || test.name() == "exec" && test.parent().is(Kind::Assign))
+        });
         waits
+            || splits
             || self.node.own().any(resumed)
             || self.node.kid(0).mentions("queue pending")
             || changed("pop shift popleft") && !(self.agent && changed("push append extend"))
@@ -243,6 +281,22 @@ impl<'a> Loop<'a> {
         let open = walk.through(self.body());
         walk.escape.or(open.then(|| self.body()))
     }
+}
+
+/// Whether a call is in a branch that goes on to leave the loop, and so is made only once.
+fn is_last(repeat: Node, call: Node) -> bool {
+    let around = || call.ancestors().take_while(|outer| *outer != repeat);
+    let leaves = |block: Node| {
+        block.is(Kind::Block)
+            && block.parent().is(Kind::If)
+            && block
+                .kids()
+                .last()
+                .is_some_and(|end| matches!(end.kind(), Kind::Break | Kind::Return))
+            && block.find(Kind::Continue).next().is_none()
+    };
+    around().all(|outer| !outer.is_loop() && !matches!(outer.kind(), Kind::Try | Kind::Switch))
+        && around().any(leaves)
 }
 
 /// What a `for` loop counts over.
@@ -288,9 +342,17 @@ impl<'a> Walk<'_, 'a> {
             Kind::If => {
                 // `if limit:` around the test only asks whether there is a limit.
                 let optional = statement.kid(0).mentions(LIMIT) && self.meets(statement);
-                !self.meets(statement.kid(0))
+                // `if reply is None:` holds only until the loop has a reply.
+                let test = statement.kid(0);
+                let first_turn = test.text() == "=="
+                    && test.kid(1).is(Kind::Null)
+                    && self.meets(statement.kid(2))
+                    && statement.id < self.repeat.work.id
+                    && test.kid(0).definitions().iter().any(|d| self.repeat.node.contains(d.site));
+                !self.meets(test)
                     && !optional
-                    && (self.through(statement.kid(1)) | self.through(statement.kid(2)))
+                    && ((!first_turn && self.through(statement.kid(1)))
+                        | self.through(statement.kid(2)))
             }
             Kind::Try => {
                 if self.meets(statement.kid(3)) {
@@ -304,7 +366,7 @@ impl<'a> Walk<'_, 'a> {
                     .filter(|_| !early)
                     .fold(open, |open, handler| open | self.through(handler.kid(0)))
             }
-            Kind::Continue if self.repeat.owns(statement) => {
+            Kind::Continue if self.repeat.owns(statement) && !self.meets(statement) => {
                 self.escape.get_or_insert(statement);
                 false
             }

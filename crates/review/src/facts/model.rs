@@ -85,11 +85,18 @@ pub(super) fn effect_of(call: Node, agentic: bool) -> u8 {
     let owner = call.receiver().name();
     let waits = spelled(
         name,
-        "input rawinput ainput inputfn question promptasync getinput getuserinput readline recv receive receivetext receivejson accept listen anext",
+        "input rawinput ainput inputfn question promptasync getinput getuserinput readline recv receive receivetext receivejson accept listen anext getch getpass blpop brpop xread xreadgroup getupdates receivemessage",
     ) || one_of(name, "ask prompt text")
         && has_word(owner, "prompt confirm session inquirer questionary click typer console io")
         || one_of(name, "get read next dequeue")
             && has_word(owner, "queue q reader iterator generator gen inbox stream")
+        // Only a queue's `get` takes no key, and only a person's prompt is asked with no question.
+        || call.unit.language == Language::Python
+            && one_of(name, "get ask ask_async")
+            && !call.arg(0).exists()
+            && call.kids().skip(1).all(|option| one_of(option.text(), "timeout block"))
+        || starts_in(name, "get next") && has_word(owner, "pubsub subscriber subscription consumer")
+        || ends_in(name, "menu") && has_word(name, "select choose prompt")
         || starts_in(name, "input") && has_word(name, "prompt")
         || has_word(name, "input")
             && starts_in(name, "get read ask prompt multiline")
@@ -157,7 +164,7 @@ fn asks_model(call: Node, name: &str, owner: &str, agentic: bool) -> bool {
     let option = |key| call.pair(key).or_else(|| call.arg(0).pair(key)).is_some();
     let addressed = || {
         option("messages") && (option("model") || option("tools"))
-            || ends_in(owner, "client provider backend") && given()
+            || ends_in(owner, "client provider backend executor") && given()
     };
     let gemini = || {
         spelled(name, "sendmessage sendmessagestream sendmessageasync")

@@ -3,7 +3,7 @@
 use crate::flow::{Setting, Step};
 use crate::ir::{Kind, Node};
 use crate::language::Language;
-use crate::words::{ends_in, one_of};
+use crate::words::{ends_in, has_word, one_of};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Style {
@@ -188,7 +188,9 @@ impl<'a> Run<'a> {
                     word.is(Kind::Spread)
                         && word.kid(0).values().iter().all(|list| flag(&list.kid(0)))
                 };
-                let script = rest.iter().find(|word| !flag(word) && !flags(word));
+                // PowerShell's other options take values, which are not the script.
+                let named = rest.iter().skip_while(|word| word.text() != "-Command").nth(1);
+                let script = named.or(rest.iter().find(|word| !flag(word) && !flags(word)));
                 let module = rest.iter().any(|word| word.text() == "-m");
                 let fed = self.setting("input").given().filter(|_| script.is_none());
                 script.filter(|_| !module).copied().into_iter().chain(fed).collect()
@@ -201,12 +203,12 @@ impl<'a> Run<'a> {
     /// The path from a caller's own command or code, if this runs one as given.
     pub fn open(&self) -> Option<Vec<Node<'a>>> {
         let judge = |node: Node<'a>| match node.kind() {
-            Kind::Param if ends_in(node.text(), OPEN) => {
-                if node.is_given_literals() {
-                    Step::Follow
-                } else {
-                    Step::Found
-                }
+            Kind::Param
+                if ends_in(node.text(), OPEN)
+                    || has_word(node.text(), OPEN)
+                        && ends_in(node.text(), "piece str string text line block") =>
+            {
+                if node.is_given_literals() { Step::Follow } else { Step::Found }
             }
             Kind::Attr | Kind::Index | Kind::Call
                 if ends_in(node.label(), OPEN)

@@ -60,6 +60,11 @@ impl<'a> Node<'a> {
                         How::Part if !found.contains(&self) => {
                             let entry = definition.target.parent();
                             next.extend(entry.is(Kind::Pair).then(|| entry.kid(1)));
+                            if entry.is(Kind::Pair) && definition.value.callee().is_some() {
+                                let mut owners = Vec::new();
+                                definition.value.resolve(depth - 1, seen, &mut owners);
+                                owners.iter().for_each(|o| o.entries(entry.text(), &mut next));
+                            }
                             found.push(self);
                         }
                         _ => {}

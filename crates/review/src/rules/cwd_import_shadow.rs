@@ -18,6 +18,9 @@ pub(crate) const RULE: Rule = Rule {
 
 const JUDGING: &str =
     "gate* guard* verif* hook hooks check* validat* lint* policy scan* audit* preflight precommit";
+/// A check of one of these looks at the machine, and not at anybody's tree.
+const MACHINE: &str = "server health status installed dependenc* deps prereq* requirements environment version connect* doctor smoke bench* performance";
+const HOOK_FOLDERS: &str = "hooks hook githooks git-hooks husky";
 const NEUTRAL: &str = "tmp* temp* mktemp mkdtemp empty";
 /// Loaded before the program starts, or built in, so no file can stand in for them.
 const PRELOADED: &str =
@@ -28,7 +31,7 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     let exposed = facts
         .helpers()
         .into_iter()
-        .filter(|helper| is_judging(facts, helper.call) && !is_isolated(facts, helper));
+        .filter(|helper| is_judging(facts, helper) && !is_isolated(facts, helper));
     let shadowed = exposed.filter_map(|helper| {
         let module = shadowable(&helper)?;
         Some(Hit::new(helper.call, format!("a file in the current folder can stand in for `{module}`, and would run inside this check"), vec![]))
@@ -36,9 +39,11 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     shadowed.collect()
 }
 
-fn is_judging(facts: &Facts, call: Node) -> bool {
-    let path = &facts.unit.path;
-    let file = path.rsplit('/').next().unwrap_or(path);
+fn is_judging(facts: &Facts, helper: &Helper) -> bool {
+    let call = helper.call;
+    let mut parts = facts.unit.path.rsplit('/');
+    let file = parts.next().unwrap_or("");
+    let names = || call.functions().map(Node::text).chain([file]);
     let in_tree = facts.runs.iter().any(|run| {
         run.call == call
             && run
@@ -46,19 +51,29 @@ fn is_judging(facts: &Facts, call: Node) -> bool {
                 .given()
                 .is_some_and(|cwd| cwd.mentions("repo* root project workspace worktree"))
     });
-    let refuses = facts.is_shell()
-        && facts.unit.root().find(Kind::Str).any(|text| {
-            has_word(text.text(), "refus* deny denied blocked")
-                || text.text().contains("tool_input")
-        });
-    let installs = has_word(file, "install* setup build release");
-    !installs
-        && (has_word(file, JUDGING)
-            || has_word(path, "hooks")
-            || has_word(file, "run") && has_word(file, "tests")
-            || call.functions().any(|f| has_word(f.text(), JUDGING))
-            || refuses
-            || in_tree && facts.agentic)
+    let hook = parts.any(|folder| one_of(folder.trim_start_matches('.'), HOOK_FOLDERS))
+        || facts.is_shell() && facts.unit.says("tool_input");
+    let probes = names().any(|name| has_word(name, MACHINE)) || call.source().contains("--version");
+    !has_word(file, "install* setup build release")
+        && (hook
+            || !probes
+                && (names().any(|name| has_word(name, JUDGING))
+                    || has_word(file, "run") && has_word(file, "tests")
+                    || facts.is_shell() && decides_refusal(facts, helper)
+                    || in_tree && facts.agentic))
+}
+
+/// Whether the helper refuses something, or the script does on its answer.
+fn decides_refusal(facts: &Facts, helper: &Helper) -> bool {
+    let refusal = "refus* deny denied blocked";
+    let asks = |test: Node| {
+        test.contains(helper.call)
+            || test.comes_from(|source| source.is(Kind::Capture) && source.contains(helper.call))
+            || test.comes_from(|source| source.callee() == Some(helper.call.function()))
+    };
+    let refuses = |branch: Node| branch.find(Kind::Str).any(|text| has_word(text.text(), refusal));
+    has_word(&helper.program, refusal)
+        || facts.unit.root().find(Kind::If).any(|branch| refuses(branch) && asks(branch.kid(0)))
 }
 
 fn is_isolated(facts: &Facts, helper: &Helper) -> bool {

@@ -95,6 +95,14 @@ fn runs_foreign_code<'a>(facts: &Facts<'a>, run: &Run<'a>) -> bool {
     let placed = executor(run.call.class().text())
         || run.call.functions().any(|f| executor(f.text()))
         || facts.in_tool(run.call);
+    // An installer's command line is the program's own, whatever variable carries it.
+    let file = facts.unit.path.rsplit('/').next().unwrap_or("");
+    let mut names = run.call.functions().map(Node::text).chain([file]);
+    if !facts.in_tool(run.call)
+        && names.any(|name| has_word(name, "install* update upgrade release"))
+    {
+        return facts.model_command(run).is_some();
+    }
     facts.open_command(run).is_some()
         || run.opens_shell()
         || starts_agent(run)

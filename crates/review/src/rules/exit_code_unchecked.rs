@@ -33,6 +33,7 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
                 && spelled(n.label(), "stdout output")
                 && n.kid(0).name() != "sys"
                 && n.kid(0).name() != "process"
+                && !n.kid(0).values().iter().any(|v| facts.runs.iter().any(|run| run.call == *v))
         });
         if let Some(output) =
             output.filter(|_| !reads(root, "returncode exitcode exitstatus success rc"))
@@ -44,7 +45,7 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
             ));
         }
     }
-    for run in facts.runs.iter().filter(|run| ignores_status(facts, run)) {
+    for run in facts.runs.iter().filter(|run| ignores_status(facts, run) && !is_probe(run)) {
         let flow = facts.open_command(run).or_else(|| {
             (facts.in_tool(run.call) || facts.agentic && returns_output(run)).then(Vec::new)
         });
@@ -62,6 +63,13 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
         }
     }
     hits
+}
+
+/// Asked for a version or a location, a program that fails prints none, which is the answer.
+fn is_probe(run: &Run) -> bool {
+    let words = run.words().unwrap_or_default();
+    words.first().is_some_and(|program| one_of(program.text(), "which where pgrep"))
+        || words.len() == 2 && words.iter().any(|word| word.text() == "--version")
 }
 
 /// A sandbox's result, of which only the output is read.

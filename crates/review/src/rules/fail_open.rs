@@ -47,7 +47,8 @@ fn permits(handler: Node<'_>) -> Option<Node<'_>> {
     let said = handler.source().to_lowercase().replace('-', " ");
     let admitted = ["fail open", "failing open", "allow by default", "assume safe"]
         .iter()
-        .any(|phrase| said.contains(phrase));
+        .any(|phrase| said.contains(phrase))
+        && is_among_checks(handler);
     let negative = polarity(handler.function()).or(admitted.then_some(false))?;
     let attempt = handler.parent().parent();
     // A file that is not there, or text that is no address, is an answer and not a failure.
@@ -64,12 +65,25 @@ fn permits(handler: Node<'_>) -> Option<Node<'_>> {
     (last.is(Kind::Return) && is_yes(last.kid(0), negative)).then_some(last)
 }
 
+/// Showing a banner may fail open too, and lets no action through.
+fn is_among_checks(node: Node) -> bool {
+    let judging = "check* valid* verif* hook* limit* auth* judge* review* scan* filter* classif* tool command";
+    let names = [node.function().text(), node.class().text(), &node.unit.path];
+    names.iter().any(|name| has_word(name, GATE) || has_word(name, judging))
+}
+
 /// A handler that gives a verdict of yes in so many words.
 fn concedes(handler: Node<'_>) -> Option<Node<'_>> {
     let guarded = handler.parent().parent().kid(0);
     let decided = |name| guarded.find(Kind::Assign).any(|set| set.kid(0).name() == name);
     let answer = has_word(handler.text(), "found value") && !has_word(handler.text(), "module");
-    handler.kid(0).kids().filter(|_| !answer).find(|statement| match statement.kind() {
+    // A handler that does the work over again has earned its verdict.
+    let redone = handler.kid(0).kids().any(|again| {
+        again.is(Kind::Call)
+            && has_word(again.name(), "connect auth* login verify check validate")
+            && guarded.find(Kind::Call).any(|first| first.name() == again.name())
+    });
+    handler.kid(0).kids().filter(|_| !answer && !redone).find(|statement| match statement.kind() {
         Kind::Return => is_verdict(statement.kid(0)),
         Kind::Assign => {
             grants(statement.kid(0).name(), statement.kid(1)) && decided(statement.kid(0).name())

@@ -31,7 +31,8 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
                     .ancestors()
                     .find(|a| a.is(Kind::Assign))
                     .is_some_and(|set| set.following().take(3).any(|next| next.is(Kind::If)));
-                (node.text() == "||" && silent && captured && !later)
+                let status = node.kid(0).source().contains("%{http_code}");
+                (node.text() == "||" && silent && captured && !later && !status)
                     .then_some((fallback, facts.doing(node.kid(0), effect::HTTP)?))
             }
             Kind::If | Kind::Choice => bad_status(facts, node),
@@ -96,8 +97,12 @@ fn empty_outcome(block: Node<'_>) -> Option<Node<'_>> {
 fn falls_to_empty(statement: Node<'_>) -> Option<Node<'_>> {
     let next = statement.following().next().filter(|next| next.is(Kind::Return))?;
     let unset = |value: &Node| value.is_empty_literal() && value.id < statement.id;
-    (is_empty(next.kid(0)) || next.kid(0).is(Kind::Name) && next.kid(0).values().iter().any(unset))
-        .then_some(next)
+    let filled = statement.is(Kind::Try)
+        && statement.kid(1).find(Kind::Call).any(|call| {
+            one_of(call.name(), "append push") && call.receiver().text() == next.kid(0).text()
+        });
+    let stays = next.kid(0).is(Kind::Name) && !filled && next.kid(0).values().iter().any(unset);
+    (is_empty(next.kid(0)) || stays).then_some(next)
 }
 
 /// The empty value that is returned once a loop of attempts has run out.
@@ -125,6 +130,13 @@ fn stays_empty(handler: Node<'_>) -> Option<Node<'_>> {
 
 fn caught<'a>(facts: &Facts<'a>, handler: Node<'a>) -> Option<(Node<'a>, Node<'a>)> {
     let (attempt, body) = (handler.parent().parent(), handler.kid(0));
+    // A list of errors beside the results tells the caller.
+    let records = |call: Node| {
+        one_of(call.name(), "append push") && ends_in(call.receiver().name(), "errors failures")
+    };
+    if body.find(Kind::Call).any(records) {
+        return None;
+    }
     let assigned = || {
         let fetched = |set: &Node| {
             attempt.kid(0).find(Kind::Assign).any(|other| other.kid(0).name() == set.kid(0).name())

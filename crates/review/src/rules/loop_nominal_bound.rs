@@ -123,6 +123,7 @@ fn skipped<'a>(repeat: &Loop<'a>) -> Option<Hit<'a>> {
         }
         checkpoints.extend(steps);
     }
+    checkpoints.extend(repeat.finishes());
     let escape = repeat.skips(&checkpoints)?;
     if escape.is(Kind::Continue) {
         let message = "this `continue` starts another turn without passing the loop's cap";

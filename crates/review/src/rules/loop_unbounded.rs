@@ -35,12 +35,27 @@ fn is_timed(repeat: Node) -> bool {
     })
 }
 
+/// Whether the loop runs until something outside it switches it off.
+fn is_service(repeat: &Loop) -> bool {
+    let off = "running stop stopped stopping shutdown should closed closing";
+    let (head, body) = (repeat.node.kid(0), repeat.body());
+    let switch = head.is(Kind::Attr)
+        && head.kid(0).is_self()
+        && !body.find(Kind::Assign).any(|set| set.kid(0).name() == head.name());
+    let exits = || body.own().filter(|branch| branch.is(Kind::If) && repeat.exits(*branch));
+    let told = !repeat.agent
+        && exits().next().is_some()
+        && exits().all(|branch| branch.kid(0).mentions(off))
+        && body.own().all(|node| !node.is(Kind::Return) || !node.kid(0).exists());
+    head.mentions(off) || switch || told
+}
+
 fn describe<'a>(facts: &Facts<'a>, repeat: &Loop<'a>) -> Option<Hit<'a>> {
     let body = repeat.body();
     let pages = repeat.node.mentions("cursor page pages offset paginat*");
     let sleeps = body.find(Kind::Call).any(|call| has_word(call.name(), "sleep delay timeout"));
     let ends = repeat.exits(body);
-    let service = repeat.node.kid(0).mentions("running stop stopped shutdown should closed");
+    let service = is_service(repeat);
     if repeat.node.mentions("retried attempted") {
         return None;
     }
@@ -55,7 +70,8 @@ fn describe<'a>(facts: &Facts<'a>, repeat: &Loop<'a>) -> Option<Hit<'a>> {
         !outer.is_loop() && (!outer.is(Kind::If) || outer.kid(0).contains(repeat.work))
     });
     let streams = sleeps && body.own().any(|node| node.text() == "yield");
-    let serves = service && !always && body.mentions("sleep wait poll*");
+    let idles = body.find(Kind::Continue).any(|jump| jump.id < repeat.work.id && repeat.owns(jump));
+    let serves = service && (!always || idles && sleeps) && body.mentions("sleep wait poll*");
     if serves || streams && !repeat.agent {
         return None;
     }

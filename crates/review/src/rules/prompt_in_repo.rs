@@ -28,7 +28,7 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
         let row = flow.iter().any(|step| matches!(step.kind(), Kind::Dict | Kind::Pair))
             && !flow.iter().any(|step| ends_in(step.name(), "messages history conversation"));
         let logs = || path.comes_from(|part| has_word(part.text(), "log logs debug trace dump"));
-        if is_in_tree(path) && (!row || logs()) {
+        if is_in_tree(path) && (!row && !is_product(call, path) || logs()) {
             flow.push(path);
             hits.push(Hit::new(
                 call,
@@ -38,6 +38,13 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
         }
     }
     hits
+}
+
+/// Whether the file is what somebody asked for: an export, a report, a data set or a fixture.
+fn is_product(call: Node, path: Node) -> bool {
+    let product = "export* report* dataset* fixture* benchmark*";
+    call.functions().any(|function| has_word(function.text(), product))
+        || path.comes_from(|part| part.is(Kind::Str) && has_word(part.text(), product))
 }
 
 /// (path, content) of a call that writes a file.
@@ -88,6 +95,11 @@ fn prompt<'a>(facts: &Facts<'a>, content: Node<'a>) -> Option<Vec<Node<'a>>> {
             {
                 Step::Stop
             }
+            _ if has_word(name, "error commit status warning log image video negative")
+                && (talk || ends_in(name, "prompt")) =>
+            {
+                Step::Stop
+            }
             _ if ends_in(name, "prompt") || talk || spelled(name, "packuntrusted packed") => {
                 Step::Found
             }
@@ -104,7 +116,8 @@ fn names_prompt<'a>(facts: &Facts<'a>, path: Node<'a>, content: Node<'a>) -> Opt
         n.is(Kind::Str)
             && one_of(extension, "txt md json jsonl log")
             && (has_word(stem, "prompt")
-                && has_word(stem, "debug last dump log packed agent current full")
+                && (stem.starts_with('.')
+                    || has_word(stem, "debug last dump log packed agent current full"))
                 || spelled(stem, "messages conversation chathistory conversationhistory"))
     };
     // Fixed text is a template, and holds nothing from a run.
@@ -113,6 +126,10 @@ fn names_prompt<'a>(facts: &Facts<'a>, path: Node<'a>, content: Node<'a>) -> Opt
         && !content.is_empty_literal()
         && path.comes_from(dump))
     .then(Vec::new)
+}
+
+fn is_relative(path: &str) -> bool {
+    !path.is_empty() && !path.starts_with(['/', '\\', '%']) && !path.contains(':')
 }
 
 fn is_in_tree(path: Node) -> bool {
@@ -134,7 +151,7 @@ fn is_in_tree(path: Node) -> bool {
         {
             Step::Found
         }
-        Kind::Str if !node.text().is_empty() && !node.text().starts_with('/') => Step::Found,
+        Kind::Str if is_relative(node.text()) => Step::Found,
         Kind::Template => Step::Only(vec![node.kid(0)]),
         Kind::Binary if one_of(node.text(), "/ +") => Step::Only(vec![node.kid(0)]),
         Kind::Call if one_of(node.name(), "join resolve Path") && node.arg(0).exists() => {

@@ -30,7 +30,8 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
             host_parts(node).map_or(Step::Follow, Step::Only)
         });
         sources.retain(|source| source.function() == request.call.function());
-        if let Some(check) = host_check(named.as_ref().unwrap_or(&sources), request.call) {
+        let check = host_check(named.as_ref().unwrap_or(&sources), request.call);
+        if let Some(check) = check.filter(|check| can_refuse(*check, request.call)) {
             hits.push(Hit::new(
                 request.call,
                 "the host is checked once, and a redirect then moves the request",
@@ -53,9 +54,23 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     hits
 }
 
+/// A test of the host that only adjusts the request promises nothing that a redirect could break.
+fn can_refuse(check: Node, request: Node) -> bool {
+    let branch = check.parent();
+    !branch.is(Kind::If)
+        || branch.contains(request)
+        || branch.leaves()
+        || branch.find(Kind::Continue).next().is_some()
+}
+
 fn asks_to_follow(request: &Request, sources: &[Node]) -> bool {
     let given = |key| request.setting(key).given().is_some();
-    let mut open = sources.iter().filter(|s| s.is(Kind::Param) && !s.is_given_literals());
+    // A private helper gets its addresses from this file, where none came from a model.
+    let private =
+        |function: Node| function.text().starts_with('_') && function.callers().next().is_some();
+    let mut open = sources
+        .iter()
+        .filter(|s| s.is(Kind::Param) && !s.is_given_literals() && !private(s.function()));
     if given("redirect") {
         return open.next().is_some();
     }

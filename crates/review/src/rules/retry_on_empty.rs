@@ -33,7 +33,8 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
             .map(|value| (repeat.node, value));
         let branches = repeat.body().own().filter(|node| node.is(Kind::If));
         let branches = branches.filter_map(|branch| Some((branch, retried(repeat, branch)?)));
-        for (at, value) in head.into_iter().chain(branches) {
+        let reads = repeat.body().own().filter_map(|node| Some((node, first_of(repeat, node)?)));
+        for (at, value) in head.into_iter().chain(branches).chain(reads) {
             let produced = |node: Node| {
                 facts.effect(node) & !effect::INPUT != 0
                     && node.is(Kind::Call)
@@ -62,7 +63,9 @@ fn retried<'a>(repeat: &Loop<'a>, branch: Node<'a>) -> Option<Node<'a>> {
                 && test.all().any(|read| read.name() == set.kid(0).name());
             once || set.text() == "+=" && compared(set)
         });
-    if !counted && taken.kids().any(|last| last.is(Kind::Continue) && repeat.owns(last)) {
+    let last = repeat.body().kids().last() == Some(branch) && repeat.exits(branch.kid(2));
+    let again = last || taken.kids().any(|last| last.is(Kind::Continue) && repeat.owns(last));
+    if !counted && again {
         return emptiness(test);
     }
     // Raising is no way out if the loop's own handler swallows it.
@@ -82,8 +85,29 @@ fn retried<'a>(repeat: &Loop<'a>, branch: Node<'a>) -> Option<Node<'a>> {
         && repeat.exits(taken)
         && !repeat.exits(branch.kid(2))
         && !branch.following().any(|later| repeat.exits(later));
-    let filled = if test.text() == "and" { subject(test.kid(1)) } else { subject(test) };
-    only_way_out.then_some(filled)
+    let filled = match test.text() {
+        "and" => test.kid(1),
+        "or" => test.kid(0),
+        "!=" if test.kid(1).is_empty_literal() => test.kid(0),
+        ">" if test.kid(1).text() == "0" => test.kid(0),
+        _ => test,
+    };
+    only_way_out.then(|| subject(filled))
+}
+
+/// The list whose first element a `try` takes, when a swallowed error starts another turn.
+fn first_of<'a>(repeat: &Loop<'a>, attempt: Node<'a>) -> Option<Node<'a>> {
+    let (body, handlers) = (attempt.kid(0), attempt.kid(1));
+    let catches =
+        |handler: Node| handler.text().is_empty() || one_of(handler.text(), "Exception IndexError");
+    let retries = attempt.is(Kind::Try)
+        && repeat.bounds.is_empty()
+        && !body.contains(repeat.work)
+        && repeat.exits(body)
+        && !repeat.exits(handlers)
+        && handlers.kids().any(catches);
+    let first = retries.then(|| body.find(Kind::Index).find(|index| index.kid(1).text() == "0"))?;
+    first.map(|index| index.kid(0))
 }
 
 /// A function that answers an empty result by calling itself.

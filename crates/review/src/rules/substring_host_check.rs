@@ -188,8 +188,11 @@ fn decides_trust<'a>(
                 || n.is(Kind::Str) && n.text().ends_with("_API_KEY")
         });
     let stored = test.ancestors().take_while(|a| !a.is(Kind::Block)).find(|a| a.is(Kind::Assign));
+    // In a function that is named for trust, only a test that settles its answer counts.
+    let answers =
+        !branch.exists() || branch.leaves() || branch.kid(1).find(Kind::Bool).next().is_some();
     let named = stored.is_some_and(|set| has_word(set.kid(0).name(), TRUST))
-        || test.functions().any(|f| has_word(f.text(), TRUST));
+        || answers && test.functions().any(|f| has_word(f.text(), TRUST));
     // `valid = not "ads.example" in url` leaves a site out, and trusts nobody.
     has_word(list, TRUST)
         || named && (!negated || branch.exists())
