@@ -51,8 +51,12 @@ impl<'a> Facts<'a> {
 
     /// The path from a model's words to the host that a request goes to.
     pub fn model_url(&self, request: &Request<'a>) -> Option<Vec<Node<'a>>> {
-        let configured =
-            |node: Node| has_word(node.label(), "base api endpoint server webhook proxy instance");
+        let configured = |node: Node| {
+            has_word(
+                node.label(),
+                "base api endpoint server webhook proxy instance sandbox gateway backend headers",
+            )
+        };
         let mut offered = None;
         let named = request.url.trace(|node| {
             if configured(node) && !node.is(Kind::Call)

@@ -203,6 +203,7 @@ impl<'a> Run<'a> {
     /// The path from a caller's own command or code, if this runs one as given.
     pub fn open(&self) -> Option<Vec<Node<'a>>> {
         let judge = |node: Node<'a>| match node.kind() {
+            Kind::Param if one_of(node.kid(1).source(), "Path pathlib.Path") => Step::Stop,
             Kind::Param
                 if ends_in(node.text(), OPEN)
                     || has_word(node.text(), OPEN)

@@ -162,7 +162,14 @@ fn swallows(handler: Node<'_>) -> Option<Node<'_>> {
     let quiet = !body.leaves()
         && body.all().all(|n| !matches!(n.kind(), Kind::Assign | Kind::Continue | Kind::Break));
     let parses = guarded.find(Kind::Call).any(|call| call.name() == "URL");
-    success.or((quiet && only_checks && !parses).then_some(handler))
+    // With nothing after the `try` and no refusal by error, no action is left to go ahead.
+    let goes_on = handler.function().kid(1).own().any(|node| {
+        matches!(node.kind(), Kind::Call | Kind::Return)
+            && node.id > body.id
+            && !handler.parent().contains(node)
+    }) || guarded.all().any(|node| node.is(Kind::Throw) || node.is_exit())
+        || polarity(handler.function()).is_some();
+    success.or((quiet && only_checks && goes_on && !parses).then_some(handler))
 }
 
 fn script<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {

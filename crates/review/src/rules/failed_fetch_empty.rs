@@ -130,9 +130,12 @@ fn stays_empty(handler: Node<'_>) -> Option<Node<'_>> {
 
 fn caught<'a>(facts: &Facts<'a>, handler: Node<'a>) -> Option<(Node<'a>, Node<'a>)> {
     let (attempt, body) = (handler.parent().parent(), handler.kid(0));
-    // A list of errors beside the results tells the caller.
+    // A list of errors beside the results tells the caller, and an error state tells the person.
     let records = |call: Node| {
         one_of(call.name(), "append push") && ends_in(call.receiver().name(), "errors failures")
+            || starts_in(call.name(), "set show update")
+                && (has_word(call.name(), "error")
+                    || call.arg(0).is(Kind::Str) && call.arg(0).text() == "error")
     };
     if body.find(Kind::Call).any(records) {
         return None;

@@ -114,8 +114,13 @@ fn recursion<'a>(facts: &Facts<'a>, call: Node<'a>) -> Option<Hit<'a>> {
         has_word(node.label(), words) && !has_word(node.label(), "tokens")
     };
     let counted = function.all().chain(next.all()).any(counts);
-    let switched =
-        call.kids().any(|argument| argument.is(Kind::Bool) || argument.kid(0).is(Kind::Bool));
+    // A handler that changes a setting and tries again has removed the error's cause.
+    let adjusts = |handler: Node| {
+        handler.is(Kind::Catch)
+            && handler.find(Kind::Assign).any(|set| set.kid(0).kid(0).is_self() && set.id < call.id)
+    };
+    let switched = call.ancestors().any(adjusts)
+        || call.kids().any(|argument| argument.is(Kind::Bool) || argument.kid(0).is(Kind::Bool));
     (!counted
         && !switched
         && [function, next].iter().all(|f| facts.doing(*f, effect::INPUT).is_none()))
