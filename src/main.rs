@@ -32,6 +32,10 @@ fn main() -> ExitCode {
         failure.report();
         failure_code
     });
+    if let Some(error) = print::lost_output() {
+        print::error(&format!("could not write to standard output: {error}"));
+        return ExitCode::from(failure_code);
+    }
     passthrough::pass_on_interrupt(code);
     ExitCode::from(code)
 }

@@ -1,11 +1,12 @@
 //! A plan as a person reads it before approving it. All that comes from the plan is escaped.
 
-use crate::print::{BOLD, RED, YELLOW, paint};
+use crate::print::{BOLD, RED, YELLOW, paint, warning};
 use anstyle::AnsiColor;
-use pinion_gate::Plan;
 use pinion_gate::plan::{Finding, Unlisted, tidy};
 use pinion_gate::text::{escape_block, escape_line};
+use pinion_gate::{PathPattern, Plan};
 use similar::{ChangeTag, TextDiff};
+use std::path::Path;
 use std::time::Duration;
 
 /// Text as a TOML string on one line.
@@ -25,6 +26,25 @@ pub fn findings(name: &str, findings: &[Finding]) -> Vec<String> {
         format!("{}:{line}: {rule}: {key}: {message}\n  help: {help}", escape_line(name))
     };
     findings.iter().map(show).collect()
+}
+
+/// `unchanged` replaces the default of everything, so a slip of the pen there opens much.
+pub fn warn_of_idle_guards(plan: &Plan, root: &Path) {
+    let exists = |pattern: &PathPattern| {
+        root.join(pattern.fixed_prefix().as_path()).symlink_metadata().is_ok()
+    };
+    for command in &plan.shell.command {
+        if command
+            .unchanged
+            .as_ref()
+            .is_some_and(|list| !list.is_empty() && !list.iter().any(exists))
+        {
+            warning(&format!(
+                "`unchanged` of {} guards no file that exists\nhelp: check its spelling",
+                quoted(&command.run)
+            ));
+        }
+    }
 }
 
 /// The lines that differ, each with its number in its own text.

@@ -5,7 +5,8 @@
 use anstyle::{AnsiColor, Style};
 use pinion_gate::text::escape_block;
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{self, Write};
+use std::sync::OnceLock;
 
 pub const BOLD: Style = Style::new().bold();
 pub const RED: Style = AnsiColor::Red.on_default();
@@ -13,7 +14,22 @@ pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 
 /// A line on standard output.
 pub fn out(line: impl Display) {
-    let _ = writeln!(anstream::stdout().lock(), "{line}");
+    was_written(writeln!(anstream::stdout().lock(), "{line}"));
+}
+
+/// Why standard output lacks something, unless its reader has only left.
+static LOST: OnceLock<io::Error> = OnceLock::new();
+
+pub fn was_written(result: io::Result<()>) -> bool {
+    let Err(error) = result else { return true };
+    if error.kind() != io::ErrorKind::BrokenPipe {
+        let _ = LOST.set(error);
+    }
+    false
+}
+
+pub fn lost_output() -> Option<&'static io::Error> {
+    LOST.get()
 }
 
 /// A line of Pinion's own on standard error.
@@ -28,12 +44,8 @@ pub fn json(value: &impl serde::Serialize) {
 
 /// Like [`json`], and says whether anyone is still reading.
 pub fn try_json(value: &impl serde::Serialize) -> bool {
-    let line = serde_json::to_string(value).map(|text| {
-        escape_json(&text).into_owned()
-            + "
-"
-    });
-    line.is_ok_and(|line| std::io::stdout().lock().write_all(line.as_bytes()).is_ok())
+    let line = serde_json::to_string(value).map(|text| escape_json(&text).into_owned() + "\n");
+    line.is_ok_and(|line| was_written(io::stdout().lock().write_all(line.as_bytes())))
 }
 
 /// JSON leaves C1 controls and direction marks raw, and a terminal would obey them.

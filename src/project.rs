@@ -134,6 +134,11 @@ fn below(root: &Path, path: &Path) -> Option<ProjectPath> {
     ProjectPath::new(path.strip_prefix(root).ok()?.as_os_str().as_bytes())
 }
 
+/// For a command that needs no project, but should not find one half applied.
+pub fn recover_if_in_a_project() {
+    let _ = Project::find(&PlanArgs::default());
+}
+
 /// A private folder for a command that has no project: `named`, or else the state folder.
 pub fn own_folder(named: Option<&Path>) -> Result<PathBuf, Failure> {
     let here = std::env::current_dir()?;

@@ -225,6 +225,37 @@ fn a_secret_is_masked_everywhere_and_a_change_that_holds_it_is_held() {
 }
 
 #[test]
+fn a_diff_shows_no_secret_that_the_project_had_or_that_names_a_file() {
+    let (world, token) = (World::new(), format!("ghp_{}", "aB3d".repeat(9)));
+    let network = "[network]\nproxy = 'http://me:DecoyPassword@proxy.example.com:3128'";
+    world
+        .write(".env.test", "API_KEY=DecoyValue123\n")
+        .write("old", format!("DecoyValue123\n{token}\n"));
+    world.plan(&format!(
+        "{network}\n[files]\nwrite = ['.']\nreveal = ['.env.test']\n[shell]\nunlisted = 'contain'"
+    ));
+    let line =
+        "grep proxy pinion.toml; echo more | tee -a old .env.test; ln -s $(head -1 old) link";
+    let ran = world.pinion(&["run", "--job", "j", "--", line]).ok().says("me:[masked]@");
+    let diff = world.pinion(&["diff"]).ok().says("+more").stdout;
+    assert!(!(diff + &ran.stdout).contains("Decoy"));
+    assert!(!world.pinion(&["log", "--html", "-"]).ok().stdout.contains(&token));
+    assert!(!world.pinion(&["diff", "--patch"]).ok().stdout.contains("API_KEY"));
+    world.pinion(&["run", "--", "touch $(head -1 old)"]).ok();
+    world.pinion(&["diff", "--check"]).exits(1);
+}
+
+#[test]
+fn a_guard_on_paths_that_do_not_exist_is_pointed_out() {
+    let world = World::new();
+    world.plan(
+        "[[shell.command]]\nrun = 'sh scripts/a'\nsecrets = ['TOKEN']\nunchanged = ['script']",
+    );
+    world.pinion(&["check"]).says("guards no file");
+    assert!(!world.write("script/a", "").pinion(&["check"]).stderr.contains("guards no file"));
+}
+
+#[test]
 fn a_missing_secret_is_an_error_and_nothing_runs() {
     let site = site();
     let world = site.plan(&format!("{OPEN}{}", command("touch ran", WITH_SECRET)));

@@ -117,10 +117,17 @@ fn the_persons_change_of_a_folders_mode_is_not_the_jobs() {
 #[test]
 fn output_that_cannot_be_written_is_a_failure() {
     let world = repository();
-    let full = fs::File::create("/dev/full").unwrap();
-    let ran = world.command(&["run", "--", "seq 10"]).stdout(full).output().unwrap();
-    assert_eq!(ran.status.code(), Some(125));
-    assert!(String::from_utf8_lossy(&ran.stderr).contains("No space left"));
+    for (line, code) in [
+        ("run -- pwd", 125),
+        ("diff --json", 2),
+        ("log --html -", 2),
+        ("schema", 2),
+        ("completions bash", 2),
+    ] {
+        let full = fs::File::create("/dev/full").unwrap();
+        let args: Vec<_> = line.split(' ').collect();
+        Ran::of(world.command(&args).stdout(full)).exits(code).says("No space left");
+    }
 }
 
 #[test]

@@ -122,7 +122,9 @@ fn brief(text: &str) -> String {
 /// Needs no pin: this is how a person reads a plan before giving one.
 fn lint(project: &Project, args: &Args) -> Outcome {
     let source = project.source(&args.plan)?;
-    let findings = plan::lint(&project::parse(&source.name, &source.text)?, &source.text);
+    let parsed = project::parse(&source.name, &source.text)?;
+    let findings = plan::lint(&parsed, &source.text);
+    plan_report::warn_of_idle_guards(&parsed, &project.root);
     let pinned = project.pinned().is_ok_and(|pin| pin.as_ref() == Some(&source.text));
     if args.json {
         print::json(&json!({ "plan": source.name, "pinned": pinned, "findings": findings }));

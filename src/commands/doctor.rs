@@ -3,7 +3,7 @@
 use crate::failure::{NO, Outcome, YES};
 use crate::jobs::Sandbox;
 use crate::print::{self, BOLD, RED, paint};
-use crate::project::own_folder;
+use crate::project::{own_folder, recover_if_in_a_project};
 use pinion_gate::text::{escape_block, escape_line};
 use pinion_job::Level;
 use pinion_job::cells::doctor::{self, Check, Cure};
@@ -21,6 +21,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Outcome {
+    recover_if_in_a_project();
     let report = doctor::examine(&own_folder(None)?)?;
     let level = Level::from(args.sandbox);
     let ok = report.levels.contains(&level);

@@ -101,16 +101,22 @@ fn html(project: &Project, record: &Record, file: &Path) -> Outcome {
 }
 
 fn verify(record: &Record, json: bool) -> Outcome {
-    let (job, mut verdict, mut signatures) = (record.name(), log::verify(record.dir())?, 0);
+    let (job, mut verdict, mut signatures, mut masked) =
+        (record.name(), log::verify(record.dir())?, 0, 0);
     if verdict.is_ok() && record.is_remote() {
         match pinion_remote::verify_log(record)? {
-            Ok(count) => signatures = count,
+            Ok(found) => (signatures, masked) = (found.valid, found.masked),
             Err(flaw) => verdict = Err(flaw),
         }
     }
+    if masked > 0 {
+        print::warning(&format!(
+            "calls with masked text, which cannot be compared with what was signed: {masked}"
+        ));
+    }
     match &verdict {
         Ok(lines) if json => print::json(
-            &json!({ "job": job, "ok": true, "lines": lines, "signatures": signatures }),
+            &json!({ "job": job, "ok": true, "lines": lines, "signatures": signatures, "masked": masked }),
         ),
         Err(flaw) if json => print::json(
             &json!({ "job": job, "ok": false, "line": flaw.line, "message": flaw.what }),

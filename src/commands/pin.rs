@@ -23,6 +23,7 @@ pub fn run(args: Args) -> Outcome {
     let source = project.source(&PlanArgs::default())?;
     let plan = project::parse(&source.name, &source.text)?;
     let findings = lint(&plan, &source.text);
+    plan_report::warn_of_idle_guards(&plan, &project.root);
     // A pin that cannot be read is about to be replaced.
     let last = project.pinned().unwrap_or_default();
     let changed = last.as_ref() != Some(&source.text);

@@ -91,6 +91,7 @@ struct Trees {
 }
 
 fn on_disk(args: &Args) -> Result<Trees, Failure> {
+    crate::project::recover_if_in_a_project();
     let typed = args.path.as_deref().unwrap_or(Path::new("."));
     let real = typed.canonicalize().map_err(|error| {
         Failure::new(format!(

@@ -73,6 +73,11 @@ pub fn offline(plan: &Plan, events: &[Value], output: &str) -> Option<String> {
     });
     let name = named.map_or("HOST".into(), |host| host.to_string());
     let call = events.iter().find(|event| event["event"] == "call")?;
+    let has_hosts =
+        |it: &pinion_gate::plan::ShellCommand| !it.hosts.is_empty() && is_the_rule(it, call);
+    if call["verdict"] == "dry-run" || plan.shell.command.iter().any(has_hosts) {
+        return None;
+    }
     Some(format!("the command had no network; if it should, {}", remedy(plan, call, &[name])))
 }
 

@@ -214,6 +214,21 @@ fn the_agents_done_when_runs_on_the_runner() {
 }
 
 #[test]
+fn secrets_are_masked_and_held_as_locally_and_the_log_still_verifies() {
+    let runner = Runner::start(&[]);
+    let world = runner.project(&format!("{OPEN}\nfiles.reveal = ['.env.test']"));
+    world.write(".env.test", "API_KEY=DecoyValue123\n").write("notes", "DecoyValue123\n");
+    let run = |line: &str| {
+        Ran::of(&mut client(&world, &["run", "--remote", "--job", "j", "--", line])).ok()
+    };
+    assert_eq!(run("cat notes; cp notes copy").stdout, "[masked]\n");
+    run(&format!("echo ghp_{}", "aB3d".repeat(9)));
+    world.pinion(&["diff", "--check"]).exits(1).says("holds a secret");
+    assert_eq!(world.pinion(&["log", "--verify", "--json"]).ok().json()["masked"], 2);
+    assert!(!world.pinion(&["log", "--json"]).stdout.contains("DecoyValue123"));
+}
+
+#[test]
 fn a_file_that_holds_the_runners_path_is_named() {
     let runner = Runner::start(&[]);
     let world = runner.project(&format!("{OPEN}\nshell.allow = ['pwd > where']"));

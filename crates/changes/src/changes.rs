@@ -27,6 +27,7 @@ pub struct Changes {
     pub(crate) found: Found,
     /// Paths whose content in the project was hidden from the job, and is not to be shown.
     pub(crate) hidden: BTreeSet<ProjectPath>,
+    pub(crate) detector: Detector,
     /// The path from the repository's top to the root.
     pub(crate) lead: ProjectPath,
     /// Whether the job seems to hold commits, which never land.
@@ -58,7 +59,17 @@ impl Changes {
         let hidden = hidden.cloned().collect();
         let (lead, committed) =
             (workspace.lead().cloned().unwrap_or_default(), workspace.has_committed());
-        Ok(Self { gate: gate.clone(), job_dir, project, job, found, hidden, lead, committed })
+        Ok(Self {
+            gate: gate.clone(),
+            job_dir,
+            project,
+            job,
+            found,
+            hidden,
+            detector: detector.clone(),
+            lead,
+            committed,
+        })
     }
 
     /// For a job that keeps no view, because it wrote nothing.
@@ -66,8 +77,18 @@ impl Changes {
         let open = || Tree::open(gate.root(), Locked::Leave);
         let (gate, job_dir) = (gate.clone(), job_dir.into());
         let (found, hidden) = Default::default();
-        let (lead, committed) = Default::default();
-        Ok(Self { gate, job_dir, project: open()?, job: open()?, found, hidden, lead, committed })
+        let (detector, lead, committed) = Default::default();
+        Ok(Self {
+            gate,
+            job_dir,
+            project: open()?,
+            job: open()?,
+            found,
+            hidden,
+            detector,
+            lead,
+            committed,
+        })
     }
 
     /// One entry a file or link, sorted by path. A scratch folder is one entry.

@@ -80,7 +80,8 @@ impl Sides<'_> {
             }
             _ => false,
         };
-        Ok(Compared { delta, secret })
+        let named = delta.old.is_none() && detector.found_in(path.name());
+        Ok(Compared { delta, secret: secret || named })
     }
 }
 

@@ -10,6 +10,7 @@ use crate::tree::Tree;
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use pinion_gate::ProjectPath;
+use pinion_gate::hidden::{Entry, Secrecy, secrecy};
 use sha2::Digest;
 use std::io::{self, Read, Write};
 
@@ -35,7 +36,9 @@ impl Changes {
             let (old, new) =
                 (delta.old.as_ref().filter(tracked), delta.new.as_ref().filter(tracked));
             let is_link = |node| matches!(node, &Node::Link { .. });
-            let secret = self.change(path).is_some_and(|change| change.why == SECRET);
+            let revealed = secrecy(&self.gate.plan().files, path, Entry::File) == Secrecy::Revealed;
+            let secret = self.change(path).is_some_and(|change| change.why == SECRET)
+                || revealed && old.is_some();
             let unread = matches!(old, Some(Node::File { hash: None, .. }));
             match (old, new) {
                 (Some(_), _) if unread || self.hidden.contains(path) => {

@@ -69,7 +69,7 @@ impl Changes {
                 (_, Some(new)) if self.hidden.contains(path) && holds_credentials(&new) => {
                     Shown::Secret
                 }
-                (Some(old), Some(new)) => Shown::Hunks(hunks(&old, &new)),
+                (Some(old), Some(new)) => Shown::Hunks(self.masked_hunks(&old, &new)),
                 _ => Shown::Sizes(size(old_file), size(new_file)),
             }
         };
@@ -79,10 +79,24 @@ impl Changes {
             _ => None,
         };
         let link = |node: Option<&Node>| match node {
-            Some(Node::Link { target }) => Some(target.clone()),
+            Some(Node::Link { target }) => {
+                Some(self.detector.masker_for(target).mask(target).into())
+            }
             _ => None,
         };
         Ok(Some(Detail { modes: (mode(old), mode(new)), links: (link(old), link(new)), content }))
+    }
+
+    /// Only what the project had is masked, so a job cannot make its own lines unreadable.
+    fn masked_hunks(&self, old: &[u8], new: &[u8]) -> Vec<Hunk> {
+        let mut hunks = hunks(old, new);
+        if self.detector.found_in(old) {
+            let masker = self.detector.masker_for(old);
+            for line in hunks.iter_mut().flat_map(|hunk| &mut hunk.lines) {
+                line.text = masker.mask(&line.text).into();
+            }
+        }
+        hunks
     }
 }
 

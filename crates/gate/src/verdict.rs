@@ -69,7 +69,7 @@ impl Reason {
                 "The plan allows no tool of this name. Pinion's own are in lower case."
             }
             Self::BadCall => {
-                "This is not a valid call: it is not one JSON object, or an argument is missing, unknown, empty or of the wrong type. Names are in lower case."
+                "This is not a valid call: it is too long or not one JSON object, or an argument is missing, unknown, empty or of the wrong type. Names are in lower case."
             }
         }
     }

@@ -5,9 +5,11 @@ use crate::door::{Done, Door};
 use crate::error::{Context, Error};
 use crate::log::Log;
 use crate::record::wait_a_moment;
+use crate::supervisor::Secrets;
 use crate::{Answer, Attachment, JobLock, Proposal, Record, Session, Status, locked};
 use pinion_gate::{Gate, Permit};
 use pinion_sandbox::Channel;
+use pinion_view::Workspace;
 use serde_json::json;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
@@ -29,7 +31,8 @@ pub trait Away: Send + Sync + 'static {
 pub struct Desk {
     record: Record,
     gate: Mutex<Arc<Gate>>,
-    log: Log,
+    log: Arc<Log>,
+    secrets: Secrets,
     host: String,
     started: Instant,
     ran_before: Duration,
@@ -99,7 +102,7 @@ impl Desk {
                 record.name()
             )));
         }
-        let (gate, log) = (record.gate()?, record.log()?);
+        let (gate, log) = (record.gate()?, Arc::new(record.log()?));
         let head = log.head()?;
         if head.calls > 0 && !record.is_remote() {
             return Err(record.ran_locally());
@@ -107,6 +110,7 @@ impl Desk {
         record.verify_start(&gate, &lock)?;
         std::fs::write(record.dir().join(REMOTE), "").context("mark the job as remote")?;
         Ok(Self {
+            secrets: Secrets::new(&record, &gate, &log),
             record,
             gate: Mutex::new(Arc::new(gate)),
             log,
@@ -117,6 +121,11 @@ impl Desk {
             guests: (Mutex::new(Some(0)), Condvar::new()),
             lock: Mutex::new(Some(lock)),
         })
+    }
+
+    /// Revealed files stay here, but other files can hold their values.
+    pub fn learn_revealed(&self, workspace: &Workspace) -> Result<(), Error> {
+        self.secrets.learn_revealed(workspace)
     }
 
     pub fn record(&self) -> &Record {
@@ -170,6 +179,10 @@ impl Desk {
                 answer =
                     Answer { exit_code: None, ..answer }.failed(Status::Error, "killed", message);
             }
+            let masker = self.secrets.masker();
+            let texts =
+                [&mut answer.text, &mut answer.stdout, &mut answer.stderr, &mut answer.message];
+            texts.into_iter().flatten().for_each(|text| *text = masker.mask_str(text).into());
             let theirs =
                 (answer.status == Status::Blocked).then(|| "the runner's gate or ceiling".into());
             Done { answer, rule: permit.err().map(|refusal| refusal.rule().to_owned()).or(theirs) }

@@ -1,11 +1,12 @@
 //! The signatures in a job's log, and checking them offline.
 
-use crate::PublicKey;
 use crate::client::Places;
 use crate::envelope::{Asked, Envelope};
 use crate::reply::{self, Verified};
 use crate::wire::Submit;
+use crate::{Fault, PublicKey};
 use pinion_gate::Call;
+use pinion_gate::secrets::MASK;
 use pinion_job::log::{self, Flaw, MAX_TEXT};
 use pinion_job::{Answer, Error, Record, sha256};
 use serde_json::{Value, json};
@@ -52,19 +53,26 @@ pub(crate) fn localise(mut answer: Answer, places: &Places) -> Answer {
     answer
 }
 
-/// The number of signatures in the log of a remote job, or the first line that they do not bear out.
-pub fn verify_log(record: &Record) -> Result<Result<u64, Flaw>, Error> {
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Signatures {
+    pub valid: u64,
+    /// Of those, the ones whose text the log masked, so that it cannot be compared.
+    pub masked: u64,
+}
+
+/// The signatures in the log of a remote job, or the first line that they do not bear out.
+pub fn verify_log(record: &Record) -> Result<Result<Signatures, Flaw>, Error> {
     let gate = record.gate()?;
     let key = gate.plan().remote.as_ref().and_then(|remote| PublicKey::parse(&remote.key));
     let key = key.ok_or_else(|| Error::new("the job's plan has no valid remote.key"))?;
-    let (calls, answers, nonces) = Default::default();
-    let mut audit = Audit { record, key, session: None, calls, answers, nonces };
+    let (calls, answers, nonces, masked) = Default::default();
+    let mut audit = Audit { record, key, session: None, calls, answers, nonces, masked };
     for (entry, line) in log::entries(record.dir())?.zip(1..) {
         if let Err(what) = audit.take(entry?) {
             return Ok(Err(Flaw { line, what }));
         }
     }
-    Ok(Ok(audit.nonces.len() as u64))
+    Ok(Ok(Signatures { valid: audit.nonces.len() as u64, masked: audit.masked.len() as u64 }))
 }
 
 struct Audit<'a> {
@@ -76,6 +84,8 @@ struct Audit<'a> {
     /// Signed, and waiting for their `result` event.
     answers: HashMap<u64, Answer>,
     nonces: HashSet<String>,
+    /// The numbers of calls.
+    masked: HashSet<u64>,
 }
 
 impl Audit<'_> {
@@ -98,7 +108,8 @@ impl Audit<'_> {
                 self.calls.remove(&number);
                 let signed = self.answers.remove(&number);
                 // Pinion itself reports failures, but only a runner can report a success.
-                if entry["status"] == "ok" || !entry["exit_code"].is_null() {
+                let succeeded = entry["status"] == "ok" || !entry["exit_code"].is_null();
+                if succeeded && !self.masked.contains(&number) {
                     let signed = signed.ok_or("the result has no signature")?;
                     let logged: Answer = serde_json::from_value(entry).unwrap_or_default();
                     let same = agrees(&json!(logged), &json!(Answer { call: number, ..signed }));
@@ -117,17 +128,24 @@ impl Audit<'_> {
             serde_json::from_value(entry["envelope"].clone()).map_err(damaged)?;
         let asked: Asked = serde_json::from_value(entry["asked"].clone()).map_err(damaged)?;
         let (output, changes) = (joined(&entry["output"]), entry["changes"].as_str());
-        if let Err(fault) = envelope.verify(&self.key, &asked, &output, changes.unwrap_or_default())
-        {
-            return Err(fault.to_string().lines().next().unwrap_or_default().into());
-        }
+        let verdict = envelope.verify(&self.key, &asked, &output, changes.unwrap_or_default());
+        let masked = match verdict {
+            Ok(_) => false,
+            Err(Fault::Altered) if output.contains(MASK) => true,
+            Err(fault) => return Err(fault.to_string().lines().next().unwrap_or_default().into()),
+        };
         require(asked.job == *job && asked.plan == *plan, "it was signed for another job or plan")?;
         require(self.nonces.insert(asked.nonce), "the signature was used before")?;
         if asked.step != "call" {
             return Ok(());
         }
         let body = joined(&entry["request"]);
-        require(sha256(body.as_bytes()) == asked.request, "the request is not the signed one")?;
+        let is_whole = sha256(body.as_bytes()) == asked.request;
+        require(is_whole || body.contains(MASK), "the request is not the signed one")?;
+        if masked || !is_whole {
+            self.masked.insert(number);
+            return Ok(());
+        }
         let sent = serde_json::from_str::<Submit>(&body).map_err(damaged)?.call;
         let logged =
             self.calls.get(&number).and_then(|it| serde_json::from_value::<Call>(it.clone()).ok());

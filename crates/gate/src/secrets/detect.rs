@@ -1,7 +1,7 @@
 //! Noticing a secret in a file, in a process that was never given the value.
 
 use super::forms::{Form, forms, url_alphabet};
-use super::{Sieve, shapes};
+use super::{Masker, Sieve, shapes};
 use crate::plan::Version;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -92,9 +92,25 @@ impl Detector {
             || (!known.is_empty() && !known.is_subset(&self.known_in(old)))
     }
 
+    /// Masks the secrets that `content` holds, in any one line of it.
+    #[doc(hidden)]
+    pub fn masker_for(&self, content: &[u8]) -> Masker {
+        let mut values = Vec::new();
+        self.each_known(content, |_, value| values.push(value.to_vec()));
+        let shaped = Masker::new([]).spans(content).into_iter();
+        let lines = shaped.flat_map(|span| content[span].split(|&byte| byte == b'\n'));
+        values.extend(lines.filter(|line| line.trim_ascii().len() >= ANCHOR).map(<[u8]>::to_vec));
+        Masker::new(values)
+    }
+
     fn known_in(&self, content: &[u8]) -> BTreeSet<&Print> {
         let mut found = BTreeSet::new();
-        let Some(tags) = &self.tags else { return found };
+        self.each_known(content, |print, _| _ = found.insert(print));
+        found
+    }
+
+    fn each_known<'a>(&'a self, content: &[u8], mut found: impl FnMut(&'a Print, &[u8])) {
+        let Some(tags) = &self.tags else { return };
         // The second pass finds base64 that was wrapped into lines.
         let joined: Vec<u8> = content.iter().copied().filter(|b| !b"\r\n".contains(b)).collect();
         for data in [content, &joined] {
@@ -103,13 +119,12 @@ impl Detector {
                 let from = self.prints.partition_point(|print| print.tag < tag);
                 for print in self.prints[from..].iter().take_while(|print| print.tag == tag) {
                     let bytes = data[at..].get(..print.length);
-                    if bytes.is_some_and(|bytes| hash(&print.salt, bytes) == print.hash) {
-                        found.insert(print);
+                    if let Some(bytes) = bytes.filter(|it| hash(&print.salt, it) == print.hash) {
+                        found(print, bytes);
                     }
                 }
             }
         }
-        found
     }
 }
 

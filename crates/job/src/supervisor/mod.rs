@@ -12,7 +12,7 @@ mod work;
 
 pub use work::Work;
 
-pub(crate) use secrets::revealed_values;
+pub(crate) use secrets::{Secrets, revealed_values};
 
 use crate::cells::{self};
 use crate::error::Error;
@@ -23,7 +23,6 @@ use pinion_gate::secrets::Masker;
 use pinion_net::Route;
 use pinion_sandbox::{Cell, Starting};
 use pinion_view::Layout;
-use secrets::Secrets;
 use serde_json::json;
 use std::sync::{Arc, Mutex, RwLock, Weak};
 
@@ -72,6 +71,7 @@ impl Supervisor {
         let log = Arc::new(record.log()?);
         let route = Route::new(&gate.plan().network, &record.site().home)?;
         let secrets = Arc::new(Secrets::new(&record, &gate, &log));
+        secrets.learn(Vec::from_iter(proxy_password(&gate)))?;
         let work = Work::start(&record, &gate, lock, starting, Arc::clone(&secrets))?;
         let supervisor = Arc::new(Self {
             limits: limits::Watch::new(&record, &log, &work)?,
@@ -203,6 +203,13 @@ impl Supervisor {
             None => {}
         }
     }
+}
+
+/// Commands can read the plan's file. A short password would mask ordinary words.
+fn proxy_password(gate: &Gate) -> Option<Vec<u8>> {
+    let (_, rest) = gate.plan().network.proxy.as_ref()?.split_once("://")?;
+    let (_, password) = rest.rsplit_once('@')?.0.split_once(':')?;
+    (password.len() >= 6).then(|| password.into())
 }
 
 /// Whether a job that changed nothing keeps what commands put in its home and `/tmp`.

@@ -18,7 +18,7 @@ const MAX_REVEALED_BYTES: u64 = 1 << 20;
 /// A file that changed this lately can change again and keep its stamp.
 const UNSURE_SECONDS: u64 = 1;
 
-pub(super) struct Secrets {
+pub(crate) struct Secrets {
     record: Record,
     log: Arc<Log>,
     known: Mutex<(BTreeSet<Vec<u8>>, Masker)>,

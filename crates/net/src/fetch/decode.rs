@@ -18,6 +18,11 @@ pub(super) fn page(content_type: &str, bytes: &[u8], truncated: bool) -> Result<
     let is_html = matches!(kind, "text/html" | "application/xhtml+xml")
         || (kind.is_empty() && (start.starts_with("<!doctype html") || start.starts_with("<html")));
 
+    let uncommented = |(at, part): (usize, &str)| match at {
+        0 => part.to_owned(),
+        _ => part.split_once("-->").unwrap_or_default().1.to_owned(),
+    };
+    let start: String = start.split("<!--").enumerate().map(uncommented).collect();
     let in_tags = |opening: &str, key: &str| {
         let mut tags = start.split(opening).skip(1).filter_map(|tag| tag.split('>').next());
         // A page whose tags could be read as ASCII is not UTF-16, whatever they say.
@@ -79,6 +84,7 @@ mod tests {
     fn the_declared_character_set_is_used() {
         assert_eq!(text("text/plain; Charset=\"KOI8-R\"", b"\xc4\xc1"), "да");
         assert_eq!(text("text/html", b"<meta charset=shift_jis><p>\x93\xfa\x96\x7b"), "日本\n");
+        assert_eq!(text("text/html", "<!-- <meta charset=koi8-r> -->да".as_bytes()), "да\n");
         let equiv = b"<meta http-equiv=Content-Type content='text/html; charset=latin2'>\xb1";
         assert_eq!(text("text/html", equiv), "ą\n");
         assert_eq!(text("text/plain; charset=latin1", b"\xff\xfeh\0i\0"), "hi");

@@ -22,7 +22,9 @@ struct Writer {
     lists: Vec<Option<usize>>,
     /// The open link's target, and whether its text has begun.
     link: Option<(String, bool)>,
+    /// How many cells of the row have begun, and how many of them show in the text.
     cells: usize,
+    shown_cells: usize,
 }
 
 pub(super) fn to_text(html: &str) -> String {
@@ -88,14 +90,9 @@ impl Writer {
                     _ => self.marker += "- ",
                 }
             }
-            b"tr" => self.cells = 0,
-            b"td" | b"th" => {
-                if self.cells > 0 {
-                    self.breaks = 0;
-                    self.text(" | ");
-                }
-                self.cells += 1;
-            }
+            b"tr" => (self.cells, self.shown_cells) = (0, 0),
+            b"td" | b"th" => self.cells += 1,
+            b"sup" => self.word("^"),
             b"pre" => {
                 if self.pre == 0 {
                     self.word("```\n");
@@ -126,6 +123,7 @@ impl Writer {
             }
             b"code" if self.pre == 0 => self.out.push('`'),
             b"a" => self.end_link(),
+            b"tr" | b"table" => (self.cells, self.shown_cells) = (0, 0),
             _ => {}
         }
         self.breaks = self.breaks.max(breaks(name));
@@ -151,6 +149,12 @@ impl Writer {
     }
 
     fn word(&mut self, word: &str) {
+        // A cell's first word goes on its row's line, after a bar for each cell before it.
+        let (shown, cells) = (std::mem::replace(&mut self.shown_cells, self.cells), self.cells);
+        if shown > 0 && shown < cells {
+            (self.breaks, self.space) = (0, true);
+        }
+        self.marker.insert_str(0, &"| ".repeat(cells.saturating_sub(shown.max(1))));
         if self.out.is_empty() {
             // Nothing is owed at the start.
         } else if self.breaks > 0 {
@@ -183,6 +187,13 @@ mod tests {
         let text = "T\n\n## Fish & chips\n\nOne two, [see `f`](/more).\n1. a\n  - b\n2. c\n\n\
             ```\nif x:\n    y < 1\n```\n\nk | v\n1 | 2\n";
         assert_eq!(to_text(html), text);
+    }
+
+    #[test]
+    fn rows_keep_their_columns_and_powers_their_meaning() {
+        let table =
+            "<table><tr><td>a<td>1<tr><td><td>2<tr><td><p>b</p><td><p>2<sup>10</sup></table>c";
+        assert_eq!(to_text(table), "a | 1\n| 2\n\nb | 2^10\n\nc\n");
     }
 
     #[test]

@@ -117,7 +117,7 @@ pub fn fetch(route: &Route, url: &Url, host: &Host, limits: &Limits) -> Result<P
     let header = |name| {
         head.headers.get(name).map(|v| String::from_utf8_lossy(v.as_bytes())).unwrap_or_default()
     };
-    if head.status.is_redirection() {
+    if head.status.is_redirection() && head.status != 304 {
         let location = escape_line(&header("location").chars().take(500).collect::<String>());
         return Err(FetchError::Redirect { status: head.status.as_u16(), location });
     }

@@ -3,7 +3,7 @@
 use super::link::Link;
 use crate::Fault;
 use crate::tree::{self, Base, Change, Layer, Removal};
-use crate::wire::{Download, PIECE_BYTES, to_json};
+use crate::wire::{Download, Node, PIECE_BYTES, to_json};
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::Entry;
 use pinion_view::Workspace;
@@ -39,7 +39,7 @@ impl Mirror {
         }
     }
 
-    /// The small files among `changes` that could land, and have `text` in them.
+    /// The links and small files among `changes` that could land, and have `text` in them.
     pub fn holding<'a>(
         &'a self,
         changes: &'a [Change],
@@ -53,7 +53,10 @@ impl Mirror {
         };
         let small =
             tree::files(changes).filter(|(_, size, _)| *size <= 1 << 20).map(|(path, ..)| path);
-        small.filter(|path| !self.workspace.is_ignored(path, Entry::File)).filter(holds)
+        let leads_there = move |(_, node): &&Change| matches!(node, Node::Link { target } if target.contains(text));
+        let files =
+            small.filter(|path| !self.workspace.is_ignored(path, Entry::File)).filter(holds);
+        files.chain(changes.iter().filter(leads_there).map(|(path, _)| path))
     }
 
     fn download(&self, link: &Link, total: u64) -> Result<File, Fault> {

@@ -34,6 +34,7 @@ pub(super) fn start(desk: &Desk, link: &mut Link) -> Result<Started, Fault> {
     // Only now, never between calls: the runner works on this moment's project, so what the
     // person saves later must conflict.
     workspace.before_call()?;
+    desk.learn_revealed(&workspace)?;
     let project = snapshot::take(&gate, &workspace, &site.home)?;
     let base: Base = project.iter().map(|(path, _)| path.clone()).collect();
     let changes = Scanner::default().look(Some(&workspace), &base, Depth::Whole, None)?;
