@@ -68,7 +68,10 @@ impl<'a> Facts<'a> {
             let generated = node.is(Kind::Call)
                 && self.effect(node) & effect::MODEL != 0
                 && request.url.mentions("image img video audio");
-            if generated || is_number(node) {
+            let looked_up = node.is(Kind::Call)
+                && node.callee().is_none()
+                && ends_in(node.name(), "info metadata");
+            if generated || looked_up || is_number(node) {
                 return Step::Stop;
             }
             if self.is_model_value(node) {
@@ -121,7 +124,10 @@ impl<'a> Facts<'a> {
             ];
             among_tools() || parsers.iter().any(|parser| self.unit.says(parser))
         };
+        // A search tool's own reader is given what the search found.
+        let searches = function.starts_with('_') && has_word(class, "search");
         handed
+            && !searches
             && spelled(value.label(), names)
             && if reads(function) || reads(class) || loads && (offered() || among_tools()) {
                 self.agentic || offered() && for_reading()

@@ -2,7 +2,7 @@
 
 use super::{Facts, effect};
 use crate::ir::{Kind, Node};
-use crate::words::{has_word, one_of};
+use crate::words::{ends_in, has_word, one_of};
 
 /// From this many model calls on, a cap no longer stops anything in practice.
 pub(crate) const HUGE: f64 = 500.0;
@@ -41,9 +41,8 @@ impl<'a> Loop<'a> {
             found.bounds.push(node.kid(0));
         }
         let tests = found.body().own().filter_map(|inner| match inner.kind() {
-            Kind::If if found.exits(inner) || found.decides_exit(inner) => {
-                Some(inner.kid(0)).filter(|test| found.is_bound(*test, 2))
-            }
+            Kind::If if found.exits(inner) || found.decides_exit(inner) => Some(inner.kid(0))
+                .filter(|test| found.is_bound(*test, 2) || found.is_capped_answer(*test)),
             Kind::Call if enforces(inner, 3) => Some(inner),
             _ => None,
         });
@@ -59,6 +58,25 @@ impl<'a> Loop<'a> {
             found.bounds = found.counted_retries();
         }
         Some(found)
+    }
+
+    /// Whether an exit reads the answer of a helper that gives up at a cap of its own.
+    fn is_capped_answer(&self, test: Node<'a>) -> bool {
+        let gives_up = |branch: Node| {
+            // Inside a loop or a handler it counts the helper's retries, and not these turns.
+            let mut around = branch.ancestors().take_while(|outer| !outer.is(Kind::Func));
+            around.all(|outer| !outer.is_loop() && !outer.is(Kind::Catch))
+                && branch.kid(1).kids().any(|last| last.is(Kind::Return))
+                && branch.kid(0).find(Kind::Binary).any(|order| {
+                    one_of(order.text(), "> >=")
+                        && has_word(order.kid(1).name(), "max*")
+                        && ends_in(order.kid(1).name(), "attempts turns steps iterations rounds")
+                })
+        };
+        let answers = test.find(Kind::Name).flat_map(Node::definitions);
+        let mut helpers =
+            answers.filter(|d| self.node.contains(d.site)).filter_map(|d| d.value.callee());
+        helpers.any(|helper| helper.find(Kind::If).any(gives_up))
     }
 
     /// The tests of a loop that only goes round by `if attempt < cap: continue`.
@@ -262,7 +280,12 @@ impl<'a> Loop<'a> {
                     && (one_of(test.name(), "indexOf includes") && test.mentions("buf*")
                         || test.name() == "exec" && test.parent().is(Kind::Assign))
         });
+        let supervised = self.node.find(Kind::Call).any(|call| {
+            has_word(call.name(), "hitl")
+                || has_word(call.name(), "human") && has_word(call.name(), "loop")
+        });
         waits
+            || supervised
             || splits
             || self.node.own().any(resumed)
             || self.node.kid(0).mentions("queue pending")

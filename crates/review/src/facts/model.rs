@@ -96,6 +96,11 @@ pub(super) fn effect_of(call: Node, agentic: bool) -> u8 {
             && !call.arg(0).exists()
             && call.kids().skip(1).all(|option| one_of(option.text(), "timeout block"))
         || starts_in(name, "get next") && has_word(owner, "pubsub subscriber subscription consumer")
+        || ends_in(name, "input question")
+            && is_worded(call.arg(0))
+            && !has_word(name, "tool validate parse add set log")
+            && !ends_in(owner, "model agent llm")
+        || ends_in(name, "input") && call.parent().is(Kind::Assign) && call.kid(0).mentions("console ui cli terminal")
         || ends_in(name, "menu") && has_word(name, "select choose prompt")
         || starts_in(name, "input") && has_word(name, "prompt")
         || has_word(name, "input")
@@ -118,6 +123,11 @@ pub(super) fn effect_of(call: Node, agentic: bool) -> u8 {
     } else {
         0
     }
+}
+
+/// Text that the program wrote, as a question to a person is.
+fn is_worded(value: Node) -> bool {
+    matches!(value.kind(), Kind::Str | Kind::Template)
 }
 
 const HOUSEKEEPING: &str = "count token* log* format* parse* build* save* print* add append update* set init* load* config* context info";

@@ -112,6 +112,10 @@ fn passes_hook(handler: Node<'_>) -> Option<Node<'_>> {
         return None;
     }
     let guarded = handler.parent().parent().kid(0);
+    // After the tool has run, a hook that only warns has nothing to let through.
+    if has_word(handler.function().text(), "post") && !guarded.all().any(denies) {
+        return None;
+    }
     let decides = guarded.all().any(denies) || guarded.mentions("stdin");
     let success = handler.kid(0).kids().find(|last| {
         let prints = one_of(last.name(), "print log write")

@@ -139,7 +139,9 @@ fn waiting_command<'a>(facts: &Facts<'a>, run: &Run<'a>) -> Option<Hit<'a>> {
                     && one_of(inner.arg(0).text(), "close exit")
                     && call.ancestors().any(|a| a.name() == "Promise")
         };
-        let waited = run.style == Style::Callback || scope.find(Kind::Call).any(waits);
+        let forgotten = call.parent().is(Kind::Block) && !call.arg(1).exists();
+        let waited =
+            run.style == Style::Callback && !forgotten || scope.find(Kind::Call).any(waits);
         if !waited
             || scope
                 .all()

@@ -85,6 +85,7 @@ fn prompt<'a>(facts: &Facts<'a>, content: Node<'a>) -> Option<Vec<Node<'a>>> {
         let name = node.label();
         let talk = facts.agentic
             && !facts.is_shell()
+            && !(name == "transcript" && has_word(&facts.unit.path, "audio speech video youtube"))
             && (ends_in(name, "messages conversation transcript trajectory")
                 || spelled(name, "history chathistory messagehistory conversationhistory"));
         match node.kind() {
