@@ -1,12 +1,13 @@
 //! A listener with a bounded number of connections, all of which end when it is dropped.
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use std::collections::HashMap;
 use std::io;
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// More wait in the listener's queue. Each takes two of a process's usual 1024 descriptors.
 const MAX_CONNECTIONS: usize = 128;
@@ -23,6 +24,8 @@ struct Shared {
 #[derive(Default)]
 struct State {
     stopped: bool,
+    /// A connection may have left the queue, and not be among the sockets yet.
+    accepting: bool,
     sockets: HashMap<u64, Vec<Arc<TcpStream>>>,
 }
 
@@ -53,6 +56,19 @@ impl Acceptor {
         }
         Self(shared)
     }
+
+    /// Gives the connections that were made so far some time to end by themselves.
+    pub(crate) fn linger(&self, patience: Duration) {
+        let is_busy = || {
+            let waiting = self.0.has_waiting(Some(&Timespec::default()));
+            let state = lock(&self.0.state);
+            !state.stopped && (waiting || state.accepting || !state.sockets.is_empty())
+        };
+        let started = Instant::now();
+        while is_busy() && started.elapsed() < patience {
+            thread::sleep(Duration::from_millis(1));
+        }
+    }
 }
 
 fn accept(shared: &Arc<Shared>, serve: &Arc<impl Fn(&TcpStream, &Slot) + Send + Sync + 'static>) {
@@ -61,6 +77,9 @@ fn accept(shared: &Arc<Shared>, serve: &Arc<impl Fn(&TcpStream, &Slot) + Send + 
         if shared.freed.wait_while(lock(&shared.state), full).is_ok_and(|state| state.stopped) {
             return;
         }
+        lock(&shared.state).accepting = false;
+        shared.has_waiting(None);
+        lock(&shared.state).accepting = true;
         match shared.listener.accept() {
             Ok((client, _)) => {
                 let (slot, serve) = (Slot { shared: Arc::clone(shared), id }, Arc::clone(serve));
@@ -77,6 +96,11 @@ fn accept(shared: &Arc<Shared>, serve: &Arc<impl Fn(&TcpStream, &Slot) + Send + 
 }
 
 impl Shared {
+    fn has_waiting(&self, patience: Option<&Timespec>) -> bool {
+        let wait = || poll(&mut [PollFd::new(&self.listener, PollFlags::IN)], patience);
+        rustix::io::retry_on_intr(wait) == Ok(1)
+    }
+
     fn stop(&self) {
         let mut state = lock(&self.state);
         state.stopped = true;

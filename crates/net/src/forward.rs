@@ -3,11 +3,19 @@
 use crate::acceptor::Acceptor;
 use std::io;
 use std::net::{TcpListener, TcpStream};
+use std::time::Duration;
 
 /// Joins each accepted connection to a new one. Dropping it closes the port and all of them.
 #[must_use = "forwarding stops when this is dropped"]
 pub struct Forward {
-    _acceptor: Acceptor,
+    acceptor: Acceptor,
+}
+
+impl Drop for Forward {
+    /// A command that sends and exits at once has still to be heard.
+    fn drop(&mut self) {
+        self.acceptor.linger(Duration::from_millis(500));
+    }
 }
 
 impl Forward {
@@ -23,6 +31,6 @@ impl Forward {
                 crate::pump::join(client, &server, None);
             }
         });
-        Self { _acceptor: acceptor }
+        Self { acceptor }
     }
 }
