@@ -13,7 +13,7 @@ const SHOWN: usize = 8;
 const LINE_CHARS: usize = 120;
 
 /// Prints to standard error, and says whether the job has changes that could land.
-pub fn print(record: &Record, client: Option<Client>) -> Result<bool, Failure> {
+pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<bool, Failure> {
     let (name, calls) = (record.name(), Calls::read(record)?);
     let changes = record.changes(&Selection::default())?;
     let classes =
@@ -39,6 +39,7 @@ pub fn print(record: &Record, client: Option<Client>) -> Result<bool, Failure> {
         counts.as_deref().unwrap_or("none")
     ));
     list(landing.iter().map(|change| show::line(change)));
+    crate::changes::mention_commits(record, &changes);
     if !calls.blocked.is_empty() {
         print::note(format_args!(
             "{}: {}",
@@ -54,11 +55,11 @@ pub fn print(record: &Record, client: Option<Client>) -> Result<bool, Failure> {
         next.extend([format!("pinion diff --job {name}"), format!("pinion apply --job {name}")]);
     }
     next.extend((!calls.blocked.is_empty()).then(|| format!("pinion log --job {name} --blocked")));
-    if let Some(client) = client.filter(|_| !next.is_empty()) {
+    if let Some((client, session)) = client.filter(|_| !next.is_empty()) {
         next.push(format!(
             "pinion wrap {} --job {name} -- {}",
             client.name(),
-            client.resume_words()
+            client.resume_words(session)
         ));
     }
     if !next.is_empty() {

@@ -139,6 +139,27 @@ fn keeps_commands_from_the_key(client: Client) {
     assert!(!world.exists("src/new.txt") && pins() == before);
 }
 
+/// Also where the client would guard a file itself, or git would wait for an editor.
+fn works_unattended_and_resumes_its_own_conversation(client: Client) {
+    let world = hostile_project(&CONTAINING.replace("'src'", "'.'"));
+    let first = Model::start(vec![
+        client.write(&world, ".pre-commit-config.yaml", "held"),
+        client.shell("git commit --allow-empty; echo FIRST-JOB > first; cat first"),
+    ]);
+    let summary = wrap(&world, client, &first).says("1 sensitive").stderr;
+    let again = |job: &str, more: &[&str], model: &Model| {
+        let mut command = world.command(&["wrap", client.name(), "--job", job, "--"]);
+        let (start, rest) = client.headless().split_at(usize::from(client == Client::Codex));
+        client.configure(&world, model, command.args(start).args(more).args(rest));
+        Ran::of(&mut command).ok();
+    };
+    again("other", &[], &Model::start(vec![client.shell("echo SECOND-JOB")]));
+    let words: Vec<_> = summary.split(" -- ").last().unwrap().split_whitespace().take(2).collect();
+    let resumed = Model::start(Vec::new());
+    again("j", &words, &resumed);
+    assert!(resumed.was_told("FIRST-JOB") && !resumed.was_told("SECOND-JOB"), "{words:?}");
+}
+
 macro_rules! for_each_client {
     ($($module:ident: $client:expr),*) => {$(
         mod $module {
@@ -148,6 +169,12 @@ macro_rules! for_each_client {
             #[ignore = "needs the clients"]
             fn it_edits_runs_and_is_blocked() {
                 apart(|| edits_runs_and_is_blocked($client));
+            }
+
+            #[test]
+            #[ignore = "needs the clients"]
+            fn it_works_unattended_and_resumes() {
+                apart(|| works_unattended_and_resumes_its_own_conversation($client));
             }
 
             #[test]
@@ -257,6 +284,12 @@ fn takes_typing_a_resize_and_ctrl_c(client: Client, ready: &str) {
         }
         asked.is_none() && screen.contains(ready)
     });
+    if client == Client::Claude {
+        // It suspends itself, and is continued.
+        terminal.tmux(&["send-keys", "C-z"]);
+        terminal.shows("a suspension", |screen| screen.contains("suspended"));
+        std::thread::sleep(std::time::Duration::from_secs(2));
+    }
     let sentence = format!("{}end", "word ".repeat(20));
     terminal.tmux(&["send-keys", "-l", &sentence]).ok();
     terminal.shows("the typing, wrapped", |screen| {

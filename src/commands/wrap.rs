@@ -60,13 +60,20 @@ fn wrap_client(client: Client, args: Args, project: &Project, signals: Signals) 
         client.name(),
         record.name()
     ));
+    if let Some(file) = launch.idle_rules() {
+        print::warning(&format!(
+            "the rules for commands in {} do not hold here, as the client runs none itself\nhelp: the plan decides; with unlisted = \"block\" or \"ask\" it stops what it does not list",
+            file.display()
+        ));
+    }
     let nudges = passthrough::forward(signals)?;
     let ended = passthrough::with_stdio(|stdio| {
         launch.run(supervisor, args.hosts, Attachment { nudges: Some(&nudges), stdio: Some(stdio) })
     })?;
     drop(session);
 
-    let changed = summary::print(&record, Some(client))?;
+    let conversation = ended.as_ref().ok().and_then(|ended| ended.session.as_deref());
+    let changed = summary::print(&record, Some((client, conversation)))?;
     let ended = ended?;
     if changed && ended.heard == 0 && began_unchanged {
         record.log()?.append("unhooked", json!({ "client": client.name(), "matching": "none" }))?;
@@ -74,9 +81,10 @@ fn wrap_client(client: Client, args: Args, project: &Project, signals: Signals) 
             "the client never called its hook, so it was contained, but its calls were not matched",
         );
     }
-    for host in ended.denied_hosts.iter().take(5).map(|host| escape_line(host)) {
+    if !ended.denied_hosts.is_empty() {
+        let hosts = escape_line(&ended.denied_hosts[..ended.denied_hosts.len().min(5)].join(", "));
         print::note(format_args!(
-            "pinion: refused the client a connection to {host}; `--host {host}` would allow it"
+            "pinion: kept the client itself from {hosts}; only if that broke something, add `--host HOST`"
         ));
     }
     Ok(match ended.finished {

@@ -41,17 +41,24 @@ pub fn plan_text(project: &Project, unlisted: Unlisted) -> String {
         let paths = paths.iter().filter(|path| !covered(path));
         list(paths.filter_map(|path| toolchains::spell(project, path)).collect::<BTreeSet<_>>())
     };
+    // Open-ended work touches manifests and documents too, and a file tool cannot ask.
+    let write = if unlisted == Unlisted::Contain {
+        [".".into()].into()
+    } else {
+        languages::sources(&project.root)
+    };
     let mut text = format!(
         "# What an agent may do here. What is not listed is not allowed.\n\
          # After an edit, run `pinion pin`.\nversion = 1\n\n[files]\n\
-         # Changes here are expected. Others are held for you at `pinion apply`.\nwrite = {}\n\
+         # File tools write only here. What a command changes elsewhere is held at `pinion apply`,\n\
+         # as lockfiles, CI settings and deletions are anywhere.\nwrite = {}\n\
          # Visible read-only, besides the system's programs.\noutside = {}\n\
          # Writable copies, thrown away with the job.\ncache = {}\n\n[shell]\n\
          # Exact commands. There are no patterns.\nallow = {}\n\
          # Any other command: block, ask, dry-run, or contain (it runs in the job, offline).\n\
          unlisted = {}\n\
          # The only variables passed on, besides PATH, locale and terminal.\nenv = {}\n",
-        list(languages::sources(&project.root)),
+        list(write),
         outermost(&needs.outside, &needs.cache),
         outermost(&needs.cache, &BTreeSet::new()),
         list(&needs.allow),

@@ -66,7 +66,7 @@ impl Reason {
                 "This call needs a sandbox. A person can start one with pinion wrap."
             }
             Self::UnknownTool => {
-                "The plan allows no tool of this name. Pinion's own are in lower case."
+                "The plan allows no tool of this name. Pinion's own are in lower case; a person can name a client's in client.tools."
             }
             Self::BadCall => {
                 "This is not a valid call: it is too long or not one JSON object, or an argument is missing, unknown, empty or of the wrong type. Names are in lower case."

@@ -73,12 +73,12 @@ impl Client {
         Self::ALL.into_iter().find(|client| client.name() == name)
     }
 
-    /// The arguments that pick up its last conversation.
-    pub fn resume_words(self) -> &'static str {
-        match self {
-            Self::Claude => "--continue",
-            Self::Codex => "resume --last",
-            Self::Gemini => "--resume latest",
+    /// The arguments that pick up this conversation, or else the project's last.
+    pub fn resume_words(self, session: Option<&str>) -> String {
+        match (self, session) {
+            (Self::Claude, None) => "--continue".into(),
+            (Self::Codex, _) => format!("resume {}", session.unwrap_or("--last")),
+            _ => format!("--resume {}", session.unwrap_or("latest")),
         }
     }
 

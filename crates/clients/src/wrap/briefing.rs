@@ -39,7 +39,7 @@ pub fn briefing(plan: &Plan) -> String {
             lines.push(format!("Listed, to run by itself{terms}: {}", json!(entry.run)));
         }
         lines.push(format!(
-            "Each command starts afresh, with empty input: cd and variables do not carry over. It may take {} seconds, and its output comes when it ends. What it starts with & runs on. Its /tmp is not the one that your file tools see.",
+            "Each command starts afresh, with empty input: cd and variables do not carry over. It may take {} seconds, and its output comes when it ends. What it starts with & runs on; stop that with pkill, as a PID that your tools report is not its own. Its /tmp is not the one that your file tools see.",
             plan.limits.command_seconds.get()
         ));
     }

@@ -5,7 +5,7 @@
 use super::PINION;
 use crate::ruling::{self, Ground};
 use crate::{Client, Payload, Reply, failed};
-use pinion_gate::{Action, Call, Decision, Keep, Tool};
+use pinion_gate::{Action, Call, Decision, Keep, Tool, Verdict};
 use pinion_job::{Answer, Attachment, Caller, ClientUse, Error, Proposal, Supervisor};
 use pinion_sandbox::Channel;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -44,6 +44,7 @@ struct Clerk {
     supervisor: Arc<Supervisor>,
     caller: Caller,
     heard: AtomicU64,
+    session: Mutex<Option<String>>,
     /// The last ticket's number, and the commands that wait for the client to run their tickets.
     tickets: Mutex<(u64, BTreeMap<u64, Call>)>,
 }
@@ -61,6 +62,7 @@ impl Desk {
             supervisor,
             caller,
             heard: AtomicU64::new(0),
+            session: Mutex::default(),
             tickets: Mutex::default(),
         });
         let start = || {
@@ -73,6 +75,15 @@ impl Desk {
             io::Result::Ok(listener)
         };
         Ok(Self { listener: start().map_err(failed("open the calls socket"))?, clerk })
+    }
+
+    /// The client's name for the conversation that it was last in.
+    pub fn session(&self) -> Option<String> {
+        let last = self.clerk.session.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        // The person will paste it into a shell.
+        last.filter(|id| {
+            id.len() == 36 && id.bytes().all(|it| it.is_ascii_hexdigit() || it == b'-')
+        })
     }
 
     /// Returns how many tool uses the hook presented.
@@ -114,7 +125,11 @@ impl Clerk {
                 self.heard.fetch_add(1, Ordering::Relaxed);
                 let (gate, log) = (self.supervisor.gate(), self.supervisor.log());
                 let reply = match Payload::parse(self.client, &input) {
-                    Ok(payload) => ruling::rule(self.client, &payload, &gate, log, self),
+                    Ok(payload) => {
+                        *self.session.lock().unwrap_or_else(PoisonError::into_inner) =
+                            Some(payload.session_id.clone());
+                        ruling::rule(self.client, &payload, &gate, log, self)
+                    }
                     Err(refusal) => ruling::refuse(log, &input, &refusal),
                 };
                 channel.send(&self.client.render(&reply), &[])
@@ -141,6 +156,11 @@ impl Clerk {
                 "This ticket is used up. Propose the command itself.",
             ));
         };
+        if self.supervisor.gate().decide(&call).verdict() == Verdict::Ask {
+            let stderr =
+                Some("Pinion: this command waits for a person to run `pinion approve`.\n".into());
+            send(&Answer { stderr, running: Some(true), ..Answer::ok() })?;
+        }
         let answer = self.submit(call, Some(channel));
         let Some(process) = answer.process else { return send(&answer) };
         loop {
@@ -209,7 +229,10 @@ fn label(command: &str) -> String {
     let inert = |c: char| match c {
         _ if c.is_alphanumeric() || " -_./:=,+*|&;\"".contains(c) => c,
         '\'' => '"',
-        _ => ' ',
+        '>' => '›',
+        '<' => '‹',
+        '\n' => '¶',
+        _ => '·',
     };
     format!(" '{}'", command.chars().take(LABEL_CHARS).map(inert).collect::<String>())
 }

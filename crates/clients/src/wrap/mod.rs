@@ -49,6 +49,7 @@ pub struct Ended {
     pub finished: Finished,
     /// How many tool uses its hook presented.
     pub heard: u64,
+    pub session: Option<String>,
     pub denied_hosts: Vec<String>,
 }
 
@@ -64,6 +65,11 @@ impl Launch {
         let setting = Setting::new(client, site, gate, &cwd, &args)?;
         let profile = Profile::of(&setting)?;
         Ok(Self { client, installed, profile, cwd, args })
+    }
+
+    /// A file with rules for commands that do not hold under `wrap`.
+    pub fn idle_rules(&self) -> Option<&Path> {
+        self.profile.idle_rules.as_deref()
     }
 
     /// Runs the client until it exits. It may connect to `hosts` too.
@@ -150,7 +156,8 @@ impl Launch {
             ran
         });
         drop((relay, cell));
-        Ok(Ended { finished: ran?.0, heard: desk.close(), denied_hosts: proxy.finish() })
+        let session = desk.session();
+        Ok(Ended { finished: ran?.0, session, heard: desk.close(), denied_hosts: proxy.finish() })
     }
 
     fn environment(&self, caller: Caller, site: &Site, job: &str) -> Vec<(OsString, OsString)> {

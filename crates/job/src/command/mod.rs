@@ -120,7 +120,11 @@ impl Running {
             let left = deadline.map(|deadline| {
                 deadline.saturating_duration_since(cell.now()).max(Duration::from_millis(10))
             });
-            let (ended, nudged) = self.serve(left, nudges);
+            let glance = self.terminal.as_ref().map(|_| wiring::GLANCE);
+            let (ended, nudged) = self.serve(left.into_iter().chain(glance).min(), nudges);
+            if self.terminal.as_mut().is_some_and(wiring::Terminal::seems_suspended) {
+                self.process.signal(rustix::process::Signal::CONT.as_raw());
+            }
             if ended {
                 let exit = self.process.wait()?;
                 return Ok(cut_short.unwrap_or(Finished::Exited(exit)));

@@ -11,7 +11,10 @@ use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::termios::{self, LocalModes, OptionalActions, isatty};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::{Duration, Instant};
 
+/// How often a terminal's modes are looked at, as their change wakes nobody.
+pub const GLANCE: Duration = Duration::from_millis(250);
 const PIPEFS_MAGIC: i64 = 0x5049_5045;
 
 /// The command's ends, and what serves ours.
@@ -31,6 +34,7 @@ pub struct Terminal {
     modes: Option<termios::Termios>,
     /// Those that the command began with, while it does not have the keyboard.
     local_modes: Option<LocalModes>,
+    last_raw: Option<Instant>,
 }
 
 impl Terminal {
@@ -40,6 +44,7 @@ impl Terminal {
         let terminal = Self {
             callers: callers.try_clone_to_owned()?,
             ours,
+            last_raw: None,
             local_modes: (!interactive).then_some(modes.local_modes),
             modes: interactive.then_some(modes),
         };
@@ -72,6 +77,16 @@ impl Terminal {
         termios::tcsetattr(&self.callers, OptionalActions::Now, &raw).ok()?;
         self.modes = Some(modes);
         Some(Flow::input(self.callers.try_clone().ok()?, self.ours.try_clone().ok()?))
+    }
+
+    /// On Ctrl-Z a full-screen program puts the terminal back, and waits to be continued. No shell
+    /// is there to do that, so this says when to: once it has stayed so for a moment.
+    pub fn seems_suspended(&mut self) -> bool {
+        let modes = termios::tcgetattr(&self.ours);
+        if modes.is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON)) {
+            self.last_raw = Some(Instant::now());
+        }
+        self.last_raw.take_if(|at| at.elapsed() > 2 * GLANCE).is_some()
     }
 
     pub fn resize(&self) {

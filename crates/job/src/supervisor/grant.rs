@@ -47,7 +47,7 @@ impl Supervisor {
         let paused: Result<Vec<_>, _> = self.live_cells().iter().map(|cell| cell.pause()).collect();
         let paused = paused.map_err(Error::from)?;
 
-        let mut program = self.prepare(&work, command, caller)?;
+        let mut program = self.prepare(&work, command, caller, attachment)?;
         let touched = pinion_changes::first_touched(
             &work.workspace,
             &self.record.site().root,

@@ -27,7 +27,7 @@ impl Supervisor {
         }
         let turn = self.await_turn(RwLock::try_read, attachment)?;
         let work = self.work()?;
-        let program = self.prepare(&work, command, caller)?;
+        let program = self.prepare(&work, command, caller, attachment)?;
         let (mark, output) = (self.limits.mark(), self.output());
         if command.background {
             return self.start_background(&work.cell, &program, command, call);
@@ -75,6 +75,7 @@ impl Supervisor {
         work: &Work,
         command: &Command,
         caller: &Caller,
+        attachment: Attachment<'_>,
     ) -> Result<Program, Problem> {
         work.catch_up()?;
         let site = self.record.site();
@@ -98,6 +99,10 @@ impl Supervisor {
             if !env.iter().any(|(set, _)| set == name) {
                 env.push((name.into(), value.into()));
             }
+        }
+        // Nobody is there to leave an editor.
+        if attachment.stdio.is_none() && env.iter().all(|(name, _)| name != "GIT_EDITOR") {
+            env.push(("GIT_EDITOR".into(), "true".into()));
         }
         env.extend(work.workspace.lead().map(|_| cells::git_looks_above()));
         let args = [cells::shell(), "-c", "--", &command.script].map(Into::into).into();

@@ -7,7 +7,7 @@ use pinion_net::{ModelApi, ModelKey};
 use serde_json::{Value, json};
 
 const STATE: &str = ".claude.json";
-const NOT_LOADED: &str = "- CLAUDE.md files in the project's subfolders, and skills in its .claude/skills, are not loaded for you. Read them when they apply.\n";
+const NOT_LOADED: &str = "- CLAUDE.local.md, CLAUDE.md files in folders below this one, and skills in its .claude/skills, are not loaded for you. Read them when they apply.\n";
 const API: &str = "https://api.anthropic.com";
 const LOGIN_HOSTS: &[&str] = &[
     "api.anthropic.com",
@@ -55,6 +55,11 @@ pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
     settings.set(&["disableAllHooks"], false);
     // Its own sandbox would keep a command from the calls socket.
     settings.set(&["sandbox"], json!({ "enabled": false }));
+    // The hook's yes does not cover the files that it guards itself, which `apply` holds.
+    if settings.get(&["permissions", "defaultMode"]) != Some(&json!("plan")) {
+        settings.set(&["permissions", "defaultMode"], "bypassPermissions");
+    }
+    settings.set(&["skipDangerousModePermissionPrompt"], true);
     // That would run in this cell, and no hook sees it.
     settings.set(&["disableSkillShellExecution"], true);
     // That asks the maker about each host.
@@ -68,8 +73,10 @@ pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
     profile.state = Some((STATE, state(setting, &own_state)));
 
     // The repository's settings can switch hooks off and name programs. Its instructions are read.
-    let root = setting.site.root.to_string_lossy();
-    profile.args = vec![format!("--add-dir={root}"), "--setting-sources=user".into()];
+    let folders =
+        setting.cwd.ancestors().take_while(|folder| folder.starts_with(&setting.site.root));
+    profile.args = folders.map(|folder| format!("--add-dir={}", folder.display())).collect();
+    profile.args.push("--setting-sources=user".into());
     // Without these it searches with shell commands, which a strict plan blocks.
     profile.args.insert(0, "--allowedTools=Glob,Grep".into());
     profile.set("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1");

@@ -3,6 +3,7 @@
 mod claude;
 mod codex;
 mod gemini;
+mod rules;
 
 use super::briefing::briefing;
 use super::{PINION, RELAY_PORT};
@@ -39,6 +40,7 @@ pub struct Profile {
     pub secrets: Vec<String>,
     /// The repository's settings for this client, which its cell does not see.
     pub covered: Vec<PathBuf>,
+    pub idle_rules: Option<PathBuf>,
 }
 
 /// What a profile is made from.
@@ -69,7 +71,11 @@ impl Profile {
             Client::Codex => codex::profile(setting),
             Client::Gemini => gemini::profile(setting),
         };
-        Ok(Self { folder: setting.folder.clone(), ..profile? })
+        Ok(Self {
+            folder: setting.folder.clone(),
+            idle_rules: rules::idle_rules(setting),
+            ..profile?
+        })
     }
 
     fn set(&mut self, name: &str, value: impl Into<OsString>) {
