@@ -17,8 +17,9 @@ pub(crate) const RULE: Rule = Rule {
     check,
 };
 
-const MODEL: &str = "a model's text runs on this machine, and nothing here checks it or asks first";
-const CALLER: &str = "this runs any caller's text in a shell, so a model's too, and nothing here checks it or asks first";
+const MODEL: &str =
+    "a model's text runs on this machine, and no allowlist or question here guards it";
+const CALLER: &str = "this runs any caller's text in a shell, so a model's too, and no allowlist or question here guards it";
 
 fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     let mut hits = Vec::new();
