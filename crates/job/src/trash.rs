@@ -1,5 +1,5 @@
-//! What is left of a job that changed nothing. Removing its dozen empty folders takes as long as
-//! building its sandbox, so they are moved aside, and go while the next job starts.
+//! The empty folders that a job leaves. Removing a dozen takes as long as building a sandbox, so
+//! they are moved aside, and go while the next job starts.
 
 use crate::{Record, Site};
 use rustix::fs::{Mode, OFlags, open};
@@ -10,14 +10,20 @@ fn folder(site: &Site) -> PathBuf {
     site.state.join("trash")
 }
 
-/// Moves the job's folders away. What cannot be moved stays for the caller to remove.
+/// Moves all folders of a job that changed nothing away.
 pub(crate) fn take_folders(record: &Record) {
+    let entries = fs::read_dir(record.dir()).into_iter().flatten().flatten();
+    let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    take(record, folders.map(|entry| entry.path()));
+}
+
+/// What cannot be moved stays for the caller to remove.
+pub(crate) fn take(record: &Record, paths: impl IntoIterator<Item = PathBuf>) {
     let trash = folder(record.site());
     let _ = fs::create_dir(&trash);
-    for (number, entry) in fs::read_dir(record.dir()).into_iter().flatten().flatten().enumerate() {
-        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            let _ = fs::rename(entry.path(), trash.join(format!("{}-{number}", record.name())));
-        }
+    for path in paths {
+        let name = path.file_name().unwrap_or_default().display();
+        let _ = fs::rename(&path, trash.join(format!("{}-{name}", record.name())));
     }
 }
 

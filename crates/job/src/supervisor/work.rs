@@ -82,7 +82,13 @@ impl Work {
                 cell.release();
                 crate::trash::take_folders(record);
             }
-            Ok(cell) => drop(cell),
+            Ok(cell) => {
+                drop(cell);
+                // Copies are large, and must not wait for another job.
+                if cells::Medium::of(record) == cells::Medium::Disk {
+                    crate::trash::take(record, scratch.paths());
+                }
+            }
             Err(shared) => shared.kill(),
         }
         drop(scratch);
