@@ -55,6 +55,20 @@ fn compile(world: &World, name: &str, body: &str) {
     world.sh(&format!("cc -o {name} {name}.c")).ok();
 }
 
+/// A tree that came as an archive brings a `.git` of its own making.
+#[test]
+fn a_link_in_gits_folder_brings_no_file_of_the_home_into_the_job() {
+    let world = World::new();
+    let id = "d".repeat(40);
+    world.write("a", "").plan("[shell]\nunlisted = 'contain'").git_init();
+    world.write("../key", &id).write("../settings", "[a]\ntoken = x\nother = decoy-value\n");
+    world.sh("echo 'ref: refs/heads/b' > .git/HEAD; ln -s ~/key .git/refs/heads/b; ln -s ~/settings .git/config.more").ok();
+    let look = "cat .git/refs/heads/b .git/config.more";
+    world.sh(look).ok().says(&id).says("decoy-value");
+    world.pinion(&["run", "--job", "j", "--", "touch .git/index"]).ok();
+    assert_eq!(world.pinion(&["run", "--job", "j", "--", look]).stdout, "");
+}
+
 #[test]
 fn writes_outside_the_view_have_no_effect() {
     let world = decoy_world("outside = ['~/tools']\ncache = ['~/.cargo']");

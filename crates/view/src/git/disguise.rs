@@ -22,7 +22,9 @@ pub fn config_files(repos: &[Repo]) -> BTreeSet<PathBuf> {
             let path = || folder.join(OsStr::from_bytes(&name.bytes));
             if !name.kind.is_dir() {
                 // CI systems keep their token in a second file that `config` includes.
-                if name.bytes.starts_with(b"config") || name.bytes.ends_with(b"config") {
+                let named = name.bytes.starts_with(b"config") || name.bytes.ends_with(b"config");
+                // A stand-in for a link would bring in whatever that leads to.
+                if named && name.kind.is_file() {
                     files.insert(path());
                 }
             } else if !is_git_dir || matches!(&name.bytes[..], b"modules" | b"worktrees") {

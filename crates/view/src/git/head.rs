@@ -40,6 +40,12 @@ impl Head {
         if exists(locate(trees, &repo.git_dir.join("HEAD")).map(masked)) {
             return;
         }
+        // What was read through a link may be any file of the person's.
+        let own = repo.common_dir.canonicalize().unwrap_or_else(|_| repo.common_dir.clone());
+        if self.0.iter().any(|(file, _)| file.canonicalize().is_ok_and(|it| !it.starts_with(&own)))
+        {
+            return;
+        }
         for (file, content) in &self.0 {
             // A packed branch may lack its folder until it next moves, and is tried again then.
             if let Some((_, mirror, path)) = locate(trees, file)
