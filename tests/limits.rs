@@ -197,6 +197,15 @@ fn a_flood_of_output_is_cut_in_bounded_memory() {
 }
 
 #[test]
+fn a_job_whose_empty_view_was_only_half_removed_goes_on() {
+    let world = World::new();
+    world.pinion(&["try", "--job", "j", "--", "true"]).ok();
+    let dir = world.pinion(&["jobs", "--json"]).json()[0]["dir"].take();
+    std::fs::create_dir(format!("{}/upper", dir.as_str().unwrap())).unwrap();
+    world.pinion(&["try", "--job", "j", "--", "true"]).ok();
+}
+
+#[test]
 fn a_jobs_time_counts_across_its_clients() {
     let world = limited("job_seconds = 1");
     world.pinion(&["run", "--job", "job", "--", "sleep 300"]).exits(124).says("limits.job_seconds");

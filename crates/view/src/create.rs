@@ -78,6 +78,14 @@ impl Workspace {
             revealed: flagged(flag::REVEALED),
         };
         let trees = start.trees(root, job_dir);
+        // A process may have ended while it removed an earlier view, of which this goes last.
+        if let Some(Source::Overlay { upper: last, .. } | Source::Copy { tree: last }) =
+            trees.last().map(|tree| &tree.source)
+            && last.exists()
+            && !Self::exists(job_dir)
+        {
+            remove_stored(job_dir, &trees)?;
+        }
         let baseline = Table::create(job_dir.join(BASELINE), &start.write(), &entries)?;
         match build(job_dir, &start, &trees, &entries) {
             Ok(manifest) => {

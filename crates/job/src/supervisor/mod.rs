@@ -42,6 +42,8 @@ pub struct Supervisor {
     cells: Mutex<Vec<Weak<Cell>>>,
     /// Why the job takes no more calls.
     stopped: Mutex<Option<Stop>>,
+    /// Held by the thread that ends the job, until that is done.
+    ending: Mutex<()>,
     /// `None` after the end.
     work: Mutex<Option<Arc<Work>>>,
 }
@@ -82,6 +84,7 @@ impl Supervisor {
             turn: RwLock::default(),
             background: background::Table::default(),
             stopped: Mutex::default(),
+            ending: Mutex::default(),
             work: Mutex::new(Some(Arc::new(work))),
             record,
             log,
@@ -176,16 +179,19 @@ impl Supervisor {
     /// The ordinary end, when the last client has left.
     pub(crate) fn finish(&self, keeping: Keeping) {
         self.end("finished", "its last client left", keeping);
+        // The process exits next, and a limit or a kill may have come first.
+        drop(locked(&self.ending));
     }
 
     fn end(&self, reason: &'static str, message: &str, keeping: Keeping) {
-        {
+        let _ending = {
             let mut stopped = locked(&self.stopped);
             if stopped.is_some() {
                 return;
             }
             *stopped = Some(Stop { reason, message: format!("The job was stopped: {message}.") });
-        }
+            locked(&self.ending)
+        };
         // An emptied cell can be left to the kernel, if nobody is likely to mount its view again.
         let cells = self.live_cells();
         let emptied =
