@@ -37,6 +37,11 @@ fn listing(world: &World, more: &str) -> String {
 }
 
 fn exact(world: &World) -> String {
+    listing(world, "%T@ %u:%g")
+}
+
+/// What undo restores. It renews the time of a file whose content changes back.
+fn undated(world: &World) -> String {
     listing(world, "%u:%g")
 }
 
@@ -52,7 +57,7 @@ fn a_fix_that_also_changes_a_lockfile_and_ci_is_held_whole() {
     let setup =
         "mkdir -p src .github/workflows; echo bug | tee src/a uv.lock .github/workflows/ci.yml";
     let world = world(SRC, setup);
-    let start = exact(&world);
+    let (start, undone) = (exact(&world), undated(&world));
     job(&world, "echo fix | tee src/a uv.lock .github/workflows/ci.yml");
     assert_eq!(change(&world, "src/a"), json!(["modified", "expected", false, false]));
     assert_eq!(change(&world, "uv.lock"), json!(["modified", "sensitive", true, false]));
@@ -68,7 +73,7 @@ fn a_fix_that_also_changes_a_lockfile_and_ci_is_held_whole() {
     assert_eq!(now, ["fix\n", "fix\n", "bug\n"]);
     world.pinion(&["apply", "--job", "work"]).exits(1).says("already applied");
     world.pinion(&["undo"]).ok();
-    assert_eq!(exact(&world), start);
+    assert_eq!(undated(&world), undone);
     assert_eq!(change(&world, "src/a"), json!(["modified", "expected", false, false]));
     world.pinion(&["log", "--verify"]).ok();
 }
@@ -229,14 +234,14 @@ fn a_job_plus_apply_equals_the_same_operations_bare() {
     for seed in 0..seeds {
         let (setup, work) = (operations(2 * seed, 25), operations(2 * seed + 1, 25));
         let (bare, world) = (world(ANYTHING, &setup), world(ANYTHING, &setup));
-        let start = exact(&world);
+        let (start, undone) = (exact(&world), undated(&world));
         bare.sh(&work).ok();
         job(&world, &work);
         assert_eq!(exact(&world), start, "seed {seed}");
         world.pinion(&["apply", "--accept", "."]).ok();
         assert_eq!(listing(&world, ""), listing(&bare, ""), "seed {seed}\n{setup}\n{work}");
         world.pinion(&["undo"]).ok();
-        assert_eq!(exact(&world), start, "seed {seed}");
+        assert_eq!(undated(&world), undone, "seed {seed}");
     }
 }
 

@@ -131,6 +131,21 @@ pub fn full_snapshot(root: &Path) -> Snapshot {
     walk(root, true)
 }
 
+/// A full snapshot without the times that undo renews: of files that `landed` has otherwise.
+pub fn as_undone(mut full: Snapshot, landed: &Snapshot) -> Snapshot {
+    let content = |entry: &str| {
+        let (mode, content) = entry.lines().next()?.split_once(' ')?;
+        mode.starts_with("10").then(|| content.to_owned())
+    };
+    for (path, entry) in &mut full {
+        let sides = content(entry).zip(landed.get(path).and_then(|it| content(it)));
+        if sides.is_some_and(|(old, new)| old != new) {
+            entry.truncate(entry.rfind('\n').unwrap());
+        }
+    }
+    full
+}
+
 fn walk(root: &Path, full: bool) -> Snapshot {
     fn visit(root: &Path, path: &Path, full: bool, found: &mut Snapshot) {
         let meta = path.symlink_metadata().unwrap();
@@ -151,7 +166,8 @@ fn walk(root: &Path, full: bool) -> Snapshot {
         }
         chmod(meta.mode());
         if full {
-            text += &format!(" {}:{}", meta.uid(), meta.gid());
+            let time = (!meta.is_dir()).then(|| (meta.mtime(), meta.mtime_nsec()));
+            text += &format!("\n{}:{}\n{time:?}", meta.uid(), meta.gid());
         }
         found.insert(path.strip_prefix(root).unwrap().into(), text);
     }

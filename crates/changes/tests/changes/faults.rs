@@ -1,6 +1,6 @@
 //! SIGKILL and a full disk at every step of apply, undo and recovery.
 
-use crate::bench::{ANYTHING, Bench, Snapshot, full_snapshot, snapshot};
+use crate::bench::{ANYTHING, Bench, Snapshot, as_undone, full_snapshot, snapshot};
 use crate::landing::{START, WORK};
 use pinion_changes::{
     Error, Selection, Stage, Undo, Watcher, is_applied, recover, recover_watched,
@@ -53,7 +53,7 @@ impl Trial {
     fn new() -> Self {
         let bench = Bench::new(ANYTHING, START);
         let new = snapshot(&bench.job(WORK).workspace().content_root());
-        Self { old: full_snapshot(&bench.project), new, bench }
+        Self { old: as_undone(full_snapshot(&bench.project), &new), new, bench }
     }
 
     /// Recovers, checks that the project is wholly one or the other, and says whether it is new.
@@ -65,7 +65,7 @@ impl Trial {
         if is_applied(job_dir) {
             assert_eq!(snapshot(project), self.new, "{when}");
         } else {
-            assert_eq!(full_snapshot(project), self.old, "{when}");
+            assert_eq!(as_undone(full_snapshot(project), &self.new), self.old, "{when}");
         }
         is_applied(job_dir)
     }
@@ -79,11 +79,15 @@ impl Trial {
                 ("undo", false) => self.bench.apply(&[], &[]).unwrap(),
                 _ => {}
             }
+            let before = full_snapshot(&self.bench.project);
             let struck = fault(step);
             let done = self.is_new(&format!("{command} at step {step}")) == (command == "apply");
             match (struck, done) {
                 (true, true) => finished += 1,
-                (true, false) => rolled_back += 1,
+                (true, false) => {
+                    assert_eq!(full_snapshot(&self.bench.project), before, "step {step}");
+                    rolled_back += 1;
+                }
                 (false, done) => {
                     assert!(done);
                     break;

@@ -1,6 +1,6 @@
 //! Apply and undo, beside a person who keeps working.
 
-use crate::bench::{ANYTHING, Bench, full_snapshot, sh, snapshot};
+use crate::bench::{ANYTHING, Bench, as_undone, full_snapshot, sh, snapshot};
 use pinion_changes::{Error, Selection, Stage, is_applied};
 use std::os::unix::fs::MetadataExt;
 
@@ -23,14 +23,15 @@ fn apply_equals_the_job_and_undo_the_start_again_and_again() {
         .job(WORK)
         .job("printf x >$'odd\\n\\xff \"name'; ln edit hard; echo z >locked; chmod 000 locked");
     bench.job("mkdir -p shut/in; echo z >shut/in/a; chmod 000 shut/in shut");
-    let start = full_snapshot(&bench.project);
+    let landed = snapshot(&bench.workspace().content_root());
+    let start = as_undone(full_snapshot(&bench.project), &landed);
     for _ in 0..2 {
         bench.apply(&[], &[]).unwrap();
         assert_eq!(snapshot(&bench.project), snapshot(&bench.workspace().content_root()));
         assert!(is_applied(&bench.job_dir));
         assert!(matches!(bench.apply(&[], &[]), Err(Error::Applied)));
         bench.undo(&[], &[]).unwrap();
-        assert_eq!(full_snapshot(&bench.project), start);
+        assert_eq!(as_undone(full_snapshot(&bench.project), &landed), start);
         assert!(bench.project.join("dir").metadata().unwrap().mtime() < 1_000_000_000);
         assert!(matches!(bench.undo(&[], &[]), Err(Error::NotApplied)));
     }
