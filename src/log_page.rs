@@ -26,13 +26,21 @@ pub struct Page {
     pub flaws: Vec<String>,
 }
 
+pub fn uncompared(calls: u64) -> String {
+    format!(
+        "The log's chain and signatures hold, but masked text cannot be compared with what the runner signed. Calls with such text: {calls}."
+    )
+}
+
 pub fn render(job: &Record) -> Result<Page, Failure> {
     let history = History::read(job, OUTPUT_BYTES)?;
     let changes = job.changes(&Selection::default());
     let mut flaws = Vec::new();
     let mut verdict = log::verify(job.dir())?.map(drop);
     if verdict.is_ok() && job.is_remote() {
-        verdict = pinion_remote::verify_log(job)?.map(drop);
+        let signatures = pinion_remote::verify_log(job)?;
+        flaws.extend(signatures.iter().filter(|it| it.masked > 0).map(|it| uncompared(it.masked)));
+        verdict = signatures.map(drop);
     }
     if let Err(flaw) = verdict {
         flaws.push(format!("The log is broken at line {}: {}.", flaw.line, flaw.what));

@@ -1,6 +1,6 @@
 //! `pinion log`
 
-use crate::failure::{Failure, NO, Outcome, YES};
+use crate::failure::{COULD_NOT_TELL, Failure, NO, Outcome, YES};
 use crate::history::{Fate, History, Step};
 use crate::jobs::PickArgs;
 use crate::project::Project;
@@ -109,14 +109,20 @@ fn verify(record: &Record, json: bool) -> Outcome {
             Err(flaw) => verdict = Err(flaw),
         }
     }
+    // Whoever rewrites a log can write the mask too, so this is no yes.
     if masked > 0 {
-        print::warning(&format!(
-            "calls with masked text, which cannot be compared with what was signed: {masked}"
-        ));
+        let message = log_page::uncompared(masked);
+        match json {
+            true => print::json(
+                &json!({ "job": job, "ok": false, "signatures": signatures, "masked": masked, "message": message }),
+            ),
+            false => print::out(message),
+        }
+        return Ok(COULD_NOT_TELL);
     }
     match &verdict {
         Ok(lines) if json => print::json(
-            &json!({ "job": job, "ok": true, "lines": lines, "signatures": signatures, "masked": masked }),
+            &json!({ "job": job, "ok": true, "lines": lines, "signatures": signatures }),
         ),
         Err(flaw) if json => print::json(
             &json!({ "job": job, "ok": false, "line": flaw.line, "message": flaw.what }),

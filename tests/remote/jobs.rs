@@ -192,6 +192,7 @@ fn a_forged_log_fails_verification_even_with_its_chain_mended() {
     forge(r#""exit_code":1"#, r#""exit_code":0"#).exits(1).says("not the one that was signed");
     forge(r#"\"exit_code\":1"#, r#"\"exit_code\":0"#).exits(1).says("not those that were signed");
     forge(r#""command":"echo"#, r#""command":"true"#).exits(1).says("logged call");
+    forge(r#"\"stdout\":\"42"#, r#"\"stdout\":\"[masked]"#).exits(2);
     forge(r#""event":"signed""#, r#""event":"note""#).exits(1).says("no signature");
 }
 
@@ -214,7 +215,7 @@ fn the_agents_done_when_runs_on_the_runner() {
 }
 
 #[test]
-fn secrets_are_masked_and_held_as_locally_and_the_log_still_verifies() {
+fn secrets_are_masked_and_held_as_locally_and_the_log_is_not_called_broken() {
     let runner = Runner::start(&[]);
     let world = runner.project(&format!("{OPEN}\nfiles.reveal = ['.env.test']"));
     world.write(".env.test", "API_KEY=DecoyValue123\n").write("notes", "DecoyValue123\n");
@@ -224,7 +225,7 @@ fn secrets_are_masked_and_held_as_locally_and_the_log_still_verifies() {
     assert_eq!(run("cat notes; cp notes copy").stdout, "[masked]\n");
     run(&format!("echo ghp_{}", "aB3d".repeat(9)));
     world.pinion(&["diff", "--check"]).exits(1).says("holds a secret");
-    assert_eq!(world.pinion(&["log", "--verify", "--json"]).ok().json()["masked"], 2);
+    assert_eq!(world.pinion(&["log", "--verify", "--json"]).exits(2).json()["masked"], 2);
     assert!(!world.pinion(&["log", "--json"]).stdout.contains("DecoyValue123"));
 }
 
