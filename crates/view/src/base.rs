@@ -3,9 +3,9 @@
 use crate::error::{Context, Error};
 use crate::journal::{Digest, Event, Journal, Version};
 use crate::record::{Record, Stamp, flag, lineage};
-use crate::walk::{open_file, status};
 use crate::workspace::lock;
 use crate::{Layout, Workspace};
+use pinion_fs::{open_file, status};
 use pinion_gate::ProjectPath;
 use rustix::fs::{AtFlags, CWD, OFlags, StatxFlags};
 use sha2::Digest as _;

@@ -3,7 +3,7 @@
 use crate::error::{Context, Error};
 use crate::place::{Mirror, copy_leaf, dress};
 use crate::record::{Entries, Record, Stamp};
-use crate::walk::{is_folder, is_gone, names, status};
+use pinion_fs::{is_folder, is_gone, names, status};
 use pinion_gate::ProjectPath;
 use rustix::fd::AsFd;
 use rustix::fs::{CWD, Mode};

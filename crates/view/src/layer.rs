@@ -5,7 +5,7 @@ use crate::error::{Context, Error};
 use crate::journal::Journal;
 use crate::record::{Record, Stamp, lineage};
 use crate::table::Table;
-use crate::walk::{Visitor, walk};
+use pinion_fs::{Visitor, walk};
 use pinion_gate::ProjectPath;
 use rustix::fd::BorrowedFd;
 use rustix::fs::{FileType, Stat};

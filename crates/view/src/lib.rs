@@ -19,14 +19,13 @@ mod spare;
 mod survey;
 mod table;
 mod touched;
-mod walk;
 mod workspace;
 
 pub use base::Base;
 pub use create::can_hold_layers;
 pub use error::Error;
 pub use outside::{is_secret_file, mask_outside, secrets_outside, secrets_to_come};
+pub use pinion_fs::{disk_use, remove_tree};
 pub use spare::SpareCopy;
 pub use touched::{Touched, What};
-pub use walk::{disk_use, remove_tree};
 pub use workspace::{Layout, Source, Tree, Workspace};

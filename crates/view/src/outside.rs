@@ -3,7 +3,7 @@
 use crate::error::{Context, Error};
 use crate::place::{Mirror, make_folder};
 use crate::survey::holds_secret;
-use crate::walk::{FOLDER, Name, is_gone, names};
+use pinion_fs::{FOLDER, Name, is_gone, names};
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::{
     Entry, Secrecy, built_in, is_dependency_folder, named_in_folders, well_known_names,

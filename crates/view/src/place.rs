@@ -1,6 +1,6 @@
 //! Puts single entries into a mask layer or a job's copy, mirroring the folders above them.
 
-use crate::walk::{TO_WRITE, is_folder, is_gone, open_file, status, unlock};
+use pinion_fs::{TO_WRITE, is_folder, is_gone, open_file, status, unlock};
 use pinion_gate::ProjectPath;
 use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::fs::{self, AtFlags, CWD, FileType, Gid, Mode, OFlags, Stat, Timestamps, Uid};

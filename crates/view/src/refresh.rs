@@ -11,10 +11,10 @@ use crate::journal::{Event, Journal, Update};
 use crate::layer::{Mark, read_upper};
 use crate::place::Mirror;
 use crate::record::{Record, Stamp, file_clock, flag, lineage};
-use crate::walk::status;
 use crate::workspace::lock;
 use crate::{Layout, Workspace};
 use budget::Budget;
+use pinion_fs::status;
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::Entry;
 use rustix::fs::CWD;
@@ -86,7 +86,7 @@ impl Workspace {
             match self.take_edit(update, edit, knows_touched) {
                 // The person has moved on, or the job has files of its own in that folder.
                 Err(Error::Io { cause, .. })
-                    if crate::walk::is_gone(&cause)
+                    if pinion_fs::is_gone(&cause)
                         || cause.kind() == ErrorKind::DirectoryNotEmpty => {}
                 Err(Error::Io { cause, .. }) => {
                     return Err(cause).doing("follow the change to", &original);
@@ -175,7 +175,7 @@ impl Workspace {
             (made, found) => made.is_none() && found.is_none(),
         };
         let has_place = match lineage(path).nth(1) {
-            Some(parent) => found(&parent)?.is_some_and(|stat| crate::walk::is_folder(&stat)),
+            Some(parent) => found(&parent)?.is_some_and(|stat| pinion_fs::is_folder(&stat)),
             None => true,
         };
         if !untouched || !has_place {

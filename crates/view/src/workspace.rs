@@ -10,7 +10,7 @@ use crate::record::{Stamp, flag, lineage};
 use crate::refresh::Refresher;
 use crate::survey::holds_secret;
 use crate::table::Table;
-use crate::walk::{FOLDER, names, remove_tree, status};
+use pinion_fs::{FOLDER, names, remove_tree, status};
 use pinion_gate::hidden::{self, Entry, Secrecy};
 use pinion_gate::plan::Files;
 use pinion_gate::{Gate, ProjectPath};

@@ -2,7 +2,7 @@
 
 use super::{Repo, config, index, read};
 use crate::record::lineage;
-use crate::walk::{FOLDER, names};
+use pinion_fs::{FOLDER, names};
 use pinion_gate::ProjectPath;
 use rustix::fs::Mode;
 use std::collections::BTreeSet;

@@ -2,7 +2,7 @@
 
 use super::{Repo, config};
 use crate::codec::Reader;
-use crate::walk::read_start;
+use pinion_fs::read_start;
 use rustix::fs::CWD;
 use sha2::Digest;
 use std::ops::Range;

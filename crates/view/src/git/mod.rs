@@ -7,7 +7,7 @@ pub mod ignore;
 pub mod index;
 mod wildmatch;
 
-use crate::walk::read_start;
+use pinion_fs::read_start;
 use pinion_gate::ProjectPath;
 use rustix::fs::CWD;
 use std::ffi::OsStr;

@@ -5,7 +5,7 @@ use crate::error::{Context, Error};
 use crate::git::ignore::{self, RuleFile};
 use crate::git::{MAX_TEXT_BYTES, Repo};
 use crate::record::{Record, Stamp, flag};
-use crate::walk::{FOLDER, Name, is_gone, names, read_start, status};
+use pinion_fs::{FOLDER, Name, is_gone, names, read_start, status};
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::{Entry, is_dependency_folder};
 use rustix::fd::OwnedFd;

@@ -2,7 +2,7 @@
 
 use super::{Survey, Surveyor};
 use crate::record::flag;
-use crate::walk::{Name, is_folder, read_start, status};
+use pinion_fs::{Name, is_folder, read_start, status};
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::{self, Entry, Secrecy};
 use rustix::fd::{AsFd, OwnedFd};
@@ -15,7 +15,7 @@ const JUDGED_BYTES: u64 = 256 << 10;
 pub fn holds_secret(folder: impl AsFd, name: impl rustix::path::Arg) -> bool {
     match read_start(folder, name, JUDGED_BYTES) {
         Ok(start) => hidden::holds_credentials(&start),
-        Err(error) => !crate::walk::is_gone(&error) && error.kind() != ErrorKind::InvalidInput,
+        Err(error) => !pinion_fs::is_gone(&error) && error.kind() != ErrorKind::InvalidInput,
     }
 }
 

@@ -1,0 +1,25 @@
+//! The one walk, link resolver, durable write and digest. It knows no plan and no job.
+//!
+//! Internal to Pinion: the interface may change in any release.
+
+mod digest;
+mod entry;
+mod links;
+mod replace;
+mod walk;
+
+pub use digest::{hex, random_hex, sha256};
+pub use entry::{
+    FOLDER, Name, TO_READ, TO_WRITE, is_folder, is_gone, names, open_file, read_start, status,
+    unlock,
+};
+pub use links::{Resolved, real_path, resolve};
+pub use replace::{Durability, replace, sync_folder};
+pub use walk::{Visitor, disk_use, remove_tree, walk, walk_paths};
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Nothing in Pinion panics, so a poisoned lock still guards sound data.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,63 @@
+//! Replacing a file so that it holds the old content or the new, never a part.
+
+use crate::digest::random_hex;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+/// What a finished write survives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Durability {
+    /// The end of the process. After a power cut the file may be missing or hold zeros.
+    Kill,
+    PowerCut,
+}
+
+/// A link at `path` is replaced, not followed. A file keeps its mode, and a new one is private.
+pub fn replace(path: &Path, content: &[u8], durability: Durability) -> io::Result<()> {
+    let draft = path.with_file_name(format!(".pinion-{}.new", random_hex(4)?));
+    let write = || {
+        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
+        if let Some(old) = path.symlink_metadata().ok().filter(fs::Metadata::is_file) {
+            file.set_permissions(fs::Permissions::from_mode(old.mode() & 0o777))?;
+        }
+        file.write_all(content)?;
+        if durability == Durability::PowerCut {
+            file.sync_all()?;
+        }
+        fs::rename(&draft, path)
+    };
+    write().inspect_err(|_| drop(fs::remove_file(&draft)))?;
+    match (durability, path.parent()) {
+        (Durability::PowerCut, Some(folder)) => sync_folder(folder),
+        _ => Ok(()),
+    }
+}
+
+/// Makes the folder's names survive a power cut. An empty path is the current folder.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    File::open(Path::new(".").join(folder))?.sync_all()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_keeps_its_mode_and_a_link_is_not_followed() {
+        let scratch = tempfile::tempdir().unwrap();
+        let (file, link) = (scratch.path().join("file"), scratch.path().join("link"));
+        fs::write(&file, "old").unwrap();
+        fs::set_permissions(&file, fs::Permissions::from_mode(0o754)).unwrap();
+        std::os::unix::fs::symlink(&file, &link).unwrap();
+
+        replace(&file, b"new", Durability::PowerCut).unwrap();
+        replace(&link, b"other", Durability::Kill).unwrap();
+
+        assert_eq!(fs::read(&file).unwrap(), b"new");
+        assert_eq!(file.metadata().unwrap().mode() & 0o777, 0o754);
+        assert_eq!(link.symlink_metadata().unwrap().mode(), 0o100600);
+        assert_eq!(fs::read_dir(scratch.path()).unwrap().count(), 2);
+    }
+}
