@@ -24,6 +24,17 @@ pub struct Base {
     pub folder_mode: Option<u32>,
 }
 
+/// What the base has at a path. Content is `None` where it was not kept, and the person has changed
+/// it since.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum BaseEntry {
+    Absent,
+    Folder { mode: u32 },
+    Link { target: Option<Vec<u8>> },
+    File { mode: u32, size: u64, content: Option<std::path::PathBuf> },
+    Special,
+}
+
 pub(crate) struct Judgement {
     pub start: Version,
     pub now: Option<Stamp>,
@@ -40,6 +51,44 @@ impl Workspace {
             existed: judgement.start.record.is_some(),
             person_changed: judgement.changed || journal.overwrote.contains(path),
         })
+    }
+
+    pub fn base_entry(&self, path: &ProjectPath) -> Result<BaseEntry, Error> {
+        use rustix::fs::FileType;
+        use std::os::unix::ffi::OsStringExt;
+        let journal = self.journal()?;
+        let judgement = self.judge(&journal, path)?;
+        let record = judgement.start.record.filter(|_| !self.hides(&journal, path));
+        let Some(Record { stamp, .. }) = record else { return Ok(BaseEntry::Absent) };
+        let kept = !judgement.changed && !journal.overwrote.contains(path);
+        let (mode, content) = (stamp.mode & 0o777, kept.then(|| self.root.join(path.as_path())));
+        Ok(match stamp.kind() {
+            FileType::Directory => BaseEntry::Folder { mode },
+            FileType::RegularFile => BaseEntry::File { mode, size: stamp.size, content },
+            FileType::Symlink => {
+                let target = content.and_then(|link| link.read_link().ok());
+                BaseEntry::Link { target: target.map(|it| it.into_os_string().into_vec()) }
+            }
+            _ => BaseEntry::Special,
+        })
+    }
+
+    /// The entries that the base has directly in `folder`.
+    pub fn base_names(&self, folder: &ProjectPath) -> Result<Vec<ProjectPath>, Error> {
+        let seen = self.seen(&*self.journal()?, folder, &|path| path == folder)?;
+        Ok(seen.into_keys().filter(|path| path != folder).collect())
+    }
+
+    /// Makes the base, and what was noted about it, survive a power cut.
+    pub fn sync(&self) -> Result<(), Error> {
+        for name in ["baseline", "baseline-notes", "manifest", "."] {
+            let path = self.job_dir.join(name);
+            match std::fs::File::open(&path) {
+                Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
+                opened => opened.and_then(|file| file.sync_all()).doing("save", &path)?,
+            }
+        }
+        Ok(())
     }
 
     /// A file tool reads `path`.

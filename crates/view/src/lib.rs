@@ -21,7 +21,7 @@ mod table;
 mod touched;
 mod workspace;
 
-pub use base::Base;
+pub use base::{Base, BaseEntry};
 pub use create::can_hold_layers;
 pub use error::Error;
 pub use outside::{is_secret_file, mask_outside, secrets_outside, secrets_to_come};

@@ -132,7 +132,12 @@ impl Workspace {
     }
 
     /// What the job found at and below `path` before it touched it.
-    fn seen(&self, journal: &Journal, path: &ProjectPath, enter: Filter) -> Result<Seen, Error> {
+    pub(crate) fn seen(
+        &self,
+        journal: &Journal,
+        path: &ProjectPath,
+        enter: Filter,
+    ) -> Result<Seen, Error> {
         let mut seen = Seen::new();
         let kind = |path: &ProjectPath| -> Result<Option<Entry>, Error> {
             if self.is_masked(journal, path) {

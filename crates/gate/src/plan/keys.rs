@@ -71,7 +71,7 @@ pub enum Stage {
 }
 
 /// What the job sees, and where changes are expected.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Files {
     /// Changes here are expected.
@@ -86,6 +86,17 @@ pub struct Files {
     pub outside: Vec<HostPath>,
     /// Writable copies, thrown away with the job.
     pub cache: Vec<HostPath>,
+    /// Whether a job gets your saves and commits while it runs.
+    // A runner of the first release refuses a plan that has the key.
+    #[serde(skip_serializing_if = "Clone::clone")]
+    pub follow: bool,
+}
+
+impl Default for Files {
+    fn default() -> Self {
+        let (write, hide, reveal, outside, cache) = Default::default();
+        Self { write, delete: false, hide, reveal, outside, cache, follow: true }
+    }
 }
 
 /// The commands that may run.
