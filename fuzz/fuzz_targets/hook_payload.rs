@@ -1,7 +1,7 @@
 //! Whatever a client sends, only its shell tool's own command reaches the gate as a command.
 #![no_main]
 
-use pinion_clients::{Client, Intent, Payload};
+use pinion_clients::{Client, Intent};
 use pinion_gate::{Call, Gate, Plan, Tool};
 use std::sync::LazyLock;
 
@@ -10,7 +10,7 @@ static GATE: LazyLock<Gate> =
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for client in Client::ALL {
-        let Ok(payload) = Payload::parse(client, bytes) else { continue };
+        let Ok(payload) = client.parse(bytes) else { continue };
         match client.intent(&payload) {
             Ok(Intent::Shell(call)) => {
                 let Call(Tool::RunShell { command, .. }) = &call else { panic!("{call:?}") };

@@ -32,7 +32,7 @@ pub struct Args {
 }
 
 pub fn client_parser() -> impl TypedValueParser<Value = Client> {
-    PossibleValuesParser::new(Client::ALL.map(Client::name))
+    PossibleValuesParser::new(Client::ALL.iter().map(|client| client.name()))
         .try_map(|name| Client::named(&name).ok_or("no such client"))
 }
 
@@ -108,7 +108,7 @@ fn read_input() -> std::io::Result<Vec<u8>> {
 
 fn judge(client: Client, job: Option<&str>, args: &PlanArgs) -> Result<Reply, Failure> {
     let input = read_input()?;
-    let payload = Payload::parse(client, &input);
+    let payload = client.parse(&input);
     let project = find_project(client, payload.as_ref().ok(), args)?;
     let site = jobs::site(&project);
     let new =
@@ -135,11 +135,7 @@ fn find_project(
     payload: Option<&Payload>,
     args: &PlanArgs,
 ) -> Result<Project, Failure> {
-    let began = match client {
-        Client::Claude => std::env::var_os("CLAUDE_PROJECT_DIR"),
-        Client::Gemini => std::env::var_os("GEMINI_PROJECT_DIR"),
-        Client::Codex => None,
-    };
+    let began = client.project_variable().and_then(std::env::var_os);
     if let Some(began) = began.and_then(|folder| Path::new(&folder).canonicalize().ok()) {
         return Project::find_from(&began, args);
     }
@@ -183,11 +179,7 @@ fn edit_settings(args: &Args) -> Outcome {
         (false, false) => format!("There is no hook of Pinion's in {file}."),
     });
     if args.install {
-        if args.client == Client::Codex {
-            print::out(
-                "Codex skips a hook until you trust it: start `codex` and review it under /hooks.",
-            );
-        }
+        args.client.install_note().into_iter().for_each(print::out);
         if args.plan.plan.is_none() {
             print::out("It blocks every call in a project without a pinned plan.");
         }

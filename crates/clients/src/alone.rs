@@ -16,7 +16,7 @@ use std::path::{Component, Path, PathBuf};
 /// As many as Linux follows in one path.
 const MAX_LINKS: u32 = 40;
 
-/// `payload` is what [`Payload::parse`] made of `input`.
+/// `payload` is what [`Client::parse`] made of `input`.
 pub fn judge_alone(
     client: Client,
     input: &[u8],

@@ -1,6 +1,6 @@
 //! Puts the hook into the person's own settings, or takes it out. The rest of the text stays.
 
-use crate::Client;
+use crate::client::Client;
 use crate::settings::{Settings, read_text, replace};
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use pinion_job::Error;
@@ -17,21 +17,22 @@ pub struct Edited {
 
 /// `words` start the hook.
 pub fn install(client: Client, home: &Path, words: &[&str]) -> Result<Edited, Error> {
+    let (name, format) = (client.name(), client.hook_format());
     edit(client, home, |settings| {
         // Such a client would pass over the whole file, and the hook with it.
-        if settings.has_comments && client != Client::Gemini {
-            let (name, file) = (client.name(), client.hooks_file());
+        if settings.has_comments && !format.allows_comments {
+            let file = format.file;
             return Err(Error::new(format!(
                 "{name}'s {file} has comments, which JSON does not allow\nhelp: take them out"
             )));
         }
-        settings.add_hook(client, words, DEADLINE_SECONDS)
+        format.add(settings, name, words, DEADLINE_SECONDS)
     })
 }
 
 pub fn uninstall(client: Client, home: &Path) -> Result<Edited, Error> {
     edit(client, home, |settings| {
-        settings.remove_hook(client);
+        client.hook_format().remove(settings);
         Ok(())
     })
 }
@@ -41,7 +42,7 @@ fn edit(
     home: &Path,
     change: impl FnOnce(&mut Settings) -> Result<(), Error>,
 ) -> Result<Edited, Error> {
-    let file = client.folder(home).join(client.hooks_file());
+    let file = client.folder(home).join(client.hook_format().file);
     let before = Settings::read(&file)?;
     let mut after = before.clone();
     change(&mut after)?;
@@ -49,7 +50,7 @@ fn edit(
     if changed {
         let is_right =
             |text: &String| Settings::parse(text).is_ok_and(|it| it.fields == after.fields);
-        let text = rewrite(&read_text(&file)?, &after, client.event()).filter(is_right);
+        let text = rewrite(&read_text(&file)?, &after, client.hook_format().event).filter(is_right);
         let text = text.ok_or_else(|| {
             Error::new(format!(
                 "cannot edit {} in place\nhelp: see that no key stands in it twice",

@@ -2,19 +2,27 @@
 //!
 //! This crate is internal to Pinion, and its interface may change in any release.
 
+mod adapter;
 mod alone;
-mod dialect;
+mod claude;
+mod client;
+mod codex;
+mod gemini;
+mod hook_entry;
 mod install;
-pub mod patch;
 mod payload;
+mod profile;
+mod reply;
 mod ruling;
 pub mod settings;
 pub mod wrap;
 
 pub use alone::judge_alone;
-pub use dialect::{Client, Reply};
+pub use client::Client;
+pub use codex::patch;
 pub use install::{install, uninstall};
 pub use payload::{Intent, MAX_PAYLOAD_BYTES, Payload};
+pub use reply::Reply;
 
 use pinion_job::Error;
 

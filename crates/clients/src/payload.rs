@@ -1,6 +1,5 @@
 //! What a client sends to its hook, and what that asks for. Pure.
 
-use crate::Client;
 use pinion_gate::{Call, MAX_CALL_BYTES, Reason, Refusal, Tool};
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -9,7 +8,7 @@ pub const MAX_PAYLOAD_BYTES: usize = MAX_CALL_BYTES;
 /// A tool's input has a handful. Millions would take gigabytes to read.
 const MAX_VALUES: usize = 200_000;
 
-/// The fields that all three clients share. Each adds others, which are passed over.
+/// The fields that all clients share. Each adds others, which are passed over.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Payload {
     #[serde(default)]
@@ -40,7 +39,7 @@ pub enum Intent {
 }
 
 impl Payload {
-    pub fn parse(client: Client, bytes: &[u8]) -> Result<Self, Refusal> {
+    pub(crate) fn parse(event: &str, bytes: &[u8]) -> Result<Self, Refusal> {
         if bytes.len() > MAX_PAYLOAD_BYTES || has_too_many_values(bytes) {
             return Err(bad(format!("over {MAX_PAYLOAD_BYTES} bytes or {MAX_VALUES} values")));
         }
@@ -49,8 +48,8 @@ impl Payload {
             return Err(bad("a hook's input is a JSON object"));
         }
         let payload: Self = serde_json::from_slice(bytes).map_err(bad)?;
-        if payload.hook_event_name != client.event() {
-            return Err(bad(format!("the event is not {}", client.event())));
+        if payload.hook_event_name != event {
+            return Err(bad(format!("the event is not {event}")));
         }
         if !payload.cwd.starts_with('/') {
             return Err(bad("`cwd` is not absolute"));

@@ -1,33 +1,15 @@
-//! The clients' settings files, and Pinion's hook in them.
+//! The clients' settings files.
 
-use crate::{Client, failed};
-use pinion_gate::shell;
+use crate::failed;
 use pinion_job::Error;
+use rustix::fs::{Mode, OFlags};
 use serde_json::{Map, Value, json};
 use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-/// Only the hook's own line says this, which is how it is found again.
-const FAILED: &str = "Pinion's hook failed, so the call is blocked.";
-
-impl Client {
-    /// Where the person's own settings, login and history are.
-    pub fn folder(self, home: &Path) -> PathBuf {
-        let set = |name| std::env::var_os(name).map(PathBuf::from).filter(|dir| dir.is_absolute());
-        match self {
-            Self::Claude => set("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.join(".claude")),
-            Self::Codex => set("CODEX_HOME").unwrap_or_else(|| home.join(".codex")),
-            Self::Gemini => set("GEMINI_CLI_HOME").unwrap_or_else(|| home.into()).join(".gemini"),
-        }
-    }
-
-    /// The file in that folder which holds hooks.
-    pub fn hooks_file(self) -> &'static str {
-        if self == Self::Codex { "hooks.json" } else { "settings.json" }
-    }
-}
+const MAX_BYTES: u64 = 16 << 20;
 
 /// A settings file's object.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -76,67 +58,6 @@ impl Settings {
     pub fn bytes(&self) -> Vec<u8> {
         format!("{:#}\n", Value::Object(self.fields.clone())).into()
     }
-
-    /// Adds the hook `words`, in place of any earlier one of Pinion's.
-    pub fn add_hook(&mut self, client: Client, words: &[&str], seconds: u64) -> Result<(), Error> {
-        self.remove_hook(client);
-        // Clients run a call whose hook crashes or is slow. They block on exit 2 with a message.
-        let timeout =
-            ["/usr/bin/timeout", "/bin/timeout"].into_iter().find(|path| Path::new(path).exists());
-        let deadline = timeout.map(|path| format!("{path} -s KILL {seconds} ")).unwrap_or_default();
-        let command =
-            format!("{deadline}{} || {{ echo \"{FAILED}\" >&2; exit 2; }}", shell::join(words));
-        let patience = seconds + 30;
-        let hook = match client {
-            Client::Gemini => {
-                json!({ "type": "command", "command": command, "timeout": patience * 1000 })
-            }
-            _ => {
-                json!({ "type": "command", "command": command, "timeout": patience, "onFailure": "block" })
-            }
-        };
-        let events = self.fields.entry("hooks").or_insert(json!({})).as_object_mut();
-        let groups = events
-            .and_then(|events| events.entry(client.event()).or_insert(json!([])).as_array_mut());
-        let groups = groups.ok_or_else(|| {
-            Error::new(format!(
-                "`hooks.{}` in {}'s {} is not a list\nhelp: correct it",
-                client.event(),
-                client.name(),
-                client.hooks_file()
-            ))
-        })?;
-        groups.push(json!({ "hooks": [hook] }));
-        Ok(())
-    }
-
-    /// Says whether there was one. The person's own hooks stay.
-    pub fn remove_hook(&mut self, client: Client) -> bool {
-        let Some(events) = self.fields.get_mut("hooks").and_then(Value::as_object_mut) else {
-            return false;
-        };
-        let Some(groups) = events.get_mut(client.event()).and_then(Value::as_array_mut) else {
-            return false;
-        };
-        let mut found = false;
-        groups.retain_mut(|group| {
-            let Some(hooks) = group.get_mut("hooks").and_then(Value::as_array_mut) else {
-                return true;
-            };
-            let before = hooks.len();
-            hooks
-                .retain(|hook| !hook["command"].as_str().is_some_and(|line| line.contains(FAILED)));
-            found |= hooks.len() < before;
-            before == 0 || !hooks.is_empty()
-        });
-        if found && groups.is_empty() {
-            events.shift_remove(client.event());
-            if events.is_empty() {
-                self.fields.shift_remove("hooks");
-            }
-        }
-        found
-    }
 }
 
 /// Leaves the old content or the new, never a part. It follows no link at `path`.
@@ -167,7 +88,15 @@ pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
     }
 }
 
-/// Gemini CLI allows comments in its JSON. Line breaks stay, so that errors name the right line.
+/// Reads a file that a cell could have replaced with a link or a pipe.
+pub(crate) fn read_small(path: &Path) -> Option<String> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file = fs::File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
+    let mut text = String::new();
+    file.take(MAX_BYTES).read_to_string(&mut text).ok().map(|_| text)
+}
+
+/// Some clients allow comments in its JSON. Line breaks stay, so that errors name the right line.
 fn without_comments(text: &str) -> String {
     let (mut bare, mut rest) = (String::with_capacity(text.len()), text);
     let (mut in_string, mut escaped) = (false, false);

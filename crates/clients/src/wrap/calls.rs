@@ -124,7 +124,7 @@ impl Clerk {
             Request::Hook(input) => {
                 self.heard.fetch_add(1, Ordering::Relaxed);
                 let (gate, log) = (self.supervisor.gate(), self.supervisor.log());
-                let reply = match Payload::parse(self.client, &input) {
+                let reply = match self.client.parse(&input) {
                     Ok(payload) => {
                         *self.session.lock().unwrap_or_else(PoisonError::into_inner) =
                             Some(payload.session_id.clone());
@@ -186,8 +186,7 @@ impl Ground for Clerk {
         let gate = self.supervisor.gate();
         // A command that may yet be refused is not quoted.
         let label = match gate.decide(&call) {
-            // Codex would quote the command after a hook's refusal, so there the ticket refuses.
-            Decision::Refuse(_) if self.client != Client::Codex => {
+            Decision::Refuse(_) if !self.client.quotes_refused_commands() => {
                 return Reply::of(&self.submit(call, None));
             }
             Decision::Permit(permit) => match (permit.action(), &call.0) {
@@ -200,14 +199,7 @@ impl Ground for Clerk {
             },
             _ => String::new(),
         };
-        let mut input = payload.tool_input.clone();
-        if self.client == Client::Claude
-            && payload.tool_name == "Bash"
-            && payload.flag("run_in_background").is_none()
-        {
-            // The job ends the command in time, and says why.
-            input.insert("timeout".into(), (super::profile::patience(gate.plan()) * 1000).into());
-        }
+        let mut input = self.client.ticket_input(payload, gate.plan());
         let mut tickets = self.tickets.lock().unwrap_or_else(PoisonError::into_inner);
         let (last, waiting) = &mut *tickets;
         *last += 1;

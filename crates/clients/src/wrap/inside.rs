@@ -2,7 +2,7 @@
 
 use super::SOCKET_FOLDER;
 use super::calls::{Request, SOCKET};
-use crate::dialect::explain;
+use crate::reply::explain;
 use pinion_gate::text::escape_line;
 use pinion_job::{Answer, Status};
 use pinion_sandbox::Channel;

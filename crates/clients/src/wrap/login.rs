@@ -1,13 +1,9 @@
 //! A subscription's login file: the person's, and the copy in the client's cell.
 
-use crate::settings::replace;
+use crate::settings::{read_small, replace};
 use pinion_job::Error;
-use rustix::fs::{Mode, OFlags};
 use serde_json::{Map, Value};
-use std::io::Read;
 use std::path::{Path, PathBuf};
-
-const MAX_BYTES: u64 = 16 << 20;
 
 pub struct Login {
     home: PathBuf,
@@ -80,12 +76,4 @@ impl Login {
 /// Half a file is no login.
 fn read_login(path: &Path) -> Option<String> {
     read_small(path).filter(|text| serde_json::from_str::<Map<String, Value>>(text).is_ok())
-}
-
-/// Reads a file that a cell could have replaced with a link or a pipe.
-pub fn read_small(path: &Path) -> Option<String> {
-    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let file = std::fs::File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
-    let mut text = String::new();
-    file.take(MAX_BYTES).read_to_string(&mut text).ok().map(|_| text)
 }

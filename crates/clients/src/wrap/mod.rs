@@ -1,15 +1,14 @@
 //! Running a client in a cell of its own, on the job's view.
 
-mod briefing;
 mod calls;
 mod inside;
 mod login;
-mod profile;
 mod program;
 mod store;
 
 pub use inside::{ask, redeem};
 
+use crate::profile::{PINION, Profile, RELAY_PORT, Setting};
 use crate::{Client, failed};
 use calls::Desk;
 use pinion_gate::{Gate, Host};
@@ -17,7 +16,6 @@ use pinion_job::cells::{self, Parts, Scratch};
 use pinion_job::{Attachment, Caller, Error, Finished, Site, Supervisor, capture};
 use pinion_net::{Proxy, ProxySetup, Relay, Route};
 use pinion_sandbox::{Mount, Program};
-use profile::{Profile, Setting};
 use program::Installed;
 use serde_json::json;
 use std::ffi::OsString;
@@ -28,9 +26,7 @@ use store::Store;
 
 /// Paths and ports of the client's cell.
 const FOLDER: &str = "/run/pinion";
-const PINION: &str = "/run/pinion/pinion";
 const SOCKET_FOLDER: &str = "/run/pinion/calls";
-const RELAY_PORT: u16 = 47311;
 const PROXY_PORT: u16 = 47312;
 /// Local servers take keys such as `none`, which are no secrets and occur in any text.
 const SHORTEST_SECRET: usize = 12;
@@ -61,9 +57,10 @@ impl Launch {
         cwd: PathBuf,
         args: Vec<OsString>,
     ) -> Result<Self, Error> {
-        let installed = Installed::find(client.name(), site)?;
-        let setting = Setting::new(client, site, gate, &cwd, &args)?;
-        let profile = Profile::of(&setting)?;
+        let installed = Installed::find(client, site)?;
+        let (hook, own) = (client.hook_format(), client.folder(&site.home));
+        let setting = Setting::new(client.name(), hook, own, site, gate, &cwd, &args)?;
+        let profile = Profile { folder: setting.folder.clone(), ..client.profile(&setting)? };
         Ok(Self { client, installed, profile, cwd, args })
     }
 

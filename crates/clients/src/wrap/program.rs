@@ -1,5 +1,6 @@
 //! Finding a client's program, and what its cell must see to run it.
 
+use crate::client::Client;
 use pinion_job::cells::system_mounts;
 use pinion_job::{Error, Site};
 use pinion_sandbox::Mount;
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 pub struct Installed {
     program: PathBuf,
+    bundle: Option<PathBuf>,
     /// For a Node script. Version managers keep it in the home.
     node: Option<PathBuf>,
     /// The person's PATH, without any folder that a job can write to.
@@ -17,7 +19,7 @@ pub struct Installed {
 }
 
 impl Installed {
-    pub fn find(name: &str, site: &Site) -> Result<Self, Error> {
+    pub fn find(client: Client, site: &Site) -> Result<Self, Error> {
         let outside =
             |path: &Path| path.canonicalize().ok().filter(|real| !real.starts_with(&site.root));
         let path = std::env::var_os("PATH").unwrap_or_default();
@@ -34,12 +36,13 @@ impl Installed {
                 ))
             })
         };
-        let program = find(name)?;
+        let program = find(client.name())?;
+        let bundle = client.bundle(&program).map(Into::into);
         let mut start = Vec::new();
         let _ =
             std::fs::File::open(&program).and_then(|file| file.take(64).read_to_end(&mut start));
         let node = start.starts_with(b"#!/usr/bin/env node").then(|| find("node")).transpose()?;
-        Ok(Self { program, node, folders })
+        Ok(Self { program, bundle, node, folders })
     }
 
     pub fn words(&self) -> Vec<OsString> {
@@ -58,12 +61,8 @@ impl Installed {
         // A package finds its native part in a sibling.
         let packages =
             self.program.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
-        let bundle = self
-            .program
-            .ancestors()
-            .take(3)
-            .find(|folder| folder.join("codex-package.json").exists());
-        let mut needed = vec![packages.or(bundle).unwrap_or(&self.program).to_owned()];
+        let mut needed =
+            vec![packages.or(self.bundle.as_deref()).unwrap_or(&self.program).to_owned()];
         if let Some(node) = &self.node {
             needed.push(node.clone());
             needed.extend(

@@ -3,9 +3,9 @@
 //!
 //! The person's real folder is never writable there, as it can name code to run outside any job.
 
-use super::login::{Login, read_small};
-use super::profile::Profile;
-use crate::settings::{Settings, replace};
+use super::login::Login;
+use crate::profile::Profile;
+use crate::settings::{Settings, read_small, replace};
 use crate::{Client, failed};
 use pinion_job::{Error, Site, sha256};
 use pinion_sandbox::Mount;

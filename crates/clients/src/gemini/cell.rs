@@ -1,6 +1,6 @@
 //! Gemini CLI in its cell.
 
-use super::{Profile, STAND_IN, Setting, filled, patience, relay_url, unsupported, variable};
+use crate::profile::{Profile, STAND_IN, Setting, filled, patience, relay_url, variable};
 use crate::settings::{Settings, read_text};
 use pinion_job::Error;
 use pinion_net::{ModelApi, ModelKey};
@@ -24,6 +24,7 @@ pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
             "skills",
         ],
         login_files: &["oauth_creds.json", "google_accounts.json"],
+        idle_rules: setting.file_with("policies", &["deny", "command"]),
         ..Profile::default()
     };
     connect(setting, &mut settings, &mut profile)?;
@@ -105,7 +106,7 @@ fn connect(
             ));
         }
         (Some(_), _) => {
-            return Err(unsupported("the kind of login that its settings select", setting.client));
+            return Err(setting.unsupported("the kind of login that its settings select"));
         }
     }
     Ok(())

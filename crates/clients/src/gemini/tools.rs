@@ -1,7 +1,6 @@
 //! Gemini CLI's tools.
 
-use crate::payload::{bad, glob_base, own, read};
-use crate::{Intent, Payload};
+use crate::payload::{Intent, Payload, bad, glob_base, own, read};
 use pinion_gate::{Call, Refusal, Tool};
 use std::path::Path;
 

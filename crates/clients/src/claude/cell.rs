@@ -1,6 +1,6 @@
 //! Claude Code in its cell.
 
-use super::{Profile, STAND_IN, Setting, filled, patience, relay_url, unsupported, variable};
+use crate::profile::{Profile, STAND_IN, Setting, filled, patience, relay_url, variable};
 use crate::settings::Settings;
 use pinion_job::Error;
 use pinion_net::{ModelApi, ModelKey};
@@ -48,6 +48,7 @@ pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
             "skills",
         ],
         login_files: &[".credentials.json"],
+        idle_rules: denies_commands(&settings).then(|| setting.own.join("settings.json")),
         ..Profile::default()
     };
     connect(setting, &mut settings, &own_state, &mut profile)?;
@@ -93,6 +94,12 @@ pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
     Ok(profile)
 }
 
+fn denies_commands(settings: &Settings) -> bool {
+    settings
+        .get(&["permissions", "deny"])
+        .is_some_and(|rules| rules.to_string().contains("\"Bash("))
+}
+
 /// Moves the key and the base URL out of the client's reach, and into the relay.
 fn connect(
     setting: &Setting<'_>,
@@ -107,7 +114,7 @@ fn connect(
     };
     for cloud in ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"] {
         if take(cloud).is_some_and(|set| set != "0" && set != "false") {
-            return Err(unsupported(&format!("the provider that {cloud} selects"), setting.client));
+            return Err(setting.unsupported(&format!("the provider that {cloud} selects")));
         }
     }
     let (base, token, key) =

@@ -1,8 +1,7 @@
 //! Codex's tools.
 
-use crate::patch::{self, Operation};
-use crate::payload::{own, read};
-use crate::{Intent, Payload};
+use super::patch::{self, Operation};
+use crate::payload::{Intent, Payload, own, read};
 use pinion_gate::{Call, Refusal, Tool};
 
 const NAMESPACES: [&str; 3] = ["collaboration", "multi_agent_v1", "clock"];

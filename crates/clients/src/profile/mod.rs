@@ -1,14 +1,10 @@
 //! How each client is started: the person's own settings, with what a wrapped run needs on top.
 
-mod claude;
-mod codex;
-mod gemini;
-mod rules;
+mod briefing;
 
-use super::briefing::briefing;
-use super::{PINION, RELAY_PORT};
-use crate::Client;
+use crate::hook_entry::HookFormat;
 use crate::settings::{Settings, read_text};
+use briefing::briefing;
 use pinion_gate::plan::Unlisted;
 use pinion_gate::{Gate, Plan};
 use pinion_job::{Error, Site};
@@ -16,8 +12,11 @@ use pinion_net::{ModelApi, ModelKey, ModelServer};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+/// Pinion's own program, and the relay's port, in the client's cell.
+pub const PINION: &str = "/run/pinion/pinion";
+pub const RELAY_PORT: u16 = 47311;
 /// What the client has in place of the key.
-const STAND_IN: &str = "pinion-relay-holds-the-key";
+pub const STAND_IN: &str = "pinion-relay-holds-the-key";
 
 #[derive(Default)]
 pub struct Profile {
@@ -40,20 +39,22 @@ pub struct Profile {
     pub secrets: Vec<String>,
     /// The repository's settings for this client, which its cell does not see.
     pub covered: Vec<PathBuf>,
+    /// A file of the person's that forbids some command. Its rules would see only tickets.
     pub idle_rules: Option<PathBuf>,
 }
 
 /// What a profile is made from.
 pub struct Setting<'a> {
-    client: Client,
-    site: &'a Site,
-    plan: &'a Plan,
+    client: &'static str,
+    hook: HookFormat,
+    pub site: &'a Site,
+    pub plan: &'a Plan,
     args: &'a [OsString],
-    cwd: &'a Path,
+    pub cwd: &'a Path,
     /// The person's folder for this client.
-    own: PathBuf,
+    pub own: PathBuf,
     /// The same, in the cell.
-    folder: PathBuf,
+    pub folder: PathBuf,
 }
 
 /// How long a client must wait for a command, in seconds, so that the plan's limit comes first.
@@ -65,25 +66,12 @@ pub fn patience(plan: &Plan) -> u64 {
 }
 
 impl Profile {
-    pub fn of(setting: &Setting<'_>) -> Result<Self, Error> {
-        let profile = match setting.client {
-            Client::Claude => claude::profile(setting),
-            Client::Codex => codex::profile(setting),
-            Client::Gemini => gemini::profile(setting),
-        };
-        Ok(Self {
-            folder: setting.folder.clone(),
-            idle_rules: rules::idle_rules(setting),
-            ..profile?
-        })
-    }
-
-    fn set(&mut self, name: &str, value: impl Into<OsString>) {
+    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
         self.env.push((name.into(), value.into()));
     }
 
     /// Passes on these of the person's variables.
-    fn pass(&mut self, names: &[&str]) {
+    pub fn pass(&mut self, names: &[&str]) {
         self.env
             .extend(names.iter().filter_map(|&name| Some((name.into(), std::env::var_os(name)?))));
     }
@@ -91,13 +79,14 @@ impl Profile {
 
 impl<'a> Setting<'a> {
     pub fn new(
-        client: Client,
+        client: &'static str,
+        hook: HookFormat,
+        own: PathBuf,
         site: &'a Site,
         gate: &'a Gate,
         cwd: &'a Path,
         args: &'a [OsString],
     ) -> Result<Self, Error> {
-        let own = client.folder(&site.home);
         if own.canonicalize().as_ref().unwrap_or(&own).starts_with(&site.root) {
             return Err(Error::new(format!(
                 "{} is inside the project, where commands could read the client's login\nhelp: keep it outside {}",
@@ -108,29 +97,34 @@ impl<'a> Setting<'a> {
         let home = site.home.canonicalize().unwrap_or_else(|_| site.home.clone());
         let folder =
             own.strip_prefix(&site.home).map_or_else(|_| own.clone(), |below| home.join(below));
-        Ok(Self { client, site, plan: gate.plan(), args, cwd, own, folder })
+        Ok(Self { client, hook, site, plan: gate.plan(), args, cwd, own, folder })
     }
 
     /// The person's file of hooks, with the hook of this run.
-    fn with_hook(&self) -> Result<Settings, Error> {
-        let mut settings = Settings::read(&self.own.join(self.client.hooks_file()))?;
+    pub fn with_hook(&self) -> Result<Settings, Error> {
+        let mut settings = Settings::read(&self.own.join(self.hook.file))?;
         // A granted command pauses the client, and its hook with it.
-        settings.add_hook(self.client, &[PINION, "hook", "--wrapped"], patience(self.plan))?;
+        self.hook.add(
+            &mut settings,
+            self.client,
+            &[PINION, "hook", "--wrapped"],
+            patience(self.plan),
+        )?;
         Ok(settings)
     }
 
     /// The person's file of instructions, and then what the plan allows.
-    fn instructions(&self, name: &'static str) -> Result<(&'static str, Vec<u8>), Error> {
+    pub fn instructions(&self, name: &'static str) -> Result<(&'static str, Vec<u8>), Error> {
         let own = read_text(&self.own.join(name))?;
         Ok((name, format!("{own}\n\n{}", briefing(self.plan)).trim_start().into()))
     }
 
-    fn has_flag(&self, flags: &[&str]) -> bool {
+    pub fn has_flag(&self, flags: &[&str]) -> bool {
         let names = self.args.iter().filter_map(|arg| arg.to_str()?.split('=').next());
         names.take_while(|&name| name != "--").any(|name| flags.contains(&name))
     }
 
-    fn server(
+    pub fn server(
         &self,
         api: ModelApi,
         base: &str,
@@ -143,28 +137,36 @@ impl<'a> Setting<'a> {
         let base = base.ok_or_else(|| {
             Error::new(format!(
                 "{}'s base URL is not an http or https address\nhelp: write it like https://gateway.example.com",
-                self.client.name()
+                self.client
             ))
         })?;
         Ok(ModelServer { api, base, key, search: self.plan.client.names(search_tool) })
     }
+
+    pub fn unsupported(&self, what: &str) -> Error {
+        Error::new(format!(
+            "`wrap {0}` cannot relay {what}\nhelp: use an API key or a login, or contain it with `pinion wrap --host HOST -- {0}`",
+            self.client
+        ))
+    }
+
+    /// A file in this folder of the person's that has all of `words`.
+    pub fn file_with(&self, folder: &str, words: &[&str]) -> Option<PathBuf> {
+        let files = self.own.join(folder).read_dir().ok()?.flatten().map(|entry| entry.path());
+        files.filter(|file| file.is_file()).find(|file| {
+            read_text(file).is_ok_and(|text| words.iter().all(|word| text.contains(word)))
+        })
+    }
 }
 
-fn relay_url() -> String {
+pub fn relay_url() -> String {
     format!("http://127.0.0.1:{RELAY_PORT}")
 }
 
-fn variable(name: &str) -> Option<String> {
+pub fn variable(name: &str) -> Option<String> {
     filled(std::env::var(name).ok().as_deref())
 }
 
-fn filled(text: Option<&str>) -> Option<String> {
+pub fn filled(text: Option<&str>) -> Option<String> {
     text.map(str::trim).filter(|text| !text.is_empty()).map(Into::into)
-}
-
-fn unsupported(what: &str, client: Client) -> Error {
-    Error::new(format!(
-        "`wrap {0}` cannot relay {what}\nhelp: use an API key or a login, or contain it with `pinion wrap --host HOST -- {0}`",
-        client.name()
-    ))
 }

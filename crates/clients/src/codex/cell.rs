@@ -1,9 +1,8 @@
 //! Codex in its cell.
 
-use super::{Profile, STAND_IN, Setting, filled, relay_url, unsupported, variable};
 use crate::failed;
-use crate::settings::{Settings, read_text};
-use crate::wrap::login::read_small;
+use crate::profile::{Profile, STAND_IN, Setting, filled, relay_url, variable};
+use crate::settings::{Settings, read_small, read_text};
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::{self, Entry, Secrecy};
 use pinion_job::Error;
@@ -32,6 +31,7 @@ pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
     let mut profile = Profile {
         shown: &["agents", "hooks", "prompts", "rules", "skills"],
         login_files: &["auth.json"],
+        idle_rules: setting.file_with("rules", &["forbidden"]),
         ..Profile::default()
     };
     connect(setting, &mut config, &mut profile)?;
@@ -142,10 +142,7 @@ fn connect(
             (serde_json::Map::from_iter([("name".into(), json!("OpenAI"))]), base, makers_key)
         }
         None => {
-            return Err(unsupported(
-                "a provider that has no [model_providers] table",
-                setting.client,
-            ));
+            return Err(setting.unsupported("a provider that has no [model_providers] table"));
         }
     };
     provider.shift_remove("experimental_bearer_token");

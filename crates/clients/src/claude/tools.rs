@@ -1,7 +1,6 @@
 //! Claude Code's tools.
 
-use crate::payload::{own, read};
-use crate::{Intent, Payload};
+use crate::payload::{Intent, Payload, own, read};
 use pinion_gate::{Call, Refusal, Tool};
 use serde_json::{Number, Value};
 use std::path::Path;
