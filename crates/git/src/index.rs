@@ -1,7 +1,8 @@
 //! Git's index, versions 2 to 4: which paths it tracks, and a copy that skips some of them.
 
-use super::{Repo, config};
-use crate::codec::Reader;
+use crate::config;
+use crate::cursor::Cursor;
+use crate::repo::Repo;
 use pinion_fs::read_start;
 use rustix::fs::CWD;
 use sha2::Digest;
@@ -78,7 +79,7 @@ struct Item<'a> {
 /// Visits each entry, and gives the extensions, each with its header.
 fn parse(bytes: &[u8], hash_bytes: usize, mut visit: impl FnMut(Item)) -> Option<Vec<&[u8]>> {
     let mut from =
-        Reader(bytes.get(..bytes.len().checked_sub(hash_bytes)?)?.strip_prefix(b"DIRC")?);
+        Cursor(bytes.get(..bytes.len().checked_sub(hash_bytes)?)?.strip_prefix(b"DIRC")?);
     let version = Some(u32::from_be_bytes(from.array()?)).filter(|v| (2..=4).contains(v))?;
     let mut path = Vec::new();
     for _ in 0..u32::from_be_bytes(from.array()?) {
@@ -110,7 +111,7 @@ fn padding(length: usize) -> usize {
     length.next_multiple_of(8) - length
 }
 
-fn varint(from: &mut Reader) -> Option<usize> {
+fn varint(from: &mut Cursor) -> Option<usize> {
     let mut value = 0usize;
     loop {
         let byte = from.byte()?;

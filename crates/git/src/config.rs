@@ -1,6 +1,6 @@
 //! Git's config files: looking up a value, and removing credentials.
 
-use super::read;
+use crate::repo::read;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};

@@ -1,7 +1,7 @@
 //! Git's ignore rules, kept as text and parsed on first use.
 
-use super::{Repo, config, read, respell, wildmatch};
-use crate::record::lineage;
+use crate::repo::{Repo, read, respell};
+use crate::{config, wildmatch};
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::Entry;
 use std::path::{Path, PathBuf};
@@ -105,7 +105,8 @@ pub fn matches(chain: &[Arc<RuleFile>], path: &ProjectPath, entry: Entry) -> boo
 /// Whether `files`, sorted by folder, exclude `path` or a folder above it.
 pub fn excludes(files: &[Arc<RuleFile>], path: &ProjectPath, entry: Entry) -> bool {
     let (mut chain, mut excluded, mut folder) = (Chain::new(), false, ProjectPath::root());
-    for step in lineage(path).collect::<Vec<_>>().into_iter().rev() {
+    let lineage = std::iter::successors(Some(path.clone()), ProjectPath::parent);
+    for step in lineage.collect::<Vec<_>>().into_iter().rev().skip(1) {
         let first = files.partition_point(|file| file.folder < folder);
         for file in files.iter().skip(first).take_while(|file| file.folder == folder) {
             if file.starts_repo {
