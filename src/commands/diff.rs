@@ -5,7 +5,8 @@ use crate::changes::{self, show};
 use crate::failure::{Failure, NO, Outcome, YES};
 use crate::jobs::{self, PickArgs};
 use crate::print;
-use pinion_changes::{Changes, Class, Error, LeftOut, Selection};
+use pinion_changes::{Changes, Class, LeftOut, Selection};
+use pinion_error::{Context, Error};
 use pinion_job::Record;
 use serde_json::json;
 use std::fs::{self, File};
@@ -90,12 +91,9 @@ fn patch(changes: &Changes, selection: &Selection) -> Result<(), Failure> {
     } else {
         changes.write_patch(selection, &mut out)
     };
-    let flushed = written.and_then(|left_out| match out.flush() {
-        Ok(()) => Ok(left_out),
-        Err(source) => Err(Error::Io { action: "write", path: "the patch".into(), source }),
-    });
-    match flushed {
-        Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => {}
+    let flushed = out.flush().context("write the patch");
+    match written.map_err(Error::from).and_then(|left_out| flushed.map(|()| left_out)) {
+        Err(error) if error.io_kind() == Some(ErrorKind::BrokenPipe) => {}
         left_out => left_out?.iter().for_each(|(path, why)| {
             let why = match why {
                 LeftOut::Unquotable => "your version is hidden or unreadable",

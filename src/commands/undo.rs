@@ -35,6 +35,7 @@ pub fn run(args: Args) -> Outcome {
             );
         }
     };
+    pinion_changes::check_record(job.dir())?;
     // A job that is not applied may be running, and is left so.
     if !job.is_applied() {
         result(false, &[], &[]);

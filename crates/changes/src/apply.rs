@@ -1,16 +1,19 @@
 //! Landing a job's changes, and keeping what `undo` needs.
 
 use crate::changes::Changes;
-use crate::error::{Doing, Error};
-use crate::landing::{self, Direction, Lock, Source, Stage, Step, Watcher};
+use crate::error::Error;
+use crate::landing::{self, Direction, Lock, Source};
 use crate::node::{self, Node, Stamp};
-use crate::record::{self, Record, is_applied};
+use crate::progress::{Stage, Watcher, tell};
+use crate::record::{Record, check_record, is_applied};
 use crate::selection::Selection;
-use crate::tree::{Locked, Tree};
+use crate::step::Step;
+use crate::tree::Tree;
+use pinion_error::Context;
+use pinion_fs::Unreadable;
 use pinion_gate::ProjectPath;
-use std::fs::{self, DirBuilder, File};
+use std::fs::File;
 use std::io::ErrorKind;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 /// Up to this many saved files are synced one by one.
@@ -26,13 +29,14 @@ impl Changes {
         watcher: Watcher,
     ) -> Result<(), Error> {
         let lock = Lock::take(state_dir, self.gate.root())?;
+        check_record(&self.job_dir)?;
         if is_applied(&self.job_dir) {
             return Err(Error::Applied);
         }
         if let Some(change) = self.unsettled(selection)?.into_iter().next() {
             return Err(Error::Held(change.path));
         }
-        let project = Tree::open(self.gate.root(), Locked::Open)?;
+        let project = Tree::open(self.gate.root(), Unreadable::Open)?;
         let mut steps = Step::list(&project, &self.landing(selection)?.whole()?)?;
         let record = Record::of(&self.job_dir);
         let landed = self.prepare(&record, &project, &mut steps, watcher).and_then(|()| {
@@ -40,7 +44,7 @@ impl Changes {
         });
         if matches!(&landed, Err(error) if !matches!(error, Error::Unfinished(_))) {
             // The disk may be full, and the project still has these files.
-            let _ = fs::remove_dir_all(record.old());
+            let _ = pinion_fs::remove_tree(&record.old());
         }
         landed
     }
@@ -53,9 +57,8 @@ impl Changes {
         watcher: Watcher,
     ) -> Result<(), Error> {
         let old = record.old();
-        landing::tell(watcher, Stage::Saving, 0, steps.len())?;
-        DirBuilder::new().recursive(true).mode(0o700).create(&old).doing_at("make", &old)?;
-        record::sync_parent(old.parent().unwrap_or(&old)).doing_at("make", &old)?;
+        tell(watcher, Stage::Saving, 0, steps.len())?;
+        record.create()?;
 
         let mut base = record.known_base()?;
         let found = steps.iter().filter(|step| step.delta.old.is_some());
@@ -64,8 +67,8 @@ impl Changes {
         record.set_known_base(base)?;
 
         save_old_files(project, steps, &old, watcher)?;
-        landing::tell(watcher, Stage::Journalling, 0, 1)?;
-        record::store(&record.pending(), b"", &steps)
+        tell(watcher, Stage::Journalling, 0, 1)?;
+        Ok(record.set_pending_steps(steps)?)
     }
 }
 
@@ -75,21 +78,21 @@ fn save_old_files(
     folder: &Path,
     watcher: Watcher,
 ) -> Result<(), Error> {
-    steps.iter_mut().try_for_each(|step| read_if_locked(project, step))?;
+    steps.iter_mut().try_for_each(|step| hash_if_unread(project, step))?;
     let files = steps.iter().filter_map(|step| match &step.delta.old {
         Some(node @ Node::File { hash: Some(hash), .. }) => Some((&step.path, node, hash)),
         _ => None,
     });
     let total = files.clone().count();
     for (done, (path, node, hash)) in files.enumerate() {
-        landing::tell(watcher, Stage::Saving, done, total)?;
+        tell(watcher, Stage::Saving, done, total)?;
         let from = project.file(path)?.ok_or_else(|| Error::ProjectMoved(path.clone()))?;
-        let to = File::create(folder.join(hash)).doing("save", path)?;
-        if !node::copy(&from, &to, node).doing("save", path)? {
+        let to = File::create(folder.join(hash)).context(format_args!("save {path}"))?;
+        if !node::copy(&from, &to, node).context(format_args!("save {path}"))? {
             return Err(Error::ProjectMoved(path.clone()));
         }
         if total <= FEW {
-            to.sync_all().doing("save", path)?;
+            to.sync_all().context(format_args!("save {path}"))?;
         }
     }
     let sync = |folder: File| match total {
@@ -97,19 +100,21 @@ fn save_old_files(
         1..=FEW => folder.sync_all(),
         _ => Ok(rustix::fs::syncfs(folder)?),
     };
-    File::open(folder).and_then(sync).doing_at("sync", folder)
+    Ok(File::open(folder).and_then(sync).context(format_args!("sync {}", folder.display()))?)
 }
 
 /// `diff` leaves a file of mode 000 unread, but `undo` needs its content.
-fn read_if_locked(project: &Tree, step: &mut Step) -> Result<(), Error> {
+fn hash_if_unread(project: &Tree, step: &mut Step) -> Result<(), Error> {
     if matches!(step.delta.old, Some(Node::File { hash: None, .. })) {
-        if project.glance(&step.path)? != step.delta.old {
+        if project.unhashed(&step.path)? != step.delta.old {
             return Err(Error::ProjectMoved(step.path.clone()));
         }
         step.delta.old = project.node(&step.path)?;
     }
     match step.delta.old {
-        Some(Node::File { hash: None, .. }) => Err(ErrorKind::NotFound).doing("save", &step.path),
+        Some(Node::File { hash: None, .. }) => {
+            Ok(Err(ErrorKind::NotFound).context(format_args!("save {}", step.path))?)
+        }
         _ => Ok(()),
     }
 }

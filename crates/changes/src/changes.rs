@@ -2,15 +2,18 @@
 
 use crate::change::{Change, Class};
 use crate::classify;
+use crate::collect::{Against, Collector, Found};
 use crate::compare::Sides;
-use crate::error::{Doing, Error};
+use crate::error::Error;
 use crate::layer::{self, Onto};
 use crate::links::Landed;
-use crate::node::{Deltas, Node, hex};
-use crate::record::Record;
+use crate::node::{Deltas, Node};
+use crate::record::{Record, check_record};
 use crate::selection::{self, Completed, Selection};
-use crate::survey::{Against, Found, Survey};
-use crate::tree::{Locked, Tree};
+use crate::tree::Tree;
+use pinion_error::Context;
+use pinion_fs::Unreadable;
+use pinion_fs::hex;
 use pinion_gate::secrets::Detector;
 use pinion_gate::{Gate, ProjectPath};
 use pinion_view::{SpareCopy, Touched, Workspace};
@@ -46,14 +49,15 @@ impl Changes {
         detector: &Detector,
         selection: &Selection,
     ) -> Result<Self, Error> {
-        let project = Tree::open(gate.root(), Locked::Leave)?;
-        let job = Tree::open(&workspace.content_root(), Locked::Open)?;
+        let project = Tree::open(gate.root(), Unreadable::Leave)?;
+        let job = Tree::open(&workspace.content_root(), Unreadable::Open)?;
         let job_dir = workspace.job_dir().to_path_buf();
+        check_record(&job_dir)?;
         let against = Against::Project(Record::of(&job_dir).known_base()?);
         let sides = Sides { old: &project, new: &job, max_bytes: max_bytes(gate) };
-        let survey = Survey { gate, workspace, detector, sides, against };
+        let collector = Collector { gate, workspace, detector, sides, against };
         let touched = workspace.touched()?;
-        let found = workspace.in_one_reading(|| survey.run(touched, selection))??;
+        let found = workspace.in_one_reading(|| collector.run(touched, selection))??;
         let replaced = found.deltas.iter().filter(|(_, delta)| delta.old.is_some());
         let hidden = replaced.map(|(path, _)| path).filter(|path| workspace.is_hidden(path));
         let hidden = hidden.cloned().collect();
@@ -74,7 +78,7 @@ impl Changes {
 
     /// For a job that keeps no view, because it wrote nothing.
     pub fn none(gate: &Gate, job_dir: &Path) -> Result<Self, Error> {
-        let open = || Tree::open(gate.root(), Locked::Leave);
+        let open = || Tree::open(gate.root(), Unreadable::Leave);
         let (gate, job_dir) = (gate.clone(), job_dir.into());
         let (found, hidden) = Default::default();
         let (detector, lead, committed) = Default::default();
@@ -109,6 +113,11 @@ impl Changes {
         [self.entries(), self.folders()]
             .into_iter()
             .find_map(|list| list.get(list.binary_search_by(|change| change.path.cmp(path)).ok()?))
+    }
+
+    /// Such content is never shown.
+    pub(crate) fn holds_secret(&self, path: &ProjectPath) -> bool {
+        self.found.secrets.contains(path)
     }
 
     /// Whether accepting `change` would land it.
@@ -215,12 +224,13 @@ fn against_view(
     content: &Path,
     view_root: BorrowedFd,
 ) -> Result<Vec<Change>, Error> {
-    let view = view_root.try_clone_to_owned().doing_at("open", gate.root())?;
-    let (view, upper) = (Tree::below(view, Locked::Leave), Tree::open(content, Locked::Open)?);
+    let view = view_root.try_clone_to_owned().context("open the job's view")?;
+    let (view, upper) =
+        (Tree::below(view, Unreadable::Leave), Tree::open(content, Unreadable::Open)?);
     let sides = Sides { old: &view, new: &upper, max_bytes: max_bytes(gate) };
     let detector = &Detector::default();
-    let survey = Survey { gate, workspace, detector, sides, against: Against::View };
-    Ok(survey.run(touched, &Selection::default())?.entries)
+    let collector = Collector { gate, workspace, detector, sides, against: Against::View };
+    Ok(collector.run(touched, &Selection::default())?.entries)
 }
 
 fn max_bytes(gate: &Gate) -> u64 {

@@ -8,7 +8,6 @@ use crate::sensitive;
 use pinion_gate::hidden::{self, Entry, Secrecy};
 use pinion_gate::{Gate, ProjectPath};
 
-pub(crate) const SECRET: &str = "its content holds a secret";
 pub(crate) const IGNORED: &str = "ignored by git, or a cache";
 
 /// What is known about a change besides its path.
@@ -40,7 +39,7 @@ pub(crate) fn classify(gate: &Gate, path: &ProjectPath, delta: &Delta, facts: Fa
     } else if gate.is_plan_file(path) {
         (Class::Sensitive, true, "the plan")
     } else if facts.secret {
-        (Class::Sensitive, true, SECRET)
+        (Class::Sensitive, true, "its content holds a secret")
     } else if let Some(why) =
         facts.hidden.then_some("a hidden path").or(facts.link).or_else(by_path)
     {

@@ -1,8 +1,9 @@
 //! Comparing one touched path with what was there before, by content and mode.
 
-use crate::error::{Doing, Error};
+use crate::error::Error;
 use crate::node::{self, Delta, Node};
 use crate::tree::Tree;
+use pinion_error::Context;
 use pinion_gate::ProjectPath;
 use pinion_gate::secrets::Detector;
 
@@ -25,15 +26,15 @@ pub(crate) struct Compared {
 
 impl Sides<'_> {
     /// Both sides, with no file read.
-    pub fn glance(&self, path: &ProjectPath, removed: bool) -> Result<Delta, Error> {
-        let new = if removed { None } else { self.new.glance(path)? };
-        Ok(Delta { old: self.old.glance(path)?, new })
+    pub fn unhashed(&self, path: &ProjectPath, removed: bool) -> Result<Delta, Error> {
+        let new = if removed { None } else { self.new.unhashed(path)? };
+        Ok(Delta { old: self.old.unhashed(path)?, new })
     }
 
     /// Reads the files only if nothing else tells them apart.
-    pub fn differ(&self, path: &ProjectPath, glanced: &Delta) -> Result<bool, Error> {
-        Ok(match &glanced.new {
-            _ if glanced.old != glanced.new => true,
+    pub fn differ(&self, path: &ProjectPath, unhashed: &Delta) -> Result<bool, Error> {
+        Ok(match &unhashed.new {
+            _ if unhashed.old != unhashed.new => true,
             Some(Node::File { .. }) => self.old.node(path)? != self.new.node(path)?,
             _ => false,
         })
@@ -66,7 +67,7 @@ impl Sides<'_> {
                     search.feed(piece);
                     Ok(())
                 });
-                *hash = Some(read.doing("read", path)?);
+                *hash = Some(read.context(format_args!("read {path}"))?);
                 match &delta.old {
                     Some(Node::File { hash: old, .. }) if old == hash => false,
                     _ if search.found => true,

@@ -21,9 +21,7 @@ impl Changes {
         };
         Ok(match &delta.new {
             None | Some(Node::Folder { .. }) => Content::Nothing,
-            Some(_) if change.why == crate::classify::SECRET => {
-                Content::Withheld("it holds a secret")
-            }
+            Some(_) if self.holds_secret(&change.path) => Content::Withheld("it holds a secret"),
             Some(Node::File { size, .. }) if *size > max_bytes => {
                 Content::Withheld("it is too large")
             }

@@ -1,82 +1,92 @@
 //! Why changes could not be read or landed.
 
 use pinion_gate::ProjectPath;
-use std::io;
-use std::path::{Path, PathBuf};
+use std::fmt;
+use std::io::ErrorKind;
 
-#[derive(Debug, thiserror::Error)]
+/// The outcomes that a caller can act on. Each is worded as a [`pinion_error::Error`].
+#[derive(Clone, Debug)]
 pub enum Error {
-    #[error("cannot {action} {path}: {source}\nhelp: {}", cure(.source))]
-    Io { action: &'static str, path: String, source: io::Error },
-    #[error(transparent)]
-    View(#[from] pinion_view::Error),
-    #[error("{0} is held\nhelp: settle it with --accept or --skip")]
     Held(ProjectPath),
-    #[error(
-        "{0} changed in the project just now, so nothing was changed\n\
-         help: run the command again, to see it as it is now"
-    )]
+    /// The path changed in the project after it was read.
     ProjectMoved(ProjectPath),
-    #[error(
-        "{0} changed in the job after it was read, so nothing was changed\n\
-         help: run `pinion diff` again"
-    )]
+    /// The path changed in the job after it was read.
     JobMoved(ProjectPath),
-    #[error(
-        "{path} cannot be put in place: {obstacle} is in the way, and would stay\n\
-         help: move {obstacle} away, or leave this change out with `--skip {path}`"
-    )]
-    InTheWay { path: ProjectPath, obstacle: ProjectPath },
-    #[error("{0}\nhelp: keep the one that you want, and run the command again")]
-    Kept(crate::Recovery),
-    #[error("this job is already applied\nhelp: `pinion undo` takes it back")]
+    InTheWay {
+        path: ProjectPath,
+        obstacle: ProjectPath,
+    },
     Applied,
-    #[error("this job is not applied, so there is nothing to undo\nhelp: see `pinion jobs`")]
     NotApplied,
-    #[error("{} is damaged, or from a later release: {why}\nhelp: use the release that wrote it", .file.display())]
-    Format { file: PathBuf, why: String },
-    #[error("the work was cut short, and the next pinion command here will tidy up\n{0}")]
-    Unfinished(Box<Error>),
+    /// A landing failed, and so did its rollback. Its journal is still there.
+    Unfinished(pinion_error::Error),
+    Other(pinion_error::Error),
 }
 
 impl Error {
     /// Whether the answer is "no", rather than "could not tell".
     pub fn is_refusal(&self) -> bool {
-        use Error::*;
-        matches!(
-            self,
-            Held(_) | ProjectMoved(_) | JobMoved(_) | InTheWay { .. } | Applied | NotApplied
-        )
+        !matches!(self, Self::Unfinished(_) | Self::Other(_))
     }
 }
 
-fn cure(error: &io::Error) -> &'static str {
-    match error.kind() {
-        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
-            "free some space, and run the command again"
+impl From<Error> for pinion_error::Error {
+    fn from(error: Error) -> Self {
+        let refusal = |cause: String, help: &str| Self::refusal(cause).with_help(help);
+        match error {
+            Error::Held(path) => {
+                refusal(format!("{path} is held"), "settle it with --accept or --skip")
+            }
+            Error::ProjectMoved(path) => refusal(
+                format!("{path} changed in the project just now, so nothing was changed"),
+                "run the command again, to see it as it is now",
+            ),
+            Error::JobMoved(path) => refusal(
+                format!("{path} changed in the job after it was read, so nothing was changed"),
+                "run `pinion diff` again",
+            ),
+            Error::InTheWay { path, obstacle } => refusal(
+                format!("{path} cannot be put in place: {obstacle} is in the way, and would stay"),
+                &format!("move {obstacle} away, or leave this change out with `--skip {path}`"),
+            ),
+            Error::Applied => {
+                refusal("this job is already applied".into(), "`pinion undo` takes it back")
+            }
+            Error::NotApplied => refusal(
+                "this job is not applied, so there is nothing to undo".into(),
+                "see `pinion jobs`",
+            ),
+            Error::Unfinished(error) => {
+                error.within("the work was cut short, and the next pinion command here will end it")
+            }
+            Error::Other(error) => match error.io_kind() {
+                Some(ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) => {
+                    error.or_help("check who owns it and its folder, and that you may change them")
+                }
+                _ => error.or_help("mend that, and run the command again"),
+            },
         }
-        io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
-            "check who owns it and its folder, and that you may change them"
-        }
-        _ => "mend that, and run the command again",
     }
 }
 
-/// Names the action and the place of a failed system call.
-pub(crate) trait Doing<T>: Sized {
-    fn doing(self, action: &'static str, path: &ProjectPath) -> Result<T, Error> {
-        self.doing_at(action, path.as_path())
+impl From<pinion_error::Error> for Error {
+    fn from(error: pinion_error::Error) -> Self {
+        Self::Other(error)
     }
-
-    fn doing_at(self, action: &'static str, path: &Path) -> Result<T, Error>;
 }
 
-impl<T, E: Into<io::Error>> Doing<T> for Result<T, E> {
-    fn doing_at(self, action: &'static str, path: &Path) -> Result<T, Error> {
-        self.map_err(|source| Error::Io {
-            action,
-            path: pinion_gate::text::escape_bytes(path.as_os_str().as_encoded_bytes()),
-            source: source.into(),
-        })
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        pinion_error::Error::from(self.clone()).fmt(f)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<pinion_view::Error> for Error {
+    fn from(error: pinion_view::Error) -> Self {
+        let text = error.to_string();
+        let (cause, help) = text.rsplit_once("\nhelp: ").unwrap_or((&text, "run it again"));
+        Self::Other(pinion_error::Error::new(cause).with_help(help))
     }
 }

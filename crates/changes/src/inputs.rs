@@ -1,12 +1,13 @@
 //! Whether a job changed the files that a grant depends on.
 
+use crate::collect::is_removal;
 use crate::compare::Sides;
 use crate::error::Error;
 use crate::links::{End, Landed};
 use crate::node::{Deltas, Node, is_folder};
 use crate::sensitive;
-use crate::survey::is_removal;
-use crate::tree::{Locked, Tree};
+use crate::tree::Tree;
+use pinion_fs::Unreadable;
 use pinion_gate::{PathPattern, ProjectPath};
 use pinion_view::{Source, Touched, What, Workspace};
 use std::path::Path;
@@ -21,8 +22,8 @@ pub fn first_touched(
     if patterns.is_empty() {
         return Ok(None);
     }
-    let project = Tree::open(root, Locked::Leave)?;
-    let job = Tree::open(&workspace.content_root(), Locked::Open)?;
+    let project = Tree::open(root, Unreadable::Leave)?;
+    let job = Tree::open(&workspace.content_root(), Unreadable::Open)?;
     let sides = Sides { old: &project, new: &job, max_bytes: u64::MAX };
     let watch = Watch::new(&Landed { root, project: &project, deltas: &Deltas::new() }, patterns)?;
 
@@ -39,7 +40,7 @@ pub fn first_touched(
             if !covered && !watch.reaches_into(&path) {
                 continue;
             }
-            let delta = sides.glance(&path, is_removal(&what))?;
+            let delta = sides.unhashed(&path, is_removal(&what))?;
             // A link in a folder's place brings other files under the watched names.
             let diverts = watch.lies_below(&path)
                 || matches!(delta.new, Some(Node::Link { .. })) && is_folder(&delta.old);
@@ -62,7 +63,8 @@ pub fn first_touched(
     // A linked worktree keeps its hooks and configuration outside the root.
     for tree in workspace.trees().into_iter().skip(1) {
         let (Source::Overlay { upper: layer, .. } | Source::Copy { tree: layer }) = tree.source;
-        let (old, new) = (Tree::open(&tree.at, Locked::Leave)?, Tree::open(&layer, Locked::Open)?);
+        let (old, new) =
+            (Tree::open(&tree.at, Unreadable::Leave)?, Tree::open(&layer, Unreadable::Open)?);
         let sides = Sides { old: &old, new: &new, max_bytes: u64::MAX };
         let name = ProjectPath::new(".git").unwrap_or_default();
         if let Some(path) = first_in_git(&sides, &ProjectPath::root(), &name, &watch)? {
@@ -81,7 +83,7 @@ fn first_in_git(
 ) -> Result<Option<ProjectPath>, Error> {
     let mut waiting = vec![(top.clone(), name.clone())];
     while let Some((path, name)) = waiting.pop() {
-        let delta = sides.glance(&path, false)?;
+        let delta = sides.unhashed(&path, false)?;
         if watch.covers(&name) && !delta.only_folders() && sides.differ(&path, &delta)? {
             return Ok(Some(name));
         }

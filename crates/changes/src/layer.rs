@@ -1,8 +1,10 @@
 //! The changes that would land, as a layer that an overlay can put on the project.
 
-use crate::error::{Doing, Error};
+use crate::error::Error;
 use crate::node::{self, Deltas, Node, ancestors, is_folder};
-use crate::tree::{self, Locked, Tree};
+use crate::tree::Tree;
+use pinion_error::Context;
+use pinion_fs::Unreadable;
 use pinion_gate::ProjectPath;
 use rustix::fs::{self, FileType, Mode, OFlags};
 use std::collections::BTreeMap;
@@ -25,8 +27,8 @@ pub(crate) fn write(
     dest: &Path,
     onto: Onto,
 ) -> Result<(), Error> {
-    std::fs::create_dir_all(dest).doing_at("make", dest)?;
-    let open = || Tree::open(dest, Locked::Open);
+    std::fs::create_dir_all(dest).context(format_args!("make {}", dest.display()))?;
+    let open = || Tree::open(dest, Unreadable::Open);
     let layer = open()?;
 
     // One whiteout or file covers all that a folder held.
@@ -40,7 +42,7 @@ pub(crate) fn write(
             if nodes.contains_key(&above) {
                 break;
             }
-            nodes.insert(above.clone(), project.glance(&above)?);
+            nodes.insert(above.clone(), project.unhashed(&above)?);
         }
     }
 
@@ -51,11 +53,12 @@ pub(crate) fn write(
             if is_folder(node)
                 && let Some(kept) = open()?.folder(path)?
             {
-                tree::set_mode(kept.as_fd(), 0o700).doing("copy", path)?;
+                pinion_fs::set_mode(kept.as_fd(), 0o700).context(format_args!("copy {path}"))?;
                 continue;
             }
             // The folders above it were just found to be no links.
-            pinion_view::remove_tree(&dest.join(path.as_path())).doing("copy", path)?;
+            pinion_fs::remove_tree(&dest.join(path.as_path()))
+                .context(format_args!("copy {path}"))?;
             if matches!(node, None | Some(Node::Special)) {
                 continue;
             }
@@ -65,10 +68,13 @@ pub(crate) fn write(
             Some(Node::Link { target }) => fs::symlinkat(target.as_slice(), &folder, name),
             Some(node @ Node::File { mode, .. }) => {
                 let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-                let to =
-                    File::from(fs::openat(&folder, name, flags, Mode::RUSR).doing("copy", path)?);
+                let to = File::from(
+                    fs::openat(&folder, name, flags, Mode::RUSR)
+                        .context(format_args!("copy {path}"))?,
+                );
                 match job.file(path)? {
-                    Some(from) if node::copy(&from, &to, node).doing("copy", path)? => {}
+                    Some(from)
+                        if node::copy(&from, &to, node).context(format_args!("copy {path}"))? => {}
                     _ => return Err(Error::JobMoved(path.clone())),
                 }
                 fs::fchmod(&to, Mode::from_raw_mode(*mode))
@@ -77,13 +83,13 @@ pub(crate) fn write(
                 fs::mknodat(&folder, name, FileType::CharacterDevice, Mode::empty(), 0)
             }
         }
-        .doing("copy", path)?;
+        .context(format_args!("copy {path}"))?;
     }
     for (path, node) in nodes.iter().rev() {
         if let Some(Node::Folder { mode }) = node
             && let Some(folder) = layer.folder(path)?
         {
-            tree::set_mode(folder.as_fd(), *mode).doing("copy", path)?;
+            pinion_fs::set_mode(folder.as_fd(), *mode).context(format_args!("copy {path}"))?;
         }
     }
     Ok(())

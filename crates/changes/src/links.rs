@@ -1,14 +1,13 @@
 //! Where a link would lead once changes have landed.
 
-use crate::error::Error;
 use crate::node::{Deltas, Node};
 use crate::tree::Tree;
+use pinion_error::Error;
+use pinion_fs::Resolved;
 use pinion_gate::ProjectPath;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-
-/// As many links as Linux follows in one path.
-const MAX_LINKS: usize = 40;
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 
 /// The project as it would be after `deltas`.
 pub(crate) struct Landed<'a> {
@@ -27,46 +26,25 @@ pub(crate) enum End {
 impl Landed<'_> {
     /// Follows every link in `path`. A missing part is taken for a folder, as it may become one.
     pub fn follow(&self, path: &ProjectPath) -> Result<End, Error> {
-        let mut here = ProjectPath::root();
-        let mut ahead: Vec<Vec<u8>> = path.parts().rev().map(Vec::from).collect();
-        let mut followed = 0;
-        while let Some(name) = ahead.pop() {
-            let next = if name == b".." { here.parent() } else { here.join(&name) };
-            let Some(next) = next else { return Ok(End::Outside) };
-            let Some(target) = self.target(&next)? else {
-                here = next;
-                continue;
-            };
-            followed += 1;
-            if followed > MAX_LINKS {
-                return Ok(End::Loop);
-            }
-            let mut names = parts(&target);
-            if target.starts_with(b"/") {
-                if !parts(self.root.as_os_str().as_bytes()).all(|part| names.next() == Some(part)) {
-                    return Ok(End::Outside);
-                }
-                here = ProjectPath::root();
-            }
-            ahead.extend(names.rev().map(Vec::from));
-        }
-        Ok(End::Inside(here))
+        let in_project = |path: &Path| ProjectPath::new(path.as_os_str().as_bytes());
+        let link_at = |path: &Path| in_project(path).map_or(Ok(None), |path| self.target(&path));
+        Ok(match pinion_fs::resolve(self.root, path.as_path(), link_at)? {
+            Resolved::Inside(end) => in_project(&end).map_or(End::Outside, End::Inside),
+            Resolved::Outside => End::Outside,
+            Resolved::Loop => End::Loop,
+        })
     }
 
-    fn target(&self, path: &ProjectPath) -> Result<Option<Vec<u8>>, Error> {
+    fn target(&self, path: &ProjectPath) -> Result<Option<PathBuf>, Error> {
         let node = match self.deltas.get(path) {
             Some(delta) => delta.new.clone(),
             // No file has so long a name, and asking would be an error.
             None if path.parts().any(|part| part.len() > 255) => None,
-            None => self.project.glance(path)?,
+            None => self.project.unhashed(path)?,
         };
         Ok(match node {
-            Some(Node::Link { target }) => Some(target),
+            Some(Node::Link { target }) => Some(OsString::from_vec(target).into()),
             _ => None,
         })
     }
-}
-
-fn parts(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
-    path.split(|&byte| byte == b'/').filter(|part| !matches!(*part, b"" | b"."))
 }

@@ -1,12 +1,13 @@
 //! What stands at a path, as far as `diff` compares it.
 
+use pinion_fs::hex;
 use pinion_gate::ProjectPath;
 use rustix::fs::{Stat, Timespec, Timestamps, UTIME_OMIT};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::FileExt;
 
 /// The mode bits that are compared and that land. Set-id bits are not among them.
@@ -38,6 +39,17 @@ pub(crate) fn is_folder(node: &Option<Node>) -> bool {
 /// Whether something other than a folder is there.
 pub(crate) fn is_leaf(node: &Option<Node>) -> bool {
     node.is_some() && !is_folder(node)
+}
+
+pub(crate) fn same_content(old: Option<&Node>, new: Option<&Node>) -> bool {
+    match (old, new) {
+        (Some(Node::File { hash: old, .. }), Some(Node::File { hash: new, .. })) => old == new,
+        _ => old == new,
+    }
+}
+
+pub(crate) fn size(node: Option<&Node>) -> u64 {
+    if let Some(Node::File { size, .. }) = node { *size } else { 0 }
 }
 
 /// One path, before and after.
@@ -88,11 +100,6 @@ impl Stamp {
     }
 }
 
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
-}
-
 /// Hands the first `size` bytes to `each` in pieces, and returns their hash. The bound keeps a
 /// file that is still growing from being read for ever.
 pub(crate) fn stream(
@@ -112,6 +119,14 @@ pub(crate) fn stream(
         hasher.update(&buffer[..count]);
         each(&buffer[..count])?;
     }
+}
+
+/// All of `file`, if it is the content of `node`.
+pub(crate) fn content(file: &File, node: &Node) -> io::Result<Option<Vec<u8>>> {
+    let Node::File { size, hash: Some(hash), .. } = node else { return Ok(None) };
+    let mut content = Vec::new();
+    let found = stream(file, *size, |piece| content.write_all(piece))?;
+    Ok((found == *hash).then_some(content))
 }
 
 /// Copies into an empty file, and tells whether the content was that of `node`.

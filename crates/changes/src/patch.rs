@@ -1,14 +1,16 @@
 //! The changes in git's patch format.
 
+use crate::change::Class;
 use crate::changes::Changes;
-use crate::classify::SECRET;
-use crate::error::{Doing, Error};
-use crate::node::{self, Node, hex};
+use crate::error::Error;
+use crate::node::{self, Node};
 use crate::selection::Selection;
 use crate::text;
 use crate::tree::Tree;
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
+use pinion_error::Context;
+use pinion_fs::hex;
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::{Entry, Secrecy, secrecy};
 use sha2::Digest;
@@ -37,14 +39,13 @@ impl Changes {
                 (delta.old.as_ref().filter(tracked), delta.new.as_ref().filter(tracked));
             let is_link = |node| matches!(node, &Node::Link { .. });
             let revealed = secrecy(&self.gate.plan().files, path, Entry::File) == Secrecy::Revealed;
-            let secret = self.change(path).is_some_and(|change| change.why == SECRET)
-                || revealed && old.is_some();
+            let secret = self.holds_secret(path) || revealed && old.is_some();
             let unread = matches!(old, Some(Node::File { hash: None, .. }));
             match (old, new) {
                 (Some(_), _) if unread || self.hidden.contains(path) => {
                     left_out.push((path.clone(), LeftOut::Unquotable));
                 }
-                _ if secret && !selection.accepts(path) => {
+                _ if secret && !self.accepts_secret(path, selection) => {
                     left_out.push((path.clone(), LeftOut::Secret));
                 }
                 (Some(from), Some(to)) if is_link(from) != is_link(to) => {
@@ -55,6 +56,14 @@ impl Changes {
             }
         }
         Ok(left_out)
+    }
+
+    /// Accepting a folder of scratch is how it gets listed at all, and says nothing of its secrets.
+    fn accepts_secret(&self, path: &ProjectPath, selection: &Selection) -> bool {
+        match self.change(path) {
+            Some(change) if change.class == Class::Scratch => selection.accepts_by_name(path),
+            _ => selection.accepts(path),
+        }
     }
 
     fn repository_uses_sha256(&self) -> bool {
@@ -88,7 +97,7 @@ impl Patch<'_> {
         old: Option<&Node>,
         new: Option<&Node>,
     ) -> Result<(), Error> {
-        let same = text::same_content(old, new);
+        let same = node::same_content(old, new);
         let modes = match (old.and_then(git_mode), new.and_then(git_mode)) {
             (None, Some(mode)) => format!("new file mode {mode}\n"),
             (Some(mode), None) => format!("deleted file mode {mode}\n"),
@@ -134,17 +143,17 @@ impl Patch<'_> {
         self.put(format!("index {}..{}\nGIT binary patch\n", id(old)?, id(new)?).as_bytes())?;
         // The second half lets `git apply -R` go back.
         for blob in [new, old] {
-            self.put(format!("literal {}\n", text::size(blob.node)).as_bytes())?;
+            self.put(format!("literal {}\n", node::size(blob.node)).as_bytes())?;
             let lines = Base85 { out: &mut *self.out, pending: Vec::new() };
             let mut deflated = ZlibEncoder::new(lines, Compression::fast());
             blob.stream(|piece| deflated.write_all(piece))?;
-            deflated.finish().and_then(Base85::finish).doing_at("write", "the patch".as_ref())?;
+            deflated.finish().and_then(Base85::finish).context("write the patch")?;
         }
         Ok(())
     }
 
     fn put(&mut self, bytes: &[u8]) -> Result<(), Error> {
-        self.out.write_all(bytes).doing_at("write", "the patch".as_ref())
+        Ok(self.out.write_all(bytes).context("write the patch")?)
     }
 }
 
@@ -152,7 +161,7 @@ impl Blob<'_> {
     fn stream(self, each: impl FnMut(&[u8]) -> io::Result<()>) -> Result<(), Error> {
         let Some(Node::File { size, hash, .. }) = self.node else { return Ok(()) };
         let read = self.tree.file(self.path)?.map(|file| node::stream(&file, *size, each));
-        if read.transpose().doing("put in the patch", self.path)? == *hash {
+        if read.transpose().context(format_args!("put in the patch {}", self.path))? == *hash {
             Ok(())
         } else {
             Err((self.moved)(self.path.clone()))
@@ -164,7 +173,7 @@ impl Blob<'_> {
         if self.node.is_none() {
             return Ok("00".repeat(<D as Digest>::output_size()));
         }
-        let mut hasher = D::new_with_prefix(format!("blob {}\0", text::size(self.node)));
+        let mut hasher = D::new_with_prefix(format!("blob {}\0", node::size(self.node)));
         self.stream(|piece| {
             hasher.update(piece);
             Ok(())

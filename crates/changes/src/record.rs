@@ -5,20 +5,25 @@
 //! landing/pending.json   the steps of an apply that has not finished, or that was undone
 //! landing/applied.json   the same, once it has finished
 //! landing/base.json      what is known to be as the job found it
+//! landing/has-steps      an empty file, made once there is a list of steps
+//! landing/journal        a link to the journal, while the project may be half changed
 //! ```
 
-use crate::error::{Doing, Error};
-use crate::landing::Step;
 use crate::node::Node;
+use crate::step::Step;
+use crate::stored;
+use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::fs::{self, DirBuilder};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 
-const VERSION: u32 = 1;
+const BASE: &str = "base.json";
+const HAS_STEPS: &str = "has-steps";
+const JOURNAL_LINK: &str = "journal";
 
 /// Whether the job's changes are in the project.
 pub fn is_applied(job_dir: &Path) -> bool {
@@ -30,12 +35,39 @@ pub fn applied_at(job_dir: &Path) -> Option<std::time::SystemTime> {
     Record::of(job_dir).applied().metadata().and_then(|file| file.modified()).ok()
 }
 
+/// Refuses a job that has lost the files which say whether it is applied.
+pub fn check_record(job_dir: &Path) -> Result<(), Error> {
+    let record = Record::of(job_dir);
+    // Another process may rename one to the other meanwhile.
+    let has_steps =
+        || [record.pending(), record.applied(), record.pending()].iter().any(|it| it.exists());
+    if record.0.join(HAS_STEPS).exists() && !has_steps() {
+        return Err(stored::damaged(&record.0, "the list of its steps is missing"));
+    }
+    if has_steps() && !record.0.join(BASE).exists() {
+        return Err(stored::damaged(&record.0, format_args!("{BASE} is missing")));
+    }
+    let link = record.0.join(JOURNAL_LINK);
+    if link.is_symlink() && !link.exists() && link.is_symlink() {
+        return Err(Error::new(
+            "an apply or undo of this job was cut short and its journal is missing, so the \
+             project may be half changed",
+        )
+        .with_help(format!(
+            "look for your files in the project's `.pinion-*` folders and in {}, then remove {}",
+            record.old().display(),
+            link.display()
+        )));
+    }
+    Ok(())
+}
+
 /// Moving a file away and back changes its times, and restoring it changes its inode, so after a
 /// rollback or an undo the job's baseline would take each of these paths for the person's edit.
 pub(crate) type KnownBase = BTreeMap<ProjectPath, Option<Node>>;
 
 #[derive(Serialize, Deserialize)]
-struct BaseEntry(#[serde(with = "stored_path")] ProjectPath, Option<Node>);
+struct BaseEntry(#[serde(with = "stored::path")] ProjectPath, Option<Node>);
 
 pub(crate) struct Record(PathBuf);
 
@@ -44,91 +76,69 @@ impl Record {
         Self(job_dir.join("landing"))
     }
 
+    pub fn create(&self) -> Result<(), Error> {
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(self.old());
+        made.context(format_args!("make {}", self.0.display()))?;
+        stored::sync_parent(&self.0)
+    }
+
     pub fn old(&self) -> PathBuf {
         self.0.join("old")
     }
 
-    pub fn pending(&self) -> PathBuf {
+    fn pending(&self) -> PathBuf {
         self.0.join("pending.json")
     }
 
-    pub fn applied(&self) -> PathBuf {
+    fn applied(&self) -> PathBuf {
         self.0.join("applied.json")
     }
 
-    pub fn steps(&self) -> Result<Vec<Step>, Error> {
-        load(&self.applied())?.ok_or(Error::NotApplied)
+    /// `None` unless the job is applied.
+    pub fn applied_steps(&self) -> Result<Option<Vec<Step>>, Error> {
+        stored::load(&self.applied())
+    }
+
+    pub fn set_pending_steps(&self, steps: &[Step]) -> Result<(), Error> {
+        stored::write(&self.pending(), b"", &steps)?;
+        fs::write(self.0.join(HAS_STEPS), "").context(format_args!("write in {}", self.0.display()))
+    }
+
+    pub fn mark_applied(&self) -> Result<(), Error> {
+        self.change(fs::rename(self.pending(), self.applied()))
+    }
+
+    pub fn mark_undone(&self) -> Result<(), Error> {
+        self.change(fs::rename(self.applied(), self.pending()))
+    }
+
+    /// From here until [`unlink_journal`](Self::unlink_journal), a missing journal is damage.
+    pub fn link_journal(&self, journal: &Path) -> Result<(), Error> {
+        self.change(
+            std::path::absolute(journal).and_then(|to| symlink(to, self.0.join(JOURNAL_LINK))),
+        )
+    }
+
+    pub fn unlink_journal(&self) -> Result<(), Error> {
+        self.change(fs::remove_file(self.0.join(JOURNAL_LINK)))
+    }
+
+    /// Makes a change to the folder's names durable.
+    fn change(&self, done: io::Result<()>) -> Result<(), Error> {
+        match done.and_then(|()| pinion_fs::sync_folder(&self.0)) {
+            // Done already, or the job has been discarded.
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            done => done.context(format_args!("write in {}", self.0.display())),
+        }
     }
 
     pub fn known_base(&self) -> Result<KnownBase, Error> {
-        let entries: Vec<BaseEntry> = load(&self.0.join("base.json"))?.unwrap_or_default();
+        let entries: Vec<BaseEntry> = stored::load(&self.0.join(BASE))?.unwrap_or_default();
         Ok(entries.into_iter().map(|BaseEntry(path, node)| (path, node)).collect())
     }
 
     pub fn set_known_base(&self, base: KnownBase) -> Result<(), Error> {
         let entries: Vec<_> = base.into_iter().map(|(path, node)| BaseEntry(path, node)).collect();
-        store(&self.0.join("base.json"), b"", &entries)
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    version: u32,
-    content: T,
-}
-
-/// Replaces `file` whole and durably, with `head` and then `content` as JSON.
-pub(crate) fn store(file: &Path, head: &[u8], content: &impl Serialize) -> Result<(), Error> {
-    let draft = file.with_extension("draft");
-    let write = || {
-        let mut bytes = head.to_vec();
-        serde_json::to_writer(&mut bytes, &Versioned { version: VERSION, content })?;
-        let mut out = File::create(&draft)?;
-        out.write_all(&bytes)?;
-        out.sync_all()?;
-        fs::rename(&draft, file)?;
-        sync_parent(file)
-    };
-    write().inspect_err(|_| drop(fs::remove_file(&draft))).doing_at("write", file)
-}
-
-pub(crate) fn sync_parent(file: &Path) -> std::io::Result<()> {
-    file.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
-}
-
-pub(crate) fn read(file: &Path) -> Result<Option<Vec<u8>>, Error> {
-    match fs::read(file) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        bytes => bytes.map(Some).doing_at("read", file),
-    }
-}
-
-fn load<T: DeserializeOwned>(file: &Path) -> Result<Option<T>, Error> {
-    read(file)?.map(|bytes| parse(file, &bytes)).transpose()
-}
-
-pub(crate) fn parse<T: DeserializeOwned>(file: &Path, bytes: &[u8]) -> Result<T, Error> {
-    let refuse = |why: String| Error::Format { file: file.into(), why };
-    let damaged = |error: serde_json::Error| refuse(error.to_string());
-    let head: Versioned<serde::de::IgnoredAny> = serde_json::from_slice(bytes).map_err(damaged)?;
-    if head.version != VERSION {
-        return Err(refuse(format!("its version is {}", head.version)));
-    }
-    Ok(serde_json::from_slice::<Versioned<T>>(bytes).map_err(damaged)?.content)
-}
-
-/// A path as a string with one character for each byte, since names need not be UTF-8.
-pub(crate) mod stored_path {
-    use pinion_gate::ProjectPath;
-    use serde::{Deserialize, Deserializer, Serializer, de};
-
-    pub fn serialize<S: Serializer>(path: &ProjectPath, out: S) -> Result<S::Ok, S::Error> {
-        out.serialize_str(&path.as_bytes().iter().copied().map(char::from).collect::<String>())
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<ProjectPath, D::Error> {
-        let bytes: Result<Vec<u8>, _> =
-            String::deserialize(input)?.chars().map(u8::try_from).collect();
-        bytes.ok().and_then(ProjectPath::new).ok_or_else(|| de::Error::custom("a bad path"))
+        stored::write(&self.0.join(BASE), b"", &entries)
     }
 }

@@ -37,6 +37,10 @@ impl Selection {
         self.answer(path) == Some(Answer::Accept)
     }
 
+    pub(crate) fn accepts_by_name(&self, path: &ProjectPath) -> bool {
+        self.single.get(path).or(self.trees.get(path)) == Some(&Answer::Accept)
+    }
+
     /// Whether `path`, or anything below it, is accepted.
     pub fn accepts_any_of(&self, path: &ProjectPath) -> bool {
         self.accepts(path) || self.accepted().any(|accepted| accepted.starts_with(path))
@@ -93,7 +97,7 @@ pub(crate) fn complete(
 
     // Folders come and go with other work, and that is no conflict: take them as they are now.
     for (path, delta) in chosen.iter_mut().filter(|(_, delta)| delta.only_folders()) {
-        let now = project.glance(path)?;
+        let now = project.unhashed(path)?;
         match (&delta.old, &now) {
             (None, Some(Node::Folder { .. })) => delta.new.clone_from(&now),
             (Some(_), None) if delta.new.is_none() => {}
@@ -120,7 +124,7 @@ pub(crate) fn complete(
         for above in ancestors(&path).take_while(|_| delta.new.is_some()) {
             let there = match deltas.get(&above) {
                 Some(planned) => planned.new.clone(),
-                None => project.glance(&above)?,
+                None => project.unhashed(&above)?,
             };
             if there.is_some() {
                 obstacle = (!is_folder(&there)).then_some(above);

@@ -3,7 +3,7 @@
 use crate::change::Change;
 use crate::changes::Changes;
 use crate::error::Error;
-use crate::node::Node;
+use crate::node::{Node, same_content, size};
 use crate::tree::Tree;
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::holds_credentials;
@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 const MAX_TEXT_BYTES: u64 = 8 << 20;
 const CONTEXT_LINES: usize = 3;
 /// After this the comparison settles for hunks that are right but not the shortest.
-const PATIENCE: Duration = Duration::from_secs(2);
+const DIFF_TIME: Duration = Duration::from_secs(2);
 
 pub struct Detail {
     /// The old and the new mode, where one exists and is a file's or a folder's.
@@ -59,7 +59,7 @@ impl Changes {
         let (old_file, new_file) = (old.filter(file), new.filter(file));
         let content = if delta.only_folders() {
             Shown::Folder
-        } else if change.why == crate::classify::SECRET {
+        } else if self.holds_secret(path) {
             Shown::Secret
         } else if same_content(old_file, new_file) {
             Shown::Hunks(Vec::new())
@@ -100,17 +100,6 @@ impl Changes {
     }
 }
 
-pub(crate) fn same_content(old: Option<&Node>, new: Option<&Node>) -> bool {
-    match (old, new) {
-        (Some(Node::File { hash: old, .. }), Some(Node::File { hash: new, .. })) => old == new,
-        _ => old == new,
-    }
-}
-
-pub(crate) fn size(node: Option<&Node>) -> u64 {
-    if let Some(Node::File { size, .. }) = node { *size } else { 0 }
-}
-
 /// One side as git sees it, unless it is binary, too large, or no longer what was hashed.
 pub(crate) fn text(
     tree: &Tree,
@@ -131,7 +120,7 @@ pub(crate) fn text(
 pub(crate) fn hunks(old: &[u8], new: &[u8]) -> Vec<Hunk> {
     let old: Vec<&[u8]> = old.split_inclusive(|&byte| byte == b'\n').collect();
     let new: Vec<&[u8]> = new.split_inclusive(|&byte| byte == b'\n').collect();
-    let deadline = Instant::now().checked_add(PATIENCE);
+    let deadline = Instant::now().checked_add(DIFF_TIME);
     let edits = similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline);
     let mut hunks = Vec::new();
     // Lines that earlier hunks added, less those that they removed.

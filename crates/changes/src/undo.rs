@@ -1,12 +1,17 @@
 //! Taking an apply back.
 
 use crate::change::{Change, Class, Kind};
-use crate::error::{Doing, Error};
-use crate::landing::{self, Direction, Lock, Source, Step, Watcher};
+use crate::error::Error;
+use crate::landing::{self, Direction, Lock, Source};
 use crate::node::{Delta, Deltas, Node, Stamp, is_folder};
-use crate::record::{Record, is_applied};
+use crate::progress::Watcher;
+use crate::record::{Record, check_record, is_applied};
 use crate::selection::{self, Selection};
-use crate::tree::{Locked, Tree};
+use crate::step::Step;
+use crate::stored;
+use crate::tree::Tree;
+use pinion_error::Context;
+use pinion_fs::Unreadable;
 use pinion_gate::ProjectPath;
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -26,10 +31,12 @@ pub struct Undo {
 
 impl Undo {
     pub fn prepare(root: &Path, job_dir: &Path) -> Result<Self, Error> {
-        let project = Tree::open(root, Locked::Open)?;
+        check_record(job_dir)?;
+        let project = Tree::open(root, Unreadable::Open)?;
         let (mut deltas, mut stamps) = (Deltas::new(), BTreeMap::new());
         let (mut entries, mut made) = (Vec::new(), Vec::new());
-        for Step { path, delta: applied, was, .. } in Record::of(job_dir).steps()? {
+        let steps = Record::of(job_dir).applied_steps()?.ok_or(Error::NotApplied)?;
+        for Step { path, delta: applied, was, .. } in steps {
             let now = project.node(&path)?;
             let before = applied.old.filter(|node| *node != Node::Special);
             let remade = is_folder(&now) && is_folder(&before) && !is_folder(&applied.new);
@@ -85,7 +92,7 @@ impl Undo {
             |error| {
                 let Error::JobMoved(path) = error else { return error };
                 let why = format!("its copy of {path} is not what was saved");
-                Error::Format { file: Record::of(&self.job_dir).old(), why }
+                stored::damaged(&Record::of(&self.job_dir).old(), why).into()
             },
         )
     }
@@ -96,7 +103,11 @@ impl Source for Undo {
         let Node::File { hash: Some(hash), .. } = node else {
             return Err(Error::JobMoved(path.clone()));
         };
-        File::open(Record::of(&self.job_dir).old().join(hash)).doing("find the saved copy of", path)
+        let saved = File::open(Record::of(&self.job_dir).old().join(hash));
+        let help = format!("undo the rest with `--skip {path}`");
+        Ok(saved
+            .context(format_args!("find the saved copy of {path}"))
+            .map_err(|error| error.with_help(help))?)
     }
 
     fn stamp(&self, path: &ProjectPath) -> Option<Stamp> {

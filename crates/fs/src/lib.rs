@@ -6,6 +6,7 @@ mod digest;
 mod entry;
 mod links;
 mod replace;
+mod tree;
 mod walk;
 
 pub use digest::{hex, random_hex, sha256};
@@ -15,6 +16,7 @@ pub use entry::{
 };
 pub use links::{Resolved, real_path, resolve};
 pub use replace::{Durability, replace, sync_folder};
+pub use tree::{Handle, Tree, Unreadable, reopen, set_mode};
 pub use walk::{Visitor, disk_use, remove_tree, walk, walk_paths};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

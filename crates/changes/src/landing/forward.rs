@@ -1,41 +1,21 @@
 //! A landing from its journal to its commit.
 
-use super::journal::{Direction, FolderMode, Journal, Lock, Phase, Step};
-use super::site::{Side, Site};
-use super::staging::Builder;
-use super::{Stage, Watcher, rollback, tell};
-use crate::error::{Doing, Error};
-use crate::node::{Deltas, Node, PERMISSIONS, Stamp, ancestors, hex, is_folder, is_leaf};
-use crate::tree::{self, Locked, Tree};
+use super::build::{Builder, Source};
+use super::journal::{Direction, FolderMode, Journal, Lock, Phase};
+use super::rollback;
+use super::staging::{Side, Staging};
+use crate::error::Error;
+use crate::node::{Node, PERMISSIONS, ancestors, is_folder, is_leaf};
+use crate::progress::{Stage, Watcher, tell};
+use crate::step::Step;
+use crate::tree::Tree;
+use pinion_error::Context;
+use pinion_fs::Unreadable;
 use pinion_gate::ProjectPath;
 use rustix::fs::{self, Mode};
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::os::fd::AsFd;
 use std::path::Path;
-
-/// Where the new side of each step comes from.
-pub(crate) trait Source {
-    fn open(&self, path: &ProjectPath, node: &Node) -> Result<File, Error>;
-
-    /// The owner, whole mode and time to restore.
-    fn stamp(&self, path: &ProjectPath) -> Option<Stamp>;
-}
-
-impl Step {
-    pub fn list(project: &Tree, deltas: &Deltas) -> Result<Vec<Self>, Error> {
-        let stays = |folder: &ProjectPath| deltas.get(folder).is_none_or(|it| it.keeps_folder());
-        let step = |(path, delta): (&ProjectPath, &crate::node::Delta)| {
-            let was = match delta.old {
-                Some(_) => project.stat(path)?.as_ref().map(Stamp::of),
-                None => None,
-            };
-            let anchor = ancestors(path).find(stays).unwrap_or_default();
-            Ok(Self { path: path.clone(), anchor, delta: delta.clone(), was })
-        };
-        deltas.iter().map(step).collect()
-    }
-}
 
 /// Does all of `steps` or none, and marks the job as applied or not in the same stroke.
 pub(crate) fn land(
@@ -46,44 +26,48 @@ pub(crate) fn land(
     source: &dyn Source,
     watcher: Watcher,
 ) -> Result<(), Error> {
-    let mut random = [0; 8];
-    rustix::rand::getrandom(&mut random[..], rustix::rand::GetRandomFlags::empty())
-        .doing_at("name a folder in", &lock.root)?;
     let journal = Journal {
         direction,
-        job_dir: std::path::absolute(job_dir).doing_at("find", job_dir)?.into(),
-        holding: format!(".pinion-{}", hex(&random)),
-        modes: folder_modes(&Tree::open(&lock.root, Locked::Leave)?, &steps, source)?,
+        job_dir: std::path::absolute(job_dir)
+            .context(format_args!("find {}", job_dir.display()))?
+            .into(),
+        holding: format!(".pinion-{}", pinion_fs::random_hex(8).context("name a folder")?),
+        modes: folder_modes(&Tree::open(&lock.root, Unreadable::Leave)?, &steps, source)?,
         steps,
     };
-    let site = Site::open(&lock.root, &journal)?;
-    let unfinished = |error| Error::Unfinished(Box::new(error));
-    match advance(lock, &site, source, watcher) {
-        Ok(()) => rollback::tidy(lock, &site, Phase::New, watcher).map_err(unfinished),
+    let staging = Staging::open(&lock.root, &journal)?;
+    let unfinished = |error: Error| Error::Unfinished(error.into());
+    match advance(lock, &staging, source, watcher) {
+        Ok(()) => rollback::tidy(lock, &staging, Phase::New, watcher).map_err(unfinished),
         // The journal on disk decides, exactly as it would after a crash.
         Err(error) => match lock.settle(watcher) {
             Ok(Some(recovery)) if recovery.finished => Ok(()),
-            Ok(Some(recovery)) if !recovery.kept.is_empty() => Err(Error::Kept(recovery)),
+            Ok(Some(recovery)) if !recovery.kept.is_empty() => Err(recovery.into()),
             Ok(_) => Err(error),
             Err(later) => Err(unfinished(later)),
         },
     }
 }
 
-fn advance(lock: &Lock, site: &Site, source: &dyn Source, watcher: Watcher) -> Result<(), Error> {
+fn advance(
+    lock: &Lock,
+    staging: &Staging,
+    source: &dyn Source,
+    watcher: Watcher,
+) -> Result<(), Error> {
     tell(watcher, Stage::Journalling, 0, 1)?;
-    lock.begin(site.journal)?;
-    open_folders(site, watcher)?;
-    build(site, source, watcher)?;
-    site.sync()?;
+    lock.begin(staging.journal)?;
+    open_folders(staging, watcher)?;
+    build(staging, source, watcher)?;
+    staging.sync()?;
     tell(watcher, Stage::Journalling, 0, 1)?;
     lock.enter(Phase::Moving)?;
-    swap(site, watcher)?;
-    restore_folder_times(site, source)?;
-    site.sync()?;
-    check_what_left(site, watcher)?;
+    swap(staging, watcher)?;
+    restore_folder_times(staging, source)?;
+    staging.sync()?;
+    check_what_left(staging, watcher)?;
     tell(watcher, Stage::Committing, 0, 1)?;
-    lock.enter(Phase::New)
+    Ok(lock.enter(Phase::New)?)
 }
 
 /// Finds the folders whose mode changes, or whose owner needs more than it allows.
@@ -129,55 +113,58 @@ fn folder_modes(
 }
 
 /// This also finds out, while it is still time, whether a folder's mode is ours to change.
-fn open_folders(site: &Site, watcher: Watcher) -> Result<(), Error> {
-    let modes = &site.journal.modes;
+fn open_folders(staging: &Staging, watcher: Watcher) -> Result<(), Error> {
+    let modes = &staging.journal.modes;
     for (done, FolderMode { path, before, .. }) in modes.iter().enumerate() {
         let Some(before) = before else { continue };
         tell(watcher, Stage::Journalling, done, modes.len())?;
-        let folder = site.project.folder(path)?.ok_or_else(|| Error::ProjectMoved(path.clone()))?;
-        tree::set_mode(folder.as_fd(), before | 0o700).doing("change the mode of", path)?;
+        let folder =
+            staging.project.folder(path)?.ok_or_else(|| Error::ProjectMoved(path.clone()))?;
+        pinion_fs::set_mode(folder.as_fd(), before | 0o700)
+            .context(format_args!("change the mode of {path}"))?;
     }
     Ok(())
 }
 
-fn build(site: &Site, source: &dyn Source, watcher: Watcher) -> Result<(), Error> {
-    let total = site.journal.steps.len();
-    for holding in site.holdings() {
+fn build(staging: &Staging, source: &dyn Source, watcher: Watcher) -> Result<(), Error> {
+    let total = staging.journal.steps.len();
+    for holding in staging.holdings() {
         tell(watcher, Stage::Copying, 0, total)?;
         let anchor = holding.parent().unwrap_or_default();
         let folder =
-            site.held.folder(&anchor)?.ok_or_else(|| Error::ProjectMoved(anchor.clone()))?;
-        fs::mkdirat(&folder, holding.name(), Mode::RWXU).doing("write in", &anchor)?;
+            staging.slots.folder(&anchor)?.ok_or_else(|| Error::ProjectMoved(anchor.clone()))?;
+        fs::mkdirat(&folder, holding.name(), Mode::RWXU)
+            .context(format_args!("write in {anchor}"))?;
     }
-    let builder = Builder { site, source, is_root: rustix::process::geteuid().is_root() };
-    for (number, step) in site.moves() {
+    let builder = Builder { staging, source, is_root: rustix::process::geteuid().is_root() };
+    for (number, step) in staging.moves() {
         if let Some(node) = &step.delta.new {
             tell(watcher, Stage::Copying, number, total)?;
-            builder.build(step, node, &site.slot(number, step, Side::New)?)?;
+            builder.build(step, node, &staging.slot(number, step, Side::New)?)?;
         }
     }
     Ok(())
 }
 
-fn swap(site: &Site, watcher: Watcher) -> Result<(), Error> {
-    let total = site.journal.steps.len();
+fn swap(staging: &Staging, watcher: Watcher) -> Result<(), Error> {
+    let total = staging.journal.steps.len();
     let mut shift = |number, step: &Step, side, done| {
         tell(watcher, Stage::Moving, done, total)?;
-        let slot = site.slot(number, step, side)?;
+        let slot = staging.slot(number, step, side)?;
         let moved = match side {
-            Side::Old => site.take(step, &slot)?,
-            Side::New => site.put(step, &slot, &step.path)?,
+            Side::Old => staging.take(step, &slot)?,
+            Side::New => staging.put(step, &slot, &step.path)?,
         };
         if moved { Ok(()) } else { Err(Error::ProjectMoved(step.path.clone())) }
     };
     // A file that is replaced leaves only at the last moment.
     let replaced = |step: &Step| is_leaf(&step.delta.old) && step.delta.new.is_some();
-    for (number, step) in site.moves().rev() {
+    for (number, step) in staging.moves().rev() {
         if step.delta.old.is_some() && !replaced(step) {
             shift(number, step, Side::Old, 0)?;
         }
     }
-    for (number, step) in site.moves().filter(|(_, step)| step.delta.new.is_some()) {
+    for (number, step) in staging.moves().filter(|(_, step)| step.delta.new.is_some()) {
         if replaced(step) {
             shift(number, step, Side::Old, number)?;
         }
@@ -186,28 +173,28 @@ fn swap(site: &Site, watcher: Watcher) -> Result<(), Error> {
     Ok(())
 }
 
-fn restore_folder_times(site: &Site, source: &dyn Source) -> Result<(), Error> {
-    for (_, Step { path, .. }) in site.moves().filter(|(_, step)| is_folder(&step.delta.new)) {
+fn restore_folder_times(staging: &Staging, source: &dyn Source) -> Result<(), Error> {
+    for (_, Step { path, .. }) in staging.moves().filter(|(_, step)| is_folder(&step.delta.new)) {
         if let Some(stamp) = source.stamp(path)
-            && let Some(folder) = site.project.folder(path)?
+            && let Some(folder) = staging.project.folder(path)?
         {
             fs::utimensat(&folder, ".", &stamp.times(), fs::AtFlags::empty())
-                .doing("date", path)?;
+                .context(format_args!("date {path}"))?;
         }
     }
     Ok(())
 }
 
 /// Nobody finds a file in its slot, so an edit that is not seen here did not happen before.
-fn check_what_left(site: &Site, watcher: Watcher) -> Result<(), Error> {
-    for (number, step) in site.moves().filter(|(_, step)| step.delta.old.is_some()) {
-        tell(watcher, Stage::Checking, number, site.journal.steps.len())?;
-        let slot = site.slot(number, step, Side::Old)?;
-        let found = site.held.node(&slot)?;
+fn check_what_left(staging: &Staging, watcher: Watcher) -> Result<(), Error> {
+    for (number, step) in staging.moves().filter(|(_, step)| step.delta.old.is_some()) {
+        tell(watcher, Stage::Checking, number, staging.journal.steps.len())?;
+        let slot = staging.slot(number, step, Side::Old)?;
+        let found = staging.slots.node(&slot)?;
         let as_shown = match (&found, &step.delta.old) {
             (Some(Node::Folder { mode }), Some(Node::Folder { mode: shown })) => {
                 mode | 0o700 == (shown | 0o700) & PERMISSIONS
-                    && site.held.children(&slot)?.is_empty()
+                    && staging.slots.children(&slot)?.is_empty()
             }
             (found, shown) => found == shown,
         };

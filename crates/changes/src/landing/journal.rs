@@ -1,33 +1,24 @@
 //! The journal of a landing, and the lock that admits one landing a project.
 
-use crate::error::{Doing, Error};
-use crate::node::{Delta, Stamp, hex};
-use crate::record::{self, stored_path};
+use crate::record::Record;
+use crate::step::Step;
+use crate::stored;
+use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::{Path, PathBuf};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Step {
-    #[serde(with = "stored_path")]
-    pub path: ProjectPath,
-    /// The nearest folder above that stands both before and after. It has the holding folder.
-    #[serde(with = "stored_path")]
-    pub anchor: ProjectPath,
-    pub delta: Delta,
-    /// The owner and time of what is old.
-    pub was: Option<Stamp>,
-}
+const DAMAGED: &str = "an apply or undo may be half done: end it with the release that began it, \
+    or put back your files from the project's `.pinion-*` folders and remove the journal";
 
 /// A folder whose mode changes, if only to let its owner work in it meanwhile.
 #[derive(Serialize, Deserialize)]
 pub(super) struct FolderMode {
-    #[serde(with = "stored_path")]
+    #[serde(with = "stored::path")]
     pub path: ProjectPath,
     pub before: Option<u32>,
     pub after: Option<u32>,
@@ -50,6 +41,12 @@ pub(super) struct Journal {
     pub modes: Vec<FolderMode>,
 }
 
+impl Journal {
+    pub fn record(&self) -> Record {
+        Record::of(self.job_dir.as_ref())
+    }
+}
+
 /// The journal's first byte, which is overwritten in place so that a full disk cannot stop it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
@@ -62,7 +59,7 @@ pub(super) enum Phase {
 }
 
 pub(super) fn file_for(state_dir: &Path, root: &Path) -> PathBuf {
-    let name = hex(&Sha256::digest(root.as_os_str().as_bytes())[..16]);
+    let name = &pinion_fs::sha256(root.as_os_str().as_bytes())[..32];
     state_dir.join("landings").join(name).with_extension("journal")
 }
 
@@ -84,11 +81,17 @@ impl Lock {
             held.lock()?;
             Ok(held)
         };
-        Ok(Self { _held: take().doing_at("lock", &file)?, journal, root: root.into() })
+        Ok(Self {
+            _held: take().context(format_args!("lock {}", file.display()))?,
+            journal,
+            root: root.into(),
+        })
     }
 
     pub(super) fn begin(&self, journal: &Journal) -> Result<(), Error> {
-        record::store(&self.journal, &[Phase::Old as u8, b'\n'], journal)
+        self.journal.parent().map_or(Ok(()), stored::sync_parent)?;
+        stored::write(&self.journal, &[Phase::Old as u8, b'\n'], journal)?;
+        journal.record().link_journal(&self.journal)
     }
 
     pub(super) fn enter(&self, phase: Phase) -> Result<(), Error> {
@@ -97,21 +100,22 @@ impl Lock {
             file.write_all_at(&[phase as u8], 0)?;
             file.sync_data()
         };
-        write().doing_at("write", &self.journal)
+        write().context(format_args!("write {}", self.journal.display()))
     }
 
     pub(super) fn pending(&self) -> Result<Option<(Phase, Journal)>, Error> {
-        let Some(bytes) = record::read(&self.journal)? else { return Ok(None) };
+        let Some(bytes) = stored::read(&self.journal)? else { return Ok(None) };
         let (phase, rest) = match bytes.as_slice() {
             [b'O', rest @ ..] => (Phase::Old, rest),
             [b'M', rest @ ..] => (Phase::Moving, rest),
             [b'N', rest @ ..] => (Phase::New, rest),
-            _ => return Err(Error::Format { file: self.journal.clone(), why: "no phase".into() }),
+            _ => return Err(stored::damaged(&self.journal, "it has no phase").with_help(DAMAGED)),
         };
-        Ok(Some((phase, record::parse(&self.journal, rest)?)))
+        Ok(Some((phase, stored::parse(&self.journal, rest).map_err(|it| it.with_help(DAMAGED))?)))
     }
 
-    pub(super) fn end(&self) -> Result<(), Error> {
-        fs::remove_file(&self.journal).doing_at("remove", &self.journal)
+    pub(super) fn end(&self, journal: &Journal) -> Result<(), Error> {
+        journal.record().unlink_journal()?;
+        fs::remove_file(&self.journal).context(format_args!("remove {}", self.journal.display()))
     }
 }

@@ -10,46 +10,13 @@
 //!
 //! Before the commit, the same renames in reverse bring back the very same files.
 
+mod build;
 mod forward;
 mod journal;
 mod rollback;
-mod site;
 mod staging;
 
-pub(crate) use forward::{Source, land};
-pub(crate) use journal::{Direction, Lock, Step};
+pub(crate) use build::Source;
+pub(crate) use forward::land;
+pub(crate) use journal::{Direction, Lock};
 pub use rollback::{Recovery, recover, recover_watched};
-
-/// What a landing is about to do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
-    /// Keeping the project's old files, for `undo`.
-    Saving,
-    Journalling,
-    Copying,
-    Moving,
-    Checking,
-    Committing,
-    RollingBack,
-    Tidying,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Progress {
-    pub stage: Stage,
-    pub done: usize,
-    pub total: usize,
-}
-
-/// Told before each step that writes. An error from it counts as that step's own.
-pub type Watcher<'a> = &'a mut dyn FnMut(Progress) -> std::io::Result<()>;
-
-pub(crate) fn tell(
-    watcher: Watcher,
-    stage: Stage,
-    done: usize,
-    total: usize,
-) -> Result<(), crate::Error> {
-    use crate::error::Doing;
-    watcher(Progress { stage, done, total }).doing_at("change", "the project".as_ref())
-}

@@ -1,18 +1,17 @@
 //! Ending a landing, whether it committed or not. All of this can be cut short and run again.
 
-use super::journal::{self, Direction, Lock, Phase, Step};
-use super::site::{Side, Site};
-use super::staging::SET_GROUP;
-use super::{Stage, Watcher, tell};
-use crate::error::{Doing, Error};
+use super::build::SET_GROUP;
+use super::journal::{self, Direction, Lock, Phase};
+use super::staging::{Side, Staging};
+use crate::error::Error;
 use crate::node::{ancestors, is_folder};
-use crate::record::{self, Record};
-use crate::tree;
+use crate::progress::{Stage, Watcher, tell};
+use crate::step::Step;
+use pinion_error::Context;
 use pinion_gate::ProjectPath;
 use rustix::fs::{self, AtFlags};
 use rustix::io::Errno;
 use std::fmt;
-use std::io::ErrorKind;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
@@ -38,6 +37,13 @@ impl fmt::Display for Recovery {
     }
 }
 
+impl From<Recovery> for Error {
+    fn from(recovery: Recovery) -> Self {
+        let help = "keep the one that you want, and run the command again";
+        Self::Other(pinion_error::Error::new(recovery.to_string()).with_help(help))
+    }
+}
+
 /// Makes the project wholly old or wholly new, if a landing was cut short, and waits for one that
 /// is under way. Otherwise it costs one system call.
 pub fn recover(state_dir: &Path, root: &Path) -> Result<Option<Recovery>, Error> {
@@ -60,23 +66,23 @@ impl Lock {
     pub fn take(state_dir: &Path, root: &Path) -> Result<Self, Error> {
         let lock = Self::wait(state_dir, root)?;
         match lock.settle(&mut |_| Ok(()))? {
-            Some(recovery) if !recovery.kept.is_empty() => Err(Error::Kept(recovery)),
+            Some(recovery) if !recovery.kept.is_empty() => Err(recovery.into()),
             _ => Ok(lock),
         }
     }
 
     pub(super) fn settle(&self, watcher: Watcher) -> Result<Option<Recovery>, Error> {
         let Some((phase, journal)) = self.pending()? else { return Ok(None) };
-        let site = Site::open(&self.root, &journal)?;
+        let staging = Staging::open(&self.root, &journal)?;
         let mut kept = Vec::new();
         if phase == Phase::Moving {
-            withdraw_new(&site, watcher)?;
-            kept = return_old(&site, watcher)?;
-            site.sync()?;
+            withdraw_new(&staging, watcher)?;
+            kept = return_old(&staging, watcher)?;
+            staging.sync()?;
             tell(watcher, Stage::RollingBack, 0, 1)?;
             self.enter(Phase::Old)?;
         }
-        tidy(self, &site, phase, watcher)?;
+        tidy(self, &staging, phase, watcher)?;
         let command = if journal.direction == Direction::Apply { "apply" } else { "undo" };
         let job_dir = journal.job_dir.into();
         Ok(Some(Recovery { job_dir, command, finished: phase == Phase::New, kept }))
@@ -84,40 +90,40 @@ impl Lock {
 }
 
 /// Takes back what was put in place, unless the person has since made it their own.
-fn withdraw_new(site: &Site, watcher: Watcher) -> Result<(), Error> {
-    let total = site.journal.steps.len();
-    for (number, step) in site.moves().rev().filter(|(_, step)| step.delta.new.is_some()) {
-        let slot = site.slot(number, step, Side::New)?;
-        if site.held.stat(&slot)?.is_some() {
+fn withdraw_new(staging: &Staging, watcher: Watcher) -> Result<(), Error> {
+    let total = staging.journal.steps.len();
+    for (number, step) in staging.moves().rev().filter(|(_, step)| step.delta.new.is_some()) {
+        let slot = staging.slot(number, step, Side::New)?;
+        if staging.slots.stat(&slot)?.is_some() {
             continue;
         }
         tell(watcher, Stage::RollingBack, total - number, total)?;
-        let found = site.project.node(&step.path)?;
+        let found = staging.project.node(&step.path)?;
         let ours = if is_folder(&step.delta.new) {
-            is_folder(&found) && site.project.children(&step.path)?.is_empty()
+            is_folder(&found) && staging.project.children(&step.path)?.is_empty()
         } else {
             found == step.delta.new
         };
         if ours {
-            site.take(step, &slot)?;
+            staging.take(step, &slot)?;
         }
     }
     Ok(())
 }
 
-fn return_old(site: &Site, watcher: Watcher) -> Result<Vec<ProjectPath>, Error> {
+fn return_old(staging: &Staging, watcher: Watcher) -> Result<Vec<ProjectPath>, Error> {
     let mut kept = Vec::new();
-    for (number, step) in site.moves().filter(|(_, step)| step.delta.old.is_some()) {
-        let slot = site.slot(number, step, Side::Old)?;
-        let found = site.held.glance(&slot)?;
+    for (number, step) in staging.moves().filter(|(_, step)| step.delta.old.is_some()) {
+        let slot = staging.slot(number, step, Side::Old)?;
+        let found = staging.slots.unhashed(&slot)?;
         if found.is_none() {
             continue;
         }
-        tell(watcher, Stage::RollingBack, number, site.journal.steps.len())?;
-        let worthless =
-            || Ok::<_, Error>(is_folder(&found) && site.held.children(&slot)?.is_empty());
-        if !site.put(step, &slot, &step.path)? && !worthless()? {
-            kept.push(put_aside(site, number, step, &slot)?);
+        tell(watcher, Stage::RollingBack, number, staging.journal.steps.len())?;
+        let is_empty_folder =
+            || Ok::<_, Error>(is_folder(&found) && staging.slots.children(&slot)?.is_empty());
+        if !staging.put(step, &slot, &step.path)? && !is_empty_folder()? {
+            kept.push(put_aside(staging, number, step, &slot)?);
         }
     }
     Ok(kept)
@@ -125,72 +131,69 @@ fn return_old(site: &Site, watcher: Watcher) -> Result<Vec<ProjectPath>, Error> 
 
 /// Puts an old file as near to its taken place as it can get.
 fn put_aside(
-    site: &Site,
+    staging: &Staging,
     number: usize,
     step: &Step,
     slot: &ProjectPath,
 ) -> Result<ProjectPath, Error> {
     let name = step.path.name();
-    let suffix = format!("{}-{number}", site.journal.holding);
+    let suffix = format!("{}-{number}", staging.journal.holding);
     let name = [&name[..name.len().min(200)], suffix.as_bytes()].concat();
     for aside in ancestors(&step.path).filter_map(|folder| folder.join(&name)) {
-        if site.put(step, slot, &aside)? {
+        if staging.put(step, slot, &aside)? {
             return Ok(aside);
         }
     }
-    Err(Errno::EXIST).doing("restore", &step.path)
+    Ok(Err(Errno::EXIST).context(format_args!("restore {}", step.path))?)
 }
 
 /// Removes the holding folders, gives folders their last modes, and ends the journal.
-pub(super) fn tidy(lock: &Lock, site: &Site, phase: Phase, watcher: Watcher) -> Result<(), Error> {
-    for holding in site.holdings() {
-        site.held.forget();
-        let slots = site.held.children(&holding)?;
+pub(super) fn tidy(
+    lock: &Lock,
+    staging: &Staging,
+    phase: Phase,
+    watcher: Watcher,
+) -> Result<(), Error> {
+    for holding in staging.holdings() {
+        staging.slots.forget();
+        let slots = staging.slots.children(&holding)?;
         for (done, path) in slots.iter().chain([&holding]).enumerate() {
             tell(watcher, Stage::Tidying, done, slots.len())?;
-            if site.held.stat(path)?.is_some()
-                && let Some(folder) = site.held.parent(path)?
+            if staging.slots.stat(path)?.is_some()
+                && let Some(folder) = staging.slots.parent(path)?
             {
                 match fs::unlinkat(&folder, path.name(), AtFlags::empty()) {
                     Err(Errno::ISDIR) => fs::unlinkat(&folder, path.name(), AtFlags::REMOVEDIR),
                     done => done,
                 }
-                .doing("remove", path)?;
+                .context(format_args!("remove {path}"))?;
             }
         }
     }
-    site.project.forget();
-    for entry in site.journal.modes.iter().rev() {
+    staging.project.forget();
+    for entry in staging.journal.modes.iter().rev() {
         let (path, mode) =
             (&entry.path, if phase == Phase::New { entry.after } else { entry.before });
         if let Some(mode) = mode
-            && let Some(folder) = site.project.folder(path)?
+            && let Some(folder) = staging.project.folder(path)?
         {
             tell(watcher, Stage::Tidying, 0, 1)?;
-            let now = fs::fstat(&folder).doing("read", path)?.st_mode & 0o7777;
+            let now = fs::fstat(&folder).context(format_args!("read {path}"))?.st_mode & 0o7777;
             let mode = mode | (now & SET_GROUP);
             if mode != now {
-                tree::set_mode(folder.as_fd(), mode).doing("change the mode of", path)?;
+                pinion_fs::set_mode(folder.as_fd(), mode)
+                    .context(format_args!("change the mode of {path}"))?;
             }
         }
     }
-    site.sync()?;
+    staging.sync()?;
     if phase == Phase::New {
         tell(watcher, Stage::Tidying, 0, 1)?;
-        mark_job(&Record::of(site.journal.job_dir.as_ref()), site.journal.direction)?;
+        match staging.journal.direction {
+            Direction::Apply => staging.journal.record().mark_applied()?,
+            Direction::Undo => staging.journal.record().mark_undone()?,
+        }
     }
     tell(watcher, Stage::Tidying, 1, 1)?;
-    lock.end()
-}
-
-fn mark_job(record: &Record, direction: Direction) -> Result<(), Error> {
-    let (from, to) = match direction {
-        Direction::Apply => (record.pending(), record.applied()),
-        Direction::Undo => (record.applied(), record.pending()),
-    };
-    match std::fs::rename(from, &to) {
-        // Done already, or the job has been discarded.
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        done => done.and_then(|()| record::sync_parent(&to)).doing_at("write", &to),
-    }
+    Ok(lock.end(staging.journal)?)
 }

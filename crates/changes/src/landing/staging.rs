@@ -1,111 +1,130 @@
-//! Building one new file, link or folder in its slot.
+//! The project during a landing: its holding folders, and renames to and from them.
 
-use super::forward::Source;
-use super::journal::Step;
-use super::site::Site;
-use crate::error::{Doing, Error};
-use crate::node::{self, Node, Stamp};
-use crate::tree;
+use super::journal::Journal;
+use crate::node::{ancestors, is_folder};
+use crate::step::Step;
+use crate::tree::Tree;
+use pinion_error::{Context, Error};
+use pinion_fs::Unreadable;
 use pinion_gate::ProjectPath;
-use rustix::fs::{self, AtFlags, Gid, Mode, OFlags, Uid, XattrFlags};
+use rustix::fs::{self, AtFlags, RenameFlags};
 use rustix::io::Errno;
-use std::fs::File;
-use std::os::fd::{AsFd, OwnedFd};
+use std::collections::BTreeSet;
+use std::os::fd::OwnedFd;
+use std::path::Path;
 
-pub(super) const SET_GROUP: u32 = 0o2000;
+/// Up to this many steps, each file is synced by itself. Syncing a whole file system is quicker
+/// for more, but waits for what other programs wrote as well.
+const FEW: usize = 48;
 
-pub(super) struct Builder<'a> {
-    pub site: &'a Site<'a>,
-    pub source: &'a dyn Source,
-    pub is_root: bool,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Side {
+    Old,
+    New,
 }
 
-impl Builder<'_> {
-    pub fn build(&self, step: &Step, node: &Node, slot: &ProjectPath) -> Result<(), Error> {
-        let path = &step.path;
-        let holding =
-            self.site.held.parent(slot)?.ok_or_else(|| Error::ProjectMoved(path.clone()))?;
-        let restored = self.source.stamp(path);
-        let own = || self.own(&holding, slot.name(), restored.or(step.was)).doing("write", path);
-        match node {
-            Node::File { mode, .. } => {
-                let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-                let file = fs::openat(&holding, slot.name(), flags, Mode::RUSR | Mode::WUSR);
-                let file = File::from(file.doing("write", path)?);
-                if !node::copy(&self.source.open(path, node)?, &file, node).doing("write", path)? {
-                    return Err(Error::JobMoved(path.clone()));
-                }
-                if matches!(step.delta.old, Some(Node::File { .. }))
-                    && let Some(old) = self.site.project.file(path)?
-                {
-                    copy_attributes(&old, &file);
-                }
-                // A change of owner clears set-id bits, so the mode comes after it.
-                own()?;
-                let mode = restored.map_or(*mode, |stamp| stamp.mode);
-                fs::fchmod(&file, Mode::from_raw_mode(mode)).doing("write", path)?;
-                // Build tools go by time, and would keep what they made from the content that goes.
-                let replaces = matches!(step.delta.old, Some(Node::File { .. }))
-                    && !crate::text::same_content(step.delta.old.as_ref(), Some(node));
-                if let Some(stamp) = restored.filter(|_| !replaces) {
-                    fs::futimens(&file, &stamp.times()).doing("write", path)?;
-                }
-                if self.site.syncs_each_file() {
-                    file.sync_all().doing("write", path)?;
-                }
-            }
-            Node::Link { target } => {
-                fs::symlinkat(target.as_slice(), &holding, slot.name()).doing("write", path)?;
-                own()?;
-                if let Some(stamp) = restored {
-                    fs::utimensat(&holding, slot.name(), &stamp.times(), AtFlags::SYMLINK_NOFOLLOW)
-                        .doing("write", path)?;
-                }
-            }
-            Node::Folder { mode } => {
-                fs::mkdirat(&holding, slot.name(), Mode::RWXU).doing("make", path)?;
-                own()?;
-                let folder =
-                    self.site.held.folder(slot)?.ok_or(Errno::NOENT).doing("make", path)?;
-                // A shared project hands its group down by this bit, as for any new folder.
-                let inherited = fs::fstat(&folder).doing("make", path)?.st_mode & SET_GROUP;
-                let mode = restored.map_or(mode | inherited, |stamp| stamp.mode);
-                tree::set_mode(folder.as_fd(), mode | 0o700).doing("make", path)?;
-            }
-            Node::Special => return Err(Errno::INVAL).doing("write", path),
+pub(super) struct Staging<'a> {
+    pub journal: &'a Journal,
+    pub project: Tree,
+    /// The same folders, with a handle of its own, as each rename needs two.
+    pub slots: Tree,
+}
+
+impl<'a> Staging<'a> {
+    pub fn open(root: &Path, journal: &'a Journal) -> Result<Self, Error> {
+        let open = || Tree::open(root, Unreadable::Open);
+        Ok(Self { journal, project: open()?, slots: open()? })
+    }
+
+    /// The steps that move something, with their numbers.
+    pub fn moves(&self) -> impl DoubleEndedIterator<Item = (usize, &'a Step)> + use<'a> {
+        self.journal.steps.iter().enumerate().filter(|(_, step)| !step.delta.keeps_folder())
+    }
+
+    pub fn holdings(&self) -> BTreeSet<ProjectPath> {
+        let anchors: BTreeSet<_> = self.moves().map(|(_, step)| &step.anchor).collect();
+        anchors.iter().filter_map(|anchor| anchor.join(self.journal.holding.as_bytes())).collect()
+    }
+
+    /// Where one side of a step waits.
+    pub fn slot(&self, number: usize, step: &Step, side: Side) -> Result<ProjectPath, Error> {
+        let side = if side == Side::Old { "old" } else { "new" };
+        let name = format!("{}/{number}.{side}", self.journal.holding);
+        step.anchor
+            .join(name.as_bytes())
+            .ok_or(Errno::INVAL)
+            .context(format_args!("hold {}", step.path))
+    }
+
+    /// Moves the step's path into a slot. False if there was nothing to move.
+    pub fn take(&self, step: &Step, slot: &ProjectPath) -> Result<bool, Error> {
+        self.rename(step, (&self.project, &step.path), (&self.slots, slot))
+    }
+
+    /// Moves a slot to `path`. False if the place is taken, or its folder is gone.
+    pub fn put(&self, step: &Step, slot: &ProjectPath, path: &ProjectPath) -> Result<bool, Error> {
+        self.rename(step, (&self.slots, slot), (&self.project, path))
+    }
+
+    fn rename(
+        &self,
+        step: &Step,
+        (from_tree, from): (&Tree, &ProjectPath),
+        (to_tree, to): (&Tree, &ProjectPath),
+    ) -> Result<bool, Error> {
+        let (Some(source), Some(target)) = (from_tree.parent(from)?, to_tree.parent(to)?) else {
+            return Ok(false);
+        };
+        let moved = rename_to_free(&source, from.name(), &target, to.name());
+        if is_folder(&step.delta.old) || is_folder(&step.delta.new) {
+            self.project.forget();
         }
+        match moved {
+            Err(Errno::NOENT | Errno::EXIST) => Ok(false),
+            moved => moved.map(|()| true).context(format_args!("move {}", step.path)),
+        }
+    }
+
+    pub fn syncs_each_file(&self) -> bool {
+        self.journal.steps.len() <= FEW
+    }
+
+    /// Makes all that was done so far survive a power cut.
+    pub fn sync(&self) -> Result<(), Error> {
+        let each = self.syncs_each_file();
+        let mut folders = self.holdings();
+        for step in &self.journal.steps {
+            folders.insert(step.anchor.clone());
+            if each {
+                folders.extend(ancestors(&step.path).take(1).chain([step.path.clone()]));
+            }
+        }
+        self.project.forget();
+        let mut devices = BTreeSet::new();
+        for path in folders {
+            let Some(folder) = self.project.folder(&path)? else { continue };
+            let folder = pinion_fs::reopen(&folder).context(format_args!("sync {path}"))?;
+            if each {
+                fs::fsync(&folder).context(format_args!("sync {path}"))?;
+            } else if devices
+                .insert(fs::fstat(&folder).context(format_args!("sync {path}"))?.st_dev)
+            {
+                fs::syncfs(&folder).context(format_args!("sync {path}"))?;
+            }
+        }
+        self.project.forget();
         Ok(())
     }
-
-    /// What replaces something takes its owner. For root, what is new takes its folder's.
-    fn own(&self, holding: &OwnedFd, name: &[u8], like: Option<Stamp>) -> Result<(), Errno> {
-        let like = match like {
-            Some(stamp) => stamp,
-            None if self.is_root => Stamp::of(&fs::statat(holding, "..", AtFlags::empty())?),
-            None => return Ok(()),
-        };
-        let owner = self.is_root.then(|| Uid::from_raw(like.uid));
-        let group = Some(Gid::from_raw(like.gid));
-        match fs::chownat(holding, name, owner, group, AtFlags::SYMLINK_NOFOLLOW) {
-            // Not one of this user's groups, or a file system without owners.
-            Err(Errno::PERM | Errno::INVAL | Errno::OPNOTSUPP) => Ok(()),
-            done => done,
-        }
-    }
 }
 
-/// Keeps access lists and labels, as editing in place would. Capabilities are like set-id bits.
-fn copy_attributes(from: &File, to: &File) {
-    let mut names = [0; 4096];
-    let length = fs::flistxattr(from, &mut names[..]).unwrap_or(0);
-    let kept = |name: &&[u8]| {
-        name.starts_with(b"user.")
-            || matches!(*name, b"system.posix_acl_access" | b"security.selinux")
-    };
-    for name in names[..length].split(|&byte| byte == 0).filter(kept) {
-        let mut value = vec![0; 64 << 10];
-        if let Ok(length) = fs::fgetxattr(from, name, &mut value[..]) {
-            let _ = fs::fsetxattr(to, name, &value[..length], XattrFlags::empty());
-        }
+fn rename_to_free(from: &OwnedFd, old: &[u8], to: &OwnedFd, new: &[u8]) -> Result<(), Errno> {
+    match fs::renameat_with(from, old, to, new, RenameFlags::NOREPLACE) {
+        // Some network file systems lack the flag. There, looking first has to do.
+        Err(Errno::INVAL | Errno::NOSYS) => match fs::statat(to, new, AtFlags::SYMLINK_NOFOLLOW) {
+            Ok(_) => Err(Errno::EXIST),
+            Err(Errno::NOENT) => fs::renameat(from, old, to, new),
+            Err(error) => Err(error),
+        },
+        moved => moved,
     }
 }

@@ -5,15 +5,14 @@ use crate::classify::{self, Facts};
 use crate::compare::{Compared, Sides};
 use crate::error::Error;
 use crate::links::Landed;
-use crate::node::{Delta, Deltas, Node, is_folder};
+use crate::node::{Delta, Deltas, Node, is_folder, same_content};
 use crate::record::KnownBase;
 use crate::selection::Selection;
-use crate::text::same_content;
 use pinion_gate::hidden::Entry;
 use pinion_gate::secrets::Detector;
 use pinion_gate::{Gate, ProjectPath};
 use pinion_view::{Touched, What, Workspace};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// What the old side is.
 pub(crate) enum Against {
@@ -23,7 +22,7 @@ pub(crate) enum Against {
     View,
 }
 
-pub(crate) struct Survey<'a> {
+pub(crate) struct Collector<'a> {
     pub gate: &'a Gate,
     pub workspace: &'a Workspace,
     pub detector: &'a Detector,
@@ -39,6 +38,8 @@ pub(crate) struct Found {
     pub folders: Vec<Change>,
     /// Folders that come or go only with what is in them.
     pub implied: Vec<ProjectPath>,
+    /// Paths whose new content has a new secret, whatever their class.
+    pub secrets: BTreeSet<ProjectPath>,
 }
 
 #[derive(Default)]
@@ -53,7 +54,7 @@ pub(crate) fn is_removal(what: &What) -> bool {
     matches!(what, What::Removed | What::RemovedFolder | What::Scratch { removed: true })
 }
 
-impl Survey<'_> {
+impl Collector<'_> {
     pub fn run(&self, touched: Vec<Touched>, selection: &Selection) -> Result<Found, Error> {
         let mut gathered = Gathered::default();
         let is_scratch = |Touched { path, what }: &Touched| match what {
@@ -87,7 +88,7 @@ impl Survey<'_> {
         ignored: bool,
     ) -> Result<(), Error> {
         let path = &touched.path;
-        let mut delta = self.sides.glance(path, is_removal(&touched.what))?;
+        let mut delta = self.sides.unhashed(path, is_removal(&touched.what))?;
         let hidden = self.workspace.is_hidden(path);
         if self.sides.is_too_large(&delta) {
             gathered.drop(
@@ -152,7 +153,7 @@ impl Survey<'_> {
         wanted: &[&ProjectPath],
     ) -> Result<(), Error> {
         let path = &touched.path;
-        let delta = self.sides.glance(path, is_removal(&touched.what))?;
+        let delta = self.sides.unhashed(path, is_removal(&touched.what))?;
         let has_more = is_folder(&delta.old) || is_folder(&delta.new);
         if !has_more && !self.sides.differ(path, &delta)? {
             return Ok(());
@@ -192,6 +193,7 @@ impl Survey<'_> {
                 found.implied.push(path.clone());
                 continue;
             }
+            found.secrets.extend(facts.secret.then(|| path.clone()));
             let link = classify::link_fault(self.gate, &landed, path, delta)?;
             let list = if delta.only_folders() { &mut found.folders } else { &mut found.entries };
             list.push(classify::classify(self.gate, path, delta, Facts { link, ..facts }));

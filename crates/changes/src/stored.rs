@@ -1,0 +1,74 @@
+//! The versioned JSON files that this crate keeps in the state folder.
+
+use pinion_error::{Context, Error};
+use pinion_fs::Durability;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+use std::fmt::Display;
+use std::io::ErrorKind;
+use std::path::Path;
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    content: T,
+}
+
+/// Replaces `file` whole and durably, with `head` and then `content` as JSON.
+pub(crate) fn write(file: &Path, head: &[u8], content: &impl Serialize) -> Result<(), Error> {
+    let write = || {
+        let mut bytes = head.to_vec();
+        serde_json::to_writer(&mut bytes, &Versioned { version: VERSION, content })?;
+        pinion_fs::replace(file, &bytes, Durability::PowerCut)
+    };
+    write().context(format_args!("write {}", file.display()))
+}
+
+pub(crate) fn sync_parent(file: &Path) -> Result<(), Error> {
+    let synced = file.parent().map_or(Ok(()), pinion_fs::sync_folder);
+    synced.context(format_args!("sync {}", file.display()))
+}
+
+pub(crate) fn read(file: &Path) -> Result<Option<Vec<u8>>, Error> {
+    match std::fs::read(file) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        bytes => bytes.map(Some).context(format_args!("read {}", file.display())),
+    }
+}
+
+pub(crate) fn load<T: DeserializeOwned>(file: &Path) -> Result<Option<T>, Error> {
+    read(file)?.map(|bytes| parse(file, &bytes)).transpose()
+}
+
+pub(crate) fn parse<T: DeserializeOwned>(file: &Path, bytes: &[u8]) -> Result<T, Error> {
+    let damaged = |error: serde_json::Error| damaged(file, error);
+    let Versioned::<IgnoredAny> { version, .. } = serde_json::from_slice(bytes).map_err(damaged)?;
+    if version != VERSION {
+        let cause = format!("{} is from another release: its version is {version}", file.display());
+        return Err(Error::new(cause).with_help("use the release that wrote it"));
+    }
+    Ok(serde_json::from_slice::<Versioned<T>>(bytes).map_err(damaged)?.content)
+}
+
+pub(crate) fn damaged(file: &Path, why: impl Display) -> Error {
+    Error::new(format!("{} is damaged: {why}", file.display()))
+        .with_help("restore it from a backup, or drop the job with `pinion discard`")
+}
+
+/// A path as a string with one character for each byte, since names need not be UTF-8.
+pub(crate) mod path {
+    use pinion_gate::ProjectPath;
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    pub fn serialize<S: Serializer>(path: &ProjectPath, out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_str(&path.as_bytes().iter().copied().map(char::from).collect::<String>())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<ProjectPath, D::Error> {
+        let bytes: Result<Vec<u8>, _> =
+            String::deserialize(input)?.chars().map(u8::try_from).collect();
+        bytes.ok().and_then(ProjectPath::new).ok_or_else(|| de::Error::custom("a bad path"))
+    }
+}
