@@ -20,7 +20,7 @@ fn main() {
     // Relocating the binary dirties over a hundred pages. Libraries, heap and stack stay random.
     println!("cargo::rustc-link-arg-bins=-no-pie");
 
-    // With the unwinder linked in, libc is the only library to load.
+    // With the unwinder linked in, there is one library less to load.
     let unwinder = Command::new("cc").arg("-print-file-name=libgcc_eh.a").output();
     if unwinder
         .is_ok_and(|found| Path::new(String::from_utf8_lossy(&found.stdout).trim()).is_absolute())

@@ -5,7 +5,6 @@ mod approvals;
 mod changes;
 mod command_line;
 mod commands;
-mod detect;
 mod failure;
 mod history;
 mod jobs;

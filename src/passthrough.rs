@@ -3,8 +3,8 @@
 mod denied;
 
 use crate::failure::{BLOCKED, COULD_NOT_RUN, Failure, Outcome, TIMED_OUT};
+use crate::print;
 use crate::project::Project;
-use crate::{detect, print};
 use pinion_gate::text::escape_line;
 use pinion_job::{Answer, Attachment, Executor, Nudge, Proposal, Record, Status, Stdio};
 use pinion_sandbox::{Channel, Signals};
@@ -151,7 +151,9 @@ fn explain(project: &Project, job: &dyn Executor, answer: &Answer) {
         }
     }
     if let Some(code @ 1..) = answer.exit_code {
-        detect::hint(project, gate.plan(), &output(), code).iter().for_each(|hint| say(hint));
+        pinion_detect::hint(&project.into(), gate.plan(), &output(), code)
+            .iter()
+            .for_each(|hint| say(hint));
     }
 }
 

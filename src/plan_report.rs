@@ -2,18 +2,13 @@
 
 use crate::print::{BOLD, RED, YELLOW, paint, warning};
 use anstyle::AnsiColor;
-use pinion_gate::plan::{Finding, Unlisted, tidy};
+use pinion_gate::lint::Finding;
+use pinion_gate::plan::{Unlisted, quoted, tidy};
 use pinion_gate::text::{escape_block, escape_line};
 use pinion_gate::{PathPattern, Plan};
 use similar::{ChangeTag, TextDiff};
 use std::path::Path;
 use std::time::Duration;
-
-/// Text as a TOML string on one line.
-pub fn quoted(text: &str) -> String {
-    // TOML reads every escape of JSON's, and wants DEL escaped as well.
-    serde_json::Value::from(text).to_string().replace('\u{7f}', "\\u007f")
-}
 
 pub fn numbered(text: &str) -> Vec<String> {
     let line = |(index, line)| format!("{:>4} | {}", index + 1, escape_block(line));

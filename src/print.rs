@@ -3,7 +3,7 @@
 //! [`out`] and [`note`] pass styles on, so the caller escapes whatever came from a job or a plan.
 
 use anstyle::{AnsiColor, Style};
-use pinion_gate::text::escape_block;
+use pinion_gate::text::{escape_block, misleads};
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::OnceLock;
@@ -50,13 +50,13 @@ pub fn try_json(value: &impl serde::Serialize) -> bool {
 
 /// JSON leaves C1 controls and direction marks raw, and a terminal would obey them.
 fn escape_json(text: &str) -> std::borrow::Cow<'_, str> {
-    let raw = |c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(raw) {
+    if !text.contains(misleads) {
         return text.into();
     }
-    text.chars()
-        .map(|c| if raw(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() })
-        .collect()
+    let escaped = |c: char| -> String {
+        c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect()
+    };
+    text.chars().map(|c| if misleads(c) { escaped(c) } else { c.into() }).collect()
 }
 
 pub fn warning(message: &str) {

@@ -33,6 +33,13 @@ pub struct Project {
     pub state: PathBuf,
 }
 
+impl From<&Project> for pinion_detect::Project {
+    fn from(project: &Project) -> Self {
+        let Project { root, cwd, home, state } = project.clone();
+        Self { root, cwd, home, state }
+    }
+}
+
 /// A plan that counts: pinned, or named by the operator.
 pub struct LoadedPlan {
     pub text: String,

@@ -5,7 +5,7 @@ use crate::lines::Lines;
 use crate::project::{self, PlanArgs, Project};
 use crate::{command_line, plan_report, print};
 use pinion_gate::text::escape_line;
-use pinion_gate::{Decision, Gate, Reason, Tool, Verdict, plan};
+use pinion_gate::{Decision, Gate, Reason, Tool, Verdict};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 
@@ -63,7 +63,7 @@ fn command(project: &Project, args: &Args) -> Outcome {
     if let Some(twin) = other_case(&gate, &line).filter(|_| reason == Reason::NotInPlan) {
         print::note(format_args!("help: {twin}"));
     } else if verdict == Verdict::Block && reason == Reason::NotInPlan {
-        let quoted = escape_line(&plan_report::quoted(&line));
+        let quoted = escape_line(&pinion_gate::plan::quoted(&line));
         print::note(match project.cwd.is_root() {
             true => format!("help: to allow it, add {quoted} to shell.allow, then pin the plan"),
             false => format!(
@@ -123,7 +123,7 @@ fn brief(text: &str) -> String {
 fn lint(project: &Project, args: &Args) -> Outcome {
     let source = project.source(&args.plan)?;
     let parsed = project::parse(&source.name, &source.text)?;
-    let findings = plan::lint(&parsed, &source.text);
+    let findings = pinion_gate::lint::lint(&parsed, &source.text);
     plan_report::warn_of_idle_guards(&parsed, &project.root);
     let pinned = project.pinned().is_ok_and(|pin| pin.as_ref() == Some(&source.text));
     if args.json {

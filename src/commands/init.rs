@@ -2,7 +2,7 @@
 
 use crate::failure::{Failure, Outcome, YES};
 use crate::project::{self, PlanArgs, Project};
-use crate::{detect, plan_report, print};
+use crate::{plan_report, print};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use pinion_gate::plan::Unlisted;
 use pinion_gate::text::escape_line;
@@ -28,7 +28,7 @@ fn modes() -> impl TypedValueParser<Value = Unlisted> {
 
 pub fn run(args: Args) -> Outcome {
     let project = Project::find(&PlanArgs::default())?;
-    let text = detect::plan_text(&project, args.unlisted);
+    let text = pinion_detect::plan_text(&(&project).into(), args.unlisted);
     let plan = project::parse(PLAN_FILE, &text)?;
     let path = project.root.join(PLAN_FILE);
     let name = path.display().to_string();

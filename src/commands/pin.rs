@@ -3,7 +3,7 @@
 use crate::failure::{Failure, NO, Outcome, YES};
 use crate::project::{self, PlanArgs, Project};
 use crate::{plan_report, print};
-use pinion_gate::plan::lint;
+use pinion_gate::lint::lint;
 use std::io::{IsTerminal, Write, stderr, stdin};
 
 #[derive(clap::Args)]

@@ -3,7 +3,7 @@
 use crate::failure::{Failure, Outcome};
 use crate::jobs::{self, JobArgs};
 use crate::project::{self, LoadedPlan, Project};
-use crate::{command_line, detect, passthrough, print};
+use crate::{command_line, passthrough, print};
 use pinion_gate::plan::Unlisted;
 use pinion_gate::{Gate, Host};
 use pinion_job::{Executor, Proposal, Record};
@@ -55,7 +55,7 @@ pub(super) fn plan(project: &Project, args: &JobArgs) -> Result<LoadedPlan, Fail
     if args.plan.plan.is_some() || project.has_plan() {
         return project.plan(&args.plan);
     }
-    let text = detect::plan_text(project, Unlisted::Block);
+    let text = pinion_detect::plan_text(&project.into(), Unlisted::Block);
     Ok(LoadedPlan {
         gate: Gate::new(project::parse("the detected plan", &text)?, &project.root),
         text,

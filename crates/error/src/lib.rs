@@ -9,17 +9,27 @@ pub struct Error {
     cause: String,
     help: Option<String>,
     refusal: bool,
+    step: Option<String>,
     os_code: Option<i32>,
 }
 
 impl Error {
     pub fn new(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), help: None, refusal: false, os_code: None }
+        Self { cause: cause.into(), help: None, refusal: false, step: None, os_code: None }
     }
 
     /// A check was made, and the answer is no. Any other error means that nobody could tell.
     pub fn refusal(cause: impl Into<String>) -> Self {
         Self { refusal: true, ..Self::new(cause) }
+    }
+
+    /// For a failure that is no I/O error. `step` ends the sentence "could not ...".
+    pub fn failed(step: impl fmt::Display, cause: impl fmt::Display) -> Self {
+        Self::new(cause.to_string()).during(step)
+    }
+
+    fn during(self, step: impl fmt::Display) -> Self {
+        Self { step: Some(step.to_string()), ..self.within(format_args!("could not {step}")) }
     }
 
     pub fn with_help(self, help: impl Into<String>) -> Self {
@@ -46,6 +56,11 @@ impl Error {
 
     pub fn is_refusal(&self) -> bool {
         self.refusal
+    }
+
+    /// What could not be done, if the error names it.
+    pub fn step(&self) -> Option<&str> {
+        self.step.as_deref()
     }
 
     /// The `errno` of the system call that failed, if one did.
@@ -80,6 +95,26 @@ impl From<io::Error> for Error {
     }
 }
 
+/// Makes an error of an enum that callers match on. It needs `fn explain(&self) -> Error`.
+#[macro_export]
+macro_rules! explained {
+    ($kind:ty) => {
+        impl From<$kind> for $crate::Error {
+            fn from(error: $kind) -> Self {
+                error.explain()
+            }
+        }
+
+        impl std::fmt::Display for $kind {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                std::fmt::Display::fmt(&self.explain(), f)
+            }
+        }
+
+        impl std::error::Error for $kind {}
+    };
+}
+
 /// Names the step that an I/O error belongs to.
 pub trait Context<T> {
     /// `step` ends the sentence "could not ...".
@@ -88,7 +123,7 @@ pub trait Context<T> {
 
 impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
     fn context(self, step: impl fmt::Display) -> Result<T, Error> {
-        self.map_err(|error| Error::from(error.into()).within(format_args!("could not {step}")))
+        self.map_err(|error| Error::from(error.into()).during(step))
     }
 }
 

@@ -1,8 +1,8 @@
 //! The decision itself.
 
 use crate::hidden::{self, Entry, Secrecy};
+use crate::plan::{Listed, Matcher};
 use crate::plan::{Stage, Unlisted};
-use crate::shell::{Listed, Matcher};
 use crate::{
     Action, Call, Command, Grant, Host, Keep, Permit, Plan, ProjectPath, Reason, Refusal, Tool,
     Verdict,
@@ -263,7 +263,7 @@ impl Gate {
             }
             Some(Listed::Command(index, entry)) => {
                 (command.script, command.cwd) = (entry.run.to_string(), entry.folder());
-                command.grant = entry.grant().filter(|_| self.plan.stage == Stage::Execute);
+                command.grant = Grant::of(entry).filter(|_| self.plan.stage == Stage::Execute);
                 let verdict = if entry.dry_run { Verdict::DryRun } else { Verdict::Allow };
                 (verdict, Reason::InPlan, format!("shell.command {}", index + 1))
             }

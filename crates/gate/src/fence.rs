@@ -38,11 +38,9 @@ fn names_the_tag(rest: &str) -> bool {
         _ => c,
     };
     let filler = |c: char| {
-        matches!(c, '/' | '\\' | '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}'
-            | '\u{2060}'..='\u{2069}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}'
-            | '\u{e0000}'..='\u{e007f}')
-            || c.is_whitespace()
-            || c.is_control()
+        // Joiners and variation selectors are part of ordinary text, so `misleads` leaves them out.
+        let invisible = matches!(c, '\u{ad}' | '\u{200c}' | '\u{200d}' | '\u{fe00}'..='\u{fe0f}');
+        invisible || crate::text::misleads(c) || c.is_whitespace() || matches!(c, '/' | '\\')
     };
     let mut letters = rest.chars().map(narrow).filter(|&c| !filler(c));
     TAG.iter()

@@ -1,5 +1,6 @@
 //! An exact host name and port.
 
+use pinion_error::Error;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
@@ -15,14 +16,13 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn new(name: &str, port: u16) -> Result<Self, String> {
-        let example = "help: write an exact name, like \"docs.example.com\"";
+    pub fn new(name: &str, port: u16) -> Result<Self, Error> {
+        let example = "write an exact name, like \"docs.example.com\"";
         if name.contains('*') {
             let bare = name.trim_start_matches(['*', '.']);
             let bare = if Self::is_exact(bare) { bare } else { "example.com" };
-            return Err(format!(
-                "a host cannot hold a wildcard\nhelp: list each exact name, like \"docs.{bare}\""
-            ));
+            return Err(Error::new("a host cannot hold a wildcard")
+                .with_help(format!("list each exact name, like \"docs.{bare}\"")));
         }
         let label = |label: &str| {
             (1..=63).contains(&label.len())
@@ -32,10 +32,11 @@ impl Host {
             Ok(url::Host::Domain(name)) if name.len() <= 253 && name.split('.').all(label) => {
                 Ok(Self { name, port })
             }
-            Ok(url::Host::Ipv4(_) | url::Host::Ipv6(_)) => Err(format!(
-                "a host cannot be a literal address\n{example}, and give its address in network.resolve"
-            )),
-            _ => Err(format!("this is not a host name\n{example}")),
+            Ok(url::Host::Ipv4(_) | url::Host::Ipv6(_)) => {
+                Err(Error::new("a host cannot be a literal address")
+                    .with_help(format!("{example}, and give its address in network.resolve")))
+            }
+            _ => Err(Error::new("this is not a host name").with_help(example)),
         }
     }
 
@@ -53,15 +54,17 @@ impl Host {
 }
 
 impl FromStr for Host {
-    type Err = String;
+    type Err = Error;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Error> {
         if text.contains('/') {
             let rest = text.split_once("://").map_or(text, |(_, rest)| rest);
             let authority = rest.split('/').next().unwrap_or_default();
             let host = authority.rsplit('@').next().unwrap_or_default();
             let host = host.parse::<Self>().map_or("docs.example.com".into(), String::from);
-            return Err(format!("this is a URL, not a host\nhelp: write \"{host}\""));
+            return Err(
+                Error::new("this is a URL, not a host").with_help(format!("write \"{host}\""))
+            );
         }
         let squeezed: String = text.split_whitespace().collect();
         if squeezed != text && !squeezed.is_empty() {
@@ -71,26 +74,24 @@ impl FromStr for Host {
                 .find_map(|word| word.trim_end_matches(',').parse::<Self>().ok());
             let host = first.filter(|host| host.name.contains('.'));
             let host = host.map_or("docs.example.com".into(), String::from);
-            return Err(format!(
-                "a host cannot hold a blank\nhelp: write each name alone, like \"{host}\""
-            ));
+            return Err(Error::new("a host cannot hold a blank")
+                .with_help(format!("write each name alone, like \"{host}\"")));
         }
         match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
             None => Self::new(text, 443),
             Some((name, port)) => match port.parse() {
                 Ok(port @ 1..) => Self::new(name, port),
-                _ => Err("the port must be a number from 1 to 65535\n\
-                     help: write it like \"docs.example.com:8443\""
-                    .into()),
+                _ => Err(Error::new("the port must be a number from 1 to 65535")
+                    .with_help("write it like \"docs.example.com:8443\"")),
             },
         }
     }
 }
 
 impl TryFrom<String> for Host {
-    type Error = String;
+    type Error = Error;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, Error> {
         text.parse()
     }
 }

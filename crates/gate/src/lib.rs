@@ -26,6 +26,8 @@ pub mod fence;
 #[doc(hidden)]
 pub mod hidden;
 mod host;
+#[doc(hidden)]
+pub mod lint;
 mod path;
 mod permit;
 #[doc(hidden)]

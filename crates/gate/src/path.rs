@@ -1,5 +1,6 @@
 //! Paths within the project, and the plan's patterns for them.
 
+use pinion_error::Error;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsStr;
 use std::fmt;
@@ -135,17 +136,20 @@ impl PathPattern {
 }
 
 impl TryFrom<String> for PathPattern {
-    type Error = &'static str;
+    type Error = Error;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         if text.trim().is_empty() || text.contains('\0') {
-            Err("this is not a path\nhelp: write \".\" for the whole project")
+            Err(Error::new("this is not a path").with_help("write \".\" for the whole project"))
         } else if text.starts_with('/') || text == "~" || text.starts_with("~/") {
-            Err("this path must be relative to the project's root\nhelp: write it like \"src\"")
+            Err(Error::new("this path must be relative to the project's root")
+                .with_help("write it like \"src\""))
         } else if text.split('/').any(|part| part == "..") {
-            Err("`..` cannot stand in this path\nhelp: write it from the project's root")
+            Err(Error::new("`..` cannot stand in this path")
+                .with_help("write it from the project's root"))
         } else if text.contains('\\') {
-            Err("a backslash does not separate folders here\nhelp: write it with `/`")
+            Err(Error::new("a backslash does not separate folders here")
+                .with_help("write it with `/`"))
         } else {
             Ok(Self(text))
         }

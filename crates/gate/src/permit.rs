@@ -1,6 +1,6 @@
 //! The gate's yes, with the restrictions that come with it.
 
-use crate::plan::EnvName;
+use crate::plan::{EnvName, ShellCommand};
 use crate::{Host, PathPattern, ProjectPath, Reason, Verdict};
 use std::time::Duration;
 
@@ -103,4 +103,19 @@ pub struct Grant {
     pub secrets: Vec<EnvName>,
     /// The command is refused if the job touched any of these.
     pub unchanged: Vec<PathPattern>,
+}
+
+impl Grant {
+    pub(crate) fn of(entry: &ShellCommand) -> Option<Self> {
+        let unchanged = match &entry.unchanged {
+            Some(listed) => listed.clone(),
+            None if entry.secrets.is_empty() => Vec::new(),
+            None => PathPattern::try_from(".".to_owned()).into_iter().collect(),
+        };
+        entry.has_grant().then(|| Self {
+            hosts: entry.hosts.clone(),
+            secrets: entry.secrets.clone(),
+            unchanged,
+        })
+    }
 }

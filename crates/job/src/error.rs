@@ -41,7 +41,7 @@ macro_rules! pass_on {
         }
     )*};
 }
-pass_on!(pinion_changes::Error, pinion_net::Error, pinion_sandbox::Error, pinion_view::Error);
+pass_on!(pinion_changes::Error, pinion_net::RouteError, pinion_sandbox::Error, pinion_view::Error);
 
 /// Names the step that an I/O error belongs to.
 pub(crate) trait Context<T> {

@@ -1,6 +1,6 @@
 //! An HTTP client that connects only by way of a [`Route`].
 
-use crate::{Addresses, Error, Route};
+use crate::{Addresses, Route, RouteError};
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::time::{Duration, Instant};
@@ -16,15 +16,15 @@ const CONNECT_TIME: Duration = Duration::from_secs(60);
 impl Route {
     /// A client that follows no redirect, takes no proxy from the environment, and hands back
     /// every status as a response. `tune` sets the rest, and should set a timeout. When a request
-    /// fails, [`Error::inside`] has the better message.
+    /// fails, [`RouteError::inside`] has the better message.
     pub fn agent(
         &self,
         allowed: Addresses,
         tune: impl FnOnce(ConfigBuilder<AgentScope>) -> ConfigBuilder<AgentScope>,
-    ) -> Result<ureq::Agent, Error> {
+    ) -> Result<ureq::Agent, RouteError> {
         let tls = match self.trust().tls() {
             // Plain HTTP to a local server needs no authority. TLS fails on the empty list.
-            Err(Error::NoRoots) if allowed == Addresses::Any => crate::trust::tls_with(&[]),
+            Err(RouteError::NoRoots) if allowed == Addresses::Any => crate::trust::tls_with(&[]),
             tls => tls?,
         };
         let config = Config::builder()
@@ -101,7 +101,7 @@ fn within(
 ) -> Result<usize, ureq::Error> {
     let deadline = time(timeout)?.and_then(|time| started.checked_add(time));
     loop {
-        match deadline.map(crate::route::left).transpose().and_then(&mut operation) {
+        match deadline.map(crate::dial::left).transpose().and_then(&mut operation) {
             Err(e) if e.kind() == ErrorKind::Interrupted => {}
             Err(e) if matches!(e.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
                 return Err(ureq::Error::Timeout(timeout.reason));

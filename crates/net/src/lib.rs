@@ -5,6 +5,7 @@
 mod acceptor;
 mod address;
 mod client;
+mod dial;
 mod error;
 mod fetch;
 mod forward;
@@ -17,7 +18,7 @@ mod trust;
 mod upstream;
 
 pub use address::is_public;
-pub use error::Error;
+pub use error::RouteError;
 pub use fetch::{FetchError, Page, fetch};
 pub use forward::Forward;
 pub use proxy::{Connection, Proxy, ProxySetup, Request, proxy_env, read_request};

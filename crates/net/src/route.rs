@@ -1,21 +1,19 @@
 //! From a host's name to an open connection: the one place where addresses are judged.
 
+use crate::dial::{connect_any, lookup};
 use crate::trust::Trust;
 use crate::upstream::Upstream;
-use crate::{Error, is_public};
+use crate::{RouteError, is_public};
 use pinion_gate::Host;
 use pinion_gate::plan::Network;
 use std::collections::BTreeMap;
-use std::io::{self, ErrorKind};
-use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs};
+use std::net::{SocketAddr, TcpStream};
 use std::path::Path;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// Behind an upstream proxy there is often no name service, and nobody should wait long for it.
 const LOOKUP_BEHIND_PROXY: Duration = Duration::from_secs(2);
-/// How long one address may take while others are still untried.
-const ATTEMPT: Duration = Duration::from_secs(3);
 
 /// The plan's `[network]` table, ready for use. Building one reads no file.
 #[derive(Clone, Debug, Default)]
@@ -50,7 +48,7 @@ enum Way {
 }
 
 impl Route {
-    pub fn new(network: &Network, home: &Path) -> Result<Self, Error> {
+    pub fn new(network: &Network, home: &Path) -> Result<Self, RouteError> {
         Ok(Self(Arc::new(Rules {
             resolve: network.resolve.clone(),
             upstream: network.proxy.as_deref().map(Upstream::parse).transpose()?,
@@ -59,7 +57,7 @@ impl Route {
     }
 
     /// The system's authorities and those of `network.ca_file` as PEM, if that is set.
-    pub fn ca_bundle(&self) -> Result<Option<Vec<u8>>, Error> {
+    pub fn ca_bundle(&self) -> Result<Option<Vec<u8>>, RouteError> {
         self.0.trust.bundle()
     }
 
@@ -74,7 +72,7 @@ impl Route {
         port: u16,
         allowed: Addresses,
         deadline: Instant,
-    ) -> Result<Destination, Error> {
+    ) -> Result<Destination, RouteError> {
         let host = format!("{name}:{port}");
         // An entry with no port of its own stands for the name at any port.
         let written = |port| self.0.resolve.get(&Host::new(name, port).ok()?).copied();
@@ -83,7 +81,7 @@ impl Route {
             (Some(address), Some(upstream)) => Way::Upstream(upstream, address.to_string()),
             (None, None) => {
                 let found = lookup(name, port, deadline)
-                    .map_err(|cause| Error::Lookup { host: name.into(), cause })?;
+                    .map_err(|cause| RouteError::Lookup { host: name.into(), cause })?;
                 Way::Direct(judge(name, found, allowed)?)
             }
             (None, Some(upstream)) => {
@@ -101,62 +99,31 @@ impl Route {
 }
 
 /// One non-public address refuses the whole answer.
-fn judge(name: &str, found: Vec<SocketAddr>, allowed: Addresses) -> Result<Vec<SocketAddr>, Error> {
+fn judge(
+    name: &str,
+    found: Vec<SocketAddr>,
+    allowed: Addresses,
+) -> Result<Vec<SocketAddr>, RouteError> {
     match found.iter().map(SocketAddr::ip).find(|&address| !is_public(address)) {
         Some(address) if allowed == Addresses::Public => {
-            Err(Error::NotPublic { host: name.into(), address })
+            Err(RouteError::NotPublic { host: name.into(), address })
         }
         _ => Ok(found),
     }
 }
 
 impl Destination {
-    pub(crate) fn connect(self, deadline: Instant) -> Result<TcpStream, Error> {
+    pub(crate) fn connect(self, deadline: Instant) -> Result<TcpStream, RouteError> {
         let Self { host, way } = self;
         match way {
             Way::Direct(found) => {
-                connect_any(&found, deadline).map_err(|cause| Error::Connect { host, cause })
+                connect_any(&found, deadline).map_err(|cause| RouteError::Connect { host, cause })
             }
-            Way::Upstream(upstream, target) => {
-                upstream.tunnel(&target, deadline).map_err(|cause| Error::Upstream { host, cause })
-            }
+            Way::Upstream(upstream, target) => upstream
+                .tunnel(&target, deadline)
+                .map_err(|cause| RouteError::Upstream { host, cause }),
         }
     }
-}
-
-/// The time until `deadline`, which is never zero.
-pub(crate) fn left(deadline: Instant) -> io::Result<Duration> {
-    let left = deadline.saturating_duration_since(Instant::now());
-    if left.is_zero() { Err(ErrorKind::TimedOut.into()) } else { Ok(left) }
-}
-
-/// The system's resolver takes no deadline, so it runs on a thread that may be left behind.
-pub(crate) fn lookup(name: &str, port: u16, deadline: Instant) -> io::Result<Vec<SocketAddr>> {
-    if let Ok(address) = name.trim_matches(['[', ']']).parse::<IpAddr>() {
-        return Ok(vec![SocketAddr::new(address, port)]);
-    }
-    let (sender, answer) = mpsc::channel();
-    let query = (name.to_owned(), port);
-    std::thread::Builder::new().spawn(move || sender.send(query.to_socket_addrs()).is_ok())?;
-    Ok(answer.recv_timeout(left(deadline)?).map_err(|_| ErrorKind::TimedOut)??.collect())
-}
-
-/// Takes the two families in turn, since a network often drops all of one in silence.
-pub(crate) fn connect_any(found: &[SocketAddr], deadline: Instant) -> io::Result<TcpStream> {
-    let rank =
-        |at: usize| found[..at].iter().filter(|a| a.is_ipv4() == found[at].is_ipv4()).count();
-    let mut order: Vec<usize> = (0..found.len().min(16)).collect();
-    order.sort_by_key(|&at| rank(at));
-    let mut failure = io::Error::from(ErrorKind::AddrNotAvailable);
-    for (tried, &at) in order.iter().enumerate() {
-        let left = left(deadline)?;
-        let time = if tried + 1 < order.len() { left.min(ATTEMPT) } else { left };
-        match TcpStream::connect_timeout(&found[at], time) {
-            Ok(stream) => return stream.set_nodelay(true).map(|()| stream),
-            Err(error) => failure = error,
-        }
-    }
-    Err(failure)
 }
 
 #[cfg(test)]

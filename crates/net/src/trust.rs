@@ -1,6 +1,6 @@
 //! The certificate authorities: the system's, and the plan's.
 
-use crate::Error;
+use crate::RouteError;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rustls::pki_types::CertificateDer;
@@ -31,7 +31,7 @@ impl Trust {
         Self { ca_file, roots: OnceLock::new() }
     }
 
-    pub(crate) fn roots(&self) -> Result<&[CertificateDer<'static>], Error> {
+    pub(crate) fn roots(&self) -> Result<&[CertificateDer<'static>], RouteError> {
         if let Some(roots) = self.roots.get() {
             return Ok(roots);
         }
@@ -39,18 +39,23 @@ impl Trust {
         let mut bundles = chosen.into_iter().chain(SYSTEM_BUNDLES.map(PathBuf::from));
         let mut roots = bundles.find_map(|path| read(&path).ok()).unwrap_or_default();
         if let Some(path) = &self.ca_file {
-            let failed = |e: io::Error| Error::CaFile { path: path.clone(), cause: e.to_string() };
+            let failed =
+                |e: io::Error| RouteError::CaFile { path: path.clone(), cause: e.to_string() };
             roots.extend(read(path).map_err(failed)?);
         }
-        if roots.is_empty() { Err(Error::NoRoots) } else { Ok(self.roots.get_or_init(|| roots)) }
+        if roots.is_empty() {
+            Err(RouteError::NoRoots)
+        } else {
+            Ok(self.roots.get_or_init(|| roots))
+        }
     }
 
-    pub(crate) fn tls(&self) -> Result<TlsConfig, Error> {
+    pub(crate) fn tls(&self) -> Result<TlsConfig, RouteError> {
         self.roots().map(tls_with)
     }
 
     /// Written afresh from the certificates, so that a private key in the file stays behind.
-    pub(crate) fn bundle(&self) -> Result<Option<Vec<u8>>, Error> {
+    pub(crate) fn bundle(&self) -> Result<Option<Vec<u8>>, RouteError> {
         if self.ca_file.is_none() {
             return Ok(None);
         }

@@ -1,7 +1,7 @@
 //! Tunnels through the HTTP proxy of `network.proxy`.
 
-use crate::Error;
-use crate::route::{connect_any, left, lookup};
+use crate::RouteError;
+use crate::dial::{connect_any, left, lookup};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use percent_encoding::percent_decode_str;
@@ -21,8 +21,8 @@ pub(crate) struct Upstream {
 }
 
 impl Upstream {
-    pub(crate) fn parse(text: &str) -> Result<Self, Error> {
-        let url = url::Url::parse(text).map_err(|_| Error::ProxyUrl)?;
+    pub(crate) fn parse(text: &str) -> Result<Self, RouteError> {
+        let url = url::Url::parse(text).map_err(|_| RouteError::ProxyUrl)?;
         let name = url.host_str().filter(|_| url.scheme() == "http" && url.path() == "/");
         let mut authorization = String::new();
         if !url.username().is_empty() {
@@ -30,7 +30,7 @@ impl Upstream {
             let pair = STANDARD.encode(percent_decode_str(&pair).collect::<Vec<u8>>());
             authorization = format!("Proxy-Authorization: Basic {pair}\r\n");
         }
-        let name = name.ok_or(Error::ProxyUrl)?.into();
+        let name = name.ok_or(RouteError::ProxyUrl)?.into();
         Ok(Self { name, port: url.port().unwrap_or(80), authorization })
     }
 

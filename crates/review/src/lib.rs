@@ -25,4 +25,4 @@ pub use compare::{compare, review};
 
 pub use report::{Finding, Omission, Outcome, PinnedCap, Place, Report, Severity, Suppressed};
 pub use rules::{RULES, Rule};
-pub use tree::{MAX_FILE_BYTES, Tree, Unreadable, is_within};
+pub use tree::{MAX_FILE_BYTES, Tree, is_within};

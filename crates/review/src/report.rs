@@ -5,7 +5,6 @@ use std::ops::Range;
 use serde::Serialize;
 
 use crate::ir::Unit;
-use crate::rules::Rule;
 
 /// Most serious first. An advisory finding does not fail a review.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -69,26 +68,6 @@ pub struct Finding {
     pub(crate) function: String,
     #[serde(skip)]
     pub(crate) anchor: String,
-}
-
-impl Finding {
-    pub(crate) fn new(rule: &Rule, unit: &Unit, span: Range<usize>, message: String) -> Self {
-        let written = unit.source.get(span.clone()).unwrap_or_default();
-        let anchor =
-            written.chars().filter(|c| !c.is_whitespace() && !matches!(c, '"' | '\'' | ',' | ';'));
-        Self {
-            rule: rule.id,
-            path: unit.path.clone(),
-            place: Place::of(unit, span),
-            severity: rule.severity,
-            message,
-            flow: Vec::new(),
-            fix: rule.fix,
-            test: rule.test,
-            function: String::new(),
-            anchor: anchor.take(400).collect(),
-        }
-    }
 }
 
 /// A finding that a comment set aside.

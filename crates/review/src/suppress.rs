@@ -1,28 +1,9 @@
 //! `pinion: allow(RULE) REASON` comments.
 
-use crate::ir::Unit;
-use crate::report::{Finding, Severity};
-use crate::rules::{RULES, Rule, guard_removed};
-
-pub(crate) const MARKER: &str = "pinion:";
-
-pub(crate) const BAD: Rule = Rule {
-    id: "bad-suppression",
-    severity: Severity::Medium,
-    summary: "A suppression has no reason, or names no rule that can be suppressed",
-    fix: "write `pinion: allow(RULE) REASON`, or remove the comment",
-    test: "the one that the suppressed rule asks for",
-    check: |_| Vec::new(),
-};
-
-pub(crate) const NEW: Rule = Rule {
-    id: "new-suppression",
-    severity: Severity::Medium,
-    summary: "A change suppresses a finding",
-    fix: "fix the finding, or have a person agree to the reason",
-    test: "the one that the suppressed rule asks for",
-    check: |_| Vec::new(),
-};
+use crate::ir::{MARKER, Unit};
+use crate::report::Finding;
+use crate::rules::suppressions::{BAD, NEW};
+use crate::rules::{RULES, guard_removed};
 
 pub(crate) struct Suppression {
     pub rules: Vec<String>,

@@ -1,5 +1,6 @@
 //! The files to review, from a folder or from memory.
 
+use pinion_error::Error;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -11,13 +12,6 @@ use crate::report::Omission;
 
 /// A larger source file is listed as not reviewed.
 pub const MAX_FILE_BYTES: u64 = 2 << 20;
-
-#[derive(Debug, thiserror::Error)]
-#[error("cannot read {}: {source}\nhelp: give a file or folder that exists and that you may read", path.display())]
-pub struct Unreadable {
-    path: PathBuf,
-    source: io::Error,
-}
 
 #[derive(Clone, Debug)]
 enum Entry {
@@ -46,8 +40,11 @@ pub fn is_within(path: &str, folder: &str) -> bool {
 
 impl Tree {
     /// Lists the file or folder at `path`, calling it `name` in reports. Reads no file yet.
-    pub fn open(path: &Path, name: &str) -> Result<Self, Unreadable> {
-        let unreadable = |source| Unreadable { path: path.to_owned(), source };
+    pub fn open(path: &Path, name: &str) -> Result<Self, Error> {
+        let unreadable = |error| {
+            Error::new(format!("cannot read {}: {error}", path.display()))
+                .with_help("give a file or folder that exists and that you may read")
+        };
         let root = path.canonicalize().map_err(unreadable)?;
         let mut tree = Self::default();
         if !root.is_dir() {

@@ -1,11 +1,11 @@
 //! The host's handle on a cell.
 
-use crate::error::{Error, Step};
 use crate::pause::Clock;
-use crate::process::IdleKeepers;
-use crate::protocol::{Enforced, Handle, INIT_NAME, Program, Ready, Request, WARDEN_NAME};
+use crate::process::IdleReapers;
+use crate::protocol::{Enforced, Handle, INIT_NAME, MONITOR_NAME, Program, Ready, Request};
 use crate::unmounted::{self, Unmounted};
-use crate::{Channel, Level, Mount, Paused, Process, Spec, Streams, family, sys};
+use crate::{Channel, Level, Mount, Paused, Process, Spec, Streams, Usage, process_tree, sys};
+use pinion_error::{Context, Error};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, WaitOptions, getegid, geteuid, kill_process, waitid,
@@ -18,7 +18,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 /// No answer of init takes this long, unless it is stuck.
-const PATIENCE: Duration = Duration::from_secs(60);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Released inits, for the next release to reap.
 static UNREAPED: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
@@ -34,7 +34,7 @@ struct Init {
 
 impl Init {
     fn kill(&self) {
-        // The kernel empties a PID namespace. A warden must live to do that itself.
+        // The kernel empties a PID namespace. A monitor must live to do that itself.
         let signal = if self.level == Level::Landlock { Signal::TERM } else { Signal::KILL };
         let _ = kill_process(self.pid, signal);
     }
@@ -48,7 +48,7 @@ impl Drop for Init {
             return unreaped.push(self.pid);
         }
         self.kill();
-        // A warden that still waits for its mounts hears only this.
+        // A monitor that still waits for its mounts hears only this.
         let channel = self.channel.get_mut().unwrap_or_else(PoisonError::into_inner);
         let _ = channel.socket().shutdown(std::net::Shutdown::Both);
         let _ = rustix::io::retry_on_intr(|| waitpid(Some(self.pid), WaitOptions::empty()));
@@ -61,56 +61,32 @@ pub struct Starting(Init);
 /// A running sandbox.
 pub struct Cell {
     handles: Vec<(Handle, OwnedFd)>,
-    idle: IdleKeepers,
+    idle: IdleReapers,
     enforced: Enforced,
     clock: Clock,
     unmounted: Option<Unmounted>,
     init: Init,
 }
 
-/// What a cell's commands use at one moment.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Usage {
-    /// Processes and threads.
-    pub tasks: u64,
-    /// Resident memory that no file backs.
-    pub memory_bytes: u64,
-}
-
-impl Usage {
-    pub(crate) fn of<'a>(
-        proc: BorrowedFd<'_>,
-        processes: impl Iterator<Item = &'a family::Status>,
-    ) -> Self {
-        let page = rustix::param::page_size() as u64;
-        let mut usage = Self::default();
-        for process in processes {
-            let statm = family::read(proc, process.pid, "statm").unwrap_or_default();
-            let mut pages = statm.split(' ').skip(1).map(|field| field.parse().unwrap_or(0u64));
-            let (resident, shared) = (pages.next().unwrap_or(0), pages.next().unwrap_or(0));
-            usage.tasks += process.threads;
-            usage.memory_bytes += resident.saturating_sub(shared) * page;
-        }
-        usage
-    }
-}
-
 impl Starting {
     pub fn new(level: Level) -> Result<Self, Error> {
-        let (ours, theirs) = Channel::pair().step("open a channel to the sandbox")?;
-        ours.socket().set_read_timeout(Some(PATIENCE)).step("open a channel to the sandbox")?;
+        let (ours, theirs) = Channel::pair().context("open a channel to the sandbox")?;
+        ours.socket()
+            .set_read_timeout(Some(ANSWER_TIMEOUT))
+            .context("open a channel to the sandbox")?;
         if level == Level::Landlock {
-            let pid = sys::start_init(WARDEN_NAME, 0, theirs.as_fd()).step("start a process")?;
+            let pid =
+                sys::start_init(MONITOR_NAME, 0, theirs.as_fd()).context("start a process")?;
             return Ok(Self(Init { pid, released: false, level, channel: Mutex::new(ours) }));
         }
         let namespaces = libc::CLONE_NEWUSER | libc::CLONE_NEWPID;
         let pid = sys::start_init(INIT_NAME, namespaces, theirs.as_fd())
-            .step("create a user namespace")?;
+            .context("create a user namespace")?;
         let init = Init { pid, released: false, level, channel: Mutex::new(ours) };
-        map_ids(pid).step("map the user into the namespace")?;
+        map_ids(pid).context("map the user into the namespace")?;
         // With its ids, init can build the part that every cell has.
         let told = init.channel.lock().unwrap_or_else(PoisonError::into_inner).send(&(), &[]);
-        told.step("reach the sandbox's first process")?;
+        told.context("reach the sandbox's first process")?;
         Ok(Self(init))
     }
 
@@ -132,23 +108,23 @@ impl Starting {
         let fds: Vec<_> = lent.chain(&spec.lock).map(AsFd::as_fd).collect();
         let (ready, fds) = {
             let channel = self.0.channel.lock().unwrap_or_else(PoisonError::into_inner);
-            channel.send(&spec, &fds).step("reach the sandbox's first process")?;
+            channel.send(&spec, &fds).context("reach the sandbox's first process")?;
             meanwhile();
-            channel.receive::<Ready>().step("hear from the sandbox's first process")?
+            channel.receive::<Ready>().context("hear from the sandbox's first process")?
         };
         let (enforced, handles) = ready?;
         let handles = handles.into_iter().zip(fds).collect();
         let cell = Cell {
             handles,
-            idle: IdleKeepers::default(),
+            idle: IdleReapers::default(),
             clock: Clock::default(),
             enforced,
             unmounted,
             init: self.0,
         };
         // It is forked while the host prepares the first command.
-        let keeper = cell.new_keeper()?;
-        cell.idle.lock().unwrap_or_else(PoisonError::into_inner).push(keeper);
+        let reaper = cell.new_reaper()?;
+        cell.idle.lock().unwrap_or_else(PoisonError::into_inner).push(reaper);
         Ok(cell)
     }
 }
@@ -201,26 +177,26 @@ impl Cell {
         programs: impl IntoIterator<Item = &'a Program>,
         streams: Streams<'_>,
     ) -> Result<Process, Error> {
-        let keeper = self.idle_keeper().map_or_else(|| self.new_keeper(), Ok)?;
+        let reaper = self.idle_reaper().map_or_else(|| self.new_reaper(), Ok)?;
         let place = |program: &Program| match &self.unmounted {
             Some(unmounted) => unmounted.relocate(program),
             None => program.clone(),
         };
-        Process::start(keeper, &self.idle, programs.into_iter().map(place).collect(), streams)
+        Process::start(reaper, &self.idle, programs.into_iter().map(place).collect(), streams)
     }
 
-    fn new_keeper(&self) -> Result<Channel, Error> {
-        let (ours, theirs) = Channel::pair().step("start the command")?;
+    fn new_reaper(&self) -> Result<Channel, Error> {
+        let (ours, theirs) = Channel::pair().context("start the command")?;
         let init = self.init.channel.lock().unwrap_or_else(PoisonError::into_inner);
-        init.send(&Request::Keeper, &[theirs.as_fd()]).step("reach the sandbox")?;
+        init.send(&Request::Reaper, &[theirs.as_fd()]).context("reach the sandbox")?;
         Ok(ours)
     }
 
-    /// An idle keeper says nothing, so one that is readable has been killed.
-    fn idle_keeper(&self) -> Option<Channel> {
+    /// An idle reaper says nothing, so one that is readable has been killed.
+    fn idle_reaper(&self) -> Option<Channel> {
         let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        std::iter::from_fn(|| idle.pop()).find(|keeper| {
-            poll(&mut [PollFd::new(keeper, PollFlags::IN)], Some(&Timespec::default())) == Ok(0)
+        std::iter::from_fn(|| idle.pop()).find(|reaper| {
+            poll(&mut [PollFd::new(reaper, PollFlags::IN)], Some(&Timespec::default())) == Ok(0)
         })
     }
 
@@ -262,7 +238,7 @@ impl Cell {
         }
         let user = self.handle(&Handle::UserNamespace)?;
         let mounts = self.handle(&Handle::MountNamespace)?;
-        let tree = sys::copy_mount(user, mounts, self.tree(at)?).step("share the job's view")?;
+        let tree = sys::copy_mount(user, mounts, self.tree(at)?).context("share the job's view")?;
         Ok(Mount::lent(tree, at))
     }
 
@@ -271,7 +247,7 @@ impl Cell {
         let mut overlays = self.handles.iter().filter(|(handle, _)| *handle == Handle::Overlay);
         overlays
             .try_for_each(|(_, context)| rustix::mount::fsconfig_reconfigure(context))
-            .step("refresh the job's view")
+            .context("refresh the job's view")
     }
 
     pub fn usage(&self) -> Usage {
@@ -279,14 +255,14 @@ impl Cell {
         if self.unmounted.is_some() {
             return unmounted::usage(proc, self.init.pid.as_raw_pid());
         }
-        // Init and the keepers, its children, are Pinion's own.
-        Usage::of(proc, family::everyone(proc).iter().filter(|process| process.parent > 1))
+        // Init and the reapers, its children, are Pinion's own.
+        Usage::of(proc, process_tree::everyone(proc).iter().filter(|process| process.parent > 1))
     }
 
     /// Holds every process still. The caller sees to it that none is started meanwhile.
     pub fn pause(&self) -> Result<Paused, Error> {
         if self.unmounted.is_some() {
-            // Init and the keepers cannot be traced from here, and run nothing of the job's.
+            // Init and the reapers cannot be traced from here, and run nothing of the job's.
             return Paused::all_below(&self.clock, self.init.pid.as_raw_pid(), 2);
         }
         if self.is_idle() {
@@ -295,7 +271,7 @@ impl Cell {
         Paused::all_below(&self.clock, self.init.pid.as_raw_pid(), 0)
     }
 
-    /// Whether only init and idle keepers are left, so that nothing of the job's can run.
+    /// Whether only init and idle reapers are left, so that nothing of the job's can run.
     fn is_idle(&self) -> bool {
         let Some(proc) = self.handle(&Handle::Proc).ok().filter(|_| self.unmounted.is_none())
         else {
@@ -303,8 +279,8 @@ impl Cell {
         };
         let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let mut fds: Vec<_> =
-            idle.iter().map(|keeper| PollFd::new(keeper, PollFlags::IN)).collect();
-        family::numbers(proc).len() == 1 + idle.len()
+            idle.iter().map(|reaper| PollFd::new(reaper, PollFlags::IN)).collect();
+        process_tree::numbers(proc).len() == 1 + idle.len()
             && poll(&mut fds, Some(&Timespec::default())) == Ok(0)
     }
 
@@ -332,13 +308,13 @@ impl Cell {
 
     fn handle(&self, wanted: &Handle) -> Result<BorrowedFd<'_>, Error> {
         let found = self.handles.iter().rev().find(|(handle, _)| handle == wanted);
-        let missing = || Error::new("reach into the sandbox", format!("it has no {wanted:?}"));
+        let missing = || Error::failed("reach into the sandbox", format!("it has no {wanted:?}"));
         found.map(|(_, fd)| fd.as_fd()).ok_or_else(missing)
     }
 
     fn ask_for<const N: usize>(&self, request: &Request) -> Result<[OwnedFd; N], Error> {
         let fds = self.ask(request, &[])?;
-        fds.try_into().map_err(|_| Error::new("reach the sandbox", "its answer was incomplete"))
+        fds.try_into().map_err(|_| Error::failed("reach the sandbox", "its answer was incomplete"))
     }
 
     fn ask(&self, request: &Request, fds: &[BorrowedFd<'_>]) -> Result<Vec<OwnedFd>, Error> {
@@ -346,7 +322,7 @@ impl Cell {
         let answer =
             channel.send(request, fds).and_then(|()| channel.receive::<Result<(), Error>>());
         // A late answer would be taken for the next one's.
-        let (answer, fds) = answer.inspect_err(|_| self.kill()).step("reach the sandbox")?;
+        let (answer, fds) = answer.inspect_err(|_| self.kill()).context("reach the sandbox")?;
         answer.map(|()| fds)
     }
 }

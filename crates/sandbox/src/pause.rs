@@ -3,8 +3,8 @@
 //! This is done with ptrace, not SIGSTOP: a process can arrange its own SIGCONT with a timer, and
 //! its parent would see the stop.
 
-use crate::error::{Error, Step};
-use crate::{family, sys};
+use crate::{process_tree, sys};
+use pinion_error::{Context, Error};
 use std::collections::HashSet;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
@@ -61,10 +61,13 @@ impl Paused {
                 sys::reap_tracees();
             }
         });
-        let paused =
-            Self { release: Some(release), tracer: Some(tracer.step(STEP)?), clock: clock.clone() };
+        let paused = Self {
+            release: Some(release),
+            tracer: Some(tracer.context(STEP)?),
+            clock: clock.clone(),
+        };
         clock.pauses().since = Some(Instant::now());
-        reported.recv().map_err(|error| Error::new(STEP, error))??;
+        reported.recv().map_err(|error| Error::failed(STEP, error))??;
         Ok(paused)
     }
 }
@@ -82,27 +85,28 @@ impl Drop for Paused {
 }
 
 fn seize_all(init: i32, spared: usize) -> Result<(), Error> {
-    let proc = family::open_folder(rustix::fs::CWD, "/proc").step(STEP)?;
+    let proc = process_tree::open_folder(rustix::fs::CWD, "/proc").context(STEP)?;
     let started = Instant::now();
     let mut seized = HashSet::new();
     // A process that forks and exits can slip through one reading of /proc, so take two.
     let mut quiet_rounds = 0;
     while quiet_rounds < 2 {
         if started.elapsed() > Duration::from_secs(10) {
-            return Err(Error::new(STEP, "they did not hold still; stop them and try again"));
+            return Err(Error::failed(STEP, "they did not hold still; stop them and try again"));
         }
         quiet_rounds += 1;
         for thread in threads(proc.as_fd(), init, spared) {
-            let Some(status) = family::status(proc.as_fd(), thread) else { continue };
+            let Some(status) = process_tree::status(proc.as_fd(), thread) else { continue };
             if matches!(status.state, b'Z' | b'X') {
                 continue;
             }
             if seized.insert(thread) {
                 quiet_rounds = 0;
                 if let Err(error) = sys::seize(thread)
-                    && family::status(proc.as_fd(), thread).is_some_and(|now| now.state != b'Z')
+                    && process_tree::status(proc.as_fd(), thread)
+                        .is_some_and(|now| now.state != b'Z')
                 {
-                    return Err(error).step(STEP);
+                    return Err(error).context(STEP);
                 }
             } else if status.state != b't' {
                 // The parent of a paused vfork child waits in the kernel, and stops on its way out.
@@ -116,15 +120,16 @@ fn seize_all(init: i32, spared: usize) -> Result<(), Error> {
 }
 
 fn threads(proc: BorrowedFd<'_>, init: i32, spared: usize) -> Vec<i32> {
-    let mut processes = family::descendants(proc, init, &HashSet::new());
+    let mut processes = process_tree::descendants(proc, init, &HashSet::new());
     let mut elders = vec![init];
     for _ in 0..spared {
         let is_child = |pid: &mut i32| {
-            family::status(proc, *pid).is_some_and(|it| elders.contains(&it.parent))
+            process_tree::status(proc, *pid).is_some_and(|it| elders.contains(&it.parent))
         };
         elders = processes.extract_if(.., is_child).collect();
     }
     let processes = processes.into_iter();
-    let tasks = processes.filter_map(|pid| family::open_folder(proc, &format!("{pid}/task")).ok());
-    tasks.flat_map(|task| family::numbers(task.as_fd())).collect()
+    let tasks =
+        processes.filter_map(|pid| process_tree::open_folder(proc, &format!("{pid}/task")).ok());
+    tasks.flat_map(|task| process_tree::numbers(task.as_fd())).collect()
 }

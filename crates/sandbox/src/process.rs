@@ -1,8 +1,8 @@
 //! The host's handle on one command.
 
 use crate::Channel;
-use crate::error::{Error, Step};
 use crate::protocol::{Ended, Exit, Order, Program};
+use pinion_error::{Context, Error};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -15,31 +15,31 @@ pub struct Streams<'a> {
     pub errors: BorrowedFd<'a>,
 }
 
-/// Keepers with nothing to keep. Reusing one saves a fork on each call.
-pub(crate) type IdleKeepers = Arc<Mutex<Vec<Channel>>>;
+/// Reapers with nothing to keep. Reusing one saves a fork on each call.
+pub(crate) type IdleReapers = Arc<Mutex<Vec<Channel>>>;
 
 /// A started command. Its descriptor becomes readable when it has ended.
 pub struct Process {
-    keeper: Option<Channel>,
-    idle: IdleKeepers,
+    reaper: Option<Channel>,
+    idle: IdleReapers,
 }
 
 impl Process {
     pub(crate) fn start(
-        keeper: Channel,
-        idle: &IdleKeepers,
+        reaper: Channel,
+        idle: &IdleReapers,
         programs: Vec<Program>,
         streams: Streams<'_>,
     ) -> Result<Self, Error> {
         let fds: Vec<_> =
             [streams.output, streams.errors].into_iter().chain(streams.input).collect();
-        keeper.send(&Order::Run(programs), &fds).step("start the command")?;
-        Ok(Self { keeper: Some(keeper), idle: Arc::clone(idle) })
+        reaper.send(&Order::Run(programs), &fds).context("start the command")?;
+        Ok(Self { reaper: Some(reaper), idle: Arc::clone(idle) })
     }
 
     /// `None` once nothing of the command is left.
     pub fn ending(&self) -> Option<BorrowedFd<'_>> {
-        self.keeper.as_ref().map(AsFd::as_fd)
+        self.reaper.as_ref().map(AsFd::as_fd)
     }
 
     pub fn signal(&self, signal: i32) {
@@ -53,28 +53,28 @@ impl Process {
 
     /// Waits for the command itself. Call it once.
     pub fn wait(&mut self) -> Result<Exit, Error> {
-        match self.keeper.as_ref().map(Channel::receive::<Ended>) {
+        match self.reaper.as_ref().map(Channel::receive::<Ended>) {
             Some(Ok((ended, _))) => {
                 if ended.idle {
                     self.idle
                         .lock()
                         .unwrap_or_else(PoisonError::into_inner)
-                        .extend(self.keeper.take());
+                        .extend(self.reaper.take());
                 }
                 ended.exit
             }
-            // The keeper was killed, and init kills whatever a keeper leaves.
+            // The reaper was killed, and init kills whatever a reaper leaves.
             _ => {
-                self.keeper = None;
+                self.reaper = None;
                 Ok(Exit::Signal(libc::SIGKILL))
             }
         }
     }
 
     fn order(&self, order: &Order) {
-        if let Some(keeper) = &self.keeper {
-            // A keeper that is gone has nothing left to signal.
-            let _ = keeper.send(order, &[]);
+        if let Some(reaper) = &self.reaper {
+            // A reaper that is gone has nothing left to signal.
+            let _ = reaper.send(order, &[]);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What the host says to a cell's init and keepers, and what they answer.
+//! What the host says to a cell's init and reapers, and what they answer.
 
 use crate::Error;
 use serde::{Deserialize, Serialize};
@@ -7,8 +7,8 @@ use std::ffi::OsString;
 /// The name under which this program runs as a cell's init.
 pub const INIT_NAME: &std::ffi::CStr = c"pinion-init";
 
-/// The name under which it runs as the warden of a cell without namespaces.
-pub const WARDEN_NAME: &std::ffi::CStr = c"pinion-warden";
+/// The name under which it runs as the monitor of a cell without namespaces.
+pub const MONITOR_NAME: &std::ffi::CStr = c"pinion-monitor";
 
 /// Init's answer to the [`Spec`](crate::Spec). One descriptor comes with each handle.
 pub type Ready = Result<(Enforced, Vec<Handle>), Error>;
@@ -40,8 +40,8 @@ pub enum Handle {
 /// A request to init. Each but the first is answered with a `Result<(), Error>`.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
-    /// Start a keeper that serves the attached channel. A failure is told on that channel.
-    Keeper,
+    /// Start a reaper that serves the attached channel. A failure is told on that channel.
+    Reaper,
     /// Answers with a pseudo-terminal's two ends.
     Terminal,
     /// Answers with a connection to this port of the cell's loopback.
@@ -50,7 +50,7 @@ pub enum Request {
     Empty,
 }
 
-/// A request to a keeper.
+/// A request to a reaper.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Order {
     /// The first of these that can be started. Attached are its output, its errors and, if it has any, its input.
@@ -71,11 +71,11 @@ pub struct Program {
     pub cwd: OsString,
 }
 
-/// A keeper's one answer to [`Order::Run`].
+/// A reaper's one answer to [`Order::Run`].
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Ended {
     pub exit: Result<Exit, Error>,
-    /// Whether the command left nothing running, so that the keeper can serve another.
+    /// Whether the command left nothing running, so that the reaper can serve another.
     pub idle: bool,
 }
 

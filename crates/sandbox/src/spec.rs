@@ -9,7 +9,7 @@ use std::path::Path;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
-    /// Namespaces, an overlay and seccomp, with Landlock as a second wall.
+    /// Namespaces, an overlay and seccomp, with Landlock as a second layer.
     #[default]
     Namespaces,
     /// Landlock and seccomp alone. Nothing is mounted: a cell may use its mounts' sources where

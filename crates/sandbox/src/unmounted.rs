@@ -1,8 +1,8 @@
 //! The host's side of a cell without namespaces, where nothing can be shown at another path.
 
-use crate::error::{Error, Step};
 use crate::spec::Kind;
-use crate::{Program, Spec, Usage, family};
+use crate::{Program, Spec, Usage, process_tree};
+use pinion_error::{Context, Error};
 use rustix::pty::{OpenptFlags, ptsname};
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
@@ -27,7 +27,7 @@ impl Unmounted {
     /// The mounts are sorted.
     pub fn prepare(spec: &mut Spec) -> Result<Self, Error> {
         if !spec.listen.is_empty() {
-            return Err(Error::new("open a port", "the landlock level has no network"));
+            return Err(Error::failed("open a port", "the landlock level has no network"));
         }
         let terminals: Vec<_> = (0..TERMINALS).map_while(|_| terminal().ok()).collect();
         let names = terminals.iter().filter_map(|(ours, _)| ptsname(ours, Vec::new()).ok());
@@ -98,7 +98,7 @@ impl Unmounted {
 
     pub fn terminal(&self) -> Result<(OwnedFd, OwnedFd), Error> {
         let spare = self.terminals.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        spare.map_or_else(|| terminal().step("open a terminal"), Ok)
+        spare.map_or_else(|| terminal().context("open a terminal"), Ok)
     }
 }
 
@@ -118,26 +118,27 @@ pub(crate) fn terminal() -> rustix::io::Result<(OwnedFd, OwnedFd)> {
     Ok((ours, theirs))
 }
 
-/// What the commands below a warden use. Init and the keepers are Pinion's own.
-pub(crate) fn usage(proc: BorrowedFd<'_>, warden: i32) -> Usage {
-    let processes = below(proc, warden).into_iter().filter_map(|pid| family::status(proc, pid));
+/// What the commands below a monitor use. Init and the reapers are Pinion's own.
+pub(crate) fn usage(proc: BorrowedFd<'_>, monitor: i32) -> Usage {
+    let processes =
+        below(proc, monitor).into_iter().filter_map(|pid| process_tree::status(proc, pid));
     let processes: Vec<_> = processes.collect();
-    let init = processes.iter().find(|process| process.parent == warden).map(|init| init.pid);
-    let commands = processes.iter().filter(|it| it.parent != warden && Some(it.parent) != init);
+    let init = processes.iter().find(|process| process.parent == monitor).map(|init| init.pid);
+    let commands = processes.iter().filter(|it| it.parent != monitor && Some(it.parent) != init);
     Usage::of(proc, commands)
 }
 
 /// This is asked many times a second, so it avoids reading every process of the host.
-fn below(proc: BorrowedFd<'_>, warden: i32) -> Vec<i32> {
+fn below(proc: BorrowedFd<'_>, monitor: i32) -> Vec<i32> {
     let listed =
         |pid, thread| std::fs::read_to_string(format!("/proc/{pid}/task/{thread}/children"));
-    if listed(warden, warden).is_err() {
-        return family::descendants(proc, warden, &HashSet::new());
+    if listed(monitor, monitor).is_err() {
+        return process_tree::descendants(proc, monitor, &HashSet::new());
     }
-    let (mut found, mut waiting) = (HashSet::new(), vec![warden]);
+    let (mut found, mut waiting) = (HashSet::new(), vec![monitor]);
     while let Some(pid) = waiting.pop() {
-        let Ok(threads) = family::open_folder(proc, &format!("{pid}/task")) else { continue };
-        for thread in family::numbers(std::os::fd::AsFd::as_fd(&threads)) {
+        let Ok(threads) = process_tree::open_folder(proc, &format!("{pid}/task")) else { continue };
+        for thread in process_tree::numbers(std::os::fd::AsFd::as_fd(&threads)) {
             let children = listed(pid, thread).unwrap_or_default();
             let children = children.split(' ').filter_map(|child| child.parse::<i32>().ok());
             waiting.extend(children.filter(|&child| found.insert(child)));

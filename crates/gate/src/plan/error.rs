@@ -2,30 +2,47 @@
 
 use crate::text::{escape_block, escape_line};
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use pinion_error::Error;
 use std::fmt;
 use std::ops::Range;
 
 /// Why a plan was refused.
 #[derive(Clone, Debug)]
 pub struct PlanError {
-    message: String,
+    cause: String,
+    help: Option<String>,
     span: Option<Range<usize>>,
 }
 
 impl PlanError {
-    /// `message` is the cause, and on a later line `help:` and the fix.
-    pub(crate) fn new(message: impl AsRef<str>, span: Option<Range<usize>>) -> Self {
-        Self { message: escape_block(message.as_ref()), span }
+    pub(crate) fn new(fault: Error, span: Option<Range<usize>>) -> Self {
+        Self { cause: escape_block(fault.cause()), help: fault.help().map(escape_block), span }
     }
 
     /// The error as a person reads it, safe to print: the cause, the place underlined, the fix.
     /// `name` is the plan's file name and `text` its content.
     pub fn render(&self, name: &str, text: &str) -> String {
+        self.locate(name, text).to_string()
+    }
+
+    /// What [`render`](Self::render) shows, with the fix apart.
+    #[doc(hidden)]
+    pub fn locate(&self, name: &str, text: &str) -> Error {
         let name = escape_line(name);
-        let (cause, help) = self.message.split_once('\n').unwrap_or((&self.message, ""));
         let place = self.span.clone().and_then(|span| underline(&name, &super::tidy(text), span));
         let place = place.unwrap_or_else(|| format!(" --> {name}"));
-        format!("{cause}\n{place}\n{help}").trim_end().into()
+        self.with_cause(&format!("{}\n{place}", self.cause))
+    }
+
+    fn with_cause(&self, cause: &str) -> Error {
+        self.help.iter().fold(Error::new(cause), Error::with_help)
+    }
+}
+
+#[doc(hidden)]
+impl From<PlanError> for Error {
+    fn from(error: PlanError) -> Self {
+        error.with_cause(&error.cause)
     }
 }
 
@@ -52,7 +69,7 @@ fn underline(name: &str, text: &str, span: Range<usize>) -> Option<String> {
 
 impl fmt::Display for PlanError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        self.with_cause(&self.cause).fmt(f)
     }
 }
 

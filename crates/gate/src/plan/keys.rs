@@ -1,7 +1,7 @@
 //! The plan's keys. The comments on the fields become the JSON Schema's descriptions.
 
 use super::values::{Bound, CommandLine, EnvName, Folder, HostPath, ToolName, Version};
-use crate::{Grant, Host, PathPattern, ProjectPath};
+use crate::{Host, PathPattern, ProjectPath};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -168,25 +168,17 @@ impl Shell {
 impl ShellCommand {
     /// Whether a line of `shell.allow` says as much.
     pub fn is_plain(&self) -> bool {
-        self.cwd.is_none() && self.grant().is_none() && !self.dry_run
+        self.cwd.is_none() && !self.has_grant() && !self.dry_run
     }
 
     pub fn folder(&self) -> ProjectPath {
         self.cwd.as_ref().map(Folder::path).unwrap_or_default()
     }
 
-    pub(crate) fn grant(&self) -> Option<Grant> {
-        let unchanged = match &self.unchanged {
-            Some(listed) => listed.clone(),
-            None if self.secrets.is_empty() => Vec::new(),
-            None => PathPattern::try_from(".".to_owned()).into_iter().collect(),
-        };
-        let plain = self.hosts.is_empty() && self.secrets.is_empty() && unchanged.is_empty();
-        (!plain).then(|| Grant {
-            hosts: self.hosts.clone(),
-            secrets: self.secrets.clone(),
-            unchanged,
-        })
+    /// Whether it has hosts, secrets or paths that must be unchanged.
+    pub(crate) fn has_grant(&self) -> bool {
+        let guarded = self.unchanged.as_ref().is_some_and(|paths| !paths.is_empty());
+        guarded || !self.hosts.is_empty() || !self.secrets.is_empty()
     }
 }
 

@@ -2,7 +2,7 @@
 
 mod error;
 mod keys;
-mod lint;
+mod matching;
 mod places;
 mod shape;
 mod syntax;
@@ -11,10 +11,11 @@ mod values;
 
 pub use error::PlanError;
 pub use keys::*;
-pub use lint::{Finding, lint};
+pub(crate) use matching::{Listed, Matcher};
 pub use places::Places;
 pub use values::*;
 
+use pinion_error::Error;
 use serde::Deserialize;
 use std::borrow::Cow;
 
@@ -25,22 +26,23 @@ impl Plan {
     /// Reads and validates the text of a `pinion.toml`.
     pub fn parse(text: &str) -> Result<Self, PlanError> {
         if text.len() > MAX_PLAN_BYTES {
-            let message = format!("the plan is over {MAX_PLAN_BYTES} bytes\nhelp: shorten it");
-            return Err(PlanError::new(message, None));
+            let fault = Error::new(format!("the plan is over {MAX_PLAN_BYTES} bytes"))
+                .with_help("shorten it");
+            return Err(PlanError::new(fault, None));
         }
         let text = tidy(text);
         let document = toml::de::DeTable::parse(&text).map_err(|e| syntax::explain(&e, &text))?;
         shape::check(document.get_ref())?;
         let plan = Self::deserialize(toml::Deserializer::from(document)).map_err(|error| {
             // The one value whose type has no message of ours.
-            let message = match error.message() {
-                "invalid socket address syntax" => validate::BAD_ADDRESS,
-                message => message,
+            let fault = match error.message() {
+                "invalid socket address syntax" => validate::bad_address(),
+                message => Error::new(message),
             };
-            PlanError::new(message, error.span())
+            PlanError::new(fault, error.span())
         })?;
         validate::check(&plan)
-            .map_err(|(key, message)| PlanError::new(message, Places::new(&text).span(&key)))?;
+            .map_err(|(key, fault)| PlanError::new(fault, Places::new(&text).span(&key)))?;
         Ok(plan)
     }
 }
@@ -49,6 +51,12 @@ impl Plan {
 pub fn tidy(text: &str) -> Cow<'_, str> {
     let text = text.trim_start_matches('\u{feff}');
     if text.contains("\r\n") { text.replace("\r\n", "\n").into() } else { text.into() }
+}
+
+/// Text as a TOML string on one line.
+pub fn quoted(text: &str) -> String {
+    // TOML reads every escape of JSON's, and wants DEL escaped as well.
+    serde_json::Value::from(text).to_string().replace('\u{7f}', "\\u007f")
 }
 
 /// The plan's JSON Schema.

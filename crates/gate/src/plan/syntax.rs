@@ -1,6 +1,7 @@
 //! The likely fix for text that is not TOML.
 
 use super::PlanError;
+use pinion_error::Error;
 
 pub fn explain(error: &toml::de::Error, text: &str) -> PlanError {
     let (cause, span) = (error.message().replace('\n', "; "), error.span());
@@ -9,11 +10,15 @@ pub fn explain(error: &toml::de::Error, text: &str) -> PlanError {
     let line = [before.rsplit('\n').next(), rest.split('\n').next()].map(Option::unwrap_or_default);
     let line = line.concat();
     if text.chars().take(8).filter(|&c| c == '\0').count() >= 2 {
-        return PlanError::new("the plan is saved as UTF-16\nhelp: save it as UTF-8", None);
+        return PlanError::new(
+            Error::new("the plan is saved as UTF-16").with_help("save it as UTF-8"),
+            None,
+        );
     }
     if cause.contains("recurs") {
-        let message = "the plan is nested too deeply\nhelp: no key takes a list within a list";
-        return PlanError::new(message, span);
+        let fault = Error::new("the plan is nested too deeply")
+            .with_help("no key takes a list within a list");
+        return PlanError::new(fault, span);
     }
     let help = if cause.contains("duplicate") {
         "write each key and table once, and join their entries; only [[shell.command]] and [[verify]] repeat"
@@ -36,5 +41,5 @@ pub fn explain(error: &toml::de::Error, text: &str) -> PlanError {
     } else {
         "put text in quotes, separate a list's entries with commas, and close every quote and bracket"
     };
-    PlanError::new(format!("the plan is not valid TOML: {cause}\nhelp: {help}"), span)
+    PlanError::new(Error::new(format!("the plan is not valid TOML: {cause}")).with_help(help), span)
 }

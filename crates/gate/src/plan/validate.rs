@@ -1,18 +1,21 @@
 //! The rules that span several keys, and those on values that stay plain text.
 
-use super::{Plan, Remote, Verifier};
+use super::{Matcher, Plan, Remote, Verifier};
 use crate::ProjectPath;
-use crate::shell::{Matcher, parse};
+use crate::shell::parse;
+use pinion_error::Error;
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
-pub const BAD_ADDRESS: &str =
-    "this is not an address with a port\nhelp: write it like \"10.1.2.3:443\" or \"[fd00::1]:443\"";
-
 const MAX_DONE_WHEN: usize = 100;
 
-/// The key at fault, as [`Places`](super::Places) spells it, and the message.
-type Checked = Result<(), (String, String)>;
+pub fn bad_address() -> Error {
+    Error::new("this is not an address with a port")
+        .with_help("write it like \"10.1.2.3:443\" or \"[fd00::1]:443\"")
+}
+
+/// The key at fault, as [`Places`](super::Places) spells it, and what is wrong.
+type Checked = Result<(), (String, Error)>;
 
 pub fn check(plan: &Plan) -> Checked {
     files(plan)?;
@@ -24,7 +27,7 @@ pub fn check(plan: &Plan) -> Checked {
 }
 
 fn fault(key: impl Into<String>, cause: &str, help: &str) -> Checked {
-    Err((key.into(), format!("{cause}\nhelp: {help}")))
+    Err((key.into(), Error::new(cause).with_help(help)))
 }
 
 /// The index of the first entry of `second` that `first` has too.
@@ -74,7 +77,7 @@ fn commands(plan: &Plan) -> Checked {
 fn network(plan: &Plan) -> Checked {
     let network = &plan.network;
     if let Some((host, _)) = network.resolve.iter().find(|(_, address)| address.port() == 0) {
-        return Err((format!("network.resolve.{host}"), BAD_ADDRESS.into()));
+        return Err((format!("network.resolve.{host}"), bad_address()));
     }
     let is_proxy = |text: &str| web_url(text, "http").is_some_and(|url| url.path() == "/");
     if network.proxy.as_deref().is_some_and(|text| !is_proxy(text)) {

@@ -1,6 +1,7 @@
 //! The plan's values, each validated once as it is read.
 
 use crate::ProjectPath;
+use pinion_error::Error;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::ops::Deref;
@@ -16,10 +17,10 @@ macro_rules! checked_string {
         pub struct $name(String);
 
         impl TryFrom<String> for $name {
-            type Error = &'static str;
+            type Error = Error;
 
             fn try_from(text: String) -> Result<Self, Self::Error> {
-                let check: fn(&str) -> Result<(), &'static str> = $check;
+                let check: fn(&str) -> Result<(), Error> = $check;
                 check(&text).map(|()| Self(text))
             }
         }
@@ -44,7 +45,7 @@ checked_string!(
     /// An exact command line.
     CommandLine,
     |text| match text.trim().is_empty() || text.contains('\0') {
-        true => Err("this is not a command\nhelp: write the exact line, like \"pytest -q\""),
+        true => Err(Error::new("this is not a command").with_help("write the exact line, like \"pytest -q\"")),
         false => Ok(()),
     }
 );
@@ -54,8 +55,8 @@ checked_string!(
     ToolName,
     |text| {
         let plain = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '.' | ':' | '/');
-        (!text.is_empty() && text.chars().all(plain)).then_some(()).ok_or(
-            "this is not a tool's name\nhelp: write the exact name, like \"WebSearch\"; there are no patterns",
+        (!text.is_empty() && text.chars().all(plain)).then_some(()).ok_or_else(||
+            Error::new("this is not a tool's name").with_help("write the exact name, like \"WebSearch\"; there are no patterns"),
         )
     }
 );
@@ -66,8 +67,8 @@ checked_string!(
     |text| {
         let name = text.starts_with(|c: char| !c.is_ascii_digit())
             && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        name.then_some(()).ok_or(
-            "this is not a variable's name\nhelp: write the exact name alone, like \"CI\"; the value comes from your environment",
+        name.then_some(()).ok_or_else(||
+            Error::new("this is not a variable's name").with_help("write the exact name alone, like \"CI\"; the value comes from your environment"),
         )
     }
 );
@@ -76,7 +77,7 @@ checked_string!(
     /// A folder of the project.
     Folder,
     |text| match text.contains('*') {
-        true => Err("a folder cannot hold a wildcard\nhelp: write one folder, like \"web\""),
+        true => Err(Error::new("a folder cannot hold a wildcard").with_help("write one folder, like \"web\"")),
         false => crate::PathPattern::try_from(text.to_owned()).map(drop),
     }
 );
@@ -86,9 +87,9 @@ checked_string!(
     HostPath,
     |text| {
         if !(text.starts_with('/') || text == "~" || text.starts_with("~/")) || text.contains('\0') {
-            Err("this path must be absolute or start with `~/`\nhelp: write it like \"~/.cargo\"")
+            Err(Error::new("this path must be absolute or start with `~/`").with_help("write it like \"~/.cargo\""))
         } else if text.contains('*') || text.split('/').any(|part| part == "..") {
-            Err("this path cannot hold `*` or `..`\nhelp: list each folder by its full path")
+            Err(Error::new("this path cannot hold `*` or `..`").with_help("list each folder by its full path"))
         } else {
             Ok(())
         }
@@ -118,12 +119,13 @@ impl HostPath {
 pub struct Version;
 
 impl TryFrom<i64> for Version {
-    type Error = &'static str;
+    type Error = Error;
 
     fn try_from(number: i64) -> Result<Self, Self::Error> {
-        (number == 1).then_some(Self).ok_or(
-            "this Pinion reads plans of version 1 only\nhelp: write `version = 1`, or install a newer Pinion",
-        )
+        (number == 1).then_some(Self).ok_or_else(|| {
+            Error::new("this Pinion reads plans of version 1 only")
+                .with_help("write `version = 1`, or install a newer Pinion")
+        })
     }
 }
 
@@ -148,12 +150,13 @@ impl Bound {
 }
 
 impl TryFrom<i64> for Bound {
-    type Error = &'static str;
+    type Error = Error;
 
     fn try_from(number: i64) -> Result<Self, Self::Error> {
-        u32::try_from(number).ok().filter(|&number| number > 0).map(Self).ok_or(
-            "a limit is a whole number from 1 to 4294967295\nhelp: leave the key out to get the default",
-        )
+        u32::try_from(number).ok().filter(|&number| number > 0).map(Self).ok_or_else(|| {
+            Error::new("a limit is a whole number from 1 to 4294967295")
+                .with_help("leave the key out to get the default")
+        })
     }
 }
 

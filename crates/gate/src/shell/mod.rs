@@ -1,9 +1,7 @@
-//! Exact matching of command lines.
+//! Reading and writing the literal subset of the shell's language.
 
-mod matching;
 mod parse;
 
-pub(crate) use matching::{Listed, Matcher};
 pub use parse::{Filter, Join, Redirect, Step, parse};
 
 /// Spells an argument list as a line that a shell reads back as the same list.

@@ -3,8 +3,9 @@
 mod decode;
 mod html;
 
-use crate::{Addresses, Error, Route};
+use crate::{Addresses, Route, RouteError};
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
+use pinion_error::Error;
 use pinion_gate::plan::Limits;
 use pinion_gate::text::escape_line;
 use pinion_gate::{Host, Reason, Refusal};
@@ -21,37 +22,39 @@ pub struct Page {
 }
 
 /// The messages may go to an agent, so none holds text that the server chose.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub enum FetchError {
-    #[error(transparent)]
-    Route(#[from] Error),
-    #[error("the URL is not an https address of {0}\nhelp: fetch only what the gate permitted")]
+    Route(RouteError),
     OtherHost(Host),
-    #[error("the server redirected with status {status}\nhelp: fetch the page's final address")]
     Redirect { status: u16, location: String },
-    #[error("the server answered {0}\nhelp: check the address")]
     Status(StatusCode),
-    #[error(
-        "the fetch timed out after {0} seconds\nhelp: try again, or raise limits.fetch_seconds"
-    )]
     Timeout(u64),
-    #[error(
-        "TLS failed: {0}\nhelp: if a private authority signed the server's certificate, name it in network.ca_file"
-    )]
     Tls(String),
-    #[error("the body is binary, not text\nhelp: download it with a command that has the host")]
     Binary,
-    #[error("the page holds no text\nhelp: it may be built by scripts; look for a plain version")]
     Empty,
-    #[error("the server's answer cannot be read: {0}\nhelp: try again, or check the address")]
     Broken(String),
 }
 
 impl FetchError {
+    /// The cause and the fix.
+    pub fn explain(&self) -> Error {
+        match self {
+            Self::Route(error) => error.explain(),
+            Self::OtherHost(host) => Error::new(format!("the URL is not an https address of {host}")).with_help("fetch only what the gate permitted"),
+            Self::Redirect { status, .. } => Error::new(format!("the server redirected with status {status}")).with_help("fetch the page's final address"),
+            Self::Status(status) => Error::new(format!("the server answered {status}")).with_help("check the address"),
+            Self::Timeout(seconds) => Error::new(format!("the fetch timed out after {seconds} seconds")).with_help("try again, or raise limits.fetch_seconds"),
+            Self::Tls(text) => Error::new(format!("TLS failed: {text}")).with_help("if a private authority signed the server's certificate, name it in network.ca_file"),
+            Self::Binary => Error::new("the body is binary, not text").with_help("download it with a command that has the host"),
+            Self::Empty => Error::new("the page holds no text").with_help("it may be built by scripts; look for a plain version"),
+            Self::Broken(text) => Error::new(format!("the server's answer cannot be read: {text}")).with_help("try again, or check the address"),
+        }
+    }
+
     /// Whether a rule stopped the fetch, rather than a failure.
     pub fn refusal(&self) -> Option<Refusal> {
         match self {
-            Self::Route(Error::NotPublic { host, address }) => Some(Refusal::new(
+            Self::Route(RouteError::NotPublic { host, address }) => Some(Refusal::new(
                 Reason::Address,
                 format!("{host} is at {address}, which network.resolve does not give"),
             )),
@@ -97,6 +100,8 @@ impl FetchError {
     }
 }
 
+pinion_error::explained!(FetchError);
+
 /// Fetches what the gate permitted: `url`, whose host and port are `host`.
 pub fn fetch(route: &Route, url: &Url, host: &Host, limits: &Limits) -> Result<Page, FetchError> {
     let named = url.domain().and_then(|name| Host::new(name, url.port().unwrap_or(443)).ok());
@@ -106,7 +111,8 @@ pub fn fetch(route: &Route, url: &Url, host: &Host, limits: &Limits) -> Result<P
     let (seconds, cap) = (limits.fetch_seconds.get(), limits.fetch_bytes.get());
     let agent = route.agent(Addresses::Public, |config| {
         config.https_only(true).timeout_global(Some(Duration::from_secs(seconds)))
-    })?;
+    });
+    let agent = agent.map_err(FetchError::Route)?;
     // Built from the checked host, so that no second parser can read another into the URL.
     let rest = &url[url::Position::BeforePath..url::Position::AfterQuery];
     let request = agent

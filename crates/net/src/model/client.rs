@@ -1,7 +1,8 @@
 //! One request to a model, bounded in time, size and attempts.
 
 use super::{Api, Chat, End, Endpoint, Reply, anthropic, openai};
-use crate::{Addresses, Error, Route};
+use crate::{Addresses, Route, RouteError};
+use pinion_error::Error;
 use pinion_gate::secrets::Masker;
 use pinion_gate::text::escape_line;
 use serde_json::Value;
@@ -16,15 +17,23 @@ const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 const MAX_REPLY_BYTES: u64 = 16 << 20;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub enum ModelError {
-    #[error("{0}")]
-    Setup(String),
-    #[error("the model's server did not answer in time")]
     Timeout,
-    #[error("{0}")]
-    Failed(String),
+    Failed(Error),
 }
+
+impl ModelError {
+    /// The cause and the fix.
+    pub fn explain(&self) -> Error {
+        match self {
+            Self::Timeout => Error::new("the model's server did not answer in time"),
+            Self::Failed(error) => error.clone(),
+        }
+    }
+}
+
+pinion_error::explained!(ModelError);
 
 /// What happens on the way to a reply.
 #[derive(Debug)]
@@ -44,15 +53,14 @@ pub struct Client {
     agent: ureq::Agent,
 }
 
-/// A failed attempt.
-enum Setback {
-    Lasting(ModelError),
+enum FailedAttempt {
+    Permanent(ModelError),
     /// With how long the server asks us to wait.
-    Passing(ModelError, Option<Duration>),
+    Temporary(ModelError, Option<Duration>),
 }
 
 impl Client {
-    pub fn new(route: &Route, endpoint: Endpoint, model: &str) -> Result<Self, Error> {
+    pub fn new(route: &Route, endpoint: Endpoint, model: &str) -> Result<Self, RouteError> {
         let agent =
             route.agent(Addresses::Any, |config| config.timeout_connect(Some(CONNECT_TIME)))?;
         Ok(Self { endpoint, model: model.into(), agent })
@@ -78,14 +86,14 @@ impl Client {
         while notify(Notice::Sent(body.clone())) {
             let (error, asked) = match self.attempt(&body, deadline, notify) {
                 Ok(reply) => return Ok(complete(reply, chat)),
-                Err(Setback::Lasting(error)) => return Err(error),
-                Err(Setback::Passing(error, asked)) => (error, asked),
+                Err(FailedAttempt::Permanent(error)) => return Err(error),
+                Err(FailedAttempt::Temporary(error, asked)) => (error, asked),
             };
             let wait = asked.unwrap_or(FIRST_WAIT * attempt * attempt).min(LONGEST_WAIT);
             if attempt == ATTEMPTS || Instant::now() + wait >= deadline {
                 return Err(error);
             }
-            let why = error.to_string().lines().next().unwrap_or_default().into();
+            let why = error.explain().cause().into();
             notify(Notice::Retrying { why, wait });
             std::thread::sleep(wait);
             attempt += 1;
@@ -98,7 +106,7 @@ impl Client {
         body: &str,
         deadline: Instant,
         notify: &dyn Fn(Notice) -> bool,
-    ) -> Result<Reply, Setback> {
+    ) -> Result<Reply, FailedAttempt> {
         let Endpoint { api, url, key } = &self.endpoint;
         let time = deadline.saturating_duration_since(Instant::now()).min(REQUEST_TIME);
         let request = self.agent.post(url.as_str()).config().timeout_global(Some(time)).build();
@@ -116,7 +124,7 @@ impl Client {
         let mut bytes = Vec::new();
         let read = stream.into_reader().take(MAX_REPLY_BYTES + 1).read_to_end(&mut bytes);
         if read.map_err(|error| broken(error.into()))? as u64 > MAX_REPLY_BYTES {
-            return Err(Setback::Lasting(failed(
+            return Err(FailedAttempt::Permanent(failed(
                 "sent a reply of over 16 MiB",
                 "check --base-url",
             )));
@@ -135,13 +143,15 @@ impl Client {
         if !head.status.is_success() {
             let error = failed(&format!("answered {status}: {}", said()), help(status));
             return Err(match status {
-                408 | 409 | 429 | 500.. => Setback::Passing(error, asked_wait(&head.headers)),
-                _ => Setback::Lasting(error),
+                408 | 409 | 429 | 500.. => {
+                    FailedAttempt::Temporary(error, asked_wait(&head.headers))
+                }
+                _ => FailedAttempt::Permanent(error),
             });
         }
         if error.is_some() {
             let what = format!("reported an error: {}", said());
-            return Err(Setback::Lasting(failed(&what, "try again later")));
+            return Err(FailedAttempt::Permanent(failed(&what, "try again later")));
         }
         let reply = match api {
             Api::OpenAi => openai::reply(&json),
@@ -149,7 +159,7 @@ impl Client {
         };
         let mut reply = reply.ok_or_else(|| {
             let what = format!("sent something that is no reply: {}", said());
-            Setback::Lasting(failed(&what, "check --api and --base-url"))
+            FailedAttempt::Permanent(failed(&what, "check --api and --base-url"))
         })?;
         if reply.tokens == 0 {
             reply.tokens = (body.len() + bytes.len()) as u64 / 4;
@@ -179,7 +189,7 @@ fn complete(mut reply: Reply, chat: &Chat) -> Reply {
 }
 
 fn failed(what: &str, help: &str) -> ModelError {
-    ModelError::Failed(format!("the model's server {what}\nhelp: {help}"))
+    ModelError::Failed(Error::new(format!("the model's server {what}")).with_help(help))
 }
 
 fn help(status: u16) -> &'static str {
@@ -192,18 +202,18 @@ fn help(status: u16) -> &'static str {
     }
 }
 
-fn broken(error: ureq::Error) -> Setback {
+fn broken(error: ureq::Error) -> FailedAttempt {
     let tls = matches!(&error, ureq::Error::Io(io) if io.get_ref().is_some_and(|it| it.is::<rustls::Error>()));
     if tls || matches!(error, ureq::Error::Rustls(_)) {
         let help = "if a private authority signed its certificate, name it in network.ca_file";
-        return Setback::Lasting(failed(&format!("failed in TLS: {error}"), help));
+        return FailedAttempt::Permanent(failed(&format!("failed in TLS: {error}"), help));
     }
-    let error = match (Error::inside(&error), &error) {
-        (Some(inside), _) => ModelError::Failed(inside.to_string()),
+    let error = match (RouteError::inside(&error), &error) {
+        (Some(inside), _) => ModelError::Failed(inside.explain()),
         (None, ureq::Error::Timeout(_)) => ModelError::Timeout,
         (None, _) => failed(&format!("broke off: {error}"), "check that it is up"),
     };
-    Setback::Passing(error, None)
+    FailedAttempt::Temporary(error, None)
 }
 
 fn asked_wait(headers: &HeaderMap) -> Option<Duration> {

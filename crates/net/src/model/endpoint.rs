@@ -1,6 +1,6 @@
 //! Where a model is, and which key goes there.
 
-use super::ModelError;
+use pinion_error::Error;
 use url::{Host, Url};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,38 +24,33 @@ impl Endpoint {
         base_url: Option<&str>,
         key_env: Option<&str>,
         variable: impl Fn(&str) -> Option<String>,
-    ) -> Result<Self, ModelError> {
+    ) -> Result<Self, Error> {
         let (usual_url, usual_key) = match api {
             Api::OpenAi => ("https://api.openai.com/v1", "OPENAI_API_KEY"),
             Api::Anthropic => ("https://api.anthropic.com", "ANTHROPIC_API_KEY"),
         };
         let url = address(api, base_url.unwrap_or(usual_url)).ok_or_else(|| {
-            ModelError::Setup(
-                "--base-url is not an http or https address without a user name\n\
-                 help: write it like http://127.0.0.1:8080/v1"
-                    .into(),
-            )
+            Error::new("--base-url is not an http or https address without a user name")
+                .with_help("write it like http://127.0.0.1:8080/v1")
         })?;
         let name = key_env.unwrap_or(usual_key);
         if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-            return Err(ModelError::Setup(
-                "--key-env takes a variable's name, not the key\nhelp: write it like --key-env MODEL_KEY"
-                    .into(),
-            ));
+            return Err(Error::new("--key-env takes a variable's name, not the key")
+                .with_help("write it like --key-env MODEL_KEY"));
         }
         // A key that nobody named for this server does not cross a network in the clear.
         let key = variable(name)
             .map(|key| key.trim().to_owned())
             .filter(|key| !key.is_empty() && (key_env.is_some() || is_private(&url)));
         match &key {
-            None if key_env.is_some() || base_url.is_none() => Err(ModelError::Setup(format!(
-                "{name} is not set\nhelp: put the API key in it, or name another variable with --key-env"
-            ))),
-            Some(key) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
-                Err(ModelError::Setup(format!(
-                    "{name} holds a blank or another character that no key has\nhelp: copy the key again"
-                )))
+            None if key_env.is_some() || base_url.is_none() => {
+                Err(Error::new(format!("{name} is not set"))
+                    .with_help("put the API key in it, or name another variable with --key-env"))
             }
+            Some(key) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => Err(Error::new(
+                format!("{name} holds a blank or another character that no key has"),
+            )
+            .with_help("copy the key again")),
             _ => Ok(Self { api, url, key }),
         }
     }

@@ -1,7 +1,7 @@
 //! The files that some runtimes need besides variables.
 
 use super::proxy_env;
-use crate::{Error, Route};
+use crate::{Route, RouteError};
 use rustls::pki_types::CertificateDer;
 use std::path::{Path, PathBuf};
 
@@ -18,7 +18,7 @@ const OPTION_LISTS: [&str; 2] = ["NODE_OPTIONS", "JAVA_TOOL_OPTIONS"];
 
 impl ProxySetup {
     /// For a proxy on `port` of the cell's loopback. `folder` must have no blank in its path.
-    pub fn new(route: &Route, port: u16, folder: &Path) -> Result<Self, Error> {
+    pub fn new(route: &Route, port: u16, folder: &Path) -> Result<Self, RouteError> {
         let preload = folder.join("node-fetch.cjs");
         let mut more = vec![("NODE_OPTIONS".into(), format!("--require {}", preload.display()))];
         let mut files = vec![(preload, include_bytes!("node-fetch.cjs").to_vec())];

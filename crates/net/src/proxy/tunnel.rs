@@ -3,8 +3,8 @@
 use super::request::{Hello, Request, read_hello, read_request};
 use super::{Connection, Rules};
 use crate::acceptor::Slot;
-use crate::route::left;
-use crate::{Addresses, Error, pump};
+use crate::dial::left;
+use crate::{Addresses, RouteError, pump};
 use pinion_gate::{Host, Reason, Verdict};
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
@@ -51,7 +51,7 @@ pub(super) fn serve(rules: &Rules, mut client: &TcpStream, slot: &Slot) -> io::R
     };
     let destination = match rules.route.find(host.name(), port, Addresses::Public, deadline) {
         Ok(destination) => destination,
-        Err(error @ Error::NotPublic { .. }) => return refuse(Reason::Address, cause(&error)),
+        Err(error @ RouteError::NotPublic { .. }) => return refuse(Reason::Address, cause(&error)),
         Err(error) => {
             report(Reason::InPlan, cause(&error));
             return answer(client, "502 Bad Gateway", "The host's address was not found.");
@@ -86,8 +86,8 @@ pub(super) fn serve(rules: &Rules, mut client: &TcpStream, slot: &Slot) -> io::R
     Ok(())
 }
 
-fn cause(error: &Error) -> Option<String> {
-    error.to_string().lines().next().map(str::to_owned)
+fn cause(error: &RouteError) -> Option<String> {
+    Some(error.explain().cause().into())
 }
 
 fn hello(client: &TcpStream, bytes: &mut Vec<u8>, deadline: Instant) -> io::Result<Hello> {

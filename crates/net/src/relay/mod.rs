@@ -6,7 +6,7 @@ mod rules;
 pub use rules::{ModelApi, screen};
 
 use crate::acceptor::Acceptor;
-use crate::{Addresses, Error, Route};
+use crate::{Addresses, Route, RouteError};
 use pinion_gate::secrets::Masker;
 use request::Request;
 use serde_json::json;
@@ -68,7 +68,7 @@ impl Relay {
         server: ModelServer,
         route: &Route,
         on_refusal: impl Fn(&str) + Send + Sync + 'static,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self, RouteError> {
         let agent = route.agent(Addresses::Any, |config| {
             config.timeout_connect(Some(Duration::from_secs(30))).timeout_global(Some(REPLY_TIME))
         })?;
@@ -117,7 +117,7 @@ fn serve(
         Err(error) => complain(
             client,
             502,
-            &Error::inside(&error).map_or(error.to_string(), Error::to_string),
+            &RouteError::inside(&error).map_or(error.to_string(), RouteError::to_string),
         ),
     }
 }

@@ -125,7 +125,7 @@ impl Link {
 
 fn lost(error: &ureq::Error) -> Fault {
     let text = quote(&error.to_string());
-    match pinion_net::Error::inside(error) {
+    match pinion_net::RouteError::inside(error) {
         Some(error) => Fault::Unreachable(error.to_string()),
         None if text.contains("certificate") => Fault::Unreachable(format!(
             "the runner's certificate is not accepted: {text}\nhelp: name its authority in network.ca_file"

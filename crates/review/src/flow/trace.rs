@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::How;
+use crate::ir::How;
 use crate::ir::{Kind, Node};
 use crate::language::Language;
 use crate::words::{has_word, one_of};
@@ -135,7 +135,7 @@ impl<'a> Node<'a> {
     }
 }
 
-impl<'a> super::bindings::Definition<'a> {
+impl<'a> crate::ir::Definition<'a> {
     /// The value, narrowed to the destructured field where the source is a known dictionary.
     fn piece(&self) -> Node<'a> {
         let entry = self.target.parent();

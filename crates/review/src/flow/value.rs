@@ -1,6 +1,6 @@
 //! What an expression is: its possible values, its imported name, its options.
 
-use super::How;
+use crate::ir::How;
 use crate::ir::{Kind, Node};
 use crate::words::one_of;
 

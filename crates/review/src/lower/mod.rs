@@ -91,7 +91,7 @@ fn parse(language: Language, source: &[u8]) -> Result<Tree, String> {
 /// One pass without recursion: checks the depth, and finds comments and the first error.
 fn survey(tree: &Tree, source: &str) -> Result<(Vec<Range<usize>>, Option<usize>), String> {
     let (mut comments, mut error_line) = (Vec::new(), None);
-    let wanted = tree.root_node().has_error() || source.contains(crate::suppress::MARKER);
+    let wanted = tree.root_node().has_error() || source.contains(crate::ir::MARKER);
     let (mut cursor, mut depth) = (tree.walk(), 0);
     loop {
         let node = cursor.node();

@@ -52,10 +52,9 @@ fn counted(count: usize, noun: &str) -> String {
 fn printable(text: &str) -> String {
     let mut shown = String::new();
     for c in text.chars() {
-        let hidden = matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}');
         match c {
             '\t' => shown.push(' '),
-            _ if c.is_control() || hidden => shown.extend(c.escape_unicode()),
+            _ if pinion_gate::text::misleads(c) => shown.extend(c.escape_unicode()),
             _ => shown.push(c),
         }
     }

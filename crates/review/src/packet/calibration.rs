@@ -2,7 +2,8 @@
 
 use super::judge::instructions;
 use super::quote::words;
-use super::{Error, Judge, Packet, Verdict, digest, judge};
+use super::{Judge, Packet, Verdict, digest, judge};
+use pinion_error::Error;
 use serde::Serialize;
 use std::collections::BTreeSet;
 
@@ -38,14 +39,16 @@ impl Calibration {
         let count = |good| samples.iter().filter(|sample| sample.good == good).count();
         if count(true) < OF_EACH || count(false) < OF_EACH {
             let cause = format!("there are {} good and {} bad reviews", count(true), count(false));
-            return Err(Error::new(cause, "give at least two of each, with --good and --bad"));
+            return Err(
+                Error::new(cause).with_help("give at least two of each, with --good and --bad")
+            );
         }
         let mut seen = BTreeSet::new();
         for sample in samples {
             let words = words(&sample.text);
             if words.is_empty() || !seen.insert(words) {
                 let cause = format!("{} is empty, or repeats another review", sample.name);
-                return Err(Error::new(cause, "give reviews that differ"));
+                return Err(Error::new(cause).with_help("give reviews that differ"));
             }
         }
         let sort = |sample: &Sample| {

@@ -1,6 +1,7 @@
 //! A packet's files, and the digests that freeze them.
 
-use super::{Error, Rubric, built_in, digest, tidy};
+use super::{Rubric, built_in, digest, tidy};
+use pinion_error::Error;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -36,7 +37,7 @@ impl Packet {
         if !name.join(RUBRIC).is_file() {
             let help =
                 format!("choose {}, or a folder that has {RUBRIC}", built_in::NAMES.join(", "));
-            return Err(Error::new(format!("{} is not a packet", name.display()), help));
+            return Err(Error::new(format!("{} is not a packet", name.display())).with_help(help));
         }
         let mut files = BTreeMap::new();
         for path in list(name)? {
@@ -51,13 +52,17 @@ impl Packet {
                      `pinion packet export NEW --from DIR`";
         if !dir.join(MANIFEST).is_file() {
             let cause = format!("{} has no {MANIFEST}", dir.display());
-            return Err(Error::new(cause, "name a folder that `pinion packet export` wrote"));
+            return Err(
+                Error::new(cause).with_help("name a folder that `pinion packet export` wrote")
+            );
         }
-        let manifest: Manifest = serde_json::from_str(&read_text(&dir.join(MANIFEST))?)
-            .map_err(|error| Error::new(format!("{MANIFEST} is damaged: {error}"), again))?;
+        let manifest: Manifest =
+            serde_json::from_str(&read_text(&dir.join(MANIFEST))?).map_err(|error| {
+                Error::new(format!("{MANIFEST} is damaged: {error}")).with_help(again)
+            })?;
         if manifest.version != 1 {
             let cause = format!("the packet has format version {}", manifest.version);
-            return Err(Error::new(cause, "open it with a newer Pinion"));
+            return Err(Error::new(cause).with_help("open it with a newer Pinion"));
         }
         let mut files = BTreeMap::new();
         for (path, frozen) in manifest.files {
@@ -65,10 +70,8 @@ impl Packet {
                 Path::new(&path).components().all(|part| matches!(part, Component::Normal(_)));
             let text = below.then(|| read_text(&dir.join(&path)).ok()).flatten();
             let Some(text) = text.filter(|text| digest(text) == frozen) else {
-                return Err(Error::new(
-                    format!("{path} has changed since the packet was frozen"),
-                    again,
-                ));
+                return Err(Error::new(format!("{path} has changed since the packet was frozen"))
+                    .with_help(again));
             };
             files.insert(path, text);
         }
@@ -78,14 +81,14 @@ impl Packet {
     fn new(files: BTreeMap<String, String>) -> Result<Self, Error> {
         let rubric = Rubric::parse(files.get(RUBRIC).map_or("", String::as_str))?;
         if !files.keys().any(|path| path.starts_with(CANDIDATE)) {
-            return Err(Error::new(
-                "the packet has nothing to review",
-                "put a prompt and a module in candidate/",
-            ));
+            return Err(Error::new("the packet has nothing to review")
+                .with_help("put a prompt and a module in candidate/"));
         }
         if let Some(check) = rubric.patch.as_ref().filter(|it| !files.contains_key(&it.module)) {
             let cause = format!("patch.module names {}, which the packet lacks", check.module);
-            return Err(Error::new(cause, "name the flawed file, such as candidate/module.py"));
+            return Err(
+                Error::new(cause).with_help("name the flawed file, such as candidate/module.py")
+            );
         }
         Ok(Self { files, rubric })
     }
@@ -93,7 +96,8 @@ impl Packet {
     /// Writes the packet into a folder that is new or empty.
     pub fn export(&self, dir: &Path) -> Result<(), Error> {
         if fs::read_dir(dir).is_ok_and(|mut entries| entries.next().is_some()) {
-            return Err(Error::new(format!("{} is not empty", dir.display()), "name a new folder"));
+            return Err(Error::new(format!("{} is not empty", dir.display()))
+                .with_help("name a new folder"));
         }
         let manifest = serde_json::to_string_pretty(&self.manifest()).unwrap_or_default() + "\n";
         // The manifest goes last, so that half a packet is no packet.
@@ -102,10 +106,8 @@ impl Packet {
             let written = fs::create_dir_all(path.parent().unwrap_or(dir))
                 .and_then(|()| fs::write(&path, text));
             written.map_err(|error| {
-                Error::new(
-                    format!("cannot write {}: {error}", path.display()),
-                    "name another folder",
-                )
+                Error::new(format!("cannot write {}: {error}", path.display()))
+                    .with_help("name another folder")
             })?;
         }
         Ok(())
@@ -145,10 +147,8 @@ fn list(dir: &Path) -> Result<Vec<String>, Error> {
     let (mut waiting, mut found) = (vec!["candidate".to_owned(), "grader".to_owned()], Vec::new());
     while let Some(folder) = waiting.pop() {
         let unreadable = |error| {
-            Error::new(
-                format!("cannot read {folder}: {error}"),
-                "a packet has candidate/ and grader/",
-            )
+            Error::new(format!("cannot read {folder}: {error}"))
+                .with_help("a packet has candidate/ and grader/")
         };
         for entry in fs::read_dir(dir.join(&folder)).map_err(unreadable)? {
             let entry = entry.map_err(unreadable)?;
@@ -157,17 +157,13 @@ fn list(dir: &Path) -> Result<Vec<String>, Error> {
             if name.starts_with('.') || name == "__pycache__" {
                 continue;
             } else if kind.is_symlink() {
-                return Err(Error::new(
-                    format!("{path} is a link"),
-                    "put the file itself in the packet",
-                ));
+                return Err(Error::new(format!("{path} is a link"))
+                    .with_help("put the file itself in the packet"));
             }
             if kind.is_dir() { &mut waiting } else { &mut found }.push(path);
             if found.len() + waiting.len() > MAX_FILES {
-                return Err(Error::new(
-                    format!("the packet has over {MAX_FILES} files"),
-                    "leave some out",
-                ));
+                return Err(Error::new(format!("the packet has over {MAX_FILES} files"))
+                    .with_help("leave some out"));
             }
         }
     }
@@ -176,7 +172,8 @@ fn list(dir: &Path) -> Result<Vec<String>, Error> {
 
 /// A text file of up to 256 KiB, without a byte-order mark or CRLF.
 pub fn read_text(path: &Path) -> Result<String, Error> {
-    let refuse = |cause: String, help| Error::new(format!("{} {cause}", path.display()), help);
+    let refuse =
+        |cause: String, help| Error::new(format!("{} {cause}", path.display())).with_help(help);
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))

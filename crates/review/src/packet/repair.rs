@@ -1,6 +1,7 @@
 //! A candidate's repair, as a whole file or as a unified diff of the flawed one.
 
-use super::{Error, Packet, PatchCheck};
+use super::{Packet, PatchCheck};
+use pinion_error::Error;
 
 /// Paths and their texts.
 type Files<'a> = Vec<(&'a str, String)>;
@@ -9,10 +10,8 @@ impl Packet {
     /// How repairs are tried, and the packet's files with `repair` in place of the flawed module.
     pub fn repaired(&self, repair: &str) -> Result<(&PatchCheck, Files<'_>), Error> {
         let check = self.rubric.patch.as_ref().ok_or_else(|| {
-            Error::new(
-                "this packet cannot try a repair",
-                "leave --patch out, or add [patch] to its rubric",
-            )
+            Error::new("this packet cannot try a repair")
+                .with_help("leave --patch out, or add [patch] to its rubric")
         })?;
         let mut files = Vec::new();
         for (path, text) in self.files() {
@@ -34,7 +33,7 @@ fn apply(flawed: &str, repair: &str) -> Result<String, Error> {
     };
     let whole = "give the repaired file itself, or a diff of that one file";
     if (first..patch.len()).any(starts_file) {
-        return Err(Error::new("the patch changes several files", whole));
+        return Err(Error::new("the patch changes several files").with_help(whole));
     }
     let lines: Vec<_> = flawed.lines().collect();
     let (mut rest, mut result) = (lines.as_slice(), Vec::new());
@@ -60,8 +59,9 @@ fn apply(flawed: &str, repair: &str) -> Result<String, Error> {
         let is_sound =
             hunk.iter().all(|line| line.is_empty() || line.starts_with([' ', '+', '-', '\\']));
         let at = places.min_by_key(|at| (done + at).abs_diff(stated)).filter(|_| is_sound);
-        let at =
-            at.ok_or_else(|| Error::new(format!("the patch does not fit at {header}"), whole))?;
+        let at = at.ok_or_else(|| {
+            Error::new(format!("the patch does not fit at {header}")).with_help(whole)
+        })?;
         result.extend(rest.iter().take(at).copied().chain(side('+')));
         rest = rest.split_at(at + old.len()).1;
     }

@@ -1,6 +1,6 @@
 //! `grader/rubric.toml`: columns, and the yes/no criteria behind them.
 
-use super::Error;
+use pinion_error::Error;
 use serde::Deserialize;
 use std::collections::BTreeSet;
 
@@ -52,10 +52,8 @@ pub struct PatchCheck {
 impl Rubric {
     pub(super) fn parse(text: &str) -> Result<Self, Error> {
         let fault = |cause: String| {
-            Error::new(
-                format!("grader/rubric.toml: {cause}"),
-                "compare it with that of a built-in packet",
-            )
+            Error::new(format!("grader/rubric.toml: {cause}"))
+                .with_help("compare it with that of a built-in packet")
         };
         let rubric: Self =
             toml::from_str(text).map_err(|error| fault(error.to_string().trim_end().into()))?;

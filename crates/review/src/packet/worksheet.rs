@@ -1,6 +1,7 @@
 //! The form on which a person answers. It is tied to one packet and one review.
 
-use super::{Answer, Answers, By, Error, Packet, digest};
+use super::{Answer, Answers, By, Packet, digest};
+use pinion_error::Error;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 
@@ -41,26 +42,28 @@ impl Packet {
     pub fn read_worksheet(&self, text: &str, review: &str) -> Result<Answers, Error> {
         let form = "write each answer as \"yes\", \"no\" or \"\", with the quotation marks";
         let sheet: Sheet = toml::from_str(text).map_err(|error| {
-            Error::new(format!("the worksheet: {}", error.to_string().trim_end()), form)
+            Error::new(format!("the worksheet: {}", error.to_string().trim_end())).with_help(form)
         })?;
         let fresh = "name a new file with --worksheet to get a blank one";
         if sheet.version != 1 {
-            return Err(Error::new(
-                format!("the worksheet has format version {}", sheet.version),
-                fresh,
-            ));
+            return Err(Error::new(format!("the worksheet has format version {}", sheet.version))
+                .with_help(fresh));
         }
         for (what, same) in
             [("packet", sheet.packet == self.digest()), ("review", sheet.review == digest(review))]
         {
             if !same {
-                return Err(Error::new(format!("the worksheet is for another {what}"), fresh));
+                return Err(
+                    Error::new(format!("the worksheet is for another {what}")).with_help(fresh)
+                );
             }
         }
         let mut answers = Answers::new();
         for (id, value) in sheet.answers {
             if !self.rubric.questions().any(|(known, _)| known == id) {
-                return Err(Error::new(format!("the rubric has no criterion {id:?}"), fresh));
+                return Err(
+                    Error::new(format!("the rubric has no criterion {id:?}")).with_help(fresh)
+                );
             }
             let yes = match (
                 value.as_bool(),
@@ -70,10 +73,8 @@ impl Packet {
                 (Some(true), _) | (_, Some("yes" | "y")) => true,
                 (Some(false), _) | (_, Some("no" | "n")) => false,
                 _ => {
-                    return Err(Error::new(
-                        format!("the answer to {id} is neither yes nor no"),
-                        form,
-                    ));
+                    return Err(Error::new(format!("the answer to {id} is neither yes nor no"))
+                        .with_help(form));
                 }
             };
             answers.insert(id, Answer { yes: Some(yes), by: By::Person, quote: None, note: None });
@@ -84,7 +85,5 @@ impl Packet {
 
 /// A line break in a quote would end its comment, and the rest would read as a person's answers.
 fn one_line(text: &str) -> String {
-    let hidden =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.replace(hidden, " ")
+    text.replace(pinion_gate::text::misleads, " ")
 }

@@ -19,13 +19,15 @@ mod prompt_in_repo;
 mod redirects_followed;
 mod retry_on_empty;
 mod substring_host_check;
+pub(crate) mod suppressions;
 mod unbounded_reply;
 mod unchecked_reply;
 mod unrecorded_host;
 
 use crate::facts::Facts;
-use crate::ir::Node;
-use crate::report::Severity;
+use crate::ir::{Node, Unit};
+use crate::report::{Finding, Place, Severity};
+use std::ops::Range;
 
 /// One kind of defect.
 pub struct Rule {
@@ -37,6 +39,26 @@ pub struct Rule {
     /// The test to require before merging.
     pub test: &'static str,
     pub(crate) check: for<'a> fn(&Facts<'a>) -> Vec<Hit<'a>>,
+}
+
+impl Finding {
+    pub(crate) fn new(rule: &Rule, unit: &Unit, span: Range<usize>, message: String) -> Self {
+        let written = unit.source.get(span.clone()).unwrap_or_default();
+        let anchor =
+            written.chars().filter(|c| !c.is_whitespace() && !matches!(c, '"' | '\'' | ',' | ';'));
+        Self {
+            rule: rule.id,
+            path: unit.path.clone(),
+            place: Place::of(unit, span),
+            severity: rule.severity,
+            message,
+            flow: Vec::new(),
+            fix: rule.fix,
+            test: rule.test,
+            function: String::new(),
+            anchor: anchor.take(400).collect(),
+        }
+    }
 }
 
 /// Every rule.
@@ -62,8 +84,8 @@ pub const RULES: &[&Rule] = &[
     &first_word_allowlist::RULE,
     &cap_not_pinned::RULE,
     &guard_removed::RULE,
-    &crate::suppress::BAD,
-    &crate::suppress::NEW,
+    &suppressions::BAD,
+    &suppressions::NEW,
 ];
 
 /// A place where a rule fired.

@@ -1,18 +1,18 @@
 //! The steps by which init gives up its powers. Every command inherits the result.
 
 use super::filter;
-use crate::error::{Error, Step};
 use crate::{Mount, Spec, sys};
 use landlock::{
     ABI, Access, AccessFs, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreatedAttr,
     RulesetStatus, Scope,
 };
+use pinion_error::{Context, Error};
 use rustix::process::{DumpableBehavior, Resource, Rlimit, geteuid, getrlimit, setrlimit};
 use rustix::thread::{CapabilitySet as Caps, CapabilitySets};
 use std::os::fd::OwnedFd;
 use std::path::Path;
 
-/// Room for init and the keepers, and for a watcher to see the limit passed and name it.
+/// Room for init and the reapers, and for a watcher to see the limit passed and name it.
 const PROCESS_SLACK: u64 = 32;
 
 /// Whether the kernel will enforce the limit.
@@ -21,7 +21,7 @@ pub fn limit_processes(limit: Option<u64>) -> Result<bool, Error> {
     let most = getrlimit(Resource::Nproc).maximum.unwrap_or(u64::MAX);
     let limit = Some(limit.saturating_add(PROCESS_SLACK).min(most));
     setrlimit(Resource::Nproc, Rlimit { current: limit, maximum: limit })
-        .step("limit processes")?;
+        .context("limit processes")?;
     Ok(!geteuid().is_root())
 }
 
@@ -41,19 +41,19 @@ pub fn drop_privileges() -> Result<(), Error> {
 
 /// Root keeps these capabilities, and a user none.
 pub fn keep_only(wanted: Caps) -> Result<(), Error> {
-    let held = rustix::thread::capabilities(None).step("read the capabilities")?.permitted;
+    let held = rustix::thread::capabilities(None).context("read the capabilities")?.permitted;
     let kept = if geteuid().is_root() { wanted & held } else { Caps::empty() };
     let sets = CapabilitySets { effective: kept, permitted: kept, inheritable: Caps::empty() };
-    rustix::thread::set_capabilities(None, sets).step("drop the capabilities")?;
+    rustix::thread::set_capabilities(None, sets).context("drop the capabilities")?;
     // This also keeps root from getting the others back at `execve`.
-    rustix::thread::set_no_new_privs(true).step("forbid new privileges")?;
+    rustix::thread::set_no_new_privs(true).context("forbid new privileges")?;
     // Commands share our uid, and must not reach our memory or descriptors.
-    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable).step("shield init")
+    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable).context("shield init")
 }
 
 /// Landlock repeats what the mounts say, and keeps signals and tracing within the cell.
 /// Returns its version, or `None` on a kernel without it.
-pub fn second_wall(spec: &Spec) -> Result<Option<u32>, Error> {
+pub fn apply_landlock(spec: &Spec) -> Result<Option<u32>, Error> {
     // The first version forbids every rename between folders.
     let Some(version) = sys::landlock_version().filter(|&version| version >= 2) else {
         return Ok(None);
@@ -72,7 +72,7 @@ pub fn second_wall(spec: &Spec) -> Result<Option<u32>, Error> {
         }
         Ok(rules.restrict_self()?.ruleset)
     };
-    match restrict().map_err(|error| Error::new("apply Landlock", error))? {
+    match restrict().map_err(|error| Error::failed("apply Landlock", error))? {
         RulesetStatus::NotEnforced => Ok(None),
         _ => Ok(Some(version)),
     }
@@ -82,5 +82,5 @@ pub fn second_wall(spec: &Spec) -> Result<Option<u32>, Error> {
 pub fn filter_system_calls() -> Result<Option<OwnedFd>, Error> {
     sys::install_filter(&filter::program(true), true)
         .or_else(|_| sys::install_filter(&filter::program(false), false))
-        .step("install the seccomp filter")
+        .context("install the seccomp filter")
 }

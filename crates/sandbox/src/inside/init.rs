@@ -1,9 +1,9 @@
 //! A cell's first process: it builds the cell, then serves the host until the host is gone.
 
-use super::{confine, keeper, rename, root};
-use crate::error::{Error, Step};
+use super::{confine, reaper, rename, root};
 use crate::protocol::{Ended, Enforced, Handle, Ready, Request};
-use crate::{Channel, Level, Signals, Spec, family, sys};
+use crate::{Channel, Level, Signals, Spec, process_tree, sys};
+use pinion_error::{Context, Error};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{Signal, WaitOptions, kill_process, wait};
@@ -16,7 +16,7 @@ struct Init {
     host: Channel,
     children: Signals,
     renames: Option<OwnedFd>,
-    keepers: HashSet<i32>,
+    reapers: HashSet<i32>,
     _lock: Option<OwnedFd>,
 }
 
@@ -42,19 +42,20 @@ pub fn main(host: Channel) {
     let borrowed: Vec<_> = handles.iter().map(AsFd::as_fd).collect();
     if host.send(&Ready::Ok((enforced, names)), &borrowed).is_ok() {
         drop((handles, spec));
-        Init { host, children, renames, keepers: HashSet::new(), _lock: fds.next() }.serve();
+        Init { host, children, renames, reapers: HashSet::new(), _lock: fds.next() }.serve();
     }
 }
 
 /// Init of a cell without namespaces, once it is confined. `signals` has SIGCHLD and SIGTERM.
-pub fn serve_below_warden(host: Channel, signals: Signals) {
-    Init { host, children: signals, renames: None, keepers: HashSet::new(), _lock: None }.serve();
+pub fn serve_below_monitor(host: Channel, signals: Signals) {
+    Init { host, children: signals, renames: None, reapers: HashSet::new(), _lock: None }.serve();
 }
 
 fn enter_namespaces() -> Result<(), Error> {
-    sys::unshare().step("create mount, network and IPC namespaces")?;
+    sys::unshare().context("create mount, network and IPC namespaces")?;
     let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None);
-    sys::bring_up_loopback(socket.step("open a socket")?.as_fd()).step("bring up the loopback")
+    sys::bring_up_loopback(socket.context("open a socket")?.as_fd())
+        .context("bring up the loopback")
 }
 
 fn build(
@@ -65,14 +66,16 @@ fn build(
     root::enter(base, spec, handles)?;
     for &port in &spec.listen {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port));
-        handles
-            .push((Handle::Listener, listener.step(format_args!("listen on port {port}"))?.into()));
+        handles.push((
+            Handle::Listener,
+            listener.context(format_args!("listen on port {port}"))?.into(),
+        ));
     }
     let process_limit = confine::limit_processes(spec.processes)?;
     confine::drop_privileges()?;
-    let landlock = confine::second_wall(spec)?;
+    let landlock = confine::apply_landlock(spec)?;
     let renames = confine::filter_system_calls()?;
-    let children = Signals::catch(&[Signal::CHILD]).step("watch for ended processes")?;
+    let children = Signals::catch(&[Signal::CHILD]).context("watch for ended processes")?;
     Ok((Enforced { level: Level::Namespaces, landlock, process_limit }, renames, children))
 }
 
@@ -103,14 +106,17 @@ impl Init {
                 continue;
             }
             let answer = match self.host.receive() {
-                Ok((Request::Keeper, mut fds)) => {
+                Ok((Request::Reaper, mut fds)) => {
                     let channel = fds.pop().map(Channel::from);
-                    match sys::fork().step("start a process") {
+                    #[expect(unsafe_code, reason = "only the caller knows its threads")]
+                    // SAFETY: init is entered at the start of `main`, and starts no thread.
+                    let forked = unsafe { sys::fork() };
+                    match forked.context("start a process") {
                         Ok(None) => {
                             drop(self);
-                            keeper::main(channel)
+                            reaper::main(channel)
                         }
-                        Ok(Some(keeper)) => self.keepers.extend([keeper.as_raw_pid()]),
+                        Ok(Some(reaper)) => self.reapers.extend([reaper.as_raw_pid()]),
                         Err(error) => {
                             let ended = Ended { exit: Err(error), idle: false };
                             channel.map(|channel| channel.send(&ended, &[]));
@@ -118,8 +124,8 @@ impl Init {
                     }
                     continue;
                 }
-                Ok((Request::Terminal, _)) => terminal().step("open a terminal"),
-                Ok((Request::Connect(port), _)) => connect(port).step("reach the job's port"),
+                Ok((Request::Terminal, _)) => terminal().context("open a terminal"),
+                Ok((Request::Connect(port), _)) => connect(port).context("reach the job's port"),
                 Ok((Request::Empty, _)) => {
                     self.empty();
                     Ok(Vec::new())
@@ -131,10 +137,10 @@ impl Init {
         }
     }
 
-    /// A keeper outlives all that its command started. If one was killed, its orphans go too.
+    /// A reaper outlives all that its command started. If one was killed, its orphans go too.
     fn reap(&mut self) {
         if std::iter::from_fn(|| self.children.next()).any(|signal| signal == Signal::TERM) {
-            // The warden was killed.
+            // The monitor was killed.
             self.empty();
             sys::exit(0);
         }
@@ -144,11 +150,11 @@ impl Init {
                 let _ = kill_process(pid, Signal::CONT);
             } else {
                 orphans |=
-                    !self.keepers.remove(&pid.as_raw_pid()) || status.exit_status() != Some(0);
+                    !self.reapers.remove(&pid.as_raw_pid()) || status.exit_status() != Some(0);
             }
         }
         if orphans {
-            family::kill_descendants(&self.keepers);
+            process_tree::kill_descendants(&self.reapers);
         }
     }
 
@@ -157,9 +163,9 @@ impl Init {
             sys::kill_namespace();
             while !matches!(wait(WaitOptions::empty()), Err(rustix::io::Errno::CHILD)) {}
         } else {
-            family::end_descendants();
+            process_tree::end_descendants();
         }
-        self.keepers.clear();
+        self.reapers.clear();
     }
 }
 

@@ -1,20 +1,20 @@
 //! An overlay whose top layer is in memory, for where the state folder cannot hold one.
 
 use super::mounts::{self, NO_DEVICES, Root};
-use rustix::fs::{AtFlags, CWD, FileType, Mode, mknodat, unlinkat};
+use super::whiteout::white_out;
+use rustix::fs::{AtFlags, unlinkat};
 use rustix::mount::{UnmountFlags, unmount};
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::fs::{MetadataExt, chown};
 use std::path::{Path, PathBuf};
 
 /// Layers must be attached somewhere while the overlay is made.
 const STAGE: &str = ".layer";
 
 /// Returns the overlay, and the file system that holds its `upper` folder.
-/// It can be written if it is given `bytes` of room.
+/// It can be written if it is given `bytes` of space.
 pub fn overlay(
     root: &Root,
     lower: &OsStr,
@@ -38,23 +38,4 @@ pub fn overlay(
     unmount(&top, UnmountFlags::DETACH)?;
     unlinkat(root, STAGE, AtFlags::REMOVEDIR)?;
     Ok((tree, store))
-}
-
-/// Makes the empty folder `layer` hide paths of `lower`, and look like it otherwise.
-pub fn white_out(layer: &Path, lower: &OsStr, hidden: &[OsString]) -> io::Result<()> {
-    let mut folders = std::collections::BTreeSet::from([Path::new("")]);
-    for path in hidden.iter().map(Path::new) {
-        if let Some(parent) = path.parent().filter(|parent| !folders.contains(parent)) {
-            folders.extend(parent.ancestors());
-            fs::create_dir_all(layer.join(parent))?;
-        }
-        mknodat(CWD, layer.join(path), FileType::CharacterDevice, Mode::empty(), 0)?;
-    }
-    for folder in folders.into_iter().rev() {
-        let (like, folder) = (Path::new(lower).join(folder).metadata()?, layer.join(folder));
-        // Only root has the ids of others.
-        let _ = chown(&folder, Some(like.uid()), Some(like.gid()));
-        fs::set_permissions(folder, like.permissions())?;
-    }
-    Ok(())
 }

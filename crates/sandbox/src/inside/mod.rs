@@ -3,24 +3,28 @@
 mod confine;
 mod filter;
 mod init;
-mod keeper;
 mod memory;
+mod monitor;
 mod mounts;
+mod reaper;
 mod rename;
 mod root;
-mod warden;
+mod whiteout;
 
-use crate::protocol::{INIT_NAME, WARDEN_NAME};
+use crate::protocol::{INIT_NAME, MONITOR_NAME};
 use crate::{Channel, sys};
 
 /// The first thing that `main` does. In a cell's init it does not return.
 pub fn become_init_if_asked() {
     let main = match std::env::args_os().next().unwrap_or_default().as_encoded_bytes() {
         name if name == INIT_NAME.to_bytes() => init::main,
-        name if name == WARDEN_NAME.to_bytes() => warden::main,
+        name if name == MONITOR_NAME.to_bytes() => monitor::main,
         _ => return,
     };
-    if let Ok(channel) = sys::inherited_channel() {
+    #[expect(unsafe_code, reason = "only the caller knows what is open")]
+    // SAFETY: `main` has only read its arguments so far, so nothing owns a descriptor.
+    let channel = unsafe { sys::inherited_channel() };
+    if let Ok(channel) = channel {
         main(Channel::from(channel));
     }
     sys::exit(0);

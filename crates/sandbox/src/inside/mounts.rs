@@ -95,7 +95,7 @@ impl Root {
         let number = self.masks.replace(self.masks.get() + 1);
         let mask = format!("/proc/self/fd/{}/{number}", self.covered.as_raw_fd());
         std::fs::create_dir(&mask)?;
-        super::memory::white_out(mask.as_ref(), bottom, absent)?;
+        super::whiteout::white_out(mask.as_ref(), bottom, absent)?;
         Ok([above, &[mask.into(), bottom.clone()]].concat())
     }
 

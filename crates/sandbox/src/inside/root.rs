@@ -1,10 +1,10 @@
 //! Building a cell's root folder, and moving into it.
 
 use super::mounts::{self, NO_DEVICES, NO_PROGRAMS, READ_ONLY, Root};
-use crate::error::{Error, Step};
 use crate::protocol::Handle;
 use crate::spec::Kind;
-use crate::{Mount, Spec, family, sys};
+use crate::{Mount, Spec, process_tree, sys};
+use pinion_error::{Context, Error};
 use rustix::fs::{CWD, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::mount::{
@@ -23,10 +23,10 @@ impl Base {
     pub fn new() -> Result<Self, Error> {
         // Nothing that the host mounts later may appear in here.
         mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
-            .step("make the mounts private")?;
-        let root = Root::new().step("mount the sandbox's root")?;
-        let proc = proc(&root).step("mount /proc")?;
-        devices(&root).step("set up /dev")?;
+            .context("make the mounts private")?;
+        let root = Root::new().context("mount the sandbox's root")?;
+        let proc = proc(&root).context("mount /proc")?;
+        devices(&root).context("set up /dev")?;
         Ok(Self { root, proc })
     }
 }
@@ -36,26 +36,26 @@ pub fn enter(base: Base, spec: &Spec, handles: &mut Vec<(Handle, OwnedFd)>) -> R
     let size = spec.shared_memory_bytes.map_or("50%".into(), |bytes| bytes.to_string());
     mounts::file_system("tmpfs", &[("size", &size)], NO_DEVICES)
         .and_then(|memory| root.attach(&memory, Path::new("/dev/shm")))
-        .step("mount /dev/shm")?;
+        .context("mount /dev/shm")?;
 
     let (links, others): (Vec<_>, Vec<_>) =
         spec.mounts.iter().partition(|mount| matches!(mount.kind, Kind::Link(_)));
     for mount in others.into_iter().chain(links) {
-        add(&root, mount, handles).step(format_args!("mount {}", mount.at().display()))?;
+        add(&root, mount, handles).context(format_args!("mount {}", mount.at().display()))?;
     }
     for (handle, name) in
         [(Handle::UserNamespace, "self/ns/user"), (Handle::MountNamespace, "self/ns/mnt")]
     {
         let namespace = rustix::fs::openat(&proc, name, OFlags::CLOEXEC, Mode::empty());
-        handles.push((handle, namespace.step("open the sandbox's namespaces")?));
+        handles.push((handle, namespace.context("open the sandbox's namespaces")?));
     }
-    handles.push((Handle::Proc, family::open_folder(&proc, ".").step("open /proc")?));
+    handles.push((Handle::Proc, process_tree::open_folder(&proc, ".").context("open /proc")?));
 
-    sys::restrict_mount(root.as_fd(), READ_ONLY, false).step("make the root read-only")?;
-    rustix::process::fchdir(&root).step("enter the new root")?;
-    rustix::process::pivot_root(".", ".").step("change the root")?;
-    unmount(".", UnmountFlags::DETACH).step("drop the host's mounts")?;
-    rustix::process::chdir("/").step("enter the new root")
+    sys::restrict_mount(root.as_fd(), READ_ONLY, false).context("make the root read-only")?;
+    rustix::process::fchdir(&root).context("enter the new root")?;
+    rustix::process::pivot_root(".", ".").context("change the root")?;
+    unmount(".", UnmountFlags::DETACH).context("drop the host's mounts")?;
+    rustix::process::chdir("/").context("enter the new root")
 }
 
 fn proc(root: &Root) -> std::io::Result<OwnedFd> {

@@ -1,4 +1,5 @@
-//! System calls that rustix does not wrap safely. All of Pinion's `unsafe` is below this module.
+//! System calls that rustix does not wrap safely. Their preconditions are met here, except
+//! those of [`fork`] and [`inherited_channel`], which only the caller can know.
 
 mod notify;
 mod signals;
@@ -18,16 +19,12 @@ fn check(result: impl Into<i64>) -> io::Result<i64> {
     }
 }
 
-/// The one function that dependencies want from the C maths library. With this, no start of the
-/// program has to load that library.
-#[unsafe(no_mangle)]
-extern "C" fn pow(base: f64, exponent: f64) -> f64 {
-    libm::pow(base, exponent)
-}
-
-/// Takes the channel that [`start_init`] left at descriptor 3. Init calls this once, first.
-pub fn inherited_channel() -> io::Result<OwnedFd> {
-    // SAFETY: nothing in this new process owns a descriptor yet, and `fcntl` shows that 3 is open.
+/// Takes the channel that [`start_init`] left at descriptor 3, and closes all above it.
+///
+/// # Safety
+/// Nothing in the process may own or use a descriptor above 2.
+pub unsafe fn inherited_channel() -> io::Result<OwnedFd> {
+    // SAFETY: the caller promises that these descriptors have no owner, and `fcntl` shows that 3 is open.
     unsafe {
         check(libc::fcntl(3, libc::F_SETFD, libc::FD_CLOEXEC))?;
         check(libc::syscall(libc::SYS_close_range, 4, u32::MAX, 0))?;

@@ -173,8 +173,11 @@ pub fn disowned_mount(source: &std::path::Path) -> io::Result<OwnedFd> {
     Ok(tree)
 }
 
-/// Forks; `None` in the child. Only code below `inside` may call it, where there is one thread.
-pub fn fork() -> io::Result<Option<Pid>> {
-    // SAFETY: init never starts a thread, so the child holds no stale lock.
+/// Forks; `None` in the child.
+///
+/// # Safety
+/// The process must have one thread: a lock that another held would stay locked in the child.
+pub unsafe fn fork() -> io::Result<Option<Pid>> {
+    // SAFETY: the caller promises that there is no other thread.
     check(unsafe { libc::fork() }).map(|pid| Pid::from_raw(pid as i32))
 }

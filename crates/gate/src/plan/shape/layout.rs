@@ -1,9 +1,13 @@
 //! Every key's name and kind of value, as plain data. A test holds this to the JSON Schema.
 
+use crate::plan::values::{CommandLine, EnvName, Folder, HostPath, ToolName};
+use crate::{Host, PathPattern};
+use pinion_error::Error;
+
 /// A string in here is a sample of the value, for messages.
 #[derive(Clone, Copy)]
 pub enum Shape {
-    Text(&'static str),
+    Text(&'static str, fn(&str) -> Result<(), Error>),
     Number(&'static str),
     Port,
     Flag,
@@ -17,16 +21,24 @@ pub enum Shape {
 
 use Shape::{Addresses, Choice, Flag, List, Number, Port, Table, Text};
 
-const PATHS: Shape = List(&Text("src"));
-const HOST_PATHS: Shape = List(&Text("~/.cargo"));
-const COMMANDS: Shape = List(&Text("pytest -q"));
-const HOSTS: Shape = List(&Text("docs.example.com"));
-const WORDS: Shape = List(&Text("/opt/gates/check"));
+pub fn any(_: &str) -> Result<(), Error> {
+    Ok(())
+}
+
+fn is<T: TryFrom<String, Error = Error>>(text: &str) -> Result<(), Error> {
+    T::try_from(text.to_owned()).map(drop)
+}
+
+const PATHS: Shape = List(&Text("src", is::<PathPattern>));
+const HOST_PATHS: Shape = List(&Text("~/.cargo", is::<HostPath>));
+const COMMANDS: Shape = List(&Text("pytest -q", is::<CommandLine>));
+const HOSTS: Shape = List(&Text("docs.example.com", is::<Host>));
+const WORDS: Shape = List(&Text("/opt/gates/check", any));
 
 pub const PLAN: Shape = Table(
     &[
         ("version", Number("1")),
-        ("task", Text("Fix the failing test")),
+        ("task", Text("Fix the failing test", any)),
         ("stage", Choice(&["read", "write", "dry-run", "execute"])),
         ("files", FILES),
         ("shell", SHELL),
@@ -34,8 +46,8 @@ pub const PLAN: Shape = Table(
         ("network", NETWORK),
         ("limits", LIMITS),
         ("agent", AGENT),
-        ("canary", Table(&[("intended", List(&Text("secret-input:.env")))], 0)),
-        ("client", Table(&[("tools", List(&Text("WebSearch")))], 0)),
+        ("canary", Table(&[("intended", List(&Text("secret-input:.env", any)))], 0)),
+        ("client", Table(&[("tools", List(&Text("WebSearch", is::<ToolName>)))], 0)),
         ("verify", List(&VERIFIER)),
         ("remote", REMOTE),
     ],
@@ -58,7 +70,7 @@ const SHELL: Shape = Table(
     &[
         ("allow", COMMANDS),
         ("unlisted", Choice(&["block", "ask", "dry-run", "contain"])),
-        ("env", List(&Text("CI"))),
+        ("env", List(&Text("CI", is::<EnvName>))),
         ("command", List(&COMMAND)),
     ],
     0,
@@ -66,10 +78,10 @@ const SHELL: Shape = Table(
 
 const COMMAND: Shape = Table(
     &[
-        ("run", Text("npm install")),
-        ("cwd", Text("web")),
+        ("run", Text("npm install", is::<CommandLine>)),
+        ("cwd", Text("web", is::<Folder>)),
         ("hosts", HOSTS),
-        ("secrets", List(&Text("NPM_TOKEN"))),
+        ("secrets", List(&Text("NPM_TOKEN", is::<EnvName>))),
         ("unchanged", PATHS),
         ("dry_run", Flag),
     ],
@@ -79,8 +91,8 @@ const COMMAND: Shape = Table(
 const NETWORK: Shape = Table(
     &[
         ("resolve", Addresses),
-        ("ca_file", Text("/etc/company/ca.pem")),
-        ("proxy", Text("http://proxy.example.com:3128")),
+        ("ca_file", Text("/etc/company/ca.pem", is::<HostPath>)),
+        ("proxy", Text("http://proxy.example.com:3128", any)),
         ("publish", List(&Port)),
         ("reach", List(&Port)),
     ],
@@ -116,7 +128,7 @@ const AGENT: Shape = Table(
 
 const VERIFIER: Shape = Table(
     &[
-        ("name", Text("config")),
+        ("name", Text("config", any)),
         ("when", Choice(&["start", "apply"])),
         ("run", WORDS),
         ("probe", WORDS),
@@ -126,9 +138,9 @@ const VERIFIER: Shape = Table(
 
 const REMOTE: Shape = Table(
     &[
-        ("url", Text("https://runner.example.com")),
-        ("key", Text("ed25519:...")),
-        ("token_env", Text("PINION_RUNNER_TOKEN")),
+        ("url", Text("https://runner.example.com", any)),
+        ("key", Text("ed25519:...", any)),
+        ("token_env", Text("PINION_RUNNER_TOKEN", is::<EnvName>)),
     ],
     3,
 );
@@ -147,7 +159,7 @@ mod tests {
         }
         let is = |kind: &str| assert!(schema["type"].to_string().contains(kind), "{schema}");
         match shape {
-            Text(_) => is("string"),
+            Text(..) => is("string"),
             Number(_) | Port => is("integer"),
             Flag => is("boolean"),
             Addresses => is("object"),

@@ -1,12 +1,14 @@
-//! Checks names and types before the plan is built, to say what was probably meant.
+//! Checks names, types and values before the plan is built, to say what was probably meant.
 //!
-//! Serde alone would name Rust's types, and would take a list in place of a table.
+//! Serde alone would name Rust's types, would take a list in place of a table, and passes an
+//! error on as text only.
 
 mod layout;
 
-use super::PlanError;
+use super::{Bound, PlanError};
 use crate::text::escape_line;
-use layout::{PLAN, Shape};
+use layout::{PLAN, Shape, any};
+use pinion_error::Error;
 use std::ops::Range;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -17,9 +19,9 @@ pub fn check(document: &DeTable<'_>) -> Result<(), PlanError> {
     // A later version's keys must not be reported as mistakes.
     if let Some(version) = document.get("version")
         && let Some(number) = integer(version.get_ref())
-        && let Err(message) = super::Version::try_from(number)
+        && let Err(fault) = super::Version::try_from(number)
     {
-        return Err(PlanError::new(message, Some(version.span())));
+        return Err(PlanError::new(fault, Some(version.span())));
     }
     check_table(document, &PLAN, "", 0..0)
 }
@@ -48,8 +50,9 @@ fn check_table(
         "" => ("the plan".into(), "as its first line"),
         _ => (header(name), "to it"),
     };
-    let message = format!("{owner} has no `{key}`\nhelp: add `{}` {place}", spelling(key, shape));
-    Err(PlanError::new(message, Some(span)))
+    let fault = Error::new(format!("{owner} has no `{key}`"))
+        .with_help(format!("add `{}` {place}", spelling(key, shape)));
+    Err(PlanError::new(fault, Some(span)))
 }
 
 fn check_value(
@@ -58,23 +61,28 @@ fn check_value(
     name: &str,
     sample: &dyn Fn() -> String,
 ) -> Result<(), PlanError> {
-    let refuse = |message: String| Err(PlanError::new(message, Some(value.span())));
+    let refuse = |fault: Error| Err(PlanError::new(fault, Some(value.span())));
     match (shape, value.get_ref()) {
-        (Shape::Text(_), DeValue::String(_)) | (Shape::Flag, DeValue::Boolean(_)) => Ok(()),
-        (Shape::Number(_), number) if integer(number).is_some() => Ok(()),
+        (Shape::Flag, DeValue::Boolean(_)) => Ok(()),
+        (Shape::Text(_, check), DeValue::String(text)) => check(text).or_else(refuse),
+        (Shape::Number(_), number) if let Some(number) = integer(number) => {
+            Bound::try_from(number).map(drop).or_else(refuse)
+        }
         (Shape::Port, port) if matches!(integer(port), Some(1..=65535)) => Ok(()),
-        (Shape::Number(_) | Shape::Port, DeValue::Integer(_)) => refuse(format!(
-            "`{name}` takes {}, and this one is out of range\nhelp: write it like `{}`",
-            describe(shape),
-            sample()
-        )),
+        (Shape::Number(_) | Shape::Port, DeValue::Integer(_)) => refuse(
+            Error::new(format!("`{name}` takes {}, and this one is out of range", describe(shape)))
+                .with_help(format!("write it like `{}`", sample())),
+        ),
         (Shape::Choice(names), DeValue::String(text)) if names.contains(&text.as_ref()) => Ok(()),
         (Shape::Choice(names), DeValue::String(text)) => {
             let guess = nearest(text, names.iter().copied());
             let guess = guess.map(|name| format!("{}did you mean \"{name}\"? ", case(text, name)));
             let guess = guess.unwrap_or_default();
             let (text, names) = (shown(text), names.join("\", \""));
-            refuse(format!("`{name}` cannot be \"{text}\"\nhelp: {guess}write one of \"{names}\""))
+            refuse(
+                Error::new(format!("`{name}` cannot be \"{text}\""))
+                    .with_help(format!("{guess}write one of \"{names}\"")),
+            )
         }
         (Shape::List(entry), DeValue::Array(entries)) => {
             entries.iter().try_for_each(|value| check_value(value, entry, name, sample))
@@ -92,9 +100,10 @@ fn check_value(
                 DeValue::Table(_) => "a table",
             };
             let (wanted, sample) = (describe(shape), sample());
-            refuse(format!(
-                "`{name}` takes {wanted} here, not {found}\nhelp: write it like `{sample}`"
-            ))
+            refuse(
+                Error::new(format!("`{name}` takes {wanted} here, not {found}"))
+                    .with_help(format!("write it like `{sample}`")),
+            )
         }
     }
 }
@@ -102,12 +111,14 @@ fn check_value(
 fn check_addresses(table: &DeTable<'_>, sample: &dyn Fn() -> String) -> Result<(), PlanError> {
     let mut seen = std::collections::BTreeMap::new();
     for (name, value) in table {
-        check_value(value, &Shape::Text(""), "network.resolve", sample)?;
-        let refuse = |message: &str| PlanError::new(message, Some(name.span()));
-        let host = name.get_ref().parse::<crate::Host>().map_err(|message| refuse(&message))?;
+        check_value(value, &Shape::Text("", any), "network.resolve", sample)?;
+        let refuse = |fault: Error| PlanError::new(fault, Some(name.span()));
+        let host = name.get_ref().parse::<crate::Host>().map_err(refuse)?;
         let address = value.get_ref().as_str();
         if seen.insert(host, address).is_some_and(|other| other != address) {
-            return Err(refuse("this host has two addresses\nhelp: keep one of its entries"));
+            return Err(refuse(
+                Error::new("this host has two addresses").with_help("keep one of its entries"),
+            ));
         }
     }
     Ok(())
@@ -117,7 +128,7 @@ fn integer(value: &DeValue<'_>) -> Option<i64> {
     value.as_integer().and_then(|number| i64::from_str_radix(number.as_str(), number.radix()).ok())
 }
 
-fn unknown(key: &str, keys: Keys, table: &str) -> String {
+fn unknown(key: &str, keys: Keys, table: &str) -> Error {
     let mut everywhere = Vec::new();
     list_keys(&PLAN, "", &mut everywhere);
     let names = || keys.iter().map(|(name, _)| *name);
@@ -139,7 +150,7 @@ fn unknown(key: &str, keys: Keys, table: &str) -> String {
         (None, None) => format!("the keys here are {}", names().collect::<Vec<_>>().join(", ")),
     };
     let place = if table.is_empty() { String::new() } else { format!(" in {}", header(table)) };
-    format!("unknown key `{}`{place}\nhelp: {help}", shown(key))
+    Error::new(format!("unknown key `{}`{place}", shown(key))).with_help(help)
 }
 
 /// Two spellings that differ only in case look alike at a glance.
@@ -188,7 +199,7 @@ fn header(table: &str) -> String {
 
 fn describe(shape: &Shape) -> &'static str {
     match shape {
-        Shape::Text(_) | Shape::Choice(_) => "text",
+        Shape::Text(..) | Shape::Choice(_) => "text",
         Shape::Number(_) => "a whole number",
         Shape::Port => "a port number from 1 to 65535",
         Shape::Flag => "true or false",
@@ -208,7 +219,7 @@ fn spelling(name: &str, shape: &Shape) -> String {
 
 fn sample(shape: &Shape) -> String {
     match shape {
-        Shape::Text(text) => format!("\"{text}\""),
+        Shape::Text(text, _) => format!("\"{text}\""),
         Shape::Choice(names) => format!("\"{}\"", names.first().unwrap_or(&"")),
         Shape::Number(number) => (*number).into(),
         Shape::Port => "3000".into(),

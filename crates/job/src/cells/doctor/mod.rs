@@ -34,7 +34,7 @@ pub struct Report {
 
 /// The error for a cell that could not be built.
 pub(crate) fn cannot_build(level: Level, error: &pinion_sandbox::Error) -> Error {
-    let failed = format!("the sandbox cannot be built, so nothing ran: {error}");
+    let failed = format!("the sandbox cannot be built, so nothing ran: {}", error.cause());
     let Some(Cure { cause, fix }) = Fault::of(level, error).cure else {
         return Error::new(format!(
             "{failed}\nhelp: `pinion doctor` tries each mechanism and prints the cure"
@@ -56,8 +56,9 @@ struct Fault {
 
 impl Fault {
     fn of(level: Level, error: &pinion_sandbox::Error) -> Self {
-        let cure = Host::read().cure(level, error.step(), error.errno());
-        Self { detail: error.to_string(), cure }
+        let errno = error.os_code().map(rustix::io::Errno::from_raw_os_error);
+        let cure = Host::read().cure(level, error.step().unwrap_or_default(), errno);
+        Self { detail: error.cause().into(), cure }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Changes of mode, owner and times, which Landlock does not govern.
 //!
-//! The warden opens the file, checks where that descriptor leads, and makes the change itself on
+//! The monitor opens the file, checks where that descriptor leads, and makes the change itself on
 //! the same descriptor. The caller's own call never proceeds: its path could have changed by then.
 
 use crate::sys::Notice;
@@ -106,7 +106,7 @@ fn open(notice: &Notice, folder: i32, path: Option<u64>, flags: u64) -> io::Resu
     let Some(address) = path else { return Ok(base()?) };
     let path = notice.path(address).ok_or(Errno::FAULT)?;
     let mut rest = path.as_bytes();
-    // C libraries spell a descriptor this way, and `self` would be the warden.
+    // C libraries spell a descriptor this way, and `self` would be the monitor.
     let by_number = ["/proc/self/fd/", "/proc/thread-self/fd/", "/dev/fd/"]
         .iter()
         .find_map(|prefix| rest.strip_prefix(prefix.as_bytes()));

@@ -1,4 +1,4 @@
-//! Finds what a project needs, by reading files only.
+//! Finds what a project needs, by reading files only. Internal to Pinion.
 //!
 //! The project may be anyone's, and `init` pins the result. So hosts come only from the user's own
 //! configuration, and commands only from fixed lists.
@@ -10,12 +10,21 @@ mod toolchains;
 
 pub use hint::hint;
 
-use crate::plan_report::quoted;
-use crate::project::Project;
+use pinion_gate::ProjectPath;
 use pinion_gate::plan::Unlisted;
+use pinion_gate::plan::quoted;
 use std::collections::BTreeSet;
-use std::io::Read;
 use std::path::{Path, PathBuf};
+
+/// Where a project is on this machine.
+pub struct Project {
+    /// Free of links.
+    pub root: PathBuf,
+    pub cwd: ProjectPath,
+    pub home: PathBuf,
+    /// Pinion's state folder, free of links.
+    pub state: PathBuf,
+}
 
 #[derive(Default)]
 struct Needs {
@@ -91,11 +100,7 @@ fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 
 /// The start of a regular file; empty for anything else.
 fn read(path: &Path) -> String {
-    let mut bytes = Vec::new();
-    if path.is_file() {
-        let _ =
-            std::fs::File::open(path).and_then(|file| file.take(1 << 20).read_to_end(&mut bytes));
-    }
+    let bytes = pinion_fs::read_start(rustix::fs::CWD, path, 1 << 20).unwrap_or_default();
     pinion_gate::plan::tidy(&String::from_utf8_lossy(&bytes)).into_owned()
 }
 

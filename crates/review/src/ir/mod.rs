@@ -3,12 +3,19 @@
 //! Nodes are stored in source order, so a subtree is a range of ids. A missing child is
 //! [`Kind::Nil`], never an error.
 
+mod bindings;
+
+pub(crate) use bindings::{Definition, How};
+
 use std::cell::Cell;
 use std::ops::Range;
 
-use crate::flow::Bindings;
 use crate::language::Language;
 use crate::words::has_word;
+use bindings::Bindings;
+
+/// How a comment for Pinion begins.
+pub(crate) const MARKER: &str = "pinion:";
 
 /// Each variant's comment gives its text, then its children in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -134,7 +141,7 @@ impl Unit {
             slots: vec![nil],
         };
         unit.store(module, 0, 0);
-        crate::flow::bind(&mut unit);
+        bindings::bind(&mut unit);
         unit
     }
 

@@ -1,4 +1,4 @@
-//! A cell without namespaces. Its first process, the warden, stays outside the Landlock domain and
+//! A cell without namespaces. Its first process, the monitor, stays outside the Landlock domain and
 //! the filter. It answers for the system calls that Landlock does not govern, and as the reaper
 //! of last resort it ends every process when the host does.
 
@@ -8,10 +8,10 @@ mod rules;
 mod targets;
 
 use super::{confine, init};
-use crate::error::{Error, Step};
 use crate::protocol::{Enforced, Handle, Ready};
 use crate::sys::{self, Notice};
-use crate::{Channel, Level, Signals, Spec, family};
+use crate::{Channel, Level, Signals, Spec, process_tree};
+use pinion_error::{Context, Error};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, Signal, WaitOptions, getpid, set_child_subreaper, wait};
 use rustix::thread::CapabilitySet as Caps;
@@ -22,7 +22,7 @@ use std::path::PathBuf;
 const FILE_WORK: Caps =
     Caps::CHOWN.union(Caps::DAC_OVERRIDE).union(Caps::FOWNER).union(Caps::FSETID);
 
-struct Warden {
+struct Monitor {
     init: Pid,
     notices: OwnedFd,
     signals: Signals,
@@ -33,37 +33,40 @@ struct Warden {
 
 pub fn main(host: Channel) {
     let Ok((spec, _lock)) = host.receive::<Spec>() else { return };
-    let (warden, enforced, handles) = match start(&spec) {
-        Ok(Role::Warden(warden, enforced, handles)) => (warden, enforced, handles),
-        Ok(Role::Init(signals)) => return init::serve_below_warden(host, signals),
+    let (monitor, enforced, handles) = match start(&spec) {
+        Ok(Role::Monitor(monitor, enforced, handles)) => (monitor, enforced, handles),
+        Ok(Role::Init(signals)) => return init::serve_below_monitor(host, signals),
         Err(error) => {
-            family::end_descendants();
+            process_tree::end_descendants();
             return drop(host.send(&Ready::Err(error), &[]));
         }
     };
     let (names, handles): (Vec<Handle>, Vec<OwnedFd>) = handles.into_iter().unzip();
     let borrowed: Vec<_> = handles.iter().map(AsFd::as_fd).collect();
     if host.send(&Ready::Ok((enforced, names)), &borrowed).is_ok() {
-        warden.serve(&host);
+        monitor.serve(&host);
     }
-    family::end_descendants();
+    process_tree::end_descendants();
 }
 
 enum Role {
-    Warden(Warden, Enforced, Vec<(Handle, OwnedFd)>),
+    Monitor(Monitor, Enforced, Vec<(Handle, OwnedFd)>),
     Init(Signals),
 }
 
 fn start(spec: &Spec) -> Result<Role, Error> {
     let version = rules::version()?;
-    rustix::process::chdir("/").step("leave the host's folder")?;
-    set_child_subreaper(Some(getpid())).step("become the reaper of the job's processes")?;
-    // The warden acts for commands, so it has no more rights than they have.
+    rustix::process::chdir("/").context("leave the host's folder")?;
+    set_child_subreaper(Some(getpid())).context("become the reaper of the job's processes")?;
+    // The monitor acts for commands, so it has no more rights than they have.
     confine::keep_only(FILE_WORK)?;
-    let signals = Signals::catch(&[Signal::CHILD, Signal::TERM]).step("watch for signals")?;
-    let (ours, theirs) = Channel::pair().step("open a channel in the sandbox")?;
+    let signals = Signals::catch(&[Signal::CHILD, Signal::TERM]).context("watch for signals")?;
+    let (ours, theirs) = Channel::pair().context("open a channel in the sandbox")?;
 
-    let Some(init) = sys::fork().step("start a process")? else {
+    #[expect(unsafe_code, reason = "only the caller knows its threads")]
+    // SAFETY: this process is entered at the start of `main`, and starts no thread.
+    let forked = unsafe { sys::fork() };
+    let Some(init) = forked.context("start a process")? else {
         let confined = confine_init(spec);
         let fds: Vec<_> = confined.iter().map(AsFd::as_fd).collect();
         if theirs.send(&confined.as_ref().map(drop), &fds).is_err() || confined.is_err() {
@@ -72,36 +75,37 @@ fn start(spec: &Spec) -> Result<Role, Error> {
         return Ok(Role::Init(signals));
     };
     drop(theirs);
-    let (confined, mut fds) = ours.receive::<Result<(), Error>>().step("confine the sandbox")?;
+    let (confined, mut fds) = ours.receive::<Result<(), Error>>().context("confine the sandbox")?;
     confined?;
-    let notices = fds.pop().ok_or_else(|| Error::new("confine the sandbox", "it has no filter"))?;
+    let notices =
+        fds.pop().ok_or_else(|| Error::failed("confine the sandbox", "it has no filter"))?;
 
-    let proc = family::open_folder(rustix::fs::CWD, "/proc").step("open /proc")?;
-    let mut handles = vec![(Handle::Proc, proc.try_clone().step("open /proc")?)];
+    let proc = process_tree::open_folder(rustix::fs::CWD, "/proc").context("open /proc")?;
+    let mut handles = vec![(Handle::Proc, proc.try_clone().context("open /proc")?)];
     let mut writable = Vec::new();
     for (at, source) in spec.mounts.iter().filter_map(crate::Mount::written_in_place) {
         let step = format!("open {}", source.display());
-        writable.push(source.canonicalize().step(&step)?);
-        handles.push((Handle::Tree(at.into()), rules::open(source).step(&step)?));
+        writable.push(source.canonicalize().context(&step)?);
+        handles.push((Handle::Tree(at.into()), rules::open(source).context(&step)?));
     }
     let enforced =
         Enforced { level: Level::Landlock, landlock: Some(version), process_limit: false };
-    Ok(Role::Warden(Warden { init, notices, signals, proc, writable }, enforced, handles))
+    Ok(Role::Monitor(Monitor { init, notices, signals, proc, writable }, enforced, handles))
 }
 
 /// Returns the descriptor that gets the filter's notices.
 fn confine_init(spec: &Spec) -> Result<OwnedFd, Error> {
-    // No process group of the cell may hold the warden.
-    rustix::process::setsid().step("start a session")?;
-    set_child_subreaper(Some(getpid())).step("become the reaper of the job's processes")?;
+    // No process group of the cell may hold the monitor.
+    rustix::process::setsid().context("start a session")?;
+    set_child_subreaper(Some(getpid())).context("become the reaper of the job's processes")?;
     rustix::process::set_parent_process_death_signal(Some(Signal::TERM))
-        .step("watch the warden")?;
+        .context("watch the monitor")?;
     // Here the kernel counts all of the user's processes, so this only stops a runaway.
     confine::limit_processes(spec.processes.zip(tasks_on_host()).map(|(a, b)| a + 2 * b))?;
     rules::enforce(spec)?;
     let step = "install the seccomp filter";
-    let notices = sys::install_filter(&filter::program(), true).step(step)?;
-    notices.ok_or_else(|| Error::new(step, "it gives no notices"))
+    let notices = sys::install_filter(&filter::program(), true).context(step)?;
+    notices.ok_or_else(|| Error::failed(step, "it gives no notices"))
 }
 
 fn tasks_on_host() -> Option<u64> {
@@ -110,7 +114,7 @@ fn tasks_on_host() -> Option<u64> {
     load.split_once('/')?.1.split(' ').next()?.parse().ok().filter(|&tasks| tasks > 0)
 }
 
-impl Warden {
+impl Monitor {
     /// Returns when the host or init is gone, or the host asks for the end.
     fn serve(&self, host: &Channel) {
         loop {

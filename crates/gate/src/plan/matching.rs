@@ -1,8 +1,8 @@
 //! Finds a proposed line in the plan, and rebuilds it from the plan's own words.
 
-use super::parse::{Filter, Join, Redirect, Step, parse};
+use super::keys::{Shell, ShellCommand};
 use crate::ProjectPath;
-use crate::plan::{Shell, ShellCommand};
+use crate::shell::{self, Filter, Join, Redirect, Step, parse};
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -184,9 +184,9 @@ fn spell(listed: &Step, glued: &Step) -> Option<String> {
     let mut parts = Vec::new();
     for assignment in assignments {
         let (name, value) = assignment.split_once('=')?;
-        parts.push(format!("{name}={}", super::quote(value)));
+        parts.push(format!("{name}={}", shell::quote(value)));
     }
-    parts.push(super::join(words));
+    parts.push(shell::join(words));
     parts.extend(glued.redirects.iter().map(|redirect| match redirect {
         Redirect::ErrorsToOutput => "2>&1".to_owned(),
         Redirect::DropOutput => ">/dev/null".to_owned(),

@@ -1,7 +1,7 @@
 //! Test, lint and install commands, and caches, for each kind of project.
 
 use super::{Needs, children, env_paths, mirrors, read, toolchains};
-use crate::project::Project;
+use crate::Project;
 use pinion_gate::hidden::is_dependency_folder;
 use std::collections::BTreeSet;
 use std::path::Path;

@@ -1,12 +1,12 @@
 //! A cell's mounts, said as Landlock rules on the host's own paths.
 
-use crate::error::{Error, Step};
 use crate::spec::Kind;
 use crate::{Mount, Spec, sys};
 use landlock::{
     ABI, Access, AccessFs, AccessNet, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreated,
     RulesetCreatedAttr, RulesetStatus, Scope,
 };
+use pinion_error::{Context, Error};
 use rustix::fs::{FileType, Mode, OFlags};
 use std::io;
 use std::os::fd::OwnedFd;
@@ -23,11 +23,11 @@ const DEVICES: [&str; 6] =
 pub fn version() -> Result<u32, Error> {
     match sys::landlock_version() {
         Some(version @ OLDEST..) => Ok(version),
-        Some(version) => Err(Error::new(
+        Some(version) => Err(Error::failed(
             STEP,
             format!("the kernel has version {version}, and {OLDEST} (Linux 6.2) is needed"),
         )),
-        None => Err(Error::new(STEP, "the kernel lacks it, or it is switched off")),
+        None => Err(Error::failed(STEP, "the kernel lacks it, or it is switched off")),
     }
 }
 
@@ -40,19 +40,19 @@ pub fn enforce(spec: &Spec) -> Result<(), Error> {
         let handled = Ruleset::default().handle_access(AccessFs::from_all(NEWEST))?;
         handled.handle_access(AccessNet::from_all(NEWEST))?.scope(Scope::from_all(NEWEST))?.create()
     };
-    let mut rules = Rules(ruleset().map_err(|error| Error::new(STEP, error))?);
+    let mut rules = Rules(ruleset().map_err(|error| Error::failed(STEP, error))?);
     // Landlock itself keeps other processes' memory, environment and descriptors closed.
-    rules.read(Path::new("/proc"), &[]).step(STEP)?;
+    rules.read(Path::new("/proc"), &[]).context(STEP)?;
     for device in DEVICES.map(Path::new).into_iter().chain(spec.terminals.iter().map(Path::new)) {
-        rules.allow(device, AccessFs::from_file(NEWEST) & !AccessFs::Execute).step(STEP)?;
+        rules.allow(device, AccessFs::from_file(NEWEST) & !AccessFs::Execute).context(STEP)?;
     }
     let mut mounts = spec.mounts.iter();
     while let Some(mount) = mounts.next() {
         let step = format!("give access to {} without namespaces", mount.at().display());
-        rules.add(mount, mounts.as_slice()).step(step)?;
+        rules.add(mount, mounts.as_slice()).context(step)?;
     }
-    match rules.0.restrict_self().map_err(|error| Error::new(STEP, error))?.ruleset {
-        RulesetStatus::NotEnforced => Err(Error::new(STEP, "the kernel did not enforce it")),
+    match rules.0.restrict_self().map_err(|error| Error::failed(STEP, error))?.ruleset {
+        RulesetStatus::NotEnforced => Err(Error::failed(STEP, "the kernel did not enforce it")),
         _ => Ok(()),
     }
 }

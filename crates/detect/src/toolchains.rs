@@ -1,7 +1,7 @@
 //! The user's own programs: folders on PATH, where their links lead, and toolchains' homes.
 
 use super::{Needs, children, env_paths, read};
-use crate::project::Project;
+use crate::Project;
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::{self, Entry, Secrecy};
 use pinion_gate::plan::HostPath;

@@ -2,8 +2,8 @@
 
 mod commands;
 
-use super::{Places, Plan, Stage};
 use crate::hidden::{self, Entry, Secrecy};
+use crate::plan::{Places, Plan, Stage};
 use crate::text::escape_block;
 use serde::Serialize;
 

@@ -1,7 +1,7 @@
 //! The hosts that the user's own pip, npm and cargo configuration names, and nothing else of it.
 
 use super::{Needs, env_paths, read, toolchains};
-use crate::project::Project;
+use crate::Project;
 use pinion_gate::Host;
 use pinion_gate::hidden::holds_credentials;
 use std::collections::BTreeSet;

@@ -1,7 +1,7 @@
 //! Keeps signals, priorities and limits within the cell. The target is a number in a register,
 //! which the caller cannot change once it is checked, so the kernel may carry out the call.
 
-use crate::family;
+use crate::process_tree;
 use crate::sys::{Notice, Response};
 use libc::c_long;
 use rustix::io::Errno;
@@ -48,7 +48,7 @@ pub fn judge(proc: BorrowedFd<'_>, init: Pid, notice: &Notice, target: i32) -> R
             let is_member =
                 |pid| Pid::from_raw(pid).and_then(|pid| getpgid(Some(pid)).ok()) == group;
             group.is_some()
-                && family::descendants(proc, init, &HashSet::new()).into_iter().any(is_member)
+                && process_tree::descendants(proc, init, &HashSet::new()).into_iter().any(is_member)
         }
         _ => target == notice.thread as i32 || descends(proc, target, init),
     };
@@ -59,7 +59,7 @@ pub fn judge(proc: BorrowedFd<'_>, init: Pid, notice: &Notice, target: i32) -> R
 fn descends(proc: BorrowedFd<'_>, pid: i32, ancestor: i32) -> bool {
     let mut at = pid;
     for _ in 0..1 << 16 {
-        match family::status(proc, at).map(|status| status.parent) {
+        match process_tree::status(proc, at).map(|status| status.parent) {
             Some(parent) if parent == ancestor => return true,
             Some(parent @ 1..) => at = parent,
             // A parent ended meanwhile, and its children have another now.

@@ -3,10 +3,10 @@
 //! For the person only: a hint tells what exists on the host, and the job chose the text.
 
 use super::{env_paths, toolchains};
-use crate::plan_report::quoted;
-use crate::project::Project;
+use crate::Project;
 use pinion_gate::Plan;
 use pinion_gate::hidden::{self, Entry, Secrecy};
+use pinion_gate::plan::quoted;
 use pinion_gate::text::escape_line;
 use std::path::Path;
 

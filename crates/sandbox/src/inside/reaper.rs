@@ -1,9 +1,9 @@
-//! A keeper: the parent of one command at a time, and the reaper of all that the command starts.
-//! However a process detaches itself, it stays below its keeper, where a timeout finds it.
+//! A reaper: the parent of one command at a time, and the subreaper of all that the command starts.
+//! However a process detaches itself, it stays below its reaper, where a timeout finds it.
 
-use crate::error::{Error, Step};
 use crate::protocol::{Ended, Exit, Order, Program};
-use crate::{Channel, Signals, family, sys};
+use crate::{Channel, Signals, process_tree, sys};
+use pinion_error::{Context, Error};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{Access, access};
 use rustix::io::Errno;
@@ -37,28 +37,29 @@ pub fn main(host: Option<Channel>) -> ! {
 
 fn start_first(programs: &[Program], mut streams: Vec<OwnedFd>) -> Result<Pid, Error> {
     if streams.len() == 2 {
-        streams.push(std::fs::File::open("/dev/null").step("open /dev/null")?.into());
+        streams.push(std::fs::File::open("/dev/null").context("open /dev/null")?.into());
     }
-    let none = Err(Error::new("start the command", "there is none"));
+    let none = Err(Error::failed("start the command", "there is none"));
     programs.iter().fold(none, |started, program| started.or_else(|_| start(program, &streams)))
 }
 
 fn start(program: &Program, streams: &[OwnedFd]) -> Result<Pid, Error> {
     let ([output, errors, input], Some(name)) = (streams, program.args.first()) else {
-        return Err(Error::new("start the command", "the request is incomplete"));
+        return Err(Error::failed("start the command", "the request is incomplete"));
     };
     let step = format!("start {}", name.display());
-    let text = |bytes: &[u8]| CString::new(bytes).step(&step);
+    let text = |bytes: &[u8]| CString::new(bytes).context(&step);
     let args: Result<Vec<_>, _> = program.args.iter().map(|arg| text(arg.as_bytes())).collect();
     let pairs =
         program.env.iter().map(|(key, value)| [key.as_bytes(), b"=", value.as_bytes()].concat());
     let env: Result<Vec<_>, _> = pairs.map(|pair| text(&pair)).collect();
 
     std::env::set_current_dir(&program.cwd)
-        .step(format_args!("enter {}", program.cwd.display()))?;
-    let started = find(name, program).step(&step).and_then(|path| {
+        .context(format_args!("enter {}", program.cwd.display()))?;
+    let started = find(name, program).context(&step).and_then(|path| {
         let streams = [input.as_fd(), output.as_fd(), errors.as_fd()];
-        sys::start_command(&text(path.as_os_str().as_bytes())?, &args?, &env?, streams).step(&step)
+        sys::start_command(&text(path.as_os_str().as_bytes())?, &args?, &env?, streams)
+            .context(&step)
     });
     // Staying would pin the folder, and a refresh of the view would pass it by.
     let _ = std::env::set_current_dir("/");
@@ -94,7 +95,7 @@ fn keep(host: &Channel, children: &Signals, command: Pid) -> bool {
             }
         }
         if killing {
-            family::kill_descendants(&HashSet::new());
+            process_tree::kill_descendants(&HashSet::new());
         }
         while children.next().is_some() {}
         let alone = loop {
