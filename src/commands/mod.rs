@@ -13,6 +13,7 @@ mod discard;
 mod doctor;
 #[cfg(test)]
 mod documented;
+mod groups;
 pub mod hook;
 mod init;
 mod jobs;
@@ -46,60 +47,60 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Write and pin a plan from what the project and PATH have
+    Init(init::Args),
+    /// Run Claude Code, Codex, Gemini CLI or any other agent in a job
+    Wrap(wrap::Args),
+    /// Run your own command in a job; needs no plan
+    Try(try_command::Args),
+    /// Show what a job changed, and what is held
+    Diff(diff::Args),
+    /// Write a job's changes to the project, all or nothing
+    Apply(apply::Args),
+    /// Reverse an apply
+    Undo(undo::Args),
     /// Run a sample project through the real gate and sandbox
     Demo(demo::Args),
+    /// List the project's jobs
+    Jobs(jobs::Args),
+    /// Show or verify a job's log
+    Log(log::Args),
+    /// Add a call's command, exactly, to its job's plan
+    Approve(approve::Args),
+    /// End a job's processes; its changes stay
+    Kill(kill::Args),
+    /// Remove a job, with its changes, its undo data and its log
+    Discard(discard::Args),
     /// Show the plan and approve it for new jobs
     Pin(pin::Args),
     /// Give the verdict on a command or on calls, or lint the plan; nothing runs
     Check(check::Args),
-    /// Write and pin a plan from what the project and PATH have
-    Init(init::Args),
-    /// Review agent code for missing trust boundaries; nothing runs
-    Review(review::Args),
+    /// Try attacks on the plan with fake secrets, and report those that it allows
+    Canary(canary::Args),
     /// Print the plan's JSON Schema
     Schema(schema::Args),
-    /// Print shell completions, or the manual page
-    Completions(completions::Args),
-    /// Run your own command in a job; needs no plan
-    Try(try_command::Args),
     /// Run one command through the gate, in a job
     Run(run::Args),
     /// Serve calls, one JSON object a line
     Calls(calls::Args),
-    /// Run a coding agent in a job, in a loop that always stops
-    Agent(agent::Args),
-    /// Rehearse the plan in a decoy world, and report what it surprisingly allows
-    Canary(canary::Args),
-    /// Run Claude Code, Codex, Gemini CLI or any other agent in a job
-    Wrap(wrap::Args),
-    /// Judge an agent's tool use from its hook, without a sandbox
-    Hook(hook::Args),
     /// Offer a job's tools to an MCP client, on standard input and output
     Mcp(mcp::Args),
-    /// List the project's jobs
-    Jobs(jobs::Args),
-    /// Show what a job changed, and what is held
-    Diff(diff::Args),
-    /// Land a job's changes in the project, all or nothing
-    Apply(apply::Args),
-    /// Take an apply back
-    Undo(undo::Args),
-    /// Remove a job, with its changes, its undo data and its log
-    Discard(discard::Args),
-    /// End a job's processes; its changes stay
-    Kill(kill::Args),
-    /// Show or verify a job's log
-    Log(log::Args),
-    /// Try each mechanism of the sandbox, and print the cure for what fails
-    Doctor(doctor::Args),
+    /// Judge an agent's tool use from its hook, without a sandbox
+    Hook(hook::Args),
+    /// Run a coding agent in a job, in a loop that always stops
+    Agent(agent::Args),
     /// Make a runner's key, or serve remote jobs
     Runner(runner::Args),
+    /// Review agent code for missing trust boundaries; nothing runs
+    Review(review::Args),
     /// Find out whether your own gate script runs code from the tree that it judges
     Probe(probe::Args),
-    /// Grade a reviewer with a frozen take-home
+    /// Test a code reviewer on a pull request with known defects
     Packet(packet::Args),
-    /// Add a call's command, exactly, to its job's plan
-    Approve(approve::Args),
+    /// Try each mechanism of the sandbox, and say how to fix what fails
+    Doctor(doctor::Args),
+    /// Print shell completions, or the manual page
+    Completions(completions::Args),
 }
 
 /// `NAME= pinion ...` is how people unset a variable for one command.
@@ -122,8 +123,8 @@ impl Command {
         if let Some(args) = run::shortcut() {
             return Self::Run(args);
         }
-        let matches = without_empty_variables(Cli::command()).try_get_matches();
-        matches
+        let cli = groups::with_grouped_help(without_empty_variables(Cli::command()));
+        cli.try_get_matches()
             .and_then(|matches| Cli::from_arg_matches(&matches))
             .map(|cli| cli.command)
             .unwrap_or_else(|error| {
