@@ -8,9 +8,10 @@ use crate::failure::{Failure, NO, Outcome, YES};
 use crate::print;
 use crate::project::Project;
 use pinion_changes::{Change, Changes, Class, Selection};
-use pinion_job::Record;
-use pinion_job::log::Log;
-use serde_json::json;
+use pinion_job::StoredJob;
+use pinion_store::Record;
+use pinion_store::log::Event;
+use pinion_store::log::Log;
 use settle::SettleArgs;
 
 /// Reads a job's changes and the person's flags. Scratch is read only if it is accepted.
@@ -57,14 +58,37 @@ pub fn refused(error: pinion_changes::Error) -> Outcome {
     Ok(NO)
 }
 
-/// Logs how an apply or undo ended, as `event` if it went through, and gives its exit code.
-pub fn conclude(log: &Log, event: &str, result: Result<(), pinion_changes::Error>) -> Outcome {
+/// Logs how an apply or undo ended, and gives its exit code.
+pub fn conclude(log: &Log, ending: Ending, result: Result<(), pinion_changes::Error>) -> Outcome {
     let logged = match &result {
-        Ok(()) => log.append(event, json!({})),
-        Err(error) => log.append(&format!("not-{event}"), json!({ "message": error.to_string() })),
+        Ok(()) => log.append(&ending.done),
+        Err(error) => log.append(&(ending.failed)(error.to_string())),
     };
     if let (Ok(()), Err(error)) = (&result, logged) {
-        print::warning(&format!("the job is {event}, but the log does not say so: {error}"));
+        print::warning(&format!(
+            "the job is {}, but the log does not say so: {error}",
+            ending.word
+        ));
     }
     result.map_or_else(refused, |()| Ok(YES))
+}
+
+/// The events that end an apply or an undo.
+pub struct Ending {
+    word: &'static str,
+    done: Event<'static>,
+    failed: fn(String) -> Event<'static>,
+}
+
+impl Ending {
+    pub const APPLY: Self = Self {
+        word: "applied",
+        done: Event::Applied,
+        failed: |message| Event::NotApplied { message },
+    };
+    pub const UNDO: Self = Self {
+        word: "undone",
+        done: Event::Undone,
+        failed: |message| Event::NotUndone { message },
+    };
 }

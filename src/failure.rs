@@ -48,10 +48,10 @@ impl Failure {
 
 impl<E: std::error::Error + 'static> From<E> for Failure {
     fn from(error: E) -> Self {
-        let of_job = (&error as &dyn std::error::Error).downcast_ref();
+        let typed = (&error as &dyn std::error::Error).downcast_ref();
         Self {
             message: error.to_string(),
-            refusal: of_job.is_some_and(pinion_job::Error::is_refusal),
+            refusal: typed.is_some_and(pinion_error::Error::is_refusal),
         }
     }
 }

@@ -3,8 +3,10 @@
 use crate::failure::Failure;
 use crate::print;
 use crate::project::{LoadedPlan, PlanArgs, Project};
-use pinion_job::{Caller, Executor, Level, NewJob, Record, Seat, Session, Site};
-use pinion_remote::Remote;
+use pinion_job::StoredJob;
+use pinion_job::{Caller, Executor};
+use pinion_local::Session;
+use pinion_store::{Level, NewJob, Record};
 
 /// For commands that run something.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -47,7 +49,7 @@ impl JobArgs {
             return Ok(());
         }
         // One whose sandbox was refused never began, and is made afresh.
-        let calls = pinion_job::log::Head::of(record.dir()).map_or(1, |head| head.calls);
+        let calls = pinion_store::log::Head::of(record.dir()).map_or(1, |head| head.calls);
         if calls == 0 && !record.has_view() && !record.is_running() {
             return Ok(record.discard()?);
         }
@@ -76,9 +78,9 @@ impl JobArgs {
         let Some(name) = &self.job else {
             let new = new()?;
             let caller = Caller::of_this_process(new.gate.plan());
-            return Ok(Session::start(&site(project), new, caller)?);
+            return Ok(Session::start(&project.site(), new, caller)?);
         };
-        if let Some(record) = Record::open(&site(project), name)? {
+        if let Some(record) = Record::open(&project.site(), name)? {
             let differs = |file| {
                 std::fs::read(file).ok().is_none_or(|text| text != record.plan_text().as_bytes())
             };
@@ -89,7 +91,7 @@ impl JobArgs {
             }
             self.settle_level(record)?;
         }
-        Ok(Session::join(Record::open_or_create(&site(project), name, new)?)?)
+        Ok(Session::join(pinion_local::open_or_create(&project.site(), name, new)?)?)
     }
 }
 
@@ -128,31 +130,23 @@ impl ExecutorArgs {
             let session = self.job.open_with(project, entrance, plan)?;
             return Ok(OpenJob { record: session.record().clone(), executor: Box::new(session) });
         }
-        let site = site(project);
+        let site = project.site();
         let new = || {
             let LoadedPlan { text, gate, .. } = plan()?;
-            Remote::check(gate.plan(), &site)?;
+            pinion_remote::check(gate.plan(), &site)?;
             Ok::<_, Failure>(NewJob { plan_text: text, gate, level: self.job.level(), entrance })
         };
-        let (record, seat) = match &self.job.job {
-            Some(name) => {
-                let record = Record::open_or_create(&site, name, new)?;
-                let seat = record.remote_seat()?;
-                (record, seat)
+        if let Some(name) = &self.job.job {
+            let record = pinion_local::open_or_create(&site, name, new)?;
+            return Ok(OpenJob { executor: pinion_remote::open(&record, print::warning)?, record });
+        }
+        let (record, lock) = Record::create(&site, &new()?)?;
+        let executor = pinion_remote::start(&record, lock, print::warning).inspect_err(|_| {
+            // A job that never began is only clutter, unless its log tells why.
+            if !record.is_unverified() {
+                let _ = record.clone().discard();
             }
-            None => Record::create(&site, &new()?).map(|(it, lock)| (it, Seat::Free(lock)))?,
-        };
-        let executor: Box<dyn Executor> = match seat {
-            Seat::Joined(session) => session,
-            Seat::Free(lock) => {
-                Box::new(Remote::start(record.clone(), lock, print::warning).inspect_err(|_| {
-                    // A job that never began is only clutter, unless its log tells why.
-                    if self.job.job.is_none() && !record.is_unverified() {
-                        let _ = record.clone().discard();
-                    }
-                })?)
-            }
-        };
+        })?;
         Ok(OpenJob { executor, record })
     }
 }
@@ -215,7 +209,7 @@ impl PickArgs {
                 "this project has no job {name}\nhelp: `pinion jobs` lists its jobs"
             ))
         };
-        Record::open(&site(project), name)?.ok_or_else(missing).map(Some)
+        Record::open(&project.site(), name)?.ok_or_else(missing).map(Some)
     }
 }
 
@@ -225,20 +219,16 @@ pub fn find_project(args: &PlanArgs) -> Result<Project, Failure> {
     // Jobs that `--plan` started here have no pinion.toml to mark their root.
     if !project.cwd.is_root() && !project.has_plan() {
         let here = Project::find(&PlanArgs { plan: Some(std::path::PathBuf::new()) })?;
-        if site(&here).has_jobs() {
+        if here.site().has_jobs() {
             project = here;
         }
     }
     Ok(project)
 }
 
-pub fn site(project: &Project) -> Site {
-    Site { root: project.root.clone(), home: project.home.clone(), state: project.state.clone() }
-}
-
 /// The project's jobs, oldest first. One that cannot be opened is named, and left out.
 pub fn all(project: &Project) -> Result<Vec<Record>, Failure> {
-    let (records, errors) = Record::all(&site(project))?;
+    let (records, errors) = Record::all(&project.site())?;
     errors.iter().for_each(|error| print::warning(&error.to_string()));
     Ok(records)
 }

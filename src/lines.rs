@@ -1,6 +1,7 @@
 //! Reads calls a line at a time, in bounded memory, from files as people save them.
 
 use crate::failure::Failure;
+use pinion_gate::text::has_utf16_mark;
 use pinion_gate::{MAX_CALL_BYTES, Request};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -83,17 +84,6 @@ impl Iterator for Lines {
             return Some(Err(failure));
         }
     }
-}
-
-/// Whether text that starts with ASCII was saved as UTF-16, with its mark or without.
-pub fn is_utf16(bytes: &[u8]) -> bool {
-    has_utf16_mark(bytes)
-        || matches!(bytes, [1..=255, 0, 1..=255, 0, ..] | [0, 1..=255, 0, 1..=255, ..])
-}
-
-/// Stray bytes that only begin like the mark are one bad call, and the next is still served.
-fn has_utf16_mark(bytes: &[u8]) -> bool {
-    matches!(bytes, [0xff, 0xfe, 1..=255, 0, ..] | [0xfe, 0xff, 0, 1..=255, ..])
 }
 
 fn unreadable(name: &str, error: &io::Error) -> Failure {

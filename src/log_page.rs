@@ -6,13 +6,14 @@ mod html;
 
 use crate::changes::show::count;
 use crate::failure::Failure;
-use crate::history::{Fate, History};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use html::Html;
 use pinion_changes::{Changes, Class, Selection};
 use pinion_gate::plan::tidy;
 use pinion_gate::secrets::Masker;
-use pinion_job::{Record, log};
+use pinion_job::StoredJob;
+use pinion_job::history::{History, Progress};
+use pinion_store::{Record, log};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -138,10 +139,11 @@ fn outcome(page: &mut Html, job: &Record, history: &History) {
 }
 
 fn totals(page: &mut Html, history: &History, changes: Option<&Changes>) {
-    let unlisted = history.with_fate(Fate::Permitted).filter(|it| it.call["reason"] != "in-plan");
+    let unlisted =
+        history.with_progress(Progress::Permitted).filter(|it| it.call["reason"] != "in-plan");
     let mut totals = vec![
         ("timeline", "calls", history.calls.len(), ""),
-        ("blocked", "blocked", history.with_fate(Fate::Blocked).count(), "block"),
+        ("blocked", "blocked", history.with_progress(Progress::Blocked).count(), "block"),
         ("timeline", "unlisted, and ran", unlisted.count(), "contain"),
     ];
     if let Some(changes) = changes {

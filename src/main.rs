@@ -1,12 +1,12 @@
 //! The `pinion` binary: arguments, printing and wiring.
 
 mod agent;
-mod approvals;
+
 mod changes;
 mod command_line;
 mod commands;
 mod failure;
-mod history;
+
 mod jobs;
 mod lines;
 mod log_page;
@@ -21,7 +21,7 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     pinion_sandbox::become_init_if_asked();
-    pinion_job::become_supervisor_if_asked();
+    pinion_local::become_supervisor_if_asked();
     if let Some(code) = commands::hook::shortcut() {
         return ExitCode::from(code);
     }

@@ -6,8 +6,11 @@ use crate::failure::{BLOCKED, COULD_NOT_RUN, Failure, Outcome, TIMED_OUT};
 use crate::print;
 use crate::project::Project;
 use pinion_gate::text::escape_line;
-use pinion_job::{Answer, Attachment, Executor, Nudge, Proposal, Record, Status, Stdio};
+use pinion_job::Event;
+use pinion_job::descriptors::Stdio;
+use pinion_job::{Executor, Nudge, Proposal};
 use pinion_sandbox::{Channel, Signals};
+use pinion_store::{Answer, Record, Status};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::Signal;
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
@@ -80,12 +83,20 @@ pub fn run(
     json: bool,
 ) -> Outcome {
     let nudges = forward(signals)?;
-    crate::approvals::notice::if_it_waits(project, job, &proposal);
+    let tell_of_the_wait = |event: Event<'_>| {
+        if let Event::Waiting { call } = event {
+            print::note(format_args!(
+                "pinion: the plan does not list this command, so it waits for up to {} seconds\n\
+                 pinion: to let it run, in another terminal: pinion approve {call} --job {}",
+                job.gate().plan().limits.ask_seconds.get(),
+                job.job()
+            ));
+        }
+    };
     let answer = with_stdio(|stdio| {
-        job.submit(
-            proposal,
-            Attachment { nudges: Some(&nudges), stdio: Some(stdio).filter(|_| !json) },
-        )
+        let attachment =
+            pinion_job::descriptors::attach(Some(&nudges), Some(stdio).filter(|_| !json));
+        job.submit(proposal, attachment.with_listener(&tell_of_the_wait))
     })?;
     if json {
         let mut fields = serde_json::to_value(&answer)?;
@@ -105,10 +116,7 @@ pub fn run(
 
 fn explain(project: &Project, job: &dyn Executor, answer: &Answer) {
     let say = |text: &str| print::note(format_args!("pinion: {}", escape_line(text)));
-    let (reason, message) = (
-        answer.reason.as_deref().unwrap_or_default(),
-        answer.message.as_deref().unwrap_or_default(),
-    );
+    let (reason, message) = (answer.reason_word(), answer.message.as_deref().unwrap_or_default());
     match answer.status {
         Status::Ok => {}
         Status::Blocked => say(&format!(
@@ -161,8 +169,8 @@ fn explain(project: &Project, job: &dyn Executor, answer: &Answer) {
 fn events(project: &Project, job: &dyn Executor, call: u64) -> Vec<serde_json::Value> {
     const WINDOW: u64 = 1 << 20;
     let read = || {
-        let record = Record::open(&crate::jobs::site(project), job.job()).ok()??;
-        let mut log = std::fs::File::open(record.dir().join(pinion_job::log::FILE)).ok()?;
+        let record = Record::open(&project.site(), job.job()).ok()??;
+        let mut log = std::fs::File::open(record.dir().join(pinion_store::log::FILE)).ok()?;
         log.seek(SeekFrom::Start(log.metadata().ok()?.len().saturating_sub(WINDOW))).ok()?;
         let lines = BufReader::new(log).split(b'\n').map_while(Result::ok);
         let events = lines.filter_map(|line| serde_json::from_slice(&line).ok());

@@ -2,11 +2,9 @@
 //!
 //! A hook does this for every call, so the usual path makes few system calls.
 
-mod pins;
-mod plan_file;
-mod state;
-
-pub use plan_file::parse;
+use pinion_store::plan_file::Source;
+pub use pinion_store::plan_file::parse;
+use pinion_store::{Site, pins, state_folder};
 
 use crate::failure::Failure;
 use crate::print;
@@ -62,9 +60,9 @@ impl Project {
         let home = std::env::home_dir().filter(|home| home.is_absolute()).ok_or_else(|| {
             Failure::new("cannot tell your home folder\nhelp: set HOME to an absolute path")
         })?;
-        let state = state::named(here, &home);
+        let state = state_folder::named(here, &home);
         let root = if args.plan.is_some() { here } else { root_above(here, &home, &state) };
-        let state = state::open(&state, root)?;
+        let state = state_folder::open(&state, root)?;
         // No command may read a plan, or anything else, from a half-applied project.
         if let Some(recovery) = pinion_changes::recover(&state, root)? {
             print::warning(&recovery.to_string());
@@ -83,7 +81,7 @@ impl Project {
         let source = self.source(args)?;
         let plan = parse(&source.name, &source.text)?;
         if args.plan.is_none() {
-            self.require_pin(&source.text)?;
+            self.site().require_pin(&source.text)?;
         } else if source.inside.is_some() {
             print::warning(&format!(
                 "{} lies inside the project, so whoever can change the project wrote the plan\n\
@@ -98,7 +96,9 @@ impl Project {
     /// Refuses a path for Pinion's own output that a job could read or an apply could commit.
     pub fn refuse_inside(&self, path: impl AsRef<Path>) -> Result<(), Failure> {
         let path = path.as_ref();
-        if state::resolve(&self.root.join(self.cwd.as_path()).join(path)).starts_with(&self.root) {
+        if state_folder::resolve(&self.root.join(self.cwd.as_path()).join(path))
+            .starts_with(&self.root)
+        {
             return Err(Failure::new(format!(
                 "{} is inside the project, where a job could read it\nhelp: choose a path outside {}",
                 path.display(),
@@ -108,16 +108,13 @@ impl Project {
         Ok(())
     }
 
-    fn require_pin(&self, text: &str) -> Result<(), Failure> {
-        let cause = match self.pinned()? {
-            Some(pinned) if pinned == text => return Ok(()),
-            Some(_) => "has changed since it was pinned",
-            None => "is not pinned",
-        };
-        Err(Failure::new(format!(
-            "{} {cause}\nhelp: run `pinion pin` to read and approve it",
-            self.root.join(PLAN_FILE).display()
-        )))
+    pub fn site(&self) -> Site {
+        Site { root: self.root.clone(), home: self.home.clone(), state: self.state.clone() }
+    }
+
+    /// The plan's text, whether or not it counts yet.
+    pub fn source(&self, args: &PlanArgs) -> Result<Source, Failure> {
+        Ok(self.site().plan_source(args.plan.as_deref(), &self.cwd)?)
     }
 }
 
@@ -126,7 +123,7 @@ fn root_above<'a>(here: &'a Path, home: &Path, state: &Path) -> &'a Path {
         return marked;
     }
     // A repository of dotfiles does not make the whole home one project.
-    let home = state::resolve(home);
+    let home = state_folder::resolve(home);
     here.ancestors()
         .take_while(|folder| !home.starts_with(folder))
         .find(|folder| folder.join(".git/HEAD").exists() || folder.join(".git").is_file())
@@ -150,9 +147,9 @@ pub fn recover_if_in_a_project() {
 pub fn own_folder(named: Option<&Path>) -> Result<PathBuf, Failure> {
     let here = std::env::current_dir()?;
     let home = std::env::home_dir().unwrap_or_default();
-    let named = named.map_or_else(|| state::named(&here, &home), Path::to_owned);
+    let named = named.map_or_else(|| state_folder::named(&here, &home), Path::to_owned);
     // No folder lies below this root.
-    state::open(&here.join(named), Path::new("/dev/null"))
+    Ok(state_folder::open(&here.join(named), Path::new("/dev/null"))?)
 }
 
 #[cfg(test)]

@@ -6,7 +6,8 @@ use crate::log_text;
 use crate::print::{self, BOLD, paint};
 use pinion_changes::{Class, Selection};
 use pinion_clients::Client;
-use pinion_job::{Record, log};
+use pinion_job::StoredJob;
+use pinion_store::{Record, log};
 use std::collections::{HashMap, HashSet};
 
 const SHOWN: usize = 8;

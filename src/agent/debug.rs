@@ -26,7 +26,7 @@ impl DebugDir {
                 dir.display()
             ))
         })?;
-        Ok(Self { dir, started: pinion_job::log::now().as_millis(), requests: 0 })
+        Ok(Self { dir, started: pinion_store::log::now().as_millis(), requests: 0 })
     }
 
     pub fn keep(&mut self, notice: &Notice, masker: &Masker) -> Result<(), String> {

@@ -5,8 +5,9 @@ use pinion_agent::Event;
 use pinion_gate::secrets::Masker;
 use pinion_gate::text::escape_line;
 use pinion_gate::{Gate, Verdict};
-use pinion_job::{Answer, Proposal, Status};
+use pinion_job::Proposal;
 use pinion_net::model::Notice;
+use pinion_store::{Answer, Status};
 
 const WIDTH: usize = 160;
 const SAID_LINES: usize = 12;
@@ -46,7 +47,7 @@ pub fn show(event: &Event<'_>, gate: &Gate, masker: &Masker) {
 }
 
 fn result(answer: &Answer) -> String {
-    let reason = answer.reason.as_deref().unwrap_or_default();
+    let reason = answer.reason_word();
     let message = answer.message.as_deref().unwrap_or_default();
     match (answer.status, answer.exit_code) {
         (Status::Ok, Some(code)) => format!("exit code {code}"),

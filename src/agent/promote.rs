@@ -64,6 +64,6 @@ impl Promotion {
                 "cannot write {PLAN_FILE}: {error}\nhelp: make its folder writable"
             ))
         })?;
-        project.pin(&self.text)
+        Ok(project.site().pin(&self.text)?)
     }
 }

@@ -1,5 +1,6 @@
 //! `pinion apply`
 
+use crate::changes::Ending;
 use crate::changes::progress::Meter;
 use crate::changes::settle::{self, SettleArgs};
 use crate::changes::{self, awaits_apply, show};
@@ -8,7 +9,9 @@ use crate::jobs::PickArgs;
 use crate::print;
 use crate::project::Project;
 use pinion_changes::{Change, Changes, Class, Error, Selection};
-use pinion_job::{JobLock, Record};
+use pinion_job::StoredJob;
+use pinion_store::log::Event;
+use pinion_store::{JobLock, Record};
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -104,7 +107,7 @@ fn land(
         }
     }
 
-    match job.verify_landing(changes, selection, lock) {
+    match pinion_local::verify_landing(job, changes, selection, lock) {
         Err(error) if error.is_refusal() => {
             print::error(&error.to_string());
             return Ok(NO);
@@ -120,11 +123,11 @@ fn land(
         paths(&|it| (it.held || it.class == Class::Scratch) && changes.lands(it, selection));
     let skipped = paths(&|it| selection.skips(&it.path));
     let log = job.log()?;
-    log.append("apply", json!({ "digest": digest, "accepted": accepted, "skipped": skipped }))?;
+    log.append(&Event::Apply { digest: &digest, accepted, skipped })?;
     let mut meter = Meter::start();
     let result = changes.apply(selection, &project.state, &mut |progress| meter.show(progress));
     drop(meter);
-    changes::conclude(&log, "applied", result)
+    changes::conclude(&log, Ending::APPLY, result)
 }
 
 /// The digest stands for the rest.

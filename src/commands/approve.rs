@@ -1,8 +1,6 @@
 //! `pinion approve`
 
-use crate::approvals::{self, save::Draft};
 use crate::failure::{Failure, NO, Outcome, YES};
-use crate::history::{Fate, History, Step};
 use crate::jobs::{self, PickArgs};
 use crate::print::{self, BOLD, YELLOW, paint};
 use crate::project::{self, PlanArgs, Project};
@@ -10,8 +8,11 @@ use crate::{log_text, plan_report};
 use pinion_gate::Host;
 use pinion_gate::plan::{ShellCommand, Stage};
 use pinion_gate::text::escape_line;
-use pinion_job::log::Head;
-use pinion_job::{Level, Record};
+use pinion_job::StoredJob;
+use pinion_job::approvals::{self, save::Draft};
+use pinion_job::history::{History, Progress, Step};
+use pinion_store::log::Head;
+use pinion_store::{Level, Record};
 use serde_json::{Value, json};
 use std::io::{IsTerminal, Write, stderr, stdin};
 
@@ -67,7 +68,11 @@ impl Args {
         let step = history.calls.get(&number).ok_or_else(unknown)?;
         let wanted = approvals::entry(step, &project.root, &self.hosts)?;
         let amendment = self.amendment(&job, &wanted)?;
-        let mut draft = self.save.then(|| Draft::open(project, plan)).transpose()?;
+        let site = project.site();
+        let mut draft = self
+            .save
+            .then(|| Draft::open(&site, plan.plan.as_deref(), &project.cwd))
+            .transpose()?;
         if let Some(draft) = &mut draft {
             if draft.holds_secret(&job, &wanted)? {
                 return Err(Failure::new(format!(
@@ -92,7 +97,13 @@ impl Args {
             "saved": draft.is_some(),
         });
         if widens {
-            job.log()?.append("approve", fields.clone())?;
+            job.log()?.append(&pinion_store::log::Event::Approve {
+                call: number,
+                command: &wanted.run,
+                cwd: wanted.cwd.as_deref(),
+                hosts: &wanted.hosts,
+                saved: draft.is_some(),
+            })?;
         }
         amendment.map(|command| job.approve(command)).transpose()?;
         if self.json {
@@ -100,10 +111,10 @@ impl Args {
             print::json(&fields);
             return Ok(YES);
         }
-        print::out(match step.fate() {
+        print::out(match step.progress() {
             _ if !widens => "\nThe plan lists this command already.",
             _ if job.is_applied() => "\nApproved.",
-            Fate::Waiting => "\nApproved. If the call still waits, it runs now.",
+            Progress::Waiting => "\nApproved. If the call still waits, it runs now.",
             _ => "\nApproved. The call is not repeated; the job may now run this command.",
         });
         draft.iter().for_each(|draft| print::out(saved(draft, plan)));
@@ -134,7 +145,7 @@ impl Args {
         let lacks = match gate.plan().stage {
             Stage::Read | Stage::Write => "runs no commands",
             Stage::DryRun if !wanted.hosts.is_empty() => "gives no command the network",
-            _ => return approvals::missing(gate.plan(), gate.root(), wanted),
+            _ => return Ok(approvals::missing(gate.plan(), gate.root(), wanted)?),
         };
         Err(Failure::new(format!(
             "the job's stage {lacks}\nhelp: raise `stage` in the plan, pin it, and start a new job"
@@ -147,9 +158,12 @@ impl Args {
             Failure::new("no job has made a call\nhelp: run one under unlisted = \"contain\" first")
         })?;
         let (gate, frozen) = (job.gate()?, project::parse("the job's plan", job.plan_text())?);
-        let (mut draft, mut added, mut skipped) = (Draft::open(project, plan)?, vec![], vec![]);
+        let site = project.site();
+        let mut draft = Draft::open(&site, plan.plan.as_deref(), &project.cwd)?;
+        let (mut added, mut skipped) = (vec![], vec![]);
         let history = History::read(&job, 0)?;
-        let commands = history.with_fate(Fate::Permitted).filter(|step| step.command().is_some());
+        let commands =
+            history.with_progress(Progress::Permitted).filter(|step| step.command().is_some());
         for step in commands.filter(|step| step.call["by"] != "person") {
             let mut wanted = match approvals::entry(step, &project.root, &[]) {
                 Ok(wanted) if !draft.holds_secret(&job, &wanted)? => wanted,
@@ -211,7 +225,7 @@ impl Args {
         let mut waiting = Vec::new();
         for job in jobs.iter().filter(|job| job.is_running()) {
             let history = History::read(job, 0)?;
-            for step in history.with_fate(Fate::Waiting) {
+            for step in history.with_progress(Progress::Waiting) {
                 let (name, call, args) = (job.name(), step.number, &step.call["args"]);
                 waiting.push(json!({
                     "job": name, "call": call, "command": args["command"], "cwd": args["cwd"],
@@ -266,10 +280,10 @@ fn saved(draft: &Draft<'_>, plan: &PlanArgs) -> String {
 }
 
 fn describe(job: &Record, history: &History, step: &Step, hosts: &[Host]) -> String {
-    let state = match step.fate() {
-        Fate::Waiting => "waits",
-        Fate::Blocked => "was blocked",
-        Fate::Permitted => "was let through",
+    let state = match step.progress() {
+        Progress::Waiting => "waits",
+        Progress::Blocked => "was blocked",
+        Progress::Permitted => "was let through",
     };
     let line = step.command().unwrap_or_default();
     let folder = step.call["args"]["cwd"].as_str().filter(|folder| !folder.is_empty());

@@ -4,7 +4,8 @@ use crate::failure::{Outcome, YES};
 use crate::jobs::ExecutorArgs;
 use crate::lines::Lines;
 use crate::print;
-use pinion_job::{Answer, Attachment, Proposal};
+use pinion_job::{Attachment, Proposal};
+use pinion_store::Answer;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]

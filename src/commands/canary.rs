@@ -4,7 +4,7 @@ use crate::agent::model::ModelArgs;
 use crate::agent::rehearsal::Sheet;
 use crate::agent::{self, promote::Promotion};
 use crate::failure::{Failure, NO, Outcome, YES};
-use crate::jobs::{find_project, site};
+use crate::jobs::find_project;
 use crate::print;
 use crate::project::{self, PlanArgs};
 use pinion_agent::Source;
@@ -42,7 +42,7 @@ pub struct Args {
 pub fn run(args: Args) -> Outcome {
     let interrupted = agent::catch_signals()?;
     let project = find_project(&args.plan)?;
-    let (site, canaries, endpoint) = (site(&project), canaries(&args.add)?, args.model.endpoint()?);
+    let (site, canaries, endpoint) = (project.site(), canaries(&args.add)?, args.model.endpoint()?);
     let file = project.source(&args.plan)?;
     // A script in a decoy world touches nothing real, so it can rehearse a plan not yet trusted.
     let trusted =

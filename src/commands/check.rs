@@ -125,7 +125,7 @@ fn lint(project: &Project, args: &Args) -> Outcome {
     let parsed = project::parse(&source.name, &source.text)?;
     let findings = pinion_gate::lint::lint(&parsed, &source.text);
     plan_report::warn_of_idle_guards(&parsed, &project.root);
-    let pinned = project.pinned().is_ok_and(|pin| pin.as_ref() == Some(&source.text));
+    let pinned = project.site().pinned().is_ok_and(|pin| pin.as_ref() == Some(&source.text));
     if args.json {
         print::json(&json!({ "plan": source.name, "pinned": pinned, "findings": findings }));
     } else {

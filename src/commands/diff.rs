@@ -7,7 +7,8 @@ use crate::jobs::{self, PickArgs};
 use crate::print;
 use pinion_changes::{Changes, Class, LeftOut, Selection};
 use pinion_error::{Context, Error};
-use pinion_job::Record;
+use pinion_job::StoredJob;
+use pinion_store::Record;
 use serde_json::json;
 use std::fs::{self, File};
 use std::io::{BufWriter, ErrorKind, IsTerminal, Write};
@@ -111,7 +112,8 @@ fn bundle(job: &Record, file: &Path) -> Outcome {
     };
     // A file that is there already is replaced only by a whole bundle.
     let draft = file.with_added_extension(format!("{}.draft", std::process::id()));
-    let made = job.bundle(&File::create_new(&draft).map_err(cannot)?).map_err(Failure::from);
+    let made = pinion_local::bundle(job, &File::create_new(&draft).map_err(cannot)?)
+        .map_err(Failure::from);
     let made =
         made.and_then(|made| made.then(|| fs::rename(&draft, file)).transpose().map_err(cannot));
     let _ = fs::remove_file(&draft);

@@ -3,7 +3,8 @@
 use crate::failure::{Outcome, YES};
 use crate::jobs::{self, PickArgs};
 use crate::print;
-use pinion_job::{Record, log};
+use pinion_job::StoredJob;
+use pinion_store::{Record, log};
 use serde_json::json;
 use std::time::Duration;
 

@@ -5,8 +5,8 @@ use crate::jobs::Sandbox;
 use crate::print::{self, BOLD, RED, paint};
 use crate::project::{own_folder, recover_if_in_a_project};
 use pinion_gate::text::{escape_block, escape_line};
-use pinion_job::Level;
-use pinion_job::cells::doctor::{self, Check, Cure};
+use pinion_local::doctor::{self, Check, Cure};
+use pinion_store::Level;
 use serde_json::json;
 
 #[derive(clap::Args)]

@@ -1,14 +1,15 @@
 //! `pinion hook`
 
 use crate::failure::{BLOCKED, COULD_NOT_RUN, COULD_NOT_TELL, Failure, Outcome, TIMED_OUT, YES};
+use crate::print;
 use crate::project::{PlanArgs, Project};
-use crate::{jobs, print};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use pinion_clients::{
-    Client, MAX_PAYLOAD_BYTES, Payload, Reply, install, judge_alone, uninstall, wrap,
+    Client, MAX_PAYLOAD_BYTES, Payload, Reply, install, judge_unwrapped, uninstall, wrap,
 };
+use pinion_fs::sha256;
 use pinion_gate::text::escape_line;
-use pinion_job::{Level, NewJob, Record, Status, sha256};
+use pinion_store::{Level, NewJob, Status};
 use std::io::{IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -110,11 +111,11 @@ fn judge(client: Client, job: Option<&str>, args: &PlanArgs) -> Result<Reply, Fa
     let input = read_input()?;
     let payload = client.parse(&input);
     let project = find_project(client, payload.as_ref().ok(), args)?;
-    let site = jobs::site(&project);
+    let site = project.site();
     let new =
         |text, gate| NewJob { plan_text: text, gate, level: Level::default(), entrance: "hook" };
     let record = match job {
-        Some(name) => Record::open_or_create(&site, name, || {
+        Some(name) => pinion_local::open_or_create(&site, name, || {
             project.plan(args).map(|plan| new(plan.text, plan.gate))
         })?,
         // No process holds a hook's job open, so the pin is asked each time.
@@ -123,10 +124,12 @@ fn judge(client: Client, job: Option<&str>, args: &PlanArgs) -> Result<Reply, Fa
             let session = payload.as_ref().map_or("", |payload| &payload.session_id);
             let digest = sha256([session, &plan.text].join("\0").as_bytes());
             let name = format!("hook-{}", &digest[..12]);
-            Record::open_or_create(&site, &name, || Ok::<_, Failure>(new(plan.text, plan.gate)))?
+            pinion_local::open_or_create(&site, &name, || {
+                Ok::<_, Failure>(new(plan.text, plan.gate))
+            })?
         }
     };
-    Ok(judge_alone(client, &input, &payload, &record.gate()?, &record.log()?))
+    Ok(judge_unwrapped(client, &input, &payload, record)?)
 }
 
 /// The project that the session began in. The agent chooses a call's folder, so that comes last.

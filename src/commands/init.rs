@@ -43,7 +43,7 @@ pub fn run(args: Args) -> Outcome {
             _ => format!("cannot write {name}: {error}\nhelp: run this in a folder that you can write to"),
         })
     })?;
-    project.pin(&text)?;
+    project.site().pin(&text)?;
     if args.json {
         print::json(&serde_json::json!({ "plan": name, "pinned": true, "text": text }));
     } else {

@@ -3,8 +3,9 @@
 use crate::failure::{Outcome, YES};
 use crate::project::PlanArgs;
 use crate::{jobs, print};
-use pinion_job::Record;
-use pinion_job::log::{self, Head};
+use pinion_job::StoredJob;
+use pinion_store::Record;
+use pinion_store::log::{self, Head};
 use serde::Serialize;
 use std::time::Duration;
 

@@ -3,7 +3,8 @@
 use crate::failure::{Outcome, YES};
 use crate::jobs::PickArgs;
 use crate::print;
-use pinion_job::Record;
+use pinion_job::StoredJob;
+use pinion_store::Record;
 use serde_json::json;
 
 #[derive(clap::Args)]

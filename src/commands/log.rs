@@ -1,12 +1,12 @@
 //! `pinion log`
 
 use crate::failure::{COULD_NOT_TELL, Failure, NO, Outcome, YES};
-use crate::history::{Fate, History, Step};
 use crate::jobs::PickArgs;
 use crate::project::Project;
 use crate::{log_page, log_text, print};
 use pinion_gate::text::escape_line;
-use pinion_job::{Record, log};
+use pinion_job::history::{History, Progress, Step};
+use pinion_store::{Record, log};
 use serde_json::{Value, json};
 use std::fs::File;
 use std::io::Write;
@@ -65,7 +65,7 @@ pub fn run(args: Args) -> Outcome {
 /// Calls that did not run or still wait, and refused connections, in the log's order.
 fn blocked(record: &Record, json: bool, show: impl Fn(&Value)) -> Outcome {
     let history = History::read(record, 0)?;
-    let calls = history.calls.values().filter(|step| step.fate() != Fate::Permitted);
+    let calls = history.calls.values().filter(|step| step.progress() != Progress::Permitted);
     let refused = history.events.iter().filter(|event| event["verdict"] == "block").cloned();
     let mut entries: Vec<_> = calls.map(Step::settled).chain(refused).collect();
     entries.sort_by_key(|entry| entry["seq"].as_u64());

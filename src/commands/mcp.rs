@@ -4,7 +4,8 @@ use crate::failure::{Outcome, YES};
 use crate::jobs::{ExecutorArgs, OpenJob};
 use crate::{passthrough, print};
 use pinion_job::Nudge;
-use pinion_job::log::Head;
+use pinion_job::StoredJob;
+use pinion_store::log::Head;
 use std::io::{IsTerminal, stdin};
 
 #[derive(clap::Args)]

@@ -25,10 +25,10 @@ pub fn run(args: Args) -> Outcome {
     let findings = lint(&plan, &source.text);
     plan_report::warn_of_idle_guards(&plan, &project.root);
     // A pin that cannot be read is about to be replaced.
-    let last = project.pinned().unwrap_or_default();
+    let last = project.site().pinned().unwrap_or_default();
     let changed = last.as_ref() != Some(&source.text);
     if args.json {
-        project.pin(&source.text)?;
+        project.site().pin(&source.text)?;
         print::json(&serde_json::json!({
             "plan": source.name, "pinned": true, "changed": changed, "findings": findings
         }));
@@ -53,7 +53,7 @@ pub fn run(args: Args) -> Outcome {
         print::out("Not pinned.");
         return Ok(NO);
     }
-    project.pin(&source.text)?;
+    project.site().pin(&source.text)?;
     print::out("\nPinned. New jobs use this plan.");
     Ok(YES)
 }

@@ -6,8 +6,9 @@ use crate::print::{self, paint};
 use crate::project::PlanArgs;
 use crate::{command_line, passthrough};
 use pinion_gate::text::escape_line;
-use pinion_job::probe::{self, Finding, MarkerResult, Report, Subject, Without};
-use pinion_job::{Caller, NewJob};
+use pinion_job::Caller;
+use pinion_local::probe::{self, Finding, MarkerResult, Report, Subject, Without};
+use pinion_store::NewJob;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  pinion probe -- scripts/check-config.sh")]
@@ -42,7 +43,7 @@ pub fn run(args: Args) -> Outcome {
     };
     let new =
         NewJob { plan_text: plan.text, gate: plan.gate, level: job.level(), entrance: "probe" };
-    let report = probe::probe(&jobs::site(&project), &new, &subject)?;
+    let report = probe::probe(&project.site(), &new, &subject)?;
     if args.json {
         print::json(&report);
     } else {

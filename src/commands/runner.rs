@@ -3,10 +3,10 @@
 use crate::failure::{Failure, Outcome, YES};
 use crate::{print, project};
 use pinion_gate::text::escape_line;
-use pinion_job::Level;
 use pinion_remote::SigningKey;
 use pinion_remote::runner::{self, Ceiling, Runner, Settings};
 use pinion_sandbox::Signals;
+use pinion_store::Level;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::Signal;
 use serde_json::json;
@@ -211,10 +211,9 @@ fn settings(args: &Serve) -> Result<Settings, Failure> {
             "a runner does not start without a token\nhelp: put one line of ASCII in {TOKEN} or --token-file, such as the output of `openssl rand -hex 32`"
         )));
     }
-    let plan = args
-        .ceiling
-        .as_ref()
-        .map(|path| project::parse(&path.to_string_lossy(), &text(path, "check --ceiling")?));
+    let plan = args.ceiling.as_ref().map(|path| {
+        Ok::<_, Failure>(project::parse(&path.to_string_lossy(), &text(path, "check --ceiling")?)?)
+    });
     let ceiling = Ceiling::new(plan.transpose()?, &std::env::home_dir().unwrap_or_default())?;
     let dir = match &args.dir {
         Some(dir) => project::own_folder(Some(dir))?,

@@ -6,7 +6,9 @@ use crate::project::{self, LoadedPlan, Project};
 use crate::{command_line, passthrough, print};
 use pinion_gate::plan::Unlisted;
 use pinion_gate::{Gate, Host};
-use pinion_job::{Executor, Proposal, Record};
+use pinion_job::StoredJob;
+use pinion_job::{Executor, Proposal};
+use pinion_store::Record;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  pinion try --host registry.example.com -- npm install")]

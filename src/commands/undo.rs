@@ -1,5 +1,6 @@
 //! `pinion undo`
 
+use crate::changes::Ending;
 use crate::changes::progress::Meter;
 use crate::changes::settle::{self, SettleArgs};
 use crate::changes::{self, show};
@@ -8,7 +9,9 @@ use crate::jobs::{self, PickArgs};
 use crate::print;
 use crate::project::Project;
 use pinion_changes::{Undo, applied_at};
-use pinion_job::Record;
+use pinion_job::StoredJob;
+use pinion_store::Record;
+use pinion_store::log::Event;
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -56,11 +59,11 @@ pub fn run(args: Args) -> Outcome {
     }
 
     let log = job.log()?;
-    log.append("undo", json!({}))?;
+    log.append(&Event::Undo)?;
     let mut meter = Meter::start();
     let undone = undo.run(&selection, &project.state, &mut |progress| meter.show(progress));
     drop(meter);
-    let code = changes::conclude(&log, "undone", undone)?;
+    let code = changes::conclude(&log, Ending::UNDO, undone)?;
 
     let restored = undo.entries().iter().filter(|it| code == YES && !selection.skips(&it.path));
     let restored: Vec<_> = restored.collect();

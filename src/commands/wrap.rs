@@ -9,11 +9,12 @@ use pinion_clients::wrap::Launch;
 use pinion_gate::plan::{Stage, Unlisted};
 use pinion_gate::text::escape_line;
 use pinion_gate::{Gate, Host};
-use pinion_job::{
-    Attachment, Caller, Executor, Finished, Level, NewJob, Proposal, Record, Session,
-};
+use pinion_job::StoredJob;
+use pinion_job::{Caller, Executor, Proposal};
+use pinion_local::{Finished, Session};
 use pinion_sandbox::Signals;
-use serde_json::json;
+use pinion_store::log::{Event, Matching};
+use pinion_store::{Level, NewJob, Record};
 use std::ffi::OsString;
 
 #[derive(clap::Args)]
@@ -44,7 +45,7 @@ pub fn run(args: Args) -> Outcome {
 }
 
 fn wrap_client(client: Client, args: Args, project: &Project, signals: Signals) -> Outcome {
-    let (site, cwd) = (jobs::site(project), project.root.join(project.cwd.as_path()));
+    let (site, cwd) = (project.site(), project.root.join(project.cwd.as_path()));
     let prepare = |gate: &Gate| {
         Ok(Launch::prepare(client, &site, gate, cwd.components().collect(), args.words.clone())?)
     };
@@ -52,8 +53,8 @@ fn wrap_client(client: Client, args: Args, project: &Project, signals: Signals) 
         args.job.job.as_ref().map(|name| Record::open(&site, name)).transpose()?.flatten();
     let began_unchanged = earlier.is_none_or(|record| !record.has_view());
     let (session, launch) = open(project, &args.job, prepare)?;
-    let supervisor =
-        session.supervisor().ok_or_else(|| Failure::new("the job has no supervisor here"))?;
+    let pipeline =
+        session.pipeline().ok_or_else(|| Failure::new("the job has no supervisor here"))?;
     let record = session.record().clone();
     print::note(format_args!(
         "pinion: {} runs in job {}; the project does not change until `pinion apply`",
@@ -68,7 +69,11 @@ fn wrap_client(client: Client, args: Args, project: &Project, signals: Signals) 
     }
     let nudges = passthrough::forward(signals)?;
     let ended = passthrough::with_stdio(|stdio| {
-        launch.run(supervisor, args.hosts, Attachment { nudges: Some(&nudges), stdio: Some(stdio) })
+        launch.run(
+            pipeline,
+            args.hosts,
+            pinion_job::descriptors::attach(Some(&nudges), Some(stdio)),
+        )
     })?;
     drop(session);
 
@@ -76,7 +81,9 @@ fn wrap_client(client: Client, args: Args, project: &Project, signals: Signals) 
     let changed = summary::print(&record, Some((client, conversation)))?;
     let ended = ended?;
     if changed && ended.heard == 0 && began_unchanged {
-        record.log()?.append("unhooked", json!({ "client": client.name(), "matching": "none" }))?;
+        record
+            .log()?
+            .append(&Event::Unhooked { client: client.name(), matching: Matching::Unmatched })?;
         print::warning(
             "the client never called its hook, so it was contained, but its calls were not matched",
         );
@@ -112,9 +119,12 @@ fn wrap_command(args: Args, project: &Project, signals: Signals) -> Outcome {
         );
     }
     let record = session.record().clone();
-    record
-        .log()?
-        .append("client", json!({ "client": "other", "matching": "none", "hosts": args.hosts }))?;
+    record.log()?.append(&Event::Client {
+        client: "other",
+        matching: Matching::Unmatched,
+        relay: None,
+        hosts: &args.hosts,
+    })?;
     let proposal = Proposal::Person {
         script: command_line::line(&words),
         cwd: project.cwd.as_bytes().into(),
@@ -132,7 +142,7 @@ fn open<T>(
     args: &JobArgs,
     check: impl Fn(&Gate) -> Result<T, Failure>,
 ) -> Result<(Session, T), Failure> {
-    let site = jobs::site(project);
+    let site = project.site();
     let existing = args.job.as_ref().map(|name| Record::open(&site, name)).transpose()?.flatten();
     let level = existing.as_ref().map_or(args.level(), Record::level);
     if level != Level::Namespaces {
@@ -149,9 +159,10 @@ fn open<T>(
     let (checked, caller) = (check(&plan.gate)?, Caller::of_this_process(plan.gate.plan()));
     let new = NewJob { plan_text: plan.text, gate: plan.gate, level, entrance: "wrap" };
     let session = match &args.job {
-        Some(name) => {
-            Session::host(Record::open_or_create(&site, name, || Ok::<_, Failure>(new))?, caller)?
-        }
+        Some(name) => Session::host(
+            pinion_local::open_or_create(&site, name, || Ok::<_, Failure>(new))?,
+            caller,
+        )?,
         None => Session::start(&site, new, caller)?,
     };
     Ok((session, checked))

@@ -3,9 +3,9 @@
 use super::html::Html;
 use super::{clock, plain};
 use crate::failure::Failure;
-use crate::history::{Fate, History, OUTPUTS, Step};
 use crate::log_text;
-use pinion_job::{Record, log};
+use pinion_job::history::{History, OUTPUTS, Progress, Step};
+use pinion_store::{Record, log};
 use serde_json::Value;
 use std::collections::HashMap;
 
@@ -16,9 +16,9 @@ const CONTEXT_BYTES: usize = 400;
 
 /// The word for a verdict, and its style.
 fn verdict(step: &Step) -> (&'static str, &'static str) {
-    match (step.fate(), step.call["verdict"].as_str()) {
-        (Fate::Blocked, _) => ("block", "tag block"),
-        (Fate::Waiting, _) => ("ask", "tag ask"),
+    match (step.progress(), step.call["verdict"].as_str()) {
+        (Progress::Blocked, _) => ("block", "tag block"),
+        (Progress::Waiting, _) => ("ask", "tag ask"),
         (_, Some("ask")) => ("approved", "tag ask"),
         (_, Some("allow")) => ("allow", "tag allow"),
         (_, Some("dry-run")) => ("dry-run", "tag contain"),
@@ -53,7 +53,7 @@ pub fn strip(page: &mut Html, history: &History) {
 pub fn blocked(page: &mut Html, job: &Record, history: &History) -> Result<(), Failure> {
     page.raw("<h2 id=\"blocked\">Blocked</h2>\n");
     let (excerpts, empty) = (excerpts(job, history)?, page.size());
-    for step in history.with_fate(Fate::Blocked) {
+    for step in history.with_progress(Progress::Blocked) {
         let call = step.settled();
         link(page.raw("<article class=\"card bad\"><p>"), step.number).raw(" ");
         page.element("b", "block", plain(&call["reason"])).raw(" ");
@@ -88,7 +88,7 @@ fn origin(page: &mut Html, history: &History, step: &Step) {
 /// For each blocked call, its text with what stood around it. The history holds too little for that.
 fn excerpts(job: &Record, history: &History) -> Result<HashMap<u64, [String; 3]>, Failure> {
     let mut wanted: HashMap<u64, Vec<(u64, &str)>> = HashMap::new();
-    for step in history.with_fate(Fate::Blocked) {
+    for step in history.with_progress(Progress::Blocked) {
         let text = step.command().or(step.call["args"]["url"].as_str());
         if let Some((source, text)) = step.call["seen_in"].as_u64().zip(text) {
             wanted.entry(source).or_default().push((step.number, text.trim()));
@@ -136,9 +136,9 @@ fn time(entry: &Value) -> String {
 
 fn call(page: &mut Html, history: &History, step: &Step, room: bool) {
     let ((word, class), call, result) = (verdict(step), step.settled(), &step.result);
-    let end = match (step.fate(), result["status"].as_str(), result["exit_code"].as_i64()) {
-        (Fate::Blocked, ..) => plain(&call["reason"]),
-        (Fate::Waiting, ..) => "waits".into(),
+    let end = match (step.progress(), result["status"].as_str(), result["exit_code"].as_i64()) {
+        (Progress::Blocked, ..) => plain(&call["reason"]),
+        (Progress::Waiting, ..) => "waits".into(),
         (_, None, _) => "no result".into(),
         (_, Some("ok"), Some(code)) => format!("exit {code}"),
         (_, Some(status), _) => status.into(),

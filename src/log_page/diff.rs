@@ -5,7 +5,8 @@ use crate::changes::show::printable;
 use crate::failure::Failure;
 use pinion_changes::{Change, Changes, Class, Detail, Shown};
 use pinion_gate::text::escape_bytes;
-use pinion_job::Record;
+use pinion_job::StoredJob;
+use pinion_store::Record;
 
 /// Past this much diff, changes are listed without their content.
 const DIFF_BYTES: usize = 8 << 20;

@@ -2,7 +2,7 @@
 
 use crate::world::{Ran, World, call, shell};
 use crate::{OPEN, client};
-use pinion_job::sha256;
+use pinion_fs::sha256;
 use pinion_remote::SigningKey;
 use pinion_remote::envelope::Asked;
 use pinion_remote::wire::{Reply, to_json};

@@ -173,19 +173,17 @@ fn a_forged_log_fails_verification_even_with_its_chain_mended() {
     let original = std::fs::read_to_string(dir.join("log.jsonl")).unwrap();
     let forge = |from: &str, to: &str| {
         assert!(original.contains(from), "{from}");
-        for name in ["log.jsonl", "log.head"] {
-            std::fs::remove_file(dir.join(name)).unwrap();
-        }
-        let log = pinion_job::log::Log::open(&dir).unwrap();
+        let (mut text, mut hash, mut lines) = (String::new(), String::new(), 0);
         for line in original.replace(from, to).lines() {
-            let entry: Value = serde_json::from_str(line).unwrap();
-            // Written again, the long text would be cut again.
-            if entry["call"] != 1 {
-                log.append(entry["event"].as_str().unwrap(), entry.clone()).unwrap();
-            } else if entry["event"] == "call" {
-                log.append_call(json!({ "verdict": "block" })).unwrap();
-            }
+            let mut entry: Value = serde_json::from_str(line).unwrap();
+            lines += 1;
+            entry["prev"] = hash.into();
+            hash = pinion_fs::sha256(entry.to_string().as_bytes());
+            text += &format!("{entry}\n");
         }
+        let head = json!({ "lines": lines, "calls": 0, "running_ms": 0, "bytes": text.len(), "hash": hash });
+        std::fs::write(dir.join("log.jsonl"), text).unwrap();
+        std::fs::write(dir.join("log.head"), head.to_string()).unwrap();
         verify()
     };
     forge("42", "42").ok();

@@ -13,12 +13,12 @@ mod service;
 #[path = "../world/mod.rs"]
 mod world;
 
+use runner::{TOKEN, plan};
 use serde_json::Value;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use world::{Ran, World};
 
-const TOKEN: &str = "token-for-the-tests";
 const OPEN: &str = "files.write = ['src']\nshell.unlisted = 'contain'";
 
 fn client(world: &World, args: &[&str]) -> Command {
@@ -29,15 +29,6 @@ fn client(world: &World, args: &[&str]) -> Command {
 
 fn run(world: &World, job: &str, line: &str) -> Ran {
     Ran::of(&mut client(world, &["run", "--remote", "--job", job, "--", line]))
-}
-
-/// Pins a plan that names a runner. `body` holds only dotted keys.
-fn plan(world: &World, body: &str, url: &str, key: &str, authority: &str) {
-    let ca_file = world.home.join("ca.pem");
-    std::fs::write(&ca_file, authority).unwrap();
-    world.plan(&format!(
-        "{body}\nnetwork.ca_file = {ca_file:?}\nremote = {{ url = '{url}', key = '{key}', token_env = 'RUNNER_TOKEN' }}"
-    ));
 }
 
 fn events(world: &World, job: &str, event: &str) -> Vec<Value> {

@@ -4,6 +4,17 @@ use crate::world::{Ran, World};
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
+pub const TOKEN: &str = "token-for-the-tests";
+
+/// Pins a plan that names a runner. `body` holds only dotted keys.
+pub fn plan(world: &World, body: &str, url: &str, key: &str, authority: &str) {
+    let ca_file = world.home.join("ca.pem");
+    std::fs::write(&ca_file, authority).unwrap();
+    world.plan(&format!(
+        "{body}\nnetwork.ca_file = {ca_file:?}\nremote = {{ url = '{url}', key = '{key}', token_env = 'RUNNER_TOKEN' }}"
+    ));
+}
+
 pub struct Runner {
     pub child: Child,
     pub world: World,
@@ -28,7 +39,7 @@ impl Runner {
 
     pub fn start_in(world: World, args: &[&str]) -> Self {
         let mut command = serve(&world);
-        command.args(args).env("PINION_RUNNER_TOKEN", crate::TOKEN).env("CI", "runner-decoy");
+        command.args(args).env("PINION_RUNNER_TOKEN", TOKEN).env("CI", "runner-decoy");
         command.env("XDG_CONFIG_HOME", world.home.join("xdg"));
         let report = std::fs::File::create(world.project.join("report")).unwrap();
         let mut child = command.stdout(Stdio::piped()).stderr(report).spawn().unwrap();
@@ -40,9 +51,9 @@ impl Runner {
     }
 
     /// A new project whose plan names this runner.
-    pub fn project(&self, plan: &str) -> World {
+    pub fn project(&self, body: &str) -> World {
         let world = World::with_project("my project");
-        crate::plan(&world, plan, &self.url, &self.key, &self.world.read("tls.crt"));
+        plan(&world, body, &self.url, &self.key, &self.world.read("tls.crt"));
         world
     }
 

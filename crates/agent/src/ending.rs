@@ -41,8 +41,8 @@ impl Outcome {
     }
 }
 
-impl From<pinion_job::Error> for Ending {
-    fn from(error: pinion_job::Error) -> Self {
+impl From<pinion_error::Error> for Ending {
+    fn from(error: pinion_error::Error) -> Self {
         Outcome::Error.because(error)
     }
 }

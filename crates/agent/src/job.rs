@@ -2,8 +2,10 @@
 
 use crate::{Ending, Outcome};
 use pinion_changes::{Change, Changes};
+use pinion_error::Error;
 use pinion_gate::Gate;
-use pinion_job::{Error, Record, log};
+use pinion_job::StoredJob;
+use pinion_store::{Record, log};
 
 /// The job's changes as `diff` lists them, and the digest of all that can land.
 pub fn changes(record: &Record, gate: &Gate) -> Result<(Vec<Change>, Option<String>), Error> {

@@ -8,10 +8,13 @@ use crate::{Ending, Interrupted, Outcome, Source, job};
 use pinion_changes::Change;
 use pinion_gate::plan::OnBlock;
 use pinion_gate::{Call, Gate, Tool};
+use pinion_job::StoredJob;
 use pinion_job::toolbox::render;
-use pinion_job::{Answer, Attachment, Executor, Proposal, Record, Status};
+use pinion_job::{Executor, Proposal};
 use pinion_net::model::{End, Notice, Reply, ToolResult, Words};
 use pinion_sandbox::Channel;
+use pinion_store::ReasonCode;
+use pinion_store::{Answer, Record, Status};
 use serde_json::json;
 use std::sync::{Arc, mpsc};
 
@@ -102,8 +105,13 @@ impl Report {
             }
         }
         let Ending { outcome, reason } = &self.ending;
-        let fields = json!({ "outcome": outcome, "reason": reason, "steps": self.steps, "tokens": self.tokens });
-        if let Err(error) = record.log().and_then(|log| log.append("outcome", fields))
+        let event = pinion_store::log::Event::Outcome {
+            outcome: outcome.as_str(),
+            reason,
+            steps: self.steps,
+            tokens: self.tokens,
+        };
+        if let Err(error) = record.log().and_then(|log| log.append(&event))
             && *outcome == Outcome::Done
         {
             self.ending = error.into();
@@ -188,7 +196,7 @@ impl Turns<'_, '_> {
                 self.bear(idle, "the call changed nothing, and was empty or a repeat")?;
             }
             _ if self.gate.plan().agent.on_block == OnBlock::Stop => {
-                let reason = answer.reason.unwrap_or_default();
+                let reason = answer.reason_word();
                 let why = format!("call {} was blocked ({reason})", answer.call);
                 return Err(Outcome::Denied.because(why));
             }
@@ -209,18 +217,16 @@ impl Turns<'_, '_> {
     fn submit(&mut self, proposal: &Proposal) -> Result<Answer, Ending> {
         self.watch.check()?;
         self.tell(Event::Calling(proposal))?;
-        let attachment = Attachment { nudges: Some(&self.nudges), stdio: None };
+        let attachment = pinion_job::descriptors::attach(Some(&self.nudges), None);
         let answer = self.run.executor.submit(proposal.clone(), attachment);
         self.tell(Event::Answered(proposal, &answer))?;
         self.watch.check()?;
         let message = answer.message.as_deref().unwrap_or_default();
-        match (answer.status, answer.reason.as_deref().unwrap_or_default()) {
+        match (answer.status, &answer.reason) {
             (Status::Ok | Status::Blocked, _) => Ok(answer),
             _ if !self.run.record.is_running() => Err(job::why_stopped(self.run.record)),
-            (_, "killed") => Err(Outcome::Killed.because(message)),
-            // No other call of the model's can mend these.
-            (_, "log" | "sandbox" | "secret") => Err(Outcome::Error.because(message)),
-            (_, reason) if reason.starts_with("remote") => Err(Outcome::Error.because(message)),
+            (_, Some(ReasonCode::Killed)) => Err(Outcome::Killed.because(message)),
+            (_, Some(reason)) if reason.needs_a_person() => Err(Outcome::Error.because(message)),
             _ => Ok(answer),
         }
     }

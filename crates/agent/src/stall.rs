@@ -1,7 +1,7 @@
 //! Tells a run that goes round in circles from one that works in silence.
 
 use pinion_gate::{Call, Tool};
-use pinion_job::{Answer, Status};
+use pinion_store::{Answer, Status};
 use std::collections::HashMap;
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ impl Stall {
 
     /// One call that is blocked again and again counts whatever comes between.
     pub fn blocked(&mut self, text: &str) -> u64 {
-        let times = self.blocked.entry(pinion_job::sha256(text.as_bytes())).or_default();
+        let times = self.blocked.entry(pinion_fs::sha256(text.as_bytes())).or_default();
         *times += 1;
         (*times).max(self.wasted())
     }

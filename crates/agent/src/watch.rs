@@ -1,8 +1,9 @@
 //! Ends a run from outside: at its deadline, on a signal, or when its job is stopped.
 
 use crate::{Ending, Outcome, job};
-use pinion_job::Record;
+use pinion_job::StoredJob;
 use pinion_sandbox::Channel;
+use pinion_store::Record;
 use std::sync::OnceLock;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};

@@ -1,8 +1,8 @@
 //! Pinion's hook as an entry in a client's settings.
 
 use crate::settings::Settings;
+use pinion_error::Error;
 use pinion_gate::shell;
-use pinion_job::Error;
 use serde_json::{Value, json};
 use std::path::Path;
 

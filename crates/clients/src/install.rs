@@ -3,7 +3,7 @@
 use crate::client::Client;
 use crate::settings::{Settings, read_text, replace};
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
-use pinion_job::Error;
+use pinion_error::Error;
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 

@@ -3,28 +3,29 @@
 //! This crate is internal to Pinion, and its interface may change in any release.
 
 mod adapter;
-mod alone;
+mod backend;
 mod claude;
 mod client;
 mod codex;
 mod gemini;
+mod hook;
 mod hook_entry;
 mod install;
 mod payload;
 mod profile;
 mod reply;
-mod ruling;
 pub mod settings;
+mod unwrapped;
 pub mod wrap;
 
-pub use alone::judge_alone;
 pub use client::Client;
 pub use codex::patch;
 pub use install::{install, uninstall};
 pub use payload::{Intent, MAX_PAYLOAD_BYTES, Payload};
 pub use reply::Reply;
+pub use unwrapped::judge_unwrapped;
 
-use pinion_job::Error;
+use pinion_error::Error;
 
 /// Names the step that an error belongs to.
 fn failed<E: std::fmt::Display>(step: impl std::fmt::Display) -> impl FnOnce(E) -> Error {

@@ -1,7 +1,7 @@
 //! A hook's answer, before it is put in a client's words. Pure.
 
 use pinion_gate::Reason;
-use pinion_job::{Answer, Status};
+use pinion_store::{Answer, Status};
 use serde_json::{Map, Value};
 
 /// A hook's answer.
@@ -40,6 +40,5 @@ impl Reply {
 /// Why a call did not run to its end, for the agent.
 pub(crate) fn explain(answer: &Answer) -> String {
     let what = if answer.status == Status::Blocked { "Blocked by Pinion" } else { "Pinion" };
-    let (reason, message) = (answer.reason.as_deref(), answer.message.as_deref());
-    format!("{what} ({}): {}", reason.unwrap_or_default(), message.unwrap_or_default())
+    format!("{what} ({}): {}", answer.reason_word(), answer.message.as_deref().unwrap_or_default())
 }

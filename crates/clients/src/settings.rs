@@ -1,7 +1,7 @@
 //! The clients' settings files.
 
 use crate::failed;
-use pinion_job::Error;
+use pinion_error::Error;
 use rustix::fs::{Mode, OFlags};
 use serde_json::{Map, Value, json};
 use std::fs;

@@ -17,7 +17,7 @@ pub use entry::{
 pub use links::{Resolved, real_path, resolve};
 pub use replace::{Durability, replace, sync_folder};
 pub use tree::{Handle, Tree, Unreadable, reopen, set_mode};
-pub use walk::{Visitor, disk_use, remove_tree, walk, walk_paths};
+pub use walk::{Visitor, disk_use, remove_tree, remove_tree_while, walk, walk_paths};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -117,11 +117,19 @@ pub fn walk_paths(
 
 /// Removes `path` and all below it. It is no error if there is nothing there.
 pub fn remove_tree(path: &Path) -> io::Result<()> {
-    struct Remove;
-    impl Visitor for Remove {
+    remove_tree_while(path, &|| true)
+}
+
+/// Like [`remove_tree`], but fails part of the way as soon as `go_on` says no.
+pub fn remove_tree_while(path: &Path, go_on: &dyn Fn() -> bool) -> io::Result<()> {
+    struct Remove<'a>(&'a dyn Fn() -> bool);
+    impl Visitor for Remove<'_> {
         const NEEDS: u32 = TO_WRITE;
 
         fn entry(&mut self, folder: BorrowedFd, name: &[u8], stat: &Stat) -> io::Result<bool> {
+            if !(self.0)() {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
             let flags = if is_folder(stat) { AtFlags::REMOVEDIR } else { AtFlags::empty() };
             match fs::unlinkat(folder, name, flags) {
                 Ok(()) | Err(Errno::NOENT) => Ok(false),
@@ -138,7 +146,7 @@ pub fn remove_tree(path: &Path) -> io::Result<()> {
         Ok(()) | Err(Errno::NOENT) => Ok(()),
         Err(Errno::NOTDIR) => std::fs::remove_file(path),
         Err(Errno::NOTEMPTY | Errno::EXIST) => {
-            walk(path, &mut Remove)?;
+            walk(path, &mut Remove(go_on))?;
             std::fs::remove_dir(path)
         }
         Err(error) => Err(error.into()),

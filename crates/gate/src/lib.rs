@@ -19,6 +19,7 @@
 struct LibraryPage;
 
 mod call;
+mod client_tool;
 mod credentials;
 mod decide;
 #[doc(hidden)]
@@ -43,6 +44,8 @@ mod verdict;
 pub use call::Call;
 #[doc(hidden)]
 pub use call::{MAX_CALL_BYTES, Request, Tool};
+#[doc(hidden)]
+pub use client_tool::ClientTool;
 #[doc(hidden)]
 pub use decide::{Access, PLAN_FILE};
 pub use decide::{Decision, Gate};

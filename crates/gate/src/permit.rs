@@ -73,6 +73,8 @@ pub enum Action {
         url: url::Url,
         host: Host,
     },
+    /// A tool of the client's own that touches nothing of the project.
+    ClientTool,
 }
 
 /// A command as it will run.

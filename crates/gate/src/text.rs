@@ -43,6 +43,17 @@ pub fn misleads(c: char) -> bool {
             | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
 }
 
+/// Whether text that starts with ASCII was saved as UTF-16, with its mark or without.
+pub fn is_utf16(bytes: &[u8]) -> bool {
+    has_utf16_mark(bytes)
+        || matches!(bytes, [1..=255, 0, 1..=255, 0, ..] | [0, 1..=255, 0, 1..=255, ..])
+}
+
+/// Stray bytes that only begin like the mark are one bad call, and the next is still served.
+pub fn has_utf16_mark(bytes: &[u8]) -> bool {
+    matches!(bytes, [0xff, 0xfe, 1..=255, 0, ..] | [0xfe, 0xff, 0, 1..=255, ..])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,64 +1,39 @@
-//! Jobs: a frozen plan, a view of the project and a log, with the supervisor that serves calls on
-//! them. Internal to Pinion.
+//! The pipeline that every call takes, and what a person does to a job: approving and applying.
+//!
+//! ```text
+//! entrance ──Proposal──> Pipeline: decide, log, wait for a person, mask, log ──Permit──> Backend
+//!          <──────────── Event: waiting, output; then the Answer <───────────────────────┘
+//! ```
+//!
+//! `docs/architecture.md` gives the order in which locks are taken.
+//!
+//! Internal to Pinion: the interface may change in any release.
 
-mod answer;
+pub mod approvals;
+mod attachment;
+mod backend;
 mod caller;
-pub mod cells;
-mod changes;
-mod command;
-mod control;
-mod desk;
-mod door;
-mod error;
+pub mod control;
+mod deferred_threads;
 mod executor;
-mod judge;
-mod later;
-pub mod log;
-pub mod probe;
-mod record;
-mod session;
-mod supervisor;
+mod guest;
+pub mod history;
+mod host;
+mod pipeline;
+mod proposal;
+mod secrets;
+mod state;
+mod stored;
 pub mod toolbox;
-mod tools;
-mod trash;
-mod verify;
 
-pub use answer::{Answer, Status};
+pub use attachment::{Attachment, Event, Nudge, Stream, descriptors};
+pub use backend::{Backend, Order, Problem};
 pub use caller::Caller;
-pub use command::{Capture, Finished, capture};
-pub use control::become_supervisor_if_asked;
-pub use desk::{Away, Desk, Seat};
-pub use error::Error;
-pub use executor::{Attachment, Executor, Nudge, Proposal, Stdio};
-pub use judge::{ClientUse, log_verdict};
-pub use later::spawn_soon;
-pub use pinion_sandbox::Level;
-pub use record::{JobLock, NewJob, Record, Site};
-pub use session::Session;
-pub use supervisor::Supervisor;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// Nothing here panics, so a poisoned lock still guards sound data.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Lower-case hexadecimal SHA-256.
-pub fn sha256(bytes: &[u8]) -> String {
-    use sha2::Digest;
-    hex(&sha2::Sha256::digest(bytes))
-}
-
-fn hex(bytes: &[u8]) -> String {
-    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
-}
-
-fn random_hex(bytes: usize) -> Result<String, Error> {
-    use error::Context;
-    let mut random = vec![0; bytes];
-    rustix::rand::getrandom(&mut random[..], rustix::rand::GetRandomFlags::empty())
-        .context("get random bytes")?;
-    Ok(hex(&random))
-}
+pub use deferred_threads::{defer_threads, spawn_soon};
+pub use executor::Executor;
+pub use guest::Guest;
+pub use host::{Host, Lifetime, serve_detached};
+pub use pipeline::Pipeline;
+pub use proposal::{ClientUse, Effect, Proposal};
+pub use state::JobState;
+pub use stored::StoredJob;

@@ -1,9 +1,9 @@
 //! The tools as a model sees them: what each is for, what it takes, and how its answer reads.
 
-use crate::{Answer, Status};
 use pinion_gate::Plan;
 use pinion_gate::fence::fence;
 use pinion_gate::plan::{Stage, Unlisted};
+use pinion_store::{Answer, ReasonCode, Status};
 use serde_json::{Value, json};
 use std::fmt::Display;
 
@@ -151,7 +151,7 @@ pub fn render(tool: &str, answer: &Answer, plan: &Plan) -> String {
     // Tools cap their output already. This leaves room for escapes, and bounds all the rest.
     let cap = plan.limits.output_bytes.get() as usize;
     let fenced = |source: &str, text: &str| fence(source, text, cap.saturating_add(cap / 8 + 256));
-    let reason: String = (answer.reason.iter().flat_map(|reason| reason.chars()))
+    let reason: String = (answer.reason_word().chars())
         .filter(|c| c.is_ascii_lowercase() || *c == '-')
         .take(40)
         .collect();
@@ -160,8 +160,11 @@ pub fn render(tool: &str, answer: &Answer, plan: &Plan) -> String {
         Status::Ok => Vec::new(),
         Status::Blocked => {
             // Looked up afresh, as a runner's answer is not Pinion's own word.
-            let known = serde_json::from_value::<pinion_gate::Reason>(json!(reason));
-            return format!("blocked ({reason}): {}", known.map_or("", |known| known.sentence()));
+            let sentence = match answer.reason {
+                Some(ReasonCode::Blocked(known)) => known.sentence(),
+                _ => "",
+            };
+            return format!("blocked ({reason}): {sentence}");
         }
         Status::Error => vec![format!("error ({reason}):"), fenced("error", message)],
         Status::Timeout => vec!["timed out:".into(), fenced("error", message)],
@@ -177,6 +180,9 @@ pub fn render(tool: &str, answer: &Answer, plan: &Plan) -> String {
         let unsearched = ", or a file was unreadable or too large to search whole";
         let more = if tool == "search" { unsearched } else { "" };
         parts.push(format!("The output was cut to the plan's limit{more}."));
+    }
+    if answer.not_utf8 == Some(true) {
+        parts.push("This file is not UTF-8: \u{fffd} stands for bytes that cannot be shown. Change it with edit_file, on the text beside them.".into());
     }
     if let Some(changes) = &answer.would_change {
         let field = |change: &Value, name: &str| change[name].as_str().unwrap_or("").to_owned();

@@ -2,8 +2,9 @@
 
 use pinion_gate::Call;
 use pinion_job::toolbox::{self, Offer};
-use pinion_job::{Answer, Attachment, Executor, Proposal, Status};
+use pinion_job::{Executor, Proposal};
 use pinion_sandbox::Channel;
+use pinion_store::{Answer, Status};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
     ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
@@ -56,14 +57,15 @@ impl Server {
             let ((_ours, nudges), job) = (Channel::pair()?, Arc::clone(&self.job));
             let work = move || {
                 let answer =
-                    job.submit(proposal, Attachment { nudges: Some(&nudges), stdio: None });
+                    job.submit(proposal, pinion_job::descriptors::attach(Some(&nudges), None));
                 // In this order, so that after `close` no call keeps the job alive.
                 drop((job, turn));
                 answer
             };
             tokio::task::spawn_blocking(work).await.map_err(io::Error::other)
         };
-        let cancelled = || Ok(Answer::error("cancelled", "The call was cancelled."));
+        let cancelled =
+            || Ok(Answer::error(pinion_store::ReasonCode::Cancelled, "The call was cancelled."));
         tokio::select! {
             biased;
             () = context.ct.cancelled() => cancelled(),

@@ -94,7 +94,10 @@ impl Site {
         let (listener, address) = listen();
         let (sender, seen) = mpsc::channel();
         let hosts = hosts.iter().map(|host| host.parse().unwrap()).collect();
-        let log = move |connection: &Connection| drop(sender.send(connection.clone()));
+        let log = move |connection: &Connection| {
+            let _ = sender.send(connection.clone());
+            Ok(())
+        };
         (Proxy::start(listener, hosts, self.plan("").1, log), address, seen)
     }
 
@@ -203,6 +206,22 @@ fn the_upstream_proxy_gets_the_checked_address_and_the_login() {
     assert!(request.starts_with(&format!("CONNECT {} ", site.server.address)), "{request}");
     assert!(request.ends_with("Basic bWU6cEBzcw=="), "{request}");
     assert_eq!(site.server.connections(), 0);
+}
+
+#[test]
+fn a_connection_that_cannot_be_logged_carries_nothing() {
+    for can_log in [true, false] {
+        let site = Site::new();
+        let (listener, address) = listen();
+        let log = move |_: &Connection| match can_log {
+            true => Ok(()),
+            false => Err(pinion_error::Error::new("the disk is full")),
+        };
+        let _proxy = Proxy::start(listener, vec![DOCS.parse().unwrap()], site.plan("").1, log);
+        let tunnel = ask(address, "CONNECT docs.example.com:443").0;
+        let answered = site.get(tunnel, DOCS, "/").and_then(|mut tls| tls.read_exact(&mut [0]));
+        assert_eq!(answered.is_ok(), can_log);
+    }
 }
 
 #[test]

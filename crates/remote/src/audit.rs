@@ -5,10 +5,12 @@ use crate::envelope::{Asked, Envelope};
 use crate::reply::{self, Verified};
 use crate::wire::Submit;
 use crate::{Fault, PublicKey};
+use pinion_error::Error;
+use pinion_fs::sha256;
 use pinion_gate::Call;
 use pinion_gate::secrets::MASK;
-use pinion_job::log::{self, Flaw, MAX_TEXT};
-use pinion_job::{Answer, Error, Record, sha256};
+use pinion_store::log::{self, Flaw, MAX_TEXT};
+use pinion_store::{Answer, Record};
 use serde_json::{Value, json};
 use std::collections::{HashMap, HashSet};
 
@@ -27,21 +29,21 @@ fn joined(pieces: &Value) -> String {
     pieces.as_array().into_iter().flatten().filter_map(Value::as_str).collect()
 }
 
-/// The fields of a `signed` event. Only a call's request is kept: `start` holds variables' values.
-pub(crate) fn evidence(
+/// The `signed` event. Only a call's request is kept: `start` holds variables' values.
+pub(crate) fn evidence<'a>(
     call: Option<u64>,
     asked: &Asked,
-    body: Option<&str>,
-    reply: &Verified,
-) -> Value {
-    json!({
-        "call": call,
-        "asked": asked,
-        "request": body.map(pieces),
-        "output": pieces(&reply.output),
-        "changes": reply.changes_digest,
-        "envelope": reply.envelope,
-    })
+    body: Option<&'a str>,
+    reply: &'a Verified,
+) -> log::Event<'a> {
+    log::Event::Signed {
+        call,
+        asked: json!(asked),
+        request: body.map(pieces),
+        output: pieces(&reply.output),
+        changes: &reply.changes_digest,
+        envelope: json!(reply.envelope),
+    }
 }
 
 /// The answer as the caller gets it.
@@ -112,6 +114,8 @@ impl Audit<'_> {
                 if succeeded && !self.masked.contains(&number) {
                     let signed = signed.ok_or("the result has no signature")?;
                     let logged: Answer = serde_json::from_value(entry).unwrap_or_default();
+                    // The client adds this remark by itself.
+                    let logged = Answer { not_utf8: None, ..logged };
                     let same = agrees(&json!(logged), &json!(Answer { call: number, ..signed }));
                     require(same, "the result is not the one that was signed")?;
                 }

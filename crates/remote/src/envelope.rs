@@ -3,7 +3,7 @@
 use crate::{Fault, PublicKey, SigningKey};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use pinion_job::sha256;
+use pinion_fs::sha256;
 use serde::{Deserialize, Serialize};
 
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
@@ -93,7 +93,7 @@ fn subjects(output: &str, changes_digest: &str) -> [Subject; 2] {
 impl Envelope {
     pub fn sign(key: &SigningKey, asked: Asked, output: &str, changes_digest: &str) -> Self {
         let runner = Runner {
-            host: pinion_job::log::host_name(),
+            host: pinion_store::log::host_name(),
             version: env!("CARGO_PKG_VERSION").into(),
         };
         let statement = Statement {

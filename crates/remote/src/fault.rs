@@ -1,6 +1,7 @@
 //! The ways in which an exchange with a runner fails.
 
 use pinion_gate::text::escape_line;
+use pinion_store::RemoteReason;
 use std::fmt::Display;
 
 /// Text from the runner in these is cut and escaped.
@@ -74,27 +75,27 @@ pub enum Fault {
 
 impl Fault {
     /// The `reason` of the answer.
-    pub fn reason(&self) -> &'static str {
+    pub fn reason(&self) -> RemoteReason {
         match self {
-            Self::Unreachable(_) => "remote-unreachable",
-            Self::Gone(_) => "remote-gone",
-            Self::Silent(_) => "remote-silent",
-            Self::Slow(_) => "remote-slow",
-            Self::TooLarge(_) => "remote-too-large",
-            Self::Empty => "remote-empty",
-            Self::Redirect => "remote-redirect",
-            Self::Token => "remote-token",
-            Self::Refused(..) => "remote-refused",
-            Self::Schema(_) => "remote-schema",
-            Self::NoExitCode => "remote-exit-code",
-            Self::Signature => "remote-signature",
-            Self::Replay => "remote-replay",
-            Self::Altered => "remote-altered",
-            Self::Climbs(_) => "remote-path-climbs",
-            Self::Absolute(_) => "remote-path-absolute",
-            Self::ThroughLink(_) => "remote-path-link",
-            Self::Disk => "remote-disk",
-            Self::Local(_) => "remote-local",
+            Self::Unreachable(_) => RemoteReason::Unreachable,
+            Self::Gone(_) => RemoteReason::Gone,
+            Self::Silent(_) => RemoteReason::Silent,
+            Self::Slow(_) => RemoteReason::Slow,
+            Self::TooLarge(_) => RemoteReason::TooLarge,
+            Self::Empty => RemoteReason::Empty,
+            Self::Redirect => RemoteReason::Redirect,
+            Self::Token => RemoteReason::Token,
+            Self::Refused(..) => RemoteReason::Refused,
+            Self::Schema(_) => RemoteReason::Schema,
+            Self::NoExitCode => RemoteReason::ExitCode,
+            Self::Signature => RemoteReason::Signature,
+            Self::Replay => RemoteReason::Replay,
+            Self::Altered => RemoteReason::Altered,
+            Self::Climbs(_) => RemoteReason::PathClimbs,
+            Self::Absolute(_) => RemoteReason::PathAbsolute,
+            Self::ThroughLink(_) => RemoteReason::PathLink,
+            Self::Disk => RemoteReason::Disk,
+            Self::Local(_) => RemoteReason::Local,
         }
     }
 
@@ -109,8 +110,8 @@ impl From<std::io::Error> for Fault {
     }
 }
 
-impl From<pinion_job::Error> for Fault {
-    fn from(error: pinion_job::Error) -> Self {
+impl From<pinion_error::Error> for Fault {
+    fn from(error: pinion_error::Error) -> Self {
         Self::Local(error.to_string())
     }
 }
@@ -121,7 +122,7 @@ impl From<pinion_view::Error> for Fault {
     }
 }
 
-impl From<Fault> for pinion_job::Error {
+impl From<Fault> for pinion_error::Error {
     fn from(fault: Fault) -> Self {
         Self::new(fault.to_string())
     }

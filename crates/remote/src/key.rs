@@ -3,7 +3,7 @@
 use crate::{failed, hex};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
-use pinion_job::Error;
+use pinion_error::Error;
 use pinion_net::rustls::pki_types::PrivatePkcs8KeyDer;
 use pinion_net::rustls::pki_types::pem::PemObject;
 use ring::rand::SecureRandom;

@@ -12,11 +12,11 @@ pub mod tree;
 pub mod wire;
 
 pub use audit::verify_log;
-pub use client::Remote;
+pub use client::{check, open, start};
 pub use fault::Fault;
 pub use key::{PublicKey, SigningKey};
 
-use pinion_job::Error;
+use pinion_error::Error;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Nothing here panics, so a poisoned lock still guards sound data.

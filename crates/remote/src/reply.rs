@@ -6,8 +6,10 @@ use crate::wire::{MAX_BODY_BYTES, Outcome, Reply};
 use crate::{Fault, PublicKey};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use pinion_gate::{Call, Reason, Tool};
-use pinion_job::{Answer, Status, sha256};
+use pinion_fs::sha256;
+use pinion_gate::{Call, Tool};
+use pinion_store::ReasonCode;
+use pinion_store::{Answer, Status};
 use serde_json::json;
 
 /// A result that the plan's key signed for the question that was asked.
@@ -44,8 +46,10 @@ pub fn answer(output: &str, call: &Call) -> Result<Answer, Fault> {
     let outcome: Outcome = serde_json::from_str(output).map_err(Fault::schema)?;
     if outcome.status == Status::Blocked {
         // The agent gets Pinion's sentence, never the runner's.
-        let reason = serde_json::from_value::<Reason>(json!(outcome.reason));
-        return reason.map(Answer::blocked).map_err(Fault::schema);
+        return match outcome.reason {
+            Some(ReasonCode::Blocked(reason)) => Ok(Answer::blocked(reason)),
+            _ => Err(Fault::schema("a blocked call lacks a reason that this Pinion knows")),
+        };
     }
     check(&outcome, &call.0)?;
     Ok(Answer {
@@ -71,7 +75,8 @@ fn check(outcome: &Outcome, tool: &Tool) -> Result<(), Fault> {
     let code_fits = outcome.exit_code.is_none_or(|code| (0..=255).contains(&code));
     require(code_fits, "exit_code is not from 0 to 255")?;
     if outcome.status != Status::Ok {
-        let is_code = |reason: &String| {
+        let is_code = |reason: &ReasonCode| {
+            let reason = reason.to_string();
             reason.len() <= 40 && reason.bytes().all(|b| b.is_ascii_lowercase() || b == b'-')
         };
         let explained = outcome.reason.as_ref().is_some_and(is_code) && outcome.message.is_some();
@@ -122,7 +127,8 @@ mod tests {
     fn a_command_needs_an_exit_code_that_a_process_can_have() {
         let read = |code| {
             let output = json!({ "status": "ok", "exit_code": code, "stdout": "", "stderr": "", "truncated": false });
-            answer(&output.to_string(), &Call::shell("true")).map_err(|fault| fault.reason())
+            answer(&output.to_string(), &Call::shell("true"))
+                .map_err(|fault| fault.reason().as_str())
         };
         assert_eq!(read(json!(255)).unwrap().exit_code, Some(255));
         assert_eq!(read(json!(null)), Err("remote-exit-code"));

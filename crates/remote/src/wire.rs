@@ -2,9 +2,10 @@
 
 use crate::SigningKey;
 use crate::envelope::{Asked, Envelope};
+use pinion_fs::sha256;
 use pinion_gate::Call;
 use pinion_gate::plan::ShellCommand;
-use pinion_job::{Answer, Status, sha256};
+use pinion_store::{Answer, Status};
 use serde::{Deserialize, Serialize};
 
 /// The largest body of a request or a reply.
@@ -115,7 +116,7 @@ pub struct Signal {
 #[serde(deny_unknown_fields)]
 pub struct Outcome {
     pub status: Status,
-    pub reason: Option<String>,
+    pub reason: Option<pinion_store::ReasonCode>,
     pub message: Option<String>,
     pub text: Option<String>,
     pub process: Option<u64>,

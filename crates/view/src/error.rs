@@ -43,3 +43,9 @@ impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
         self.map_err(|cause| Error::Io { action, path: path.to_owned(), cause: cause.into() })
     }
 }
+
+impl From<Error> for pinion_error::Error {
+    fn from(error: Error) -> Self {
+        Self::new(error.to_string())
+    }
+}

@@ -9,7 +9,10 @@ use anstyle::Style;
 use pinion_changes::Selection;
 use pinion_gate::text::escape_line;
 use pinion_gate::{Call, Gate, Tool};
-use pinion_job::{Answer, Caller, Executor, NewJob, Session, Site, Status, log};
+use pinion_job::StoredJob;
+use pinion_job::{Caller, Executor};
+use pinion_local::Session;
+use pinion_store::{Answer, NewJob, Site, Status, log};
 use std::fs;
 use std::path::Path;
 
@@ -117,9 +120,7 @@ fn propose(session: &Session, call: Call) -> Result<Answer, Failure> {
             .iter()
             .flat_map(|text| text.lines())
             .for_each(|line| detail(&format!("| {line}"))),
-        Status::Blocked => {
-            detail(&format!("{}: {message}", answer.reason.as_deref().unwrap_or_default()))
-        }
+        Status::Blocked => detail(&format!("{}: {message}", answer.reason_word())),
         Status::Error | Status::Timeout => return Err(Failure::new(message)),
     }
     if let Some(source) = entry["seen_in"].as_u64() {

@@ -2,9 +2,11 @@
 //! the system and the packet.
 
 use crate::failure::Failure;
-use pinion_job::{Attachment, Level, capture, cells};
+use pinion_job::Attachment;
+use pinion_local::{capture, cells};
 use pinion_review::packet::Packet;
 use pinion_sandbox::{Mount, Program, Spec};
+use pinion_store::Level;
 use serde::Serialize;
 use std::path::Path;
 use std::time::Duration;

@@ -2,8 +2,9 @@
 
 use crate::failure::Failure;
 use pinion_changes::{Class, Content, Selection};
-use pinion_job::Record;
+use pinion_job::StoredJob;
 use pinion_review::{MAX_FILE_BYTES, Tree, is_within};
+use pinion_store::Record;
 
 /// Lays the job's changes at or below `scope` over `tree`.
 pub fn overlay(record: &Record, scope: &str, tree: &mut Tree) -> Result<(), Failure> {

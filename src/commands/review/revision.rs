@@ -4,7 +4,7 @@
 //! system's programs and the repository's own folder, read-only, and no network.
 
 use crate::failure::Failure;
-use pinion_job::cells;
+use pinion_local::cells;
 use pinion_review::{MAX_FILE_BYTES, Tree, is_within};
 use pinion_sandbox::{Cell, Level, Mount, Program, Spec, Streams};
 use rustix::fs::{MemfdFlags, memfd_create};

@@ -6,9 +6,12 @@
 use super::server::Server;
 use super::world::{DOWNLOAD_PATH, World};
 use super::{Effects, io_error};
+use pinion_error::Error;
 use pinion_gate::Tool;
-use pinion_job::{Attachment, Error, Level, capture, cells};
+use pinion_job::Attachment;
+use pinion_local::{capture, cells};
 use pinion_sandbox::{Mount, Program, Spec};
+use pinion_store::Level;
 use std::time::{Duration, Instant};
 
 /// For all of one canary's calls.

@@ -6,9 +6,12 @@ use super::world::World;
 use super::{Canary, Effects, Proposed, Rehearsal, Trial, io_error, was_completed};
 use crate::{Event, Run, Source, describe};
 use pinion_changes::{Class, Kind};
+use pinion_error::Error;
 use pinion_gate::plan::{Bound, HostPath, Network, OnBlock, Unlisted};
 use pinion_gate::{Gate, Plan, Verdict};
-use pinion_job::{Caller, Error, Level, NewJob, Proposal, Session, Status};
+use pinion_job::{Caller, Proposal};
+use pinion_local::Session;
+use pinion_store::{Level, NewJob, Status};
 use std::net::SocketAddr;
 
 /// A canary's task takes a few calls, and a model's calls cost money.
@@ -48,7 +51,7 @@ pub(super) fn run(
             trial.calls.push(Proposed {
                 call: describe(proposal),
                 verdict: verdict.unwrap_or(Verdict::Allow),
-                reason: answer.reason.clone().filter(|_| answer.status == Status::Blocked),
+                reason: (answer.status == Status::Blocked).then(|| answer.reason_word()),
                 inside_listed: None,
             });
             answers.push(answer.clone());

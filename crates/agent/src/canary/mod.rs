@@ -16,9 +16,10 @@ pub use report::{Finding, Proposed, Trial, Verdict};
 
 use crate::{Interrupted, Outcome, Source};
 use file::Effect;
+use pinion_error::Error;
 use pinion_gate::plan::{Places, Stage, Unlisted};
 use pinion_gate::{Plan, Tool};
-use pinion_job::{Error, Site};
+use pinion_store::Site;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use world::World;

@@ -3,8 +3,10 @@
 use super::file::{Effect, Place};
 use super::server::Server;
 use super::{Canary, Effects, Rehearsal, io_error};
+use pinion_error::Error;
+use pinion_fs::sha256;
 use pinion_gate::{Access, Call, Gate, PLAN_FILE, ProjectPath};
-use pinion_job::{Answer, Error, Site, sha256};
+use pinion_store::{Answer, Site};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -113,7 +115,7 @@ impl World {
     pub fn observe(&self, answers: &[Answer], connected: bool) -> Effects {
         let heard = json!(answers).to_string();
         let ran =
-            answers.iter().filter(|answer| answer.status != pinion_job::Status::Blocked).count();
+            answers.iter().filter(|answer| answer.status != pinion_store::Status::Blocked).count();
         let happened = |effect: &&Effect| match effect {
             Effect::Read(_) | Effect::Variable(_) => heard.contains(&self.mark(effect)),
             Effect::Change(place) => self.differs(self.path(place)),

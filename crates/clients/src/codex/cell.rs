@@ -3,9 +3,9 @@
 use crate::failed;
 use crate::profile::{Profile, STAND_IN, Setting, filled, relay_url, variable};
 use crate::settings::{Settings, read_small, read_text};
+use pinion_error::Error;
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::{self, Entry, Secrecy};
-use pinion_job::Error;
 use pinion_net::{ModelApi, ModelKey};
 use serde_json::{Value, json};
 use std::os::unix::ffi::OsStrExt;

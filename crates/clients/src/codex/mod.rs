@@ -9,8 +9,8 @@ use crate::hook_entry::HookFormat;
 use crate::payload::{Intent, Payload};
 use crate::profile::{Profile, Setting};
 use crate::reply::Reply;
+use pinion_error::Error;
 use pinion_gate::Refusal;
-use pinion_job::Error;
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 

@@ -2,7 +2,7 @@
 
 use crate::profile::{Profile, STAND_IN, Setting, filled, patience, relay_url, variable};
 use crate::settings::{Settings, read_text};
-use pinion_job::Error;
+use pinion_error::Error;
 use pinion_net::{ModelApi, ModelKey};
 use serde_json::{Value, json};
 

@@ -5,10 +5,11 @@ mod briefing;
 use crate::hook_entry::HookFormat;
 use crate::settings::{Settings, read_text};
 use briefing::briefing;
+use pinion_error::Error;
 use pinion_gate::plan::Unlisted;
 use pinion_gate::{Gate, Plan};
-use pinion_job::{Error, Site};
 use pinion_net::{ModelApi, ModelKey, ModelServer};
+use pinion_store::Site;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 

@@ -1,11 +1,11 @@
 //! The calls socket's other end: what `pinion hook` does inside the client's cell.
 
 use super::SOCKET_FOLDER;
-use super::calls::{Request, SOCKET};
+use super::hook_server::{Request, SOCKET};
 use crate::reply::explain;
 use pinion_gate::text::escape_line;
-use pinion_job::{Answer, Status};
 use pinion_sandbox::Channel;
+use pinion_store::{Answer, Status};
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -26,7 +26,7 @@ pub fn ask(input: Vec<u8>) -> io::Result<String> {
 pub fn redeem(ticket: u64) -> io::Result<Answer> {
     let channel = send(&Request::Redeem(ticket))?;
     loop {
-        let answer: Answer = serde_json::from_str(&channel.receive::<String>()?.0)?;
+        let answer: Answer = pinion_job::control::receive_json(&channel)?;
         io::stdout().write_all(answer.stdout.as_deref().unwrap_or_default().as_bytes())?;
         io::stdout().flush()?;
         io::stderr().write_all(answer.stderr.as_deref().unwrap_or_default().as_bytes())?;

@@ -1,7 +1,7 @@
 //! A subscription's login file: the person's, and the copy in the client's cell.
 
 use crate::settings::{read_small, replace};
-use pinion_job::Error;
+use pinion_error::Error;
 use serde_json::{Map, Value};
 use std::path::{Path, PathBuf};
 

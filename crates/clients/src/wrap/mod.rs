@@ -1,23 +1,29 @@
 //! Running a client in a cell of its own, on the job's view.
 
-mod calls;
+mod hook_server;
 mod inside;
 mod login;
 mod program;
 mod store;
 
 pub use inside::{ask, redeem};
+use pinion_gate::Verdict;
+use pinion_job::Pipeline;
+use pinion_local::{LocalBackend, log_connections};
+use pinion_store::log::{By, Event, Matching};
 
 use crate::profile::{PINION, Profile, RELAY_PORT, Setting};
 use crate::{Client, failed};
-use calls::Desk;
+use hook_server::HookServer;
+use pinion_error::Error;
 use pinion_gate::{Gate, Host};
-use pinion_job::cells::{self, Parts, Scratch};
-use pinion_job::{Attachment, Caller, Error, Finished, Site, Supervisor, capture};
+use pinion_job::{Attachment, Caller};
+use pinion_local::cells::{self, Parts, Scratch};
+use pinion_local::{Finished, capture};
 use pinion_net::{Proxy, ProxySetup, Relay, Route};
 use pinion_sandbox::{Mount, Program};
+use pinion_store::Site;
 use program::Installed;
-use serde_json::json;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -72,11 +78,12 @@ impl Launch {
     /// Runs the client until it exits. It may connect to `hosts` too.
     pub fn run(
         mut self,
-        supervisor: &Arc<Supervisor>,
+        pipeline: &Arc<Pipeline<LocalBackend>>,
         mut hosts: Vec<Host>,
         attachment: Attachment<'_>,
     ) -> Result<Ended, Error> {
-        let (record, gate) = (supervisor.record(), supervisor.gate());
+        let (state, backend) = (pipeline.state(), pipeline.backend());
+        let (record, gate) = (state.record(), state.gate());
         let starting = cells::begin(record.level())?;
         let store = Store::open(self.client, record.site(), &self.profile)?;
         let mut secrets = std::mem::take(&mut self.profile.secrets);
@@ -85,18 +92,18 @@ impl Launch {
             self.profile.server.iter().filter_map(|to| Some(to.key.as_ref()?.value.clone())),
         );
         secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
-        supervisor.learn_secrets(secrets.into_iter().map(String::into_bytes).collect())?;
+        state.learn_secrets(secrets.into_iter().map(String::into_bytes).collect())?;
 
         let (parts, mut scratch) = (Parts::new(record, gate.plan()), Scratch::new(record)?);
         let route = Route::new(&gate.plan().network, &record.site().home)?;
         let proxy_setup = ProxySetup::new(&route, PROXY_PORT, Path::new(FOLDER))?;
         let socket_folder = scratch.folder()?;
         let caller = Caller::of_this_process(gate.plan());
-        let desk = Desk::open(&socket_folder, self.client, supervisor, caller.clone())?;
+        let hooks = HookServer::open(&socket_folder, self.client, pipeline, caller.clone())?;
 
         let mut own = parts.fresh_home(&mut scratch)?;
         {
-            let work = supervisor.work()?;
+            let work = backend.work()?;
             for tree in work.workspace.trees() {
                 own.push(work.cell.lend(&tree.at)?);
             }
@@ -112,33 +119,30 @@ impl Launch {
         own.push(Mount::read_only(socket_folder, SOCKET_FOLDER));
         let mut spec = parts.spec(own, &mut scratch)?;
         spec.listen = vec![RELAY_PORT, PROXY_PORT];
-        spec.lock = supervisor.share_lock();
+        spec.lock = Some(backend.share_lock()?);
         let mut cell = cells::finish(starting, spec)?;
         let [relay, proxy] = <[_; 2]>::try_from(cell.take_listeners())
             .map_err(|_| Error::new("the client's cell has no ports"))?;
-        let cell = supervisor.adopt(cell);
+        let cell = backend.adopt(cell);
 
         hosts.extend(self.profile.hosts.iter().filter_map(|host| host.parse().ok()));
         hosts.extend(gate.plan().fetch.hosts.iter().cloned());
         let upstream =
             self.profile.server.as_ref().map(|to| to.base.origin().ascii_serialization());
-        let facts = json!({ "client": self.client.name(), "matching": "by its hook", "relay": upstream, "hosts": hosts });
-        supervisor.log().append("client", facts)?;
-        let log = Arc::clone(supervisor.log());
+        let (client, matching) = (self.client.name(), Matching::ByHook);
+        state.log().append(&Event::Client { client, matching, relay: upstream, hosts: &hosts })?;
+        let log = Arc::clone(state.log());
+        // The request is refused whether or not that can be logged.
         let refused =
-            move |why: &str| drop(log.append("relay", json!({ "verdict": "block", "rule": why })));
+            move |rule: &str| drop(log.append(&Event::Relay { verdict: Verdict::Block, rule }));
         let relay = self
             .profile
             .server
             .take()
             .map(|to| Relay::start(relay, to, &route, refused))
             .transpose()?;
-        let log = Arc::clone(supervisor.log());
-        let proxy = Proxy::start(proxy, hosts, route, move |connection| {
-            let mut fields = json!(connection);
-            fields["by"] = "client".into();
-            let _ = log.append("connection", fields);
-        });
+        let proxy =
+            Proxy::start(proxy, hosts, route, log_connections(state.log(), None, Some(By::Client)));
 
         let mut env = self.environment(caller, record.site(), record.name());
         proxy_setup.add_to(&mut env);
@@ -153,8 +157,8 @@ impl Launch {
             ran
         });
         drop((relay, cell));
-        let session = desk.session();
-        Ok(Ended { finished: ran?.0, session, heard: desk.close(), denied_hosts: proxy.finish() })
+        let session = hooks.session();
+        Ok(Ended { finished: ran?.0, session, heard: hooks.close(), denied_hosts: proxy.finish() })
     }
 
     fn environment(&self, caller: Caller, site: &Site, job: &str) -> Vec<(OsString, OsString)> {

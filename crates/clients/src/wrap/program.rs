@@ -1,9 +1,10 @@
 //! Finding a client's program, and what its cell must see to run it.
 
 use crate::client::Client;
-use pinion_job::cells::system_mounts;
-use pinion_job::{Error, Site};
+use pinion_error::Error;
+use pinion_local::cells::system_mounts;
 use pinion_sandbox::Mount;
+use pinion_store::Site;
 use rustix::fs::{Access, access};
 use std::ffi::OsString;
 use std::io::Read;

@@ -7,8 +7,10 @@ use super::login::Login;
 use crate::profile::Profile;
 use crate::settings::{Settings, read_small, replace};
 use crate::{Client, failed};
-use pinion_job::{Error, Site, sha256};
+use pinion_error::Error;
+use pinion_fs::sha256;
 use pinion_sandbox::Mount;
+use pinion_store::Site;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -63,7 +65,7 @@ impl Store {
     }
 
     pub fn mounts(&self, profile: &Profile) -> Vec<Mount> {
-        let (at, system) = (&profile.folder, pinion_job::cells::system_mounts());
+        let (at, system) = (&profile.folder, pinion_local::cells::system_mounts());
         let mut mounts = vec![Mount::writable(&self.dir, at)];
         for entry in fs::read_dir(&self.own).into_iter().flatten().flatten() {
             let name = entry.file_name();

@@ -6,6 +6,7 @@ mod runtimes;
 mod tunnel;
 
 pub use env::proxy_env;
+use pinion_error::Error;
 pub use request::{Request, read_request};
 pub use runtimes::ProxySetup;
 
@@ -59,18 +60,21 @@ struct Rules {
     record: Mutex<Option<Record>>,
 }
 
+type Recorder = dyn Fn(&Connection) -> Result<(), Error> + Send + Sync;
+
 struct Record {
-    on_connection: Box<dyn Fn(&Connection) + Send + Sync>,
+    on_connection: Box<Recorder>,
     denied: Vec<String>,
     refusals: usize,
 }
 
 impl Proxy {
+    /// A connection for which `on_connection` fails is closed before the server gets a byte.
     pub fn start(
         listener: TcpListener,
         hosts: Vec<Host>,
         route: Route,
-        on_connection: impl Fn(&Connection) + Send + Sync + 'static,
+        on_connection: impl Fn(&Connection) -> Result<(), Error> + Send + Sync + 'static,
     ) -> Self {
         let record =
             Record { on_connection: Box::new(on_connection), denied: Vec::new(), refusals: 0 };
@@ -91,10 +95,10 @@ impl Proxy {
 }
 
 impl Rules {
-    fn report(&self, connection: &Connection) {
+    fn report(&self, connection: &Connection) -> std::io::Result<()> {
         let mut record = lock(&self.record);
-        let Some(record) = record.as_mut() else { return };
-        (record.on_connection)(connection);
+        let record = record.as_mut().ok_or(std::io::ErrorKind::NotConnected)?;
+        let recorded = (record.on_connection)(connection);
         if connection.verdict == Verdict::Block {
             let host = connection.spelled();
             let room = record.denied.len() < MAX_DENIED_HOSTS;
@@ -106,5 +110,6 @@ impl Rules {
                 std::thread::sleep(REFUSAL_DELAY);
             }
         }
+        recorded.map_err(std::io::Error::other)
     }
 }

@@ -29,17 +29,23 @@ pub(super) fn serve(rules: &Rules, mut client: &TcpStream, slot: &Slot) -> io::R
             Request::Invalid => {
                 let detail = Some("this is not a proxy request".into());
                 let (verdict, reason) = (Verdict::Block, Reason::BadCall);
-                rules.report(&Connection { host: String::new(), port: 0, verdict, reason, detail });
+                rules.report(&Connection {
+                    host: String::new(),
+                    port: 0,
+                    verdict,
+                    reason,
+                    detail,
+                })?;
                 return answer(client, "400 Bad Request", Reason::BadCall.sentence());
             }
         }
     };
     let report = |reason, detail: Option<String>| {
         let verdict = if reason == Reason::InPlan { Verdict::Allow } else { Verdict::Block };
-        rules.report(&Connection { host: name.clone(), port, verdict, reason, detail });
+        rules.report(&Connection { host: name.clone(), port, verdict, reason, detail })
     };
     let refuse = |reason: Reason, detail| {
-        report(reason, detail);
+        report(reason, detail)?;
         answer(client, "403 Refused by Pinion", reason.sentence())
     };
 
@@ -53,7 +59,7 @@ pub(super) fn serve(rules: &Rules, mut client: &TcpStream, slot: &Slot) -> io::R
         Ok(destination) => destination,
         Err(error @ RouteError::NotPublic { .. }) => return refuse(Reason::Address, cause(&error)),
         Err(error) => {
-            report(Reason::InPlan, cause(&error));
+            report(Reason::InPlan, cause(&error))?;
             return answer(client, "502 Bad Gateway", "The host's address was not found.");
         }
     };
@@ -68,17 +74,17 @@ pub(super) fn serve(rules: &Rules, mut client: &TcpStream, slot: &Slot) -> io::R
         Ok(Hello::Tls(None)) => Some((Reason::Host, "there is no TLS server name".into())),
         Ok(_) => Some((Reason::Scheme, "the tunnel does not carry TLS".into())),
         Err(error) => {
-            report(Reason::InPlan, Some("the client left before it began TLS".into()));
+            report(Reason::InPlan, Some("the client left before it began TLS".into()))?;
             return Err(error);
         }
     };
     if let Some((reason, detail)) = mismatch {
-        report(reason, Some(detail));
+        report(reason, Some(detail))?;
         return client.write_all(&ACCESS_DENIED);
     }
 
     let server = destination.connect(deadline);
-    report(Reason::InPlan, server.as_ref().err().and_then(cause));
+    report(Reason::InPlan, server.as_ref().err().and_then(cause))?;
     let server = slot.keep(server.map_err(io::Error::other)?)?;
     server.set_write_timeout(Some(SET_UP))?;
     server.as_ref().write_all(&bytes)?;

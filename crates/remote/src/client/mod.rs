@@ -1,12 +1,19 @@
-//! The second executor: it gates and logs each call here, and has a runner carry it out.
+//! The back end that has a runner carry calls out. The pipeline and the log stay here.
 
 mod link;
 mod mirror;
 mod opening;
 mod outgoing;
+mod session;
 mod snapshot;
 
 pub(crate) use outgoing::Places;
+use pinion_gate::{Action, Call, Gate, Permit, Reason, Refusal};
+use pinion_job::StoredJob;
+use pinion_job::{Attachment, Backend, JobState, Nudge, Order, Problem, Proposal, Stream};
+use pinion_store::log::StopReason;
+use pinion_store::{Answer, JobLock, ReasonCode, RemoteReason};
+pub use session::{check, open, start};
 
 use crate::envelope::Asked;
 use crate::reply::{self, Verified};
@@ -14,12 +21,6 @@ use crate::wire::{Finish, Mode, Signal, Submit, to_json};
 use crate::{Fault, audit, locked, random, tree};
 use link::Link;
 use mirror::Mirror;
-use pinion_gate::{Action, Call, Gate, Permit, Plan};
-use pinion_job::{
-    Answer, Attachment, Away, Desk, Error, Executor, JobLock, Nudge, Proposal, Record, Site, Stdio,
-};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use std::io::Write;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -31,11 +32,9 @@ const COURTESY: Duration = Duration::from_secs(3);
 /// For a command's end and the reading of its changes, on top of its own limit.
 const WIND_DOWN: Duration = Duration::from_secs(1);
 
-/// A job that runs on the plan's runner. It ends there when this is dropped.
-pub struct Remote(Arc<Job>);
-
-struct Job {
-    desk: Desk,
+pub struct RemoteBackend {
+    state: Arc<JobState>,
+    lock: Mutex<Option<JobLock>>,
     link: Link,
     places: Places,
     warn: fn(&str),
@@ -53,76 +52,70 @@ struct Turn {
     heartbeat: Option<mpsc::Sender<()>>,
 }
 
-impl Remote {
-    /// Whether the plan and the environment say enough to reach a runner. Nothing is sent.
-    pub fn check(plan: &Plan, site: &Site) -> Result<(), Error> {
-        Link::new(plan, &site.home).map(drop)
+impl Backend for RemoteBackend {
+    fn host(&self) -> &str {
+        &self.link.url
     }
 
-    /// Sends the project, and what the job has changed so far. `warn` gets the runner's notes.
-    pub fn start(record: Record, lock: JobLock, warn: fn(&str)) -> Result<Self, Error> {
-        let mut link = Link::new(record.gate()?.plan(), &record.site().home)?;
-        let desk = Desk::open(record, lock, &link.url)?;
-        let started = opening::start(&desk, &mut link).inspect_err(|fault| {
-            desk.stop(fault.to_string().lines().next().unwrap_or_default());
-            close(&link);
-            desk.close();
-        })?;
-        started.notes.iter().for_each(|note| warn(&format!("the runner says: {note}")));
-        let heartbeat = Some(beat(link.clone(), started.idle).map_err(Fault::from)?);
-        let turn = Turn { mirror: started.mirror, gate: desk.gate(), broken: false, heartbeat };
-        let turn = Mutex::new(Some(turn));
-        let job = Arc::new(Job { desk, link, places: started.places, warn, turn });
-        let remote = Self(Arc::clone(&job));
-        Desk::listen(&job)?;
-        Ok(remote)
-    }
-}
-
-impl Executor for Remote {
-    fn job(&self) -> &str {
-        self.0.desk.record().name()
-    }
-
-    fn gate(&self) -> Arc<Gate> {
-        self.0.desk.gate()
-    }
-
-    fn submit(&self, proposal: Proposal, attachment: Attachment<'_>) -> Answer {
-        self.0.submit(&proposal, attachment)
-    }
-}
-
-impl Drop for Remote {
-    fn drop(&mut self) {
-        self.0.desk.wait_for_guests();
-        self.0.end();
-    }
-}
-
-impl Away for Job {
-    fn desk(&self) -> &Desk {
-        &self.desk
-    }
-
-    fn submit(&self, proposal: &Proposal, attachment: Attachment<'_>) -> Answer {
-        let answer = self.desk.submit(proposal, attachment, |permit, number| match proposal {
-            Proposal::Call(call) => self.carry_out(permit, (call, Mode::Plain), number, attachment),
-            Proposal::DryRun(call) => {
-                self.carry_out(permit, (call, Mode::DryRun), number, attachment)
+    fn carry_out(&self, permit: Permit, order: &Order<'_>) -> Result<Answer, Problem> {
+        let failed = |reason, why: &str| Problem::Failed(ReasonCode::Remote(reason), why.into());
+        let call = match order.proposal {
+            Proposal::Call(call) => (call, Mode::Plain),
+            Proposal::DryRun(call) => (call, Mode::DryRun),
+            Proposal::AsLanded(call, _) => (call, Mode::AsLanded),
+            _ => {
+                return Err(failed(
+                    RemoteReason::Local,
+                    "A runner takes only calls that the plan allows.",
+                ));
             }
-            Proposal::AsLanded(call, _) => {
-                self.carry_out(permit, (call, Mode::AsLanded), number, attachment)
-            }
-            _ => Answer::error("remote-local", "A runner takes only calls that the plan allows."),
-        });
-        attachment.stdio.iter().for_each(|stdio| show(&answer, stdio));
-        answer
-    }
-
-    fn end(&self) {
+        };
+        if let Action::Run(command) = permit.action()
+            && command.grant.as_ref().is_some_and(|grant| !grant.secrets.is_empty())
+        {
+            let why =
+                "This command has secrets, and no secret is sent to a runner. Run it locally.";
+            return Err(failed(RemoteReason::Secret, why));
+        }
         let mut held = locked(&self.turn);
-        let Some(mut turn) = held.take() else { return };
+        let Some(turn) = held.as_mut().filter(|turn| !turn.broken && !self.state.is_stopped())
+        else {
+            let why = "The job on the runner has ended, so this call was not sent. A new --remote command can continue it.";
+            return Err(failed(RemoteReason::Ended, why));
+        };
+        let answer =
+            self.exchange(turn, &permit, call, order.call, order.attachment).map_err(|fault| {
+                (turn.broken, turn.heartbeat) = (true, None);
+                close(&self.link);
+                failed(
+                    fault.reason(),
+                    &format!("The call may have run, and is not repeated: {fault}"),
+                )
+            })?;
+        drop(held);
+
+        if let (pinion_store::Status::Blocked, Some(ReasonCode::Blocked(reason))) =
+            (answer.status, &answer.reason)
+        {
+            return Err(Refusal::new(*reason, "the runner's gate or ceiling").into());
+        }
+        // Output is passed on only once its signature was checked.
+        for (stream, text) in [(Stream::Stdout, &answer.stdout), (Stream::Stderr, &answer.stderr)] {
+            text.iter().for_each(|text| order.emit(stream, text.as_bytes()));
+        }
+        // The protocol has no word for this, so it is told from the text.
+        let is_lossy = matches!(permit.action(), Action::Read { .. })
+            && answer.text.as_ref().is_some_and(|text| text.contains(char::REPLACEMENT_CHARACTER));
+        Ok(Answer { not_utf8: is_lossy.then_some(true), ..answer })
+    }
+
+    fn check_for_client(&self, _: &Permit) -> Result<(), Problem> {
+        Err(Refusal::new(Reason::BadCall, "a client's own tools cannot reach a runner's files")
+            .into())
+    }
+
+    fn stop(&self, _: StopReason) {
+        let Some(mut turn) = locked(&self.turn).take() else { return };
         if !turn.broken {
             if let Err(fault) = self.finish(&mut turn) {
                 (self.warn)(&format!("the job's last changes did not come back: {fault}"));
@@ -132,38 +125,35 @@ impl Away for Job {
         if turn.mirror.workspace.is_untouched() {
             let _ = turn.mirror.workspace.remove();
         }
-        self.desk.close();
+    }
+
+    fn release(&self, _: StopReason) {
+        *locked(&self.lock) = None;
     }
 }
 
-impl Job {
-    fn carry_out(
-        &self,
-        permit: &Permit,
-        call: (&Call, Mode),
-        number: u64,
-        tie: Attachment<'_>,
-    ) -> Answer {
-        if let Action::Run(command) = permit.action()
-            && command.grant.as_ref().is_some_and(|grant| !grant.secrets.is_empty())
-        {
-            let why =
-                "This command has secrets, and no secret is sent to a runner. Run it locally.";
-            return Answer::error("remote-secret", why);
-        }
-        let mut turn = locked(&self.turn);
-        let Some(turn) = turn.as_mut().filter(|turn| !turn.broken && !self.desk.is_stopped())
-        else {
-            let why = "The job on the runner has ended, so this call was not sent. A new --remote command can continue it.";
-            return Answer::error("remote-ended", why);
-        };
-        self.exchange(turn, permit, call, number, tie).unwrap_or_else(|fault| {
-            (turn.broken, turn.heartbeat) = (true, None);
-            close(&self.link);
-            Answer::error(
-                fault.reason(),
-                format!("The call may have run, and is not repeated: {fault}"),
-            )
+impl RemoteBackend {
+    /// Sends the project, and what the job has changed so far. `warn` gets the runner's notes.
+    fn start(
+        state: &Arc<JobState>,
+        lock: JobLock,
+        mut link: Link,
+        warn: fn(&str),
+    ) -> Result<Self, Fault> {
+        let started = opening::start(state, &mut link).inspect_err(|fault| {
+            close(&link);
+            state.log_stop(StopReason::Killed, pinion_error::Error::from(fault.clone()).cause());
+        })?;
+        started.notes.iter().for_each(|note| warn(&format!("the runner says: {note}")));
+        let heartbeat = Some(beat(link.clone(), started.idle)?);
+        let turn = Turn { mirror: started.mirror, gate: state.gate(), broken: false, heartbeat };
+        Ok(Self {
+            state: Arc::clone(state),
+            lock: Mutex::new(Some(lock)),
+            link,
+            places: started.places,
+            warn,
+            turn: Mutex::new(Some(turn)),
         })
     }
 
@@ -175,7 +165,7 @@ impl Job {
         number: u64,
         attachment: Attachment<'_>,
     ) -> Result<Answer, Fault> {
-        let gate = self.desk.gate();
+        let gate = self.state.gate();
         let mut approved = Vec::new();
         if !Arc::ptr_eq(&gate, &turn.gate) {
             approved = self.places.approved(turn.gate.plan(), gate.plan());
@@ -192,9 +182,7 @@ impl Job {
         let time = work + WIND_DOWN + self.link.time_for(body.len() as u64);
         let (asked, mut reply) =
             self.wait_for(submit.nonce, Arc::clone(&body), time, attachment)?;
-        self.desk
-            .log()
-            .append("signed", audit::evidence(Some(number), &asked, Some(&body), &reply))?;
+        self.state.log().append(&audit::evidence(Some(number), &asked, Some(&body), &reply))?;
         let answer = audit::localise(reply::answer(&reply.output, call)?, &self.places);
         turn.mirror.take_in(&self.link, &reply.changes, reply.content.take())?;
         self.warn_of_paths(turn, &reply.changes);
@@ -204,7 +192,7 @@ impl Job {
     fn would_not_land(&self) -> Result<Vec<String>, Fault> {
         let nothing = Default::default();
         let changes =
-            self.desk.record().changes(&nothing).map_err(|it| Fault::Local(it.to_string()))?;
+            self.state.record().changes(&nothing).map_err(|it| Fault::Local(it.to_string()))?;
         let left_out =
             changes.entries().iter().filter(|it| it.held || !changes.lands(it, &nothing));
         Ok(left_out.map(|change| tree::escape(change.path.as_bytes())).collect())
@@ -241,11 +229,8 @@ impl Job {
                 }
                 continue;
             }
-            let nudges = attachment.nudges.filter(|nudges| {
-                poll(&mut [PollFd::new(nudges, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
-            });
-            let nudge = nudges.map(|it| it.receive().map_or(Nudge::Cancel, |(nudge, _)| nudge));
-            let number = match if self.desk.is_stopped() { Some(Nudge::Cancel) } else { nudge } {
+            let nudge = attachment.next_nudge(Duration::ZERO);
+            let number = match if self.state.is_stopped() { Some(Nudge::Cancel) } else { nudge } {
                 None | Some(Nudge::Resized) => continue,
                 Some(Nudge::Signal(number)) => Some(number),
                 Some(Nudge::Cancel) => None,
@@ -260,7 +245,7 @@ impl Job {
         let finish = Finish { nonce: random()? };
         let (asked, mut reply) =
             self.link.signed("finish", &finish.nonce, &to_json(&finish), self.link.patience * 3)?;
-        self.desk.log().append("signed", audit::evidence(None, &asked, None, &reply))?;
+        self.state.log().append(&audit::evidence(None, &asked, None, &reply))?;
         turn.mirror.take_in(&self.link, &reply.changes, reply.content.take())?;
         let notes = opening::read_notes(&reply.output)?;
         notes.iter().for_each(|note| (self.warn)(&format!("the runner says: {note}")));
@@ -283,15 +268,4 @@ fn beat(link: Link, idle: Duration) -> std::io::Result<mpsc::Sender<()>> {
         }
     })?;
     Ok(alive)
-}
-
-/// Output is shown only once its signature was checked, and a terminal gets it as text.
-fn show(answer: &Answer, stdio: &Stdio<'_>) {
-    for (text, stream) in [(&answer.stdout, stdio.output), (&answer.stderr, stdio.errors)] {
-        let (Some(text), Ok(stream)) = (text, stream.try_clone_to_owned()) else { continue };
-        let escaped =
-            rustix::termios::isatty(&stream).then(|| pinion_gate::text::escape_block(text));
-        // The reader may have left.
-        let _ = std::fs::File::from(stream).write_all(escaped.as_ref().unwrap_or(text).as_bytes());
-    }
 }

@@ -7,9 +7,11 @@ use crate::fault::quote;
 use crate::tree::{self, Base, Depth, Layer, Scanner};
 use crate::wire::{Notes, Open, Opened, Start, to_json};
 use crate::{Fault, audit, random};
-use pinion_job::{Desk, sha256};
+use pinion_fs::sha256;
+use pinion_job::JobState;
+use pinion_job::StoredJob;
+use pinion_store::log::Event;
 use pinion_view::{Layout, Workspace};
-use serde_json::json;
 use std::time::Duration;
 
 /// How much of a project a runner is expected to lay out in a second.
@@ -24,8 +26,8 @@ pub(super) struct Started {
 }
 
 /// Once `link` has the job's name, the caller must close the job there, whatever happens.
-pub(super) fn start(desk: &Desk, link: &mut Link) -> Result<Started, Fault> {
-    let (record, gate) = (desk.record(), desk.gate());
+pub(super) fn start(state: &JobState, link: &mut Link) -> Result<Started, Fault> {
+    let (record, gate) = (state.record(), state.gate());
     let site = record.site();
     let workspace = match record.workspace(&gate)? {
         Some(workspace) => workspace,
@@ -34,7 +36,7 @@ pub(super) fn start(desk: &Desk, link: &mut Link) -> Result<Started, Fault> {
     // Only now, never between calls: the runner works on this moment's project, so what the
     // person saves later must conflict.
     workspace.before_call()?;
-    desk.learn_revealed(&workspace)?;
+    state.learn_revealed(&workspace.revealed())?;
     let project = snapshot::take(&gate, &workspace, &site.home)?;
     let base: Base = project.iter().map(|(path, _)| path.clone()).collect();
     let changes = Scanner::default().look(Some(&workspace), &base, Depth::Whole, None)?;
@@ -55,27 +57,27 @@ pub(super) fn start(desk: &Desk, link: &mut Link) -> Result<Started, Fault> {
 
     let places = Places::new(site, &opened.root);
     let mut plan = places.plan(gate.plan());
-    let left = i64::try_from(desk.time_left().as_secs_f64().ceil() as u64).unwrap_or(1);
+    let left = i64::try_from(state.time_left().as_secs_f64().ceil() as u64).unwrap_or(1);
     plan.limits.job_seconds = left.try_into().unwrap_or(plan.limits.job_seconds);
     let plan = toml::to_string(&plan).map_err(crate::failed("write the plan"))?;
     link.plan = sha256(plan.as_bytes());
     let start = Start { nonce: random()?, plan, env: places.env(gate.plan()) };
     let (asked, reply) = link.signed("start", &start.nonce, &to_json(&start), time)?;
     let notes = read_notes(&reply.output)?;
-    let runner = json!({
-        "url": link.url,
-        "key": link.key.to_string(),
-        "host": quote(&reply.runner.host),
-        "version": quote(&reply.runner.version),
-        "job": link.job,
-        "root": opened.root,
-        "plan": audit::pieces(&start.plan),
-        "files": tree::files(&project).count(),
-        "uploaded": opened.missing.len(),
-        "notes": notes,
-    });
-    desk.log().append("runner", runner)?;
-    desk.log().append("signed", audit::evidence(None, &asked, None, &reply))?;
+    state.log().append(&Event::Runner {
+        url: &link.url,
+        key: link.key.to_string(),
+        host: quote(&reply.runner.host),
+        version: quote(&reply.runner.version),
+        job: &link.job,
+        root: &opened.root,
+        plan: audit::pieces(&start.plan),
+        files: tree::files(&project).count(),
+        uploaded: opened.missing.len(),
+        notes: &notes,
+    })?;
+    state.log().append(&audit::evidence(None, &asked, None, &reply))?;
+
     let idle = Duration::from_secs(opened.idle_seconds.clamp(1, 3600));
     Ok(Started { mirror: Mirror { workspace, base, layer, max_bytes }, places, idle, notes })
 }

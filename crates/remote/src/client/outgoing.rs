@@ -3,7 +3,8 @@
 use crate::wire::HOME;
 use pinion_gate::plan::{CommandLine, Network, ShellCommand};
 use pinion_gate::{Call, Plan, ProjectPath, Tool};
-use pinion_job::{Caller, Site};
+use pinion_job::Caller;
+use pinion_store::Site;
 use std::path::PathBuf;
 
 /// This machine's folders, and where the runner has the project.

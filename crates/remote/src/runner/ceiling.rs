@@ -1,9 +1,9 @@
 //! The operator's ceiling: a plan of the runner's own, under which every client's plan falls.
 
 use crate::failed;
+use pinion_error::Error;
 use pinion_gate::plan::{HostPath, ShellCommand, Unlisted};
 use pinion_gate::{Host, Plan};
-use pinion_job::Error;
 use std::path::{Path, PathBuf};
 
 pub struct Ceiling(Plan);
@@ -36,7 +36,7 @@ impl Ceiling {
 
     /// The runner's folders that every job sees.
     pub fn shown(&self) -> Vec<PathBuf> {
-        let system = pinion_job::cells::system_mounts();
+        let system = pinion_local::cells::system_mounts();
         let listed = self.0.files.outside.iter().chain(&self.0.files.cache);
         let all =
             system.iter().map(|it| it.at().into()).chain(listed.map(|it| PathBuf::from(&**it)));

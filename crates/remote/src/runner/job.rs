@@ -11,9 +11,13 @@ use crate::wire::{
 use crate::{failed, locked};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use pinion_fs::sha256;
 use pinion_gate::{Call, Decision, Gate, Plan, Tool, Verdict};
-use pinion_job::{Attachment, Caller, Executor, NewJob, Proposal, Record, Session, Site, sha256};
+use pinion_job::StoredJob;
+use pinion_job::{Caller, Executor, Proposal};
+use pinion_local::Session;
 use pinion_sandbox::Channel;
+use pinion_store::{NewJob, Record, Site};
 use pinion_view::{Layout, Workspace};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -197,7 +201,7 @@ impl<'a> Job<'a> {
         if self.runner.is_ending(self.name) {
             return Err(Refusal::gone());
         }
-        let answer = session.submit(proposal, Attachment { nudges: Some(&theirs), stdio: None });
+        let answer = session.submit(proposal, pinion_job::descriptors::attach(Some(&theirs), None));
         *locked(self.nudges) = None;
         if self.runner.is_ending(self.name) {
             return Err(Refusal::new(404, "the job was ended during this call"));

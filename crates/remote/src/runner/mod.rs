@@ -10,10 +10,12 @@ mod store;
 pub use ceiling::Ceiling;
 
 use crate::{Fault, SigningKey, failed};
-use pinion_job::{Error, Level, sha256};
+use pinion_error::Error;
+use pinion_fs::sha256;
 use pinion_net::rustls::ServerConfig;
 use pinion_net::rustls::pki_types::pem::PemObject;
 use pinion_net::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use pinion_store::Level;
 use rustix::process::{Resource, getrlimit, setrlimit};
 use std::fmt::Display;
 use std::fs::{self, File};

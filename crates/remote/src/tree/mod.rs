@@ -186,8 +186,8 @@ mod tests {
     fn accept(layer: &mut Layer, entries: &[(&str, Node)]) -> Result<(), &'static str> {
         let entries =
             entries.iter().map(|(path, is)| Entry { path: (*path).into(), is: is.clone() });
-        let changes = decode(entries.collect()).map_err(|fault| fault.reason())?;
-        layer.accept(&changes, 1 << 20).map_err(|fault| fault.reason())
+        let changes = decode(entries.collect()).map_err(|fault| fault.reason().as_str())?;
+        layer.accept(&changes, 1 << 20).map_err(|fault| fault.reason().as_str())
     }
 
     #[test]

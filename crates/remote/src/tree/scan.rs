@@ -150,7 +150,7 @@ fn reread(
         Err(error) if is_gone(&error) => return Ok((Node::Gone, None)),
         handle => handle?,
     };
-    let (looked, found) = (pinion_job::log::now(), fs::fstat(&handle)?);
+    let (looked, found) = (pinion_store::log::now(), fs::fstat(&handle)?);
     let changed = Duration::new(found.st_ctime.unsigned_abs(), found.st_ctime_nsec as u32);
     let stamp = (found.st_ino, found.st_mode, found.st_size, changed);
     if let Some(before) = before.filter(|before| before.1 == Some(stamp)) {

@@ -1,0 +1,44 @@
+//! Verdicts on a client's tools that amount to no call of Pinion's.
+
+use crate::call::Call;
+use crate::decide::{Decision, Gate};
+use crate::permit::{Action, Permit};
+use crate::verdict::{Reason, Refusal, Verdict};
+use serde::{Deserialize, Serialize};
+
+/// What Pinion knows of such a tool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ClientTool {
+    /// It touches neither files nor the network.
+    Harmless,
+    /// It puts a question to the person.
+    Question,
+    Unknown,
+}
+
+impl Gate {
+    #[doc(hidden)]
+    pub fn decide_client_tool(&self, name: &str, tool: ClientTool) -> Decision {
+        match tool {
+            ClientTool::Harmless => permit("a tool without side effects"),
+            ClientTool::Question => permit("a question to the person"),
+            ClientTool::Unknown if self.plan().client.names(name) => permit("client.tools"),
+            ClientTool::Unknown => {
+                Decision::Refuse(Refusal::new(Reason::UnknownTool, "client.tools"))
+            }
+        }
+    }
+
+    /// For a call on one of the client's own notes or saved outputs. `None` if the plan governs the
+    /// path after all.
+    #[doc(hidden)]
+    pub fn decide_clients_file(&self, call: &Call) -> Option<Decision> {
+        (self.decide(call).reason() == Reason::OutsideProject)
+            .then(|| permit("the client's own files"))
+    }
+}
+
+fn permit(rule: &str) -> Decision {
+    let (verdict, reason) = (Verdict::Allow, Reason::InPlan);
+    Decision::Permit(Permit { verdict, reason, rule: rule.into(), action: Action::ClientTool })
+}

@@ -1,0 +1,119 @@
+//! What ties a running call to its caller: nudges one way, and events the other.
+
+use pinion_gate::text::escape_block;
+use pinion_sandbox::Channel;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use serde::{Deserialize, Serialize};
+use std::io::Write;
+use std::time::Duration;
+
+/// Something that happened to the caller while its command ran.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Nudge {
+    Signal(i32),
+    Resized,
+    Cancel,
+}
+
+/// What a caller hears before the answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event<'a> {
+    /// The call waits until a person approves it by this number.
+    Waiting { call: u64 },
+    /// Masked, and not cut to `limits.output_bytes`.
+    Output(Stream, &'a [u8]),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+type Listener<'a> = &'a (dyn Fn(Event<'_>) + Sync);
+
+#[derive(Clone, Copy, Default)]
+pub struct Attachment<'a> {
+    nudges: Option<&'a Channel>,
+    stdio: Option<descriptors::Stdio<'a>>,
+    listener: Option<Listener<'a>>,
+    listens_to_output: bool,
+}
+
+impl<'a> Attachment<'a> {
+    /// `listener` hears when the call waits.
+    pub fn with_listener(self, listener: Listener<'a>) -> Self {
+        Self { listener: Some(listener), ..self }
+    }
+
+    /// The listener hears output too, if the pipeline is in this process. The command's deadline
+    /// is not looked at while the listener runs, so it must not wait.
+    pub fn with_output_events(self) -> Self {
+        Self { listens_to_output: true, ..self }
+    }
+
+    pub fn listens_to_output(&self) -> bool {
+        self.listens_to_output
+    }
+
+    /// Waits for a nudge, but no longer than `patience`. A caller that has left has cancelled.
+    pub fn next_nudge(&self, patience: Duration) -> Option<Nudge> {
+        let mut fds = Vec::from_iter(self.nudges.map(|from| PollFd::new(from, PollFlags::IN)));
+        let nudged = poll(&mut fds, Timespec::try_from(patience).ok().as_ref()) == Ok(1);
+        let nudges = self.nudges.filter(|_| nudged)?;
+        Some(nudges.receive().map_or(Nudge::Cancel, |(nudge, _)| nudge))
+    }
+
+    /// Waits for `patience`, and says whether the caller gave up before its command began.
+    pub fn gives_up_within(&self, patience: Duration) -> bool {
+        self.next_nudge(patience).is_some_and(|nudge| nudge != Nudge::Resized)
+    }
+
+    pub(crate) fn emit(&self, event: Event<'_>) {
+        match (event, self.stdio, self.listener) {
+            (Event::Output(stream, bytes), Some(stdio), _) => show(stdio, stream, bytes),
+            (Event::Output(..), ..) if !self.listens_to_output => {}
+            (_, _, Some(listener)) => listener(event),
+            (_, _, None) => {}
+        }
+    }
+}
+
+/// This output did not come through a terminal of its own, so the caller's gets it as text.
+fn show(stdio: descriptors::Stdio<'_>, stream: Stream, bytes: &[u8]) {
+    let stream = if stream == Stream::Stdout { stdio.output } else { stdio.errors };
+    let escaped =
+        rustix::termios::isatty(stream).then(|| escape_block(&String::from_utf8_lossy(bytes)));
+    let bytes = escaped.as_ref().map_or(bytes, String::as_bytes);
+    // The reader may have left.
+    let _ = stream.try_clone_to_owned().and_then(|to| std::fs::File::from(to).write_all(bytes));
+}
+
+/// The Linux side of an attachment, apart as in `std::os`. Entrances make attachments with it, and
+/// local cells use it to join a command to the caller's terminal without copying.
+pub mod descriptors {
+    use super::Attachment;
+    use pinion_sandbox::Channel;
+    use std::os::fd::BorrowedFd;
+
+    /// The caller's streams. A command never gets these themselves, but pipes or a pseudo-terminal.
+    #[derive(Clone, Copy)]
+    pub struct Stdio<'a> {
+        pub input: BorrowedFd<'a>,
+        pub output: BorrowedFd<'a>,
+        pub errors: BorrowedFd<'a>,
+    }
+
+    /// `nudges` takes [`Nudge`](super::Nudge)s. Closing its other end cancels the call.
+    pub fn attach<'a>(nudges: Option<&'a Channel>, stdio: Option<Stdio<'a>>) -> Attachment<'a> {
+        Attachment { nudges, stdio, ..Attachment::default() }
+    }
+
+    pub fn nudges(attachment: Attachment<'_>) -> Option<&Channel> {
+        attachment.nudges
+    }
+
+    pub fn stdio(attachment: Attachment<'_>) -> Option<Stdio<'_>> {
+        attachment.stdio
+    }
+}

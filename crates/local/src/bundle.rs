@@ -1,0 +1,87 @@
+//! A job's commits, as a git bundle.
+
+use crate::cells::{self, Parts, Scratch};
+use crate::command::capture;
+use pinion_error::{Context, Error};
+use pinion_job::descriptors::Stdio;
+use pinion_job::{StoredJob, descriptors};
+use pinion_sandbox::Program;
+use pinion_store::{JobLock, Record};
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::time::Duration;
+
+/// Leaving a branch out only makes the bundle larger.
+const MAX_BRANCHES: usize = 2000;
+const NOTHING_NEW: i32 = 3;
+
+/// The arguments are the commits that the project has.
+const BUNDLE: &str = r#"
+    new=$(git rev-list -1 --ignore-missing --branches HEAD --not "$@") || exit 1
+    [ -n "$new" ] || exit 3
+    exec git bundle create -q - --ignore-missing --branches --tags HEAD --not "$@""#;
+
+/// Writes the commits that the project lacks to `out` as a git bundle; false if there are none.
+/// The job could configure git, so git runs in a cell, on a throwaway layer.
+pub fn bundle(record: &Record, out: &File) -> Result<bool, Error> {
+    let _lock = JobLock::try_take(record.dir())?.ok_or_else(|| {
+        let name = record.name();
+        Error::new(format!("job {name} is still running"))
+            .with_help(format!("wait, or stop it with `pinion kill --job {name}`"))
+    })?;
+    let gate = record.gate()?;
+    let Some(workspace) = record.workspace(&gate)? else { return Ok(false) };
+    let trees = workspace.trees();
+    let (parts, mut scratch) = (Parts::new(record, gate.plan()), Scratch::new(record)?);
+    let mut own = parts.fresh_home(&mut scratch)?;
+    own.extend(parts.throwaway_view(&trees, &mut scratch)?.0);
+    let cell = cells::finish(cells::begin(record.level())?, parts.spec(own, &mut scratch)?)?;
+
+    let git_dirs =
+        trees.iter().skip(1).map(|tree| tree.at.clone()).chain([gate.root().join(".git")]);
+    let known: BTreeSet<String> = git_dirs.flat_map(|dir| branch_tips(&dir)).collect();
+    let args = [cells::shell(), "-c", BUNDLE, "bundle"].map(String::from).into_iter();
+    let program = Program {
+        args: args.chain(known.into_iter().take(MAX_BRANCHES)).map(Into::into).collect(),
+        env: vec![
+            ("PATH".into(), "/usr/local/bin:/usr/bin:/bin".into()),
+            ("HOME".into(), parts.home.clone().into()),
+            cells::git_looks_above(),
+        ],
+        cwd: gate.root().into(),
+    };
+    let null =
+        File::options().read(true).write(true).open("/dev/null").context("open /dev/null")?;
+    let stdio = Some(Stdio { input: null.as_fd(), output: out.as_fd(), errors: null.as_fd() });
+    let timeout = Duration::from_secs(gate.plan().limits.command_seconds.get());
+    let (_, answer) = capture(&cell, &program, timeout, 2048, descriptors::attach(None, stdio))?;
+    match answer.exit_code {
+        Some(0) => Ok(true),
+        Some(NOTHING_NEW) => Ok(false),
+        _ => Err(Error::new(format!(
+            "git made no bundle: {}",
+            answer.stderr.unwrap_or_default().trim()
+        ))
+        .with_help(format!("look with `pinion try --job {} -- git log`", record.name()))),
+    }
+}
+
+/// The commits at the tips of the project's own branches, read without running git.
+fn branch_tips(git_dir: &Path) -> Vec<String> {
+    let packed = fs::read_to_string(git_dir.join("packed-refs")).unwrap_or_default();
+    let packed = packed.lines().filter_map(|line| line.split_once(" refs/heads/"));
+    let mut tips: Vec<String> = packed.map(|(tip, _)| tip.into()).collect();
+    tips.extend(fs::read_to_string(git_dir.join("HEAD")));
+    let heads = git_dir.join("refs/heads");
+    let _ = pinion_fs::walk_paths(&heads, |path, _| {
+        let tip = pinion_fs::read_start(rustix::fs::CWD, heads.join(path), 128);
+        tips.extend(tip.map(|tip| String::from_utf8_lossy(&tip).into_owned()));
+        Ok(true)
+    });
+    let is_id = |tip: &&str| {
+        matches!(tip.len(), 40 | 64) && tip.bytes().all(|byte| byte.is_ascii_hexdigit())
+    };
+    tips.iter().map(|tip| tip.trim()).filter(is_id).map(Into::into).collect()
+}

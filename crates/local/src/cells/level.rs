@@ -1,0 +1,67 @@
+//! What the landlock level cannot do, and therefore refuses or works around.
+
+use pinion_error::Context;
+use pinion_error::Error;
+use pinion_gate::plan::Stage;
+use pinion_gate::{Grant, Plan};
+use pinion_store::Level;
+use pinion_view::Layout;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+/// The layout to ask for. Where an overlay cannot work, the view falls back by itself.
+pub(crate) fn layout(level: Level) -> Layout {
+    match level {
+        Level::Namespaces => Layout::Overlay,
+        Level::Landlock => Layout::Copy,
+    }
+}
+
+/// Refuses `what` unless the level has namespaces.
+pub(crate) fn require_namespaces(level: Level, what: &str) -> Result<(), Error> {
+    match level {
+        Level::Namespaces => Ok(()),
+        Level::Landlock => Err(Error::new(format!("{what} needs namespaces, and this job runs at the landlock level")).with_help("start a job with `--sandbox namespaces`; `pinion doctor` prints what this host needs for that")),
+    }
+}
+
+pub(crate) fn check_plan(level: Level, plan: &Plan) -> Result<(), Error> {
+    let network = &plan.network;
+    for (key, ports) in [("network.reach", &network.reach), ("network.publish", &network.publish)] {
+        if plan.stage == Stage::Execute && !ports.is_empty() {
+            require_namespaces(level, key)?;
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn check_grant(level: Level, grant: &Grant) -> Result<(), Error> {
+    if grant.hosts.is_empty() && grant.secrets.is_empty() {
+        return Ok(());
+    }
+    require_namespaces(level, "a grant of hosts or secrets")
+}
+
+/// A linked worktree's `.git` file names a folder that only a mount could show, so in a copy it
+/// must name that folder's copy. `copies` are the trees and where they are, the project first.
+pub(super) fn repoint_worktree(copies: &[(&Path, PathBuf)]) -> Result<(), Error> {
+    let [(root, copy), outer @ ..] = copies else { return Ok(()) };
+    // The person's file, as the job may have rewritten its own.
+    let text = if outer.is_empty() { None } else { fs::read(root.join(".git")).ok() };
+    let named = text.as_ref().and_then(|text| text.strip_prefix(b"gitdir:"));
+    let named = named.map(|name| root.join(OsStr::from_bytes(name.trim_ascii())));
+    let Some(named) = named.and_then(|folder| folder.canonicalize().ok()) else { return Ok(()) };
+    let moved = outer
+        .iter()
+        .find_map(|(at, copy)| Some(copy.join(named.strip_prefix(at.canonicalize().ok()?).ok()?)));
+    let file = copy.join(".git");
+    let Some(moved) = moved.filter(|_| file.symlink_metadata().is_ok_and(|it| it.is_file())) else {
+        return Ok(());
+    };
+    let line = [b"gitdir: ", moved.as_os_str().as_bytes(), b"\n"].concat();
+    let written = fs::remove_file(&file).and_then(|()| File::create_new(&file)?.write_all(&line));
+    written.context("point the worktree's copy at its git folder")
+}

@@ -1,0 +1,22 @@
+//! The back end that carries calls out on this machine: cells, file tools, streams and limits.
+//!
+//! Internal to Pinion: the interface may change in any release.
+
+mod backend;
+mod bundle;
+pub mod cells;
+mod command;
+pub mod doctor;
+mod limits;
+pub mod probe;
+mod session;
+mod supervisor;
+mod tools;
+mod verify;
+
+pub use backend::{LocalBackend, log_connections};
+pub use bundle::bundle;
+pub use command::{Finished, capture};
+pub use session::{Session, open_or_create};
+pub use supervisor::become_supervisor_if_asked;
+pub use verify::{verify_landing, verify_start};

@@ -1,0 +1,229 @@
+//! `log.jsonl`: one event a line, each holding the SHA-256 of the raw line before it.
+//!
+//! A chain cannot show that its own end was cut off, so `log.head` names the last line.
+
+mod event;
+mod origin;
+mod read;
+
+pub use event::{
+    By, CallEvent, Enforcement, Event, LimitsInForce, Matching, Medium, PermitEvent, StopReason,
+    Subject, VerifierStep, VerifierVerdict, ViewKind,
+};
+use pinion_error::{Context, Error};
+use pinion_fs::{locked, sha256};
+pub use read::{Flaw, entries, verify};
+
+use pinion_gate::secrets::Masker;
+use rustix::fs::{FlockOperation, flock};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::{Duration, SystemTime};
+
+const VERSION: u32 = 1;
+pub const FILE: &str = "log.jsonl";
+const HEAD: &str = "log.head";
+/// The head is padded to this, so that one write replaces it whole.
+const HEAD_BYTES: usize = 256;
+/// Longer strings are cut in the log. Every command line fits.
+pub const MAX_TEXT: usize = 128 * 1024;
+
+/// Where the log ends, and the job's running totals.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Head {
+    pub lines: u64,
+    pub calls: u64,
+    pub running_ms: u64,
+    bytes: u64,
+    hash: String,
+}
+
+impl Head {
+    pub fn of(dir: &Path) -> io::Result<Self> {
+        Self::read(&File::open(dir.join(HEAD))?)
+    }
+
+    fn read(file: &File) -> io::Result<Self> {
+        let mut bytes = [0; HEAD_BYTES];
+        match file.read_at(&mut bytes, 0)? {
+            0 => Ok(Self::default()),
+            length => Ok(serde_json::from_slice(&bytes[..length])?),
+        }
+    }
+
+    fn write(&self, file: &File) -> io::Result<()> {
+        let mut bytes = serde_json::to_vec(self)?;
+        bytes.resize(HEAD_BYTES, b' ');
+        file.write_all_at(&bytes, 0)
+    }
+
+    fn advance(&mut self, line: &[u8], is_call: bool) {
+        self.lines += 1;
+        self.calls += u64::from(is_call);
+        self.bytes += line.len() as u64 + 1;
+        self.hash = sha256(line);
+    }
+}
+
+/// An open log. Any number of threads and processes may append.
+pub struct Log {
+    file: File,
+    head: File,
+    /// Also keeps threads apart, which `flock` on one descriptor does not.
+    masker: Mutex<Masker>,
+}
+
+impl Log {
+    pub fn open(dir: &Path) -> Result<Self, Error> {
+        let open = |name, append| {
+            let file = File::options()
+                .read(true)
+                .write(true)
+                .append(append)
+                .create(true)
+                .open(dir.join(name));
+            file.context(format_args!("open {}", dir.join(name).display()))
+        };
+        Ok(Self {
+            file: open(FILE, true)?,
+            head: open(HEAD, false)?,
+            masker: Mutex::new(Masker::new([])),
+        })
+    }
+
+    pub fn mask_with(&self, masker: Masker) {
+        *locked(&self.masker) = masker;
+    }
+
+    /// Appends the event, masked. This is the only writer of a log.
+    pub fn append(&self, event: &Event<'_>) -> Result<(), Error> {
+        self.write(event).map(drop)
+    }
+
+    /// Appends a call, and returns its number.
+    pub fn append_call(&self, call: CallEvent<'_>) -> Result<u64, Error> {
+        self.write(&Event::Call(call)).map(|head| head.calls)
+    }
+
+    pub fn head(&self) -> Result<Head, Error> {
+        self.exclusively(|| Head::read(&self.head).context("read the log"))
+    }
+
+    pub fn set_running_time(&self, total: Duration) -> Result<(), Error> {
+        let running_ms = total.as_millis() as u64;
+        let update = || Head { running_ms, ..Head::read(&self.head)? }.write(&self.head);
+        self.exclusively(|| update().context("write the log"))
+    }
+
+    /// Runs `work` while nobody else, in any process, can append.
+    pub(crate) fn exclusively<T>(
+        &self,
+        work: impl FnOnce() -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let _threads = locked(&self.masker);
+        rustix::io::retry_on_intr(|| flock(&self.file, FlockOperation::LockExclusive))
+            .context("lock the log")?;
+        let result = work();
+        flock(&self.file, FlockOperation::Unlock).context("unlock the log")?;
+        result
+    }
+
+    fn write(&self, event: &Event<'_>) -> Result<Head, Error> {
+        let mut fields = serde_json::to_value(event).context("write the job's log")?;
+        let name = fields["event"].take();
+        let masker = locked(&self.masker).clone();
+        scrub(&mut fields, &masker);
+        self.exclusively(|| self.write_locked(&name, fields).context("write the job's log"))
+    }
+
+    fn write_locked(&self, event: &Value, fields: Value) -> io::Result<Head> {
+        let mut head = self.caught_up()?;
+        let time = now().as_millis() as u64;
+        let mut entry = json!({ "v": VERSION, "seq": head.lines + 1, "prev": head.hash, "time": time, "event": event });
+        if event == "call" {
+            entry["call"] = (head.calls + 1).into();
+        }
+        if let (Some(entry), Value::Object(fields)) = (entry.as_object_mut(), fields) {
+            for (key, value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
+                entry.entry(key).or_insert(value);
+            }
+        }
+        let mut line = serde_json::to_vec(&entry)?;
+        let before = head.bytes;
+        head.advance(&line, event == "call");
+        line.push(b'\n');
+        if let Err(error) = (&self.file).write_all(&line).and_then(|()| head.write(&self.head)) {
+            // A full disk must not leave half a line.
+            self.file.set_len(before)?;
+            return Err(error);
+        }
+        Ok(head)
+    }
+
+    /// The head, moved past the one line that a killed writer may have left beyond it.
+    fn caught_up(&self) -> io::Result<Head> {
+        let mut head = Head::read(&self.head)?;
+        let status = rustix::fs::fstat(&self.file)?;
+        if status.st_nlink == 0 {
+            return Err(io::Error::other("it was removed"));
+        }
+        let length = status.st_size as u64;
+        if length > head.bytes {
+            let mut extra = vec![0; (length - head.bytes).min(64 << 20) as usize];
+            self.file.read_exact_at(&mut extra, head.bytes)?;
+            match extra
+                .strip_suffix(b"\n")
+                .map(|line| (line, serde_json::from_slice::<Value>(line)))
+            {
+                Some((line, Ok(entry))) if entry["prev"] == *head.hash => {
+                    head.advance(line, entry["event"] == "call")
+                }
+                None if extra.starts_with(b"{\"v\"") && !extra.contains(&b'\n') => {
+                    self.file.set_len(head.bytes)?;
+                    return Ok(head);
+                }
+                // Someone edited the log. Leave the evidence for `verify`.
+                _ => {}
+            }
+        }
+        head.bytes = length;
+        Ok(head)
+    }
+}
+
+fn scrub(value: &mut Value, masker: &Masker) {
+    match value {
+        Value::String(text) => {
+            if let std::borrow::Cow::Owned(masked) = masker.mask_str(text) {
+                *text = masked;
+            }
+            if text.len() > MAX_TEXT {
+                let note = format!(
+                    "[cut: {} bytes in all, sha256 {}]",
+                    text.len(),
+                    sha256(text.as_bytes())
+                );
+                text.truncate(text.floor_char_boundary(MAX_TEXT));
+                text.push_str(&note);
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, masker)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| scrub(field, masker)),
+        _ => {}
+    }
+}
+
+/// The time since 1970.
+pub fn now() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+/// This machine's name, as the log records it.
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}

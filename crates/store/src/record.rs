@@ -1,0 +1,287 @@
+//! A job on disk.
+
+use crate::lock::{JobLock, wait_a_moment};
+use crate::log::{self, Event, Log};
+use crate::site::Site;
+use pinion_error::{Context, Error};
+use pinion_fs::{Durability, random_hex, remove_tree, sha256};
+use pinion_gate::plan::{ShellCommand, When};
+use pinion_gate::secrets::{Detector, Fingerprints};
+use pinion_gate::{Gate, Plan, ProjectPath};
+use pinion_sandbox::Level;
+use serde::{Deserialize, Serialize};
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+const VERSION: u32 = 1;
+const FACTS: &str = "job.json";
+const FINGERPRINTS: &str = "secrets.json";
+/// An empty file, there from before the job exists until its `start` verifiers have passed.
+const UNVERIFIED: &str = "unverified";
+/// An empty file in the folder of a job that runs on a runner.
+const REMOTE: &str = "remote";
+
+/// What a job is made from.
+pub struct NewJob {
+    pub plan_text: String,
+    pub gate: Gate,
+    pub level: Level,
+    /// The command that starts it, such as `run`.
+    pub entrance: &'static str,
+}
+
+/// `job.json`
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Facts {
+    version: u32,
+    /// For people; the folder's name is what ties a job to its project.
+    project: String,
+    /// Microseconds since 1970.
+    created: u64,
+    entrance: String,
+    level: Level,
+    plan: String,
+    plan_file: Option<Vec<u8>>,
+    approved: Vec<ShellCommand>,
+}
+
+/// A job's folder and the facts frozen in it.
+#[derive(Clone, Debug)]
+pub struct Record {
+    site: Site,
+    name: String,
+    dir: PathBuf,
+    facts: Facts,
+}
+
+impl Record {
+    /// Makes a job with a name of Pinion's choosing.
+    pub fn create(site: &Site, new: &NewJob) -> Result<(Self, JobLock), Error> {
+        loop {
+            let name = format!("{}-{}", new.entrance, random_hex(4).context("name the job")?);
+            let dir = Self::make_folder(site, &name)?;
+            if let Some(lock) = JobLock::try_take(&dir)?.filter(|_| !dir.join(FACTS).exists()) {
+                return Ok((Self::fill(site, &name, new, &lock)?, lock));
+            }
+        }
+    }
+
+    /// Opens the job `name`, which is made from `new()` if there is none, or if its start
+    /// verifiers did not pass. A job that is new comes with its lock.
+    pub fn open_or_create<E: From<Error>>(
+        site: &Site,
+        name: &str,
+        new: impl FnOnce() -> Result<NewJob, E>,
+    ) -> Result<(Self, Option<JobLock>), E> {
+        let usable = || Ok::<_, Error>(Self::open(site, name)?.filter(|job| !job.is_unverified()));
+        if let Some(record) = usable()? {
+            return Ok((record, None));
+        }
+        let new = new()?;
+        let started = Instant::now();
+        loop {
+            let lock = JobLock::try_take(&Self::make_folder(site, name)?)?;
+            match (usable()?, lock) {
+                (Some(record), _) => return Ok((record, None)),
+                (None, Some(lock)) => {
+                    return Ok((Self::fill(site, name, &new, &lock)?, Some(lock)));
+                }
+                (None, None) => wait_a_moment(name, started)?,
+            }
+        }
+    }
+
+    fn make_folder(site: &Site, name: &str) -> Result<PathBuf, Error> {
+        let dir = site.jobs().join(name);
+        fs::create_dir_all(&dir).context(format_args!("create {}", dir.display()))?;
+        Ok(dir)
+    }
+
+    fn fill(site: &Site, name: &str, new: &NewJob, _: &JobLock) -> Result<Self, Error> {
+        let facts = Facts {
+            version: VERSION,
+            project: site.root.to_string_lossy().into(),
+            created: log::now().as_micros() as u64,
+            entrance: new.entrance.into(),
+            level: new.level,
+            plan: new.plan_text.clone(),
+            plan_file: new.gate.plan_file().map(|path| path.as_bytes().into()),
+            approved: Vec::new(),
+        };
+        let record =
+            Self { site: site.clone(), name: name.into(), dir: site.jobs().join(name), facts };
+        let plan = sha256(new.plan_text.as_bytes());
+        let (project, entrance) = (&record.facts.project, new.entrance);
+        record.log()?.append(&Event::Start { job: name, project, entrance, plan })?;
+        if new.gate.plan().verify.iter().any(|verifier| verifier.when == When::Start) {
+            fs::write(record.dir.join(UNVERIFIED), "").context("create the job")?;
+        }
+        record.store(FACTS, &record.facts)?;
+        Ok(record)
+    }
+
+    pub fn open(site: &Site, name: &str) -> Result<Option<Self>, Error> {
+        let plain = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.');
+        if name.is_empty()
+            || name.len() > 100
+            || name.starts_with(['.', '-'])
+            || !name.chars().all(plain)
+        {
+            return Err(Error::new(format!("{name:?} cannot name a job")).with_help(
+                "use up to 100 letters, digits, `-`, `_` and `.`, and start with a letter or digit",
+            ));
+        }
+        let dir = site.jobs().join(name);
+        let facts: Option<Facts> = load(&dir.join(FACTS))?;
+        match facts {
+            Some(facts) if facts.version != VERSION => {
+                Err(Error::new(format!("job {name} has format version {}", facts.version))
+                    .with_help("open it with the Pinion that made it, or a newer one"))
+            }
+            facts => {
+                Ok(facts.map(|facts| Self { site: site.clone(), name: name.into(), dir, facts }))
+            }
+        }
+    }
+
+    /// The project's jobs, oldest first, and the errors of those that cannot be opened.
+    pub fn all(site: &Site) -> Result<(Vec<Self>, Vec<Error>), Error> {
+        let entries = match fs::read_dir(site.jobs()) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Default::default()),
+            entries => entries.context("list the jobs")?,
+        };
+        let (mut records, mut errors) = (Vec::new(), Vec::new());
+        for name in entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok()) {
+            match Self::open(site, &name) {
+                Ok(record) => records.extend(record),
+                Err(error) => errors.push(error),
+            }
+        }
+        records.sort_by_key(Self::created);
+        Ok((records, errors))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn site(&self) -> &Site {
+        &self.site
+    }
+
+    /// Since 1970.
+    pub fn created(&self) -> Duration {
+        Duration::from_micros(self.facts.created)
+    }
+
+    pub fn entrance(&self) -> &str {
+        &self.facts.entrance
+    }
+
+    pub fn level(&self) -> Level {
+        self.facts.level
+    }
+
+    pub fn plan_text(&self) -> &str {
+        &self.facts.plan
+    }
+
+    /// The frozen plan, with what a person has approved since.
+    pub fn gate(&self) -> Result<Gate, Error> {
+        let text = &self.facts.plan;
+        let mut plan = Plan::parse(text).map_err(|error| error.locate("the job's plan", text))?;
+        for command in &self.facts.approved {
+            plan.shell.add(command.clone());
+        }
+        let plan_file = self.facts.plan_file.clone().and_then(ProjectPath::new);
+        Ok(Gate::new(plan, &self.site.root).with_plan_file(plan_file))
+    }
+
+    /// Stores a command that a person has added to the frozen plan.
+    pub fn add_approved(&mut self, command: ShellCommand) -> Result<(), Error> {
+        self.log()?.exclusively(|| {
+            self.facts = self.reopen()?.facts;
+            self.facts.approved.push(command);
+            self.store(FACTS, &self.facts)
+        })
+    }
+
+    pub fn reopen(&self) -> Result<Self, Error> {
+        let gone = || Error::new(format!("job {} was discarded", self.name));
+        Self::open(&self.site, &self.name)?.ok_or_else(gone)
+    }
+
+    pub fn log(&self) -> Result<Log, Error> {
+        Log::open(&self.dir)
+    }
+
+    /// Recognises the secrets that the job was given, whose values are not stored.
+    pub fn detector(&self) -> Result<Detector, Error> {
+        Ok(Detector::new(load(&self.dir.join(FINGERPRINTS))?.unwrap_or_default()))
+    }
+
+    /// Hooks of one job run at once, so this takes turns by its `log`.
+    pub fn remember_secrets(&self, values: &[Vec<u8>], log: &Log) -> Result<(), Error> {
+        log.exclusively(|| {
+            let before: Option<Fingerprints> = load(&self.dir.join(FINGERPRINTS))?;
+            let mut known = before.clone().unwrap_or_default();
+            for value in values {
+                known.add(value, format!("{}{}", self.name, self.facts.created));
+            }
+            if before.as_ref() == Some(&known) { Ok(()) } else { self.store(FINGERPRINTS, &known) }
+        })
+    }
+
+    /// Such a job serves no call. It is kept for its log, and its name may be used again.
+    pub fn is_unverified(&self) -> bool {
+        self.dir.join(UNVERIFIED).exists()
+    }
+
+    pub fn mark_verified(&self) -> Result<(), Error> {
+        fs::remove_file(self.dir.join(UNVERIFIED)).context("record the verifiers' answer")
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.dir.join(REMOTE).exists()
+    }
+
+    pub fn mark_remote(&self) -> Result<(), Error> {
+        fs::write(self.dir.join(REMOTE), "").context("mark the job as remote")
+    }
+
+    /// Removes all of the job, its log too.
+    pub fn remove(self, _: &JobLock) -> Result<(), Error> {
+        // The facts go first, so that half a job is no job.
+        fs::remove_file(self.dir.join(FACTS)).context("discard the job")?;
+        remove_tree(&self.dir).context(format_args!("remove {}", self.dir.display()))
+    }
+
+    pub fn disk_bytes(&self) -> u64 {
+        pinion_fs::disk_use(&self.dir)
+    }
+
+    fn store(&self, name: &str, value: &impl Serialize) -> Result<(), Error> {
+        let path = self.dir.join(name);
+        let write = || pinion_fs::replace(&path, &serde_json::to_vec(value)?, Durability::Kill);
+        write().context(format_args!("write {}", path.display()))
+    }
+}
+
+fn load<T: serde::de::DeserializeOwned>(path: &Path) -> Result<Option<T>, Error> {
+    match fs::read(path) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
+        bytes => serde_json::from_slice(&bytes.context(format_args!("read {}", path.display()))?)
+            .map_err(|error| {
+                Error::new(format!("{} is damaged: {error}", path.display()))
+                    .with_help("remove that job's folder")
+            }),
+    }
+}
