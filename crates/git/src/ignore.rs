@@ -1,10 +1,11 @@
 //! Git's ignore rules, kept as text and parsed on first use.
 
-use crate::repo::{Repo, read, respell};
-use crate::{config, wildmatch};
+use crate::repo::{Repo, respell};
+use crate::text::read;
+use crate::wildmatch::{self, Case};
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::Entry;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 /// One ignore file.
@@ -13,52 +14,54 @@ pub struct RuleFile {
     pub folder: ProjectPath,
     /// The path from the file's own folder to `folder`, for a file above the root.
     pub lead: ProjectPath,
-    /// A repository starts here, so earlier files stop applying.
-    pub starts_repo: bool,
+    pub scope: Scope,
     pub text: Vec<u8>,
+    /// A file lies in one repository, so it is only ever read with one [`Case`].
     rules: OnceLock<Vec<Rule>>,
+}
+
+/// The numbers are stored with a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Folder = 0,
+    /// A repository starts here, so earlier files stop applying.
+    Repo = 1,
+    /// The same, with `core.ignoreCase`.
+    RepoIgnoringCase = 2,
+}
+
+impl Scope {
+    pub fn from_byte(byte: u8) -> Option<Self> {
+        [Self::Folder, Self::Repo, Self::RepoIgnoringCase].into_iter().find(|&it| it as u8 == byte)
+    }
 }
 
 /// Ignore files, the weakest first.
 pub type Chain = Vec<Arc<RuleFile>>;
 
-struct Rule {
-    negated: bool,
-    folders_only: bool,
-    anchored: bool,
-    parts: Vec<Vec<u8>>,
-}
-
 impl RuleFile {
-    pub fn new(
-        folder: ProjectPath,
-        lead: ProjectPath,
-        starts_repo: bool,
-        text: Vec<u8>,
-    ) -> Arc<Self> {
-        Arc::new(Self { folder, lead, starts_repo, text, rules: OnceLock::new() })
+    pub fn new(folder: ProjectPath, lead: ProjectPath, scope: Scope, text: Vec<u8>) -> Arc<Self> {
+        Arc::new(Self { folder, lead, scope, text, rules: OnceLock::new() })
     }
 
     /// The user's global file and the repository's `info/exclude`.
     pub fn of_repo(repo: &Repo, top: &Path, home: &Path) -> Arc<Self> {
-        let xdg = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
-        let xdg = xdg.filter(|path| path.is_absolute()).unwrap_or_else(|| home.join(".config"));
-        let configs =
-            [repo.common_dir.join("config"), home.join(".gitconfig"), xdg.join("git/config")];
-        let named = configs.iter().find_map(|file| config::excludes_file(file, home, 0));
-        let global = named.map_or_else(|| xdg.join("git/ignore"), |path| top.join(path));
+        let settings = repo.settings(home);
+        let global = top.join(settings.file("core.excludesfile", "ignore"));
         let texts = [global, repo.common_dir.join("info/exclude")]
             .map(|file| without_bom(&read(&file).unwrap_or_default()).to_vec());
-        Self::new(repo.folder.clone(), repo.lead.clone(), true, texts.join(&b'\n'))
+        let folds = settings.is_on("core.ignorecase");
+        let scope = if folds { Scope::RepoIgnoringCase } else { Scope::Repo };
+        Self::new(repo.folder.clone(), repo.lead.clone(), scope, texts.join(&b'\n'))
     }
 
-    fn verdict(&self, path: &ProjectPath, entry: Entry) -> Option<bool> {
-        let lines = || without_bom(&self.text).split(|&b| b == b'\n');
-        let rules = self.rules.get_or_init(|| lines().filter_map(Rule::parse).collect());
-        let (spelled, name) = (respell(&self.lead, &self.folder, path), path.name());
+    fn verdict(&self, path: &ProjectPath, entry: Entry, case: Case) -> Option<bool> {
+        let rules = self.rules.get_or_init(|| rules(&case.apply(&self.text)).collect());
+        let spelled = respell(&self.lead, &self.folder, path);
+        let (spelled, name) = (case.apply(&spelled), case.apply(path.name()));
         let matches = |rule: &&Rule| match &rule.parts[..] {
             _ if rule.folders_only && entry == Entry::File => false,
-            [only] if !rule.anchored => wildmatch::name(only, name),
+            [only] if !rule.anchored => wildmatch::name(only, &name),
             parts => wildmatch::path(parts, &spelled),
         };
         rules.iter().rfind(matches).map(|rule| !rule.negated)
@@ -67,6 +70,13 @@ impl RuleFile {
 
 fn without_bom(text: &[u8]) -> &[u8] {
     text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text)
+}
+
+struct Rule {
+    negated: bool,
+    folders_only: bool,
+    anchored: bool,
+    parts: Vec<Vec<u8>>,
 }
 
 impl Rule {
@@ -84,9 +94,21 @@ impl Rule {
         line = line.strip_suffix(b"/").unwrap_or(line);
         let anchored = line.contains(&b'/');
         line = line.strip_prefix(b"/").unwrap_or(line);
-        let parts = line.split(|&b| b == b'/').map(<[u8]>::to_vec).collect();
-        Some(Self { negated, folders_only, anchored, parts })
+        Some(Self { negated, folders_only, anchored, parts: wildmatch::parts(line) })
     }
+}
+
+fn rules(text: &[u8]) -> impl DoubleEndedIterator<Item = Rule> {
+    without_bom(text).split(|&byte| byte == b'\n').filter_map(Rule::parse)
+}
+
+/// Whether a `.gitignore` with this text excludes all of its folder, itself included, as that of a
+/// virtual environment does.
+pub fn excludes_own_folder(text: &[u8]) -> bool {
+    let mut after_last_exception = rules(text).rev().take_while(|rule| !rule.negated);
+    after_last_exception.any(|rule| {
+        !rule.folders_only && matches!(&rule.parts.join(&b'/')[..], b"*" | b"**" | b"**/*")
+    })
 }
 
 /// Few projects list all of these, as most ignore themselves with a file that the job would write.
@@ -99,7 +121,9 @@ pub fn in_cache(path: &ProjectPath, entry: Entry) -> bool {
 
 /// Whether `chain`, all of which applies to `path`, excludes that very path.
 pub fn matches(chain: &[Arc<RuleFile>], path: &ProjectPath, entry: Entry) -> bool {
-    chain.iter().rev().find_map(|file| file.verdict(path, entry)).unwrap_or(false)
+    let folds = chain.first().is_some_and(|file| file.scope == Scope::RepoIgnoringCase);
+    let case = if folds { Case::Fold } else { Case::Sensitive };
+    chain.iter().rev().find_map(|file| file.verdict(path, entry, case)).unwrap_or(false)
 }
 
 /// Whether `files`, sorted by folder, exclude `path` or a folder above it.
@@ -109,7 +133,7 @@ pub fn excludes(files: &[Arc<RuleFile>], path: &ProjectPath, entry: Entry) -> bo
     for step in lineage.collect::<Vec<_>>().into_iter().rev().skip(1) {
         let first = files.partition_point(|file| file.folder < folder);
         for file in files.iter().skip(first).take_while(|file| file.folder == folder) {
-            if file.starts_repo {
+            if file.scope != Scope::Folder {
                 (chain, excluded) = (Chain::new(), false);
             }
             chain.push(file.clone());

@@ -1,14 +1,16 @@
 //! Finding a repository's folders.
 
-use pinion_fs::read_start;
+use crate::config::{self, Config};
+use crate::folder::Folders;
+use crate::id::Hash;
+use crate::refs::Position;
+use crate::text::read;
+use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
-use rustix::fs::CWD;
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-
-/// Git itself passes over ignore files that are larger.
-pub const MAX_TEXT_BYTES: u64 = 100 << 20;
 
 /// A repository whose working tree holds the project, or lies within it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,8 +51,44 @@ impl Repo {
         respell(&self.lead, &self.folder, path).into_owned()
     }
 
-    pub fn config(&self) -> Vec<u8> {
-        read(&self.common_dir.join("config")).unwrap_or_default()
+    /// The reverse of [`Self::spell`]. `None` for a path outside the project.
+    pub(crate) fn in_project(&self, spelled: &[u8]) -> Option<ProjectPath> {
+        let path = ProjectPath::new(spelled).filter(|path| path.starts_with(&self.lead))?;
+        ProjectPath::new(respell(&self.folder, &self.lead, &path))
+    }
+
+    /// Tells the repository's paths that a job lacks: hidden ones, and those outside the project.
+    pub(crate) fn absent(&self, hidden: &[ProjectPath]) -> impl Fn(&[u8]) -> bool {
+        let inside = hidden.iter().filter(|path| path.starts_with(&self.folder));
+        let hidden: BTreeSet<Vec<u8>> = inside.map(|path| self.spell(path)).collect();
+        move |path| {
+            let ends = (0..=path.len()).filter(|&at| matches!(path.get(at), None | Some(b'/')));
+            let mut lineage = ends.map(|end| &path[..end]);
+            let in_project =
+                self.lead.is_root() || lineage.clone().any(|above| above == self.lead.as_bytes());
+            !in_project || lineage.any(|above| hidden.contains(above))
+        }
+    }
+
+    pub fn position(&self) -> Result<Position, Error> {
+        Folders::of(self)?.position().map_err(|error| error.within(self.git_dir.display()))
+    }
+
+    /// All the settings that the person's git has in this repository.
+    pub fn settings(&self, home: &Path) -> Config {
+        Config::load(home, Some((&self.git_dir, &self.common_dir)))
+    }
+
+    pub(crate) fn hash(&self) -> Hash {
+        config::hash(&read(&self.common_dir.join("config")).unwrap_or_default())
+    }
+}
+
+impl Folders {
+    /// The person's own.
+    pub fn of(repo: &Repo) -> Result<Self, Error> {
+        Self::at(&repo.git_dir, &repo.common_dir)
+            .context(format_args!("open {}", repo.git_dir.display()))
     }
 }
 
@@ -71,8 +109,4 @@ pub(crate) fn respell<'a>(
 
 fn pointed_to(from: &Path, text: &[u8]) -> Option<PathBuf> {
     from.join(OsStr::from_bytes(text.trim_ascii())).canonicalize().ok()
-}
-
-pub fn read(path: &Path) -> Option<Vec<u8>> {
-    read_start(CWD, path, MAX_TEXT_BYTES).ok()
 }

@@ -1,7 +1,24 @@
 //! The wildcards of ignore files. They are matched as written: compiling them, as the glob crates
 //! do, takes longer than a whole job start may.
 
+use std::borrow::Cow;
 use std::iter::Peekable;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Case {
+    Sensitive,
+    Fold,
+}
+
+impl Case {
+    pub fn apply(self, text: &[u8]) -> Cow<'_, [u8]> {
+        if self == Self::Fold { text.to_ascii_lowercase().into() } else { text.into() }
+    }
+}
+
+pub fn parts(pattern: &[u8]) -> Vec<Vec<u8>> {
+    pattern.split(|&b| b == b'/').map(<[u8]>::to_vec).collect()
+}
 
 /// Matches a path, part by part, where `**` stands for any number of folders.
 pub fn path(pattern: &[Vec<u8>], text: &[u8]) -> bool {

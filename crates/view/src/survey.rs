@@ -6,7 +6,7 @@ mod secrets;
 pub use secrets::holds_secret;
 
 use crate::error::{Context, Error};
-use crate::git::ignore::{self, Chain, RuleFile};
+use crate::git::ignore::{self, Chain, RuleFile, Scope};
 use crate::git::index::Tracked;
 use crate::git::{self, Repo};
 use crate::record::{Entries, Record, Stamp, lineage};
@@ -159,7 +159,12 @@ impl Surveyor<'_> {
             self.root.ancestors().skip(1).take(lineage(&lead).count()).collect();
         for folder in above.into_iter().rev() {
             if let Some(text) = git::read(&folder.join(".gitignore")) {
-                rules.push(RuleFile::new(ProjectPath::root(), between(folder)?, false, text));
+                rules.push(RuleFile::new(
+                    ProjectPath::root(),
+                    between(folder)?,
+                    Scope::Folder,
+                    text,
+                ));
             }
         }
         // A project that merely sits in a repository, such as one for dotfiles, is no part of it.
@@ -170,7 +175,7 @@ impl Surveyor<'_> {
                 RuleFile::new(
                     folder.unwrap_or_default(),
                     ProjectPath::root(),
-                    false,
+                    file.scope,
                     file.text.clone(),
                 )
             })

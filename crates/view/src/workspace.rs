@@ -4,7 +4,7 @@ use crate::codec::{Reader, Writer};
 use crate::error::{Context, Error};
 use crate::git::Repo;
 use crate::git::head::{Head, jobs_own};
-use crate::git::ignore::{self, Chain, RuleFile};
+use crate::git::ignore::{self, Chain, RuleFile, Scope};
 use crate::journal::Journal;
 use crate::record::{Stamp, flag, lineage};
 use crate::refresh::Refresher;
@@ -303,7 +303,7 @@ impl Start {
         out.list(&self.rules, |out, file| {
             out.bytes(file.folder.as_bytes());
             out.bytes(file.lead.as_bytes());
-            out.byte(file.starts_repo.into());
+            out.byte(file.scope as u8);
             out.bytes(&file.text);
         });
         out.list(&self.hidden, |out, path| out.bytes(path.as_bytes()));
@@ -331,7 +331,7 @@ impl Start {
                 Some(RuleFile::new(
                     from.path()?,
                     from.path()?,
-                    from.byte()? != 0,
+                    Scope::from_byte(from.byte()?)?,
                     from.bytes()?.into(),
                 ))
             })?,

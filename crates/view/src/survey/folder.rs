@@ -2,7 +2,7 @@
 
 use super::{Checkout, Survey, Surveyor, Task};
 use crate::error::{Context, Error};
-use crate::git::ignore::{self, RuleFile};
+use crate::git::ignore::{self, RuleFile, Scope};
 use crate::git::{MAX_TEXT_BYTES, Repo};
 use crate::record::{Record, Stamp, flag};
 use pinion_fs::{FOLDER, Name, is_gone, names, read_start, status};
@@ -46,7 +46,7 @@ impl Surveyor<'_> {
         if names.iter().any(|name| name.bytes == b".gitignore" && name.kind.is_file())
             && let Ok(text) = read_start(&folder, ".gitignore", MAX_TEXT_BYTES)
         {
-            let file = RuleFile::new(task.path.clone(), ProjectPath::root(), false, text);
+            let file = RuleFile::new(task.path.clone(), ProjectPath::root(), Scope::Folder, text);
             Arc::make_mut(&mut task.rules).push(file.clone());
             survey.rules.push(file);
         }

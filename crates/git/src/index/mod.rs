@@ -1,0 +1,64 @@
+//! Git's index: which paths it tracks, and changed copies of it.
+
+mod format;
+mod whole;
+
+pub(crate) use format::{Entry, Version};
+pub(crate) use whole::{Index, MAX_BYTES};
+
+use crate::repo::Repo;
+use pinion_fs::read_start;
+use rustix::fs::CWD;
+use std::ops::Range;
+
+/// The tracked paths, sorted. It is empty if the index is missing or cannot be understood.
+#[derive(Default)]
+pub struct Tracked {
+    names: Vec<u8>,
+    spans: Vec<Range<usize>>,
+}
+
+impl Tracked {
+    pub fn of(repo: &Repo) -> Self {
+        let (mut tracked, hash) = (Self::default(), repo.hash());
+        let bytes = read(repo, "index").unwrap_or_default();
+        let extensions = format::parse(&bytes, hash, |path, _| tracked.add(path));
+        if extensions.is_some_and(|all| all.iter().any(|raw| raw.starts_with(b"link"))) {
+            tracked = Self::default();
+            let joined = Index::parse(&bytes, hash, |name| read(repo, name));
+            joined.iter().flat_map(|it| it.entries.keys()).for_each(|(path, _)| tracked.add(path));
+        }
+        tracked
+    }
+
+    fn add(&mut self, path: &[u8]) {
+        self.spans.push(self.names.len()..self.names.len() + path.len());
+        self.names.extend(path);
+    }
+
+    pub fn has(&self, path: &[u8]) -> bool {
+        self.first_from(path) == Some(path)
+    }
+
+    /// Whether `folder` holds a tracked file, or is a submodule.
+    pub fn has_below(&self, folder: &[u8]) -> bool {
+        let prefix = [folder, b"/"].concat();
+        self.first_from(&prefix).is_some_and(|path| path.starts_with(&prefix)) || self.has(folder)
+    }
+
+    fn first_from(&self, path: &[u8]) -> Option<&[u8]> {
+        let name = |span: &Range<usize>| self.names.get(span.clone());
+        name(self.spans.get(self.spans.partition_point(|span| name(span) < Some(path)))?)
+    }
+}
+
+/// The index with skip-worktree on the `absent` paths, so that git does not take them for deleted.
+/// `None` if none of them is tracked, or the index cannot be understood.
+pub fn skipping(repo: &Repo, absent: impl Fn(&[u8]) -> bool) -> Option<Vec<u8>> {
+    let mut index = Index::parse(&read(repo, "index")?, repo.hash(), |name| read(repo, name))?;
+    index.skip(absent).then(|| index.to_bytes())
+}
+
+fn read(repo: &Repo, name: &str) -> Option<Vec<u8>> {
+    read_start(CWD, repo.git_dir.join(name), MAX_BYTES).ok()
+}

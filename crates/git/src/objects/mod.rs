@@ -1,0 +1,12 @@
+//! The person's objects: showing them to a job, keeping them from `git gc`, and reading trees.
+
+mod keep;
+mod pack;
+mod shown;
+mod store;
+mod tree;
+
+pub use keep::{keep_objects, kept_folder};
+pub use shown::{Placement, Shown, object_folders};
+pub use store::Store;
+pub use tree::{Change, changes};
