@@ -7,7 +7,7 @@ pub mod show;
 use crate::failure::{Failure, NO, Outcome, YES};
 use crate::print;
 use crate::project::Project;
-use pinion_changes::{Change, Changes, Class, Selection};
+use pinion_changes::{Changes, Class, Selection};
 use pinion_job::StoredJob;
 use pinion_store::Record;
 use pinion_store::log::Event;
@@ -22,9 +22,7 @@ pub fn read(
 ) -> Result<(Changes, Selection), Failure> {
     let changes = job.changes(&Selection::default())?;
     let selection = flags.selection(project, &changes.all().collect::<Vec<_>>())?;
-    let wanted =
-        |change: &Change| change.class == Class::Scratch && selection.accepts_any_of(&change.path);
-    let changes = if changes.all().any(wanted) { job.changes(&selection)? } else { changes };
+    let changes = if changes.lacks_accepted_scratch(&selection) { job.changes(&selection)? } else { changes };
     Ok((changes, selection))
 }
 

@@ -46,7 +46,7 @@ pub fn named(project: &Project, changes: &[&Change], given: &Path) -> Result<Pro
     let fits = |path: &ProjectPath| {
         changes.iter().any(|change| {
             change.path.starts_with(path)
-                || change.class == Class::Scratch && path.starts_with(&change.path)
+                || (change.class == Class::Scratch || change.moved_from.is_some()) && path.starts_with(&change.path)
         })
     };
     let printed = || changes.iter().find(|change| change.path.to_string().as_bytes() == given);

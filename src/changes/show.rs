@@ -39,18 +39,17 @@ pub fn entry(changes: &Changes, change: &Change) -> Result<String, Failure> {
 
 /// `modified  src/a.py  held: outside files.write`
 pub fn line(change: &Change) -> String {
-    let remark = match change {
-        Change { conflict: true, class: Class::Expected, .. } => {
-            paint(RED.bold(), "conflict: you changed it too")
-        }
-        Change { conflict: true, why, .. } => {
+    let remark = match change.remark() {
+        None if change.conflict => paint(RED.bold(), "conflict: you changed it too"),
+        None => String::new(),
+        Some(why) if change.conflict => {
             paint(RED.bold(), format_args!("conflict: you changed it too; {why}"))
         }
-        Change { held: true, why, .. } => paint(YELLOW.bold(), format_args!("held: {why}")),
-        Change { class: Class::Expected, .. } => String::new(),
-        Change { why, .. } => paint(DIM, why),
+        Some(why) if change.held => paint(YELLOW.bold(), format_args!("held: {why}")),
+        Some(why) => paint(DIM, why),
     };
-    let line = format!("{:<8}  {}  {remark}", change.kind.as_str(), paint(BOLD, &change.path));
+    let origin = change.moved_from.as_ref().map(|from| format!(" (from {from})")).unwrap_or_default();
+    let line = format!("{:<8}  {}{origin}  {remark}", change.kind.as_str(), paint(BOLD, &change.path));
     line.trim_end().into()
 }
 

@@ -51,7 +51,7 @@ pub fn run(args: Args) -> Outcome {
             "dropped": dropped,
         }));
     } else if code == YES {
-        report(&job, &landed, &dropped, &selection);
+        report(&job, &changes, &landed, &dropped, &selection);
         changes::mention_commits(&job, &changes);
     }
     Ok(code)
@@ -133,10 +133,10 @@ fn land(
 /// The digest stands for the rest.
 const LOGGED_PATHS: usize = 200;
 
-fn report(job: &Record, landed: &[&Change], dropped: &[&Change], selection: &Selection) {
+fn report(job: &Record, changes: &Changes, landed: &[&Change], dropped: &[&Change], selection: &Selection) {
     show::list(landed.iter().map(|change| format!("{:<8}  {}", change.kind.as_str(), change.path)));
     show::list(dropped.iter().map(|change| {
-        let why = if selection.skips(&change.path) { "skipped" } else { change.why };
+        let why = changes.why_dropped(change, selection);
         format!("dropped   {}  ({why})", change.path)
     }));
     let count = show::count(landed.len(), "change");

@@ -9,6 +9,7 @@ use pinion_changes::{Changes, Class, LeftOut, Selection};
 use pinion_error::{Context, Error};
 use pinion_job::StoredJob;
 use pinion_store::Record;
+use pinion_gate::ProjectPath;
 use serde_json::json;
 use std::fs::{self, File};
 use std::io::{BufWriter, ErrorKind, IsTerminal, Write};
@@ -95,15 +96,25 @@ fn patch(changes: &Changes, selection: &Selection) -> Result<(), Failure> {
     let flushed = out.flush().context("write the patch");
     match written.map_err(Error::from).and_then(|left_out| flushed.map(|()| left_out)) {
         Err(error) if error.io_kind() == Some(ErrorKind::BrokenPipe) => {}
-        left_out => left_out?.iter().for_each(|(path, why)| {
-            let why = match why {
-                LeftOut::Unquotable => "your version is hidden or unreadable",
-                LeftOut::Secret => "it holds a secret\nhelp: name it with --accept to include it",
-            };
-            print::warning(&format!("{path} is not in the patch, as {why}"));
-        }),
+        left_out => left_out?.iter().for_each(|(path, why)| warn_left_out(path, *why)),
     }
     Ok(())
+}
+
+fn warn_left_out(path: &ProjectPath, why: LeftOut) {
+    let accept = "name it with --accept to include it";
+    let (why, help) = match why {
+        LeftOut::Unquotable => ("your version is hidden or unreadable", "use `pinion apply`"),
+        LeftOut::Secret => ("it holds a secret", accept),
+        LeftOut::Suspect => ("a power cut or crash may have damaged it", accept),
+        LeftOut::NoBase => (
+            "you changed it too, and the version that the job started from was not kept",
+            "with --accept, the patch replaces your version by the job's",
+        ),
+        LeftOut::HalfAMove => ("it was moved to a path that is not", "accept its new path"),
+    };
+    let warning = Error::new(format!("{path} is not in the patch, as {why}")).with_help(help);
+    print::warning(&warning.to_string());
 }
 
 fn bundle(job: &Record, file: &Path) -> Outcome {

@@ -65,7 +65,7 @@ pub fn run(args: Args) -> Outcome {
     drop(meter);
     let code = changes::conclude(&log, Ending::UNDO, undone)?;
 
-    let restored = undo.entries().iter().filter(|it| code == YES && !selection.skips(&it.path));
+    let restored = undo.entries().iter().filter(|it| code == YES && undo.restores(it, &selection));
     let restored: Vec<_> = restored.collect();
     result(code == YES, &restored, &[]);
     if code == YES && !args.json {

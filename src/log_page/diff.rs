@@ -54,8 +54,11 @@ fn summary(page: &mut Html, change: &Change) {
     } else if change.held {
         page.element("span", "tag contain", "held").raw(" ");
     }
-    if change.class != Class::Expected {
-        page.element("span", "dim", change.why);
+    if let Some(from) = &change.moved_from {
+        page.element("span", "dim", format_args!("from {from}")).raw(" ");
+    }
+    if let Some(why) = change.remark() {
+        page.element("span", "dim", why);
     }
     page.raw("</summary>");
 }

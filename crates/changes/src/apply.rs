@@ -61,12 +61,16 @@ impl Changes {
         record.create()?;
 
         let mut base = record.known_base()?;
-        let found = steps.iter().filter(|step| step.delta.old.is_some());
+        let found = steps
+            .iter()
+            .filter(|step| step.delta.old.is_some() && step.delta.other_half().is_none());
         let untouched = found.filter(|step| self.change(&step.path).is_none_or(|it| !it.conflict));
         base.extend(untouched.map(|step| (step.path.clone(), step.delta.old.clone())));
         record.set_known_base(base)?;
 
         save_old_files(project, steps, &old, watcher)?;
+        // Without them there is no job to undo.
+        crate::durability::sync_records(&self.job_dir)?;
         tell(watcher, Stage::Journalling, 0, 1)?;
         Ok(record.set_pending_steps(steps)?)
     }

@@ -16,6 +16,29 @@ pub struct Change {
     pub conflict: bool,
     /// The reason for its class, for a person.
     pub why: &'static str,
+    /// The path that this content had before the job moved it. That path has an entry too.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_text_if_any")]
+    pub moved_from: Option<ProjectPath>,
+}
+
+/// The reason of an ordinary change.
+pub(crate) const INSIDE_WRITE: &str = "inside files.write";
+
+impl Change {
+    pub(crate) fn new(
+        path: &ProjectPath,
+        kind: Kind,
+        class: Class,
+        held: bool,
+        why: &'static str,
+    ) -> Self {
+        Self { path: path.clone(), kind, class, held, conflict: false, why, moved_from: None }
+    }
+
+    /// Its reason, unless that is the ordinary one.
+    pub fn remark(&self) -> Option<&'static str> {
+        (self.why != INSIDE_WRITE).then_some(self.why)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -74,5 +97,12 @@ fn as_text<S: Serializer>(path: &ProjectPath, serializer: S) -> Result<S::Ok, S:
     match str::from_utf8(path.as_bytes()) {
         Ok(text) => serializer.serialize_str(text),
         Err(_) => serializer.collect_str(path),
+    }
+}
+
+fn as_text_if_any<S: Serializer>(path: &Option<ProjectPath>, out: S) -> Result<S::Ok, S::Error> {
+    match path {
+        Some(path) => as_text(path, out),
+        None => out.serialize_none(),
     }
 }

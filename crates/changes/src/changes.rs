@@ -2,15 +2,18 @@
 
 use crate::change::{Change, Class};
 use crate::classify;
-use crate::collect::{Against, Collector, Found};
+use crate::collect::{Against, Collector};
 use crate::compare::Sides;
+use crate::durability::suspect_paths;
 use crate::error::Error;
+use crate::found::Found;
 use crate::layer::{self, Onto};
 use crate::links::Landed;
-use crate::node::{Deltas, Node};
+use crate::node::{Deltas, Node, within};
 use crate::record::{Record, check_record};
 use crate::selection::{self, Completed, Selection};
 use crate::tree::Tree;
+use crate::version::{Place, Version};
 use pinion_error::Context;
 use pinion_fs::Unreadable;
 use pinion_fs::hex;
@@ -53,7 +56,8 @@ impl Changes {
         let job = Tree::open(&workspace.content_root(), Unreadable::Open)?;
         let job_dir = workspace.job_dir().to_path_buf();
         check_record(&job_dir)?;
-        let against = Against::Project(Record::of(&job_dir).known_base()?);
+        let (known, suspect) = (Record::of(&job_dir).known_base()?, suspect_paths(workspace)?);
+        let against = Against::Project { known, suspect };
         let sides = Sides { old: &project, new: &job, max_bytes: max_bytes(gate) };
         let collector = Collector { gate, workspace, detector, sides, against };
         let touched = workspace.touched()?;
@@ -120,6 +124,40 @@ impl Changes {
         self.found.secrets.contains(path)
     }
 
+    /// What the job started from. `None` if the person has changed it, and it was not kept.
+    pub(crate) fn base_version<'a>(&'a self, path: &'a ProjectPath) -> Option<Version<'a>> {
+        self.found
+            .bases
+            .get(path)
+            .map_or_else(|| Some(self.project_version(path)), |it| it.version(path))
+    }
+
+    pub(crate) fn project_version<'a>(&'a self, path: &'a ProjectPath) -> Version<'a> {
+        let node = self.found.deltas.get(path).and_then(|delta| delta.old.as_ref());
+        Version { path, node, place: Place::Project(&self.project) }
+    }
+
+    pub(crate) fn job_version<'a>(&'a self, path: &'a ProjectPath) -> Version<'a> {
+        let node = self.found.deltas.get(path).and_then(|delta| delta.new.as_ref());
+        Version { path, node, place: Place::Job(&self.job) }
+    }
+
+    /// Whether the job was running at a power cut or crash, and had written something.
+    pub fn was_interrupted(&self) -> bool {
+        !self.found.suspect.is_empty()
+    }
+
+    /// Whether `selection` accepts scratch, which only [`compute_with`](Self::compute_with) reads.
+    pub fn lacks_accepted_scratch(&self, selection: &Selection) -> bool {
+        self.all().any(|change| match change.class {
+            Class::Scratch => selection.accepts_any_of(&change.path),
+            _ => {
+                change.moved_from.as_ref().is_some_and(|from| self.found.follows.contains_key(from))
+                    && selection.accepted().any(|path| path.starts_with(&change.path))
+            }
+        })
+    }
+
     /// Whether accepting `change` would land it.
     pub fn can_land(&self, change: &Change) -> bool {
         self.found.deltas.contains_key(&change.path)
@@ -135,6 +173,7 @@ impl Changes {
                 }
                 Some(Node::Link { target }) => format!("link {}", hex(target)),
                 Some(Node::Folder { mode }) => format!("folder {mode:o}"),
+                Some(Node::Carried { other }) => format!("from {}", hex(other.as_bytes())),
                 Some(Node::Special) | None => "nothing".into(),
             };
             hasher.update([path.as_bytes(), b"\0", new.as_bytes(), b"\0"].concat());
@@ -169,6 +208,33 @@ impl Changes {
 
     /// Whether `change` is among what lands, once all is settled.
     pub fn lands(&self, change: &Change, selection: &Selection) -> bool {
+        let Found { moves, follows, .. } = &self.found;
+        let is_chosen = |path| self.change(path).is_some_and(|it| self.is_chosen(it, selection));
+        let both_chosen = |(from, to)| is_chosen(from) && is_chosen(to);
+        let carried = change.moved_from.as_ref().filter(|from| follows.contains_key(from));
+        // A file leaves its old path only if it reaches its new one.
+        let Some(pair) = moves.get_key_value(carried.unwrap_or(&change.path)) else {
+            return self.is_chosen(change, selection);
+        };
+        // What follows a folder stays if all the folder's files do.
+        let follows_something = |folder| {
+            let mut files =
+                within(moves, folder).filter(|(from, _)| !follows.contains_key(from)).peekable();
+            files.peek().is_none() || files.any(both_chosen)
+        };
+        both_chosen(pair) && follows.get(pair.0).is_none_or(follows_something)
+    }
+
+    /// Why `change`, which does not land, is left out.
+    pub fn why_dropped(&self, change: &Change, selection: &Selection) -> &'static str {
+        match () {
+            () if selection.skips(&change.path) => "skipped",
+            () if self.is_chosen(change, selection) => "the rest of its move does not land",
+            () => change.why,
+        }
+    }
+
+    fn is_chosen(&self, change: &Change, selection: &Selection) -> bool {
         let path = &change.path;
         let wanted = selection.accepts(path) || !change.held && !selection.skips(path);
         wanted && self.can_land(change)

@@ -1,13 +1,14 @@
 //! The five classes, and which changes they hold.
 
-use crate::change::{Change, Class, Kind};
-use crate::error::Error;
+use crate::change::{Change, Class, INSIDE_WRITE, Kind};
 use crate::links::{End, Landed};
 use crate::node::{Delta, Node};
 use crate::sensitive;
+use pinion_error::Error;
 use pinion_gate::hidden::{self, Entry, Secrecy};
 use pinion_gate::{Gate, ProjectPath};
 
+const SUSPECT: &str = "may be damaged: the job was running at a power cut or crash";
 pub(crate) const IGNORED: &str = "ignored by git, or a cache";
 
 /// What is known about a change besides its path.
@@ -18,6 +19,10 @@ pub(crate) struct Facts {
     pub secret: bool,
     pub hidden: bool,
     pub conflict: bool,
+    /// A power cut may have damaged it.
+    pub suspect: bool,
+    /// A file of the project was moved here, where git ignores it.
+    pub moved_to_ignored: bool,
     /// What is wrong with where a link leads.
     pub link: Option<&'static str>,
 }
@@ -44,6 +49,8 @@ pub(crate) fn classify(gate: &Gate, path: &ProjectPath, delta: &Delta, facts: Fa
         facts.hidden.then_some("a hidden path").or(facts.link).or_else(by_path)
     {
         (Class::Sensitive, !named || unreviewed_loss, why)
+    } else if facts.moved_to_ignored {
+        (Class::Unexpected, true, "moved to where git ignores it")
     } else if kind == Kind::Deleted {
         let why = match (writable, files.delete) {
             (true, true) => "allowed by files.delete",
@@ -52,12 +59,13 @@ pub(crate) fn classify(gate: &Gate, path: &ProjectPath, delta: &Delta, facts: Fa
         };
         (Class::Deletion, unreviewed_loss, why)
     } else if writable {
-        (Class::Expected, false, "inside files.write")
+        (Class::Expected, false, INSIDE_WRITE)
     } else {
         (Class::Unexpected, true, "outside files.write")
     };
-    let conflict = facts.conflict;
-    Change { path: path.clone(), kind, class, held: held || conflict, conflict, why }
+    let Facts { conflict, suspect, .. } = facts;
+    let why = if suspect { SUSPECT } else { why };
+    Change { conflict, ..Change::new(path, kind, class, held || conflict || suspect, why) }
 }
 
 /// Why the link that `delta` puts at `path` needs a look, if it is one and does.

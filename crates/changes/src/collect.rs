@@ -1,13 +1,17 @@
 //! From the paths that a job touched to its classified changes.
 
-use crate::change::{Change, Class, Kind};
+use crate::carry::Carrier;
+use crate::change::{Class, Kind};
 use crate::classify::{self, Facts};
 use crate::compare::{Compared, Sides};
 use crate::error::Error;
+use crate::found::{Found, Gathered};
 use crate::links::Landed;
-use crate::node::{Delta, Deltas, Node, is_folder, same_content};
+use crate::moves::{self, Moves};
+use crate::node::{Delta, Node, is_folder, same_content};
 use crate::record::KnownBase;
 use crate::selection::Selection;
+use crate::version::{BaseVersion, Place, Version};
 use pinion_gate::hidden::Entry;
 use pinion_gate::secrets::Detector;
 use pinion_gate::{Gate, ProjectPath};
@@ -17,7 +21,11 @@ use std::collections::{BTreeMap, BTreeSet};
 /// What the old side is.
 pub(crate) enum Against {
     /// The project, which the person may have changed since the job began.
-    Project(KnownBase),
+    Project {
+        known: KnownBase,
+        /// What a power cut may have damaged.
+        suspect: BTreeSet<ProjectPath>,
+    },
     /// The job's view, below a dry run.
     View,
 }
@@ -28,26 +36,6 @@ pub(crate) struct Collector<'a> {
     pub detector: &'a Detector,
     pub sides: Sides<'a>,
     pub against: Against,
-}
-
-#[derive(Default)]
-pub(crate) struct Found {
-    /// All that can land.
-    pub deltas: Deltas,
-    pub entries: Vec<Change>,
-    pub folders: Vec<Change>,
-    /// Folders that come or go only with what is in them.
-    pub implied: Vec<ProjectPath>,
-    /// Paths whose new content has a new secret, whatever their class.
-    pub secrets: BTreeSet<ProjectPath>,
-}
-
-#[derive(Default)]
-struct Gathered {
-    deltas: Deltas,
-    facts: BTreeMap<ProjectPath, Facts>,
-    /// Entries with nothing behind them that could land.
-    dropped: BTreeMap<ProjectPath, Change>,
 }
 
 pub(crate) fn is_removal(what: &What) -> bool {
@@ -71,12 +59,17 @@ impl Collector<'_> {
         }
         // `--accept src` is about what is held there, and not about its `__pycache__`.
         let holds_changes = |folder: &ProjectPath| {
-            let mut changed = gathered.deltas.iter().filter(|(_, delta)| !delta.only_folders());
+            let mut changed =
+                gathered.found.deltas.iter().filter(|(_, delta)| !delta.only_folders());
             folder.is_root() || changed.any(|(path, _)| path.starts_with(folder))
         };
         let wanted: Vec<_> = selection.accepted().filter(|path| !holds_changes(path)).collect();
         for touched in &scratch {
             self.gather_scratch(&mut gathered, touched, &wanted)?;
+        }
+        if let Against::Project { suspect, .. } = &self.against {
+            self.complete_moves(&mut gathered, selection)?;
+            gathered.found.suspect.clone_from(suspect);
         }
         self.classify(gathered)
     }
@@ -91,7 +84,7 @@ impl Collector<'_> {
         let mut delta = self.sides.unhashed(path, is_removal(&touched.what))?;
         let hidden = self.workspace.is_hidden(path);
         if self.sides.is_too_large(&delta) {
-            gathered.drop(
+            gathered.list(
                 path,
                 &delta,
                 Class::Sensitive,
@@ -101,7 +94,7 @@ impl Collector<'_> {
         }
         if delta.new == Some(Node::Special) {
             if delta.old.is_none() || delta.old == delta.new || hidden {
-                gathered.drop(path, &delta, Class::Scratch, "a special file; it never lands");
+                gathered.list(path, &delta, Class::Scratch, "a special file; it never lands");
                 return Ok(());
             }
             delta.new = None;
@@ -110,24 +103,44 @@ impl Collector<'_> {
         if delta.new.is_none() && hidden {
             return Ok(());
         }
-        let Compared { delta, secret } = self.sides.read(path, delta, self.detector)?;
+        let Compared { delta, mut secret } = self.sides.read(path, delta, self.detector)?;
         // Git can bring back a hidden file, in a mode that the job had no way to know.
         let same = hidden && same_content(delta.old.as_ref(), delta.new.as_ref());
-        if delta.old != delta.new && !same && !self.kept_its_mode(path, &delta)? {
-            let overwrites_unseen = hidden && delta.old.is_some();
-            let conflict = overwrites_unseen || !ignored && self.person_changed(path, &delta)?;
-            gathered
-                .facts
-                .insert(path.clone(), Facts { secret, hidden, conflict, ignored, link: None });
-            gathered.deltas.insert(path.clone(), delta);
+        if delta.old == delta.new || same || self.kept_its_mode(path, &delta)? {
+            return Ok(());
         }
+        let overwrites_unseen = hidden && delta.old.is_some();
+        let person_changed = !ignored && !overwrites_unseen && self.person_changed(path, &delta)?;
+        if person_changed && !delta.only_folders() {
+            let mut base = BaseVersion::read(self.workspace.base_entry(path)?)?;
+            match base.version(path) {
+                // The job only touched it.
+                Some(version) if version.node == delta.new.as_ref() => return Ok(()),
+                // The job replaced a save that it had been given but had not read.
+                Some(version) if version.node == delta.old.as_ref() => base = BaseVersion::NotKept,
+                Some(version) => secret = secret || self.adds_secret(version, &delta)?,
+                None => {}
+            }
+            gathered.found.bases.insert(path.clone(), base);
+        }
+        let conflict = overwrites_unseen || person_changed;
+        let facts = Facts { secret, hidden, conflict, ignored, ..Facts::default() };
+        gathered.facts.insert(path.clone(), facts);
+        gathered.found.deltas.insert(path.clone(), delta);
         Ok(())
+    }
+
+    /// The project may have the secret already, but a diff against the base would show it.
+    fn adds_secret(&self, base: Version, delta: &Delta) -> Result<bool, Error> {
+        let new = Version { node: delta.new.as_ref(), place: Place::Job(self.sides.new), ..base };
+        let [old, new] = [base.bytes()?, new.bytes()?].map(Option::unwrap_or_default);
+        Ok(self.detector.newly_in(&old, &new))
     }
 
     /// A layer holds each folder above a change, with the mode that it had then.
     fn kept_its_mode(&self, path: &ProjectPath, delta: &Delta) -> Result<bool, Error> {
         Ok(match (&self.against, &delta.new) {
-            (Against::Project(_), Some(Node::Folder { mode })) if delta.keeps_folder() => {
+            (Against::Project { .. }, Some(Node::Folder { mode })) if delta.keeps_folder() => {
                 self.workspace.base(path)?.folder_mode == Some(*mode)
             }
             _ => false,
@@ -135,7 +148,7 @@ impl Collector<'_> {
     }
 
     fn person_changed(&self, path: &ProjectPath, delta: &Delta) -> Result<bool, Error> {
-        let Against::Project(known) = &self.against else { return Ok(false) };
+        let Against::Project { known, .. } = &self.against else { return Ok(false) };
         Ok(match known.get(path) {
             Some(base) => *base != delta.old,
             None => {
@@ -160,16 +173,16 @@ impl Collector<'_> {
         }
         if path.in_git() {
             if matches!(touched.what, What::Scratch { .. }) {
-                gathered.drop(path, &delta, Class::Scratch, "git's own files; they never land");
+                gathered.list(path, &delta, Class::Scratch, "git's own files; they never land");
             } else {
-                gathered.drop(path, &delta, Class::Sensitive, "a git hook; it never lands");
+                gathered.list(path, &delta, Class::Sensitive, "a git hook; it never lands");
             }
             return Ok(());
         }
 
         let is_wanted = |path: &ProjectPath| wanted.iter().any(|named| path.starts_with(named));
         if !is_wanted(path) {
-            gathered.drop(path, &delta, Class::Scratch, classify::IGNORED);
+            gathered.list(path, &delta, Class::Scratch, classify::IGNORED);
             if !wanted.iter().any(|named| named.starts_with(path)) {
                 return Ok(());
             }
@@ -182,31 +195,70 @@ impl Collector<'_> {
         Ok(())
     }
 
+    /// Pairs deletions with additions, and adds what has to land with them for a move to be whole.
+    fn complete_moves(&self, gathered: &mut Gathered, selection: &Selection) -> Result<(), Error> {
+        let (deltas, mut moves) = (&gathered.found.deltas, Moves::new());
+        if !deltas.values().any(|delta| delta.removes_folder() || delta.removes_leaf()) {
+            return Ok(());
+        }
+        let Sides { old, new, .. } = self.sides;
+        moves.extend(moves::pair_identical(
+            &moves::removed(deltas, &moves),
+            &moves::added(deltas, &moves),
+        ));
+        let (removed, added) = (moves::removed(deltas, &moves), moves::added(deltas, &moves));
+        moves.extend(moves::pair_similar((old, &removed), (new, &added))?);
+
+        let removed = moves::removed(deltas, &moves);
+        let has_ignored = gathered
+            .listed
+            .values()
+            .any(|it| it.why == classify::IGNORED && it.kind != Kind::Deleted);
+        if has_ignored && !removed.is_empty() {
+            let all = self.workspace.touched_below(&ProjectPath::root())?.into_iter();
+            let ignored =
+                all.filter(|it| it.what == What::Present && !deltas.contains_key(&it.path));
+            for (from, to) in
+                moves::pair_with_ignored(&removed, ignored.map(|it| it.path), &self.sides)?
+            {
+                gathered.listed.remove(&to);
+                self.gather(gathered, &Touched { path: to.clone(), what: What::Present }, false)?;
+                if let Some(facts) = gathered.facts.get_mut(&to) {
+                    facts.moved_to_ignored = true;
+                    moves.insert(from, to);
+                }
+            }
+        }
+        gathered.found.moves = moves;
+        let Self { gate, workspace, sides, .. } = self;
+        Ok(Carrier { gate, workspace, sides, selection }.run(gathered)?)
+    }
+
     fn classify(&self, gathered: Gathered) -> Result<Found, Error> {
-        let Gathered { deltas, facts, dropped } = gathered;
-        let mut found = Found { entries: dropped.into_values().collect(), ..Found::default() };
-        let landed = Landed { root: self.gate.root(), project: self.sides.old, deltas: &deltas };
-        for ((path, delta), facts) in deltas.iter().zip(facts.into_values()) {
+        let Gathered { mut found, facts, listed } = gathered;
+        let Found { deltas, entries, folders, implied, secrets, suspect, moves, .. } = &mut found;
+        entries.extend(listed.into_values());
+        let landed = Landed { root: self.gate.root(), project: self.sides.old, deltas };
+        for (path, facts) in facts {
+            let Some(delta) = deltas.get(&path) else { continue };
             let comes_or_goes = delta.only_folders() && !delta.keeps_folder();
             let side = if delta.new.is_some() { self.sides.new } else { self.sides.old };
-            if comes_or_goes && !side.children(path)?.is_empty() {
-                found.implied.push(path.clone());
+            if comes_or_goes && !side.children(&path)?.is_empty() {
+                implied.push(path);
                 continue;
             }
-            found.secrets.extend(facts.secret.then(|| path.clone()));
-            let link = classify::link_fault(self.gate, &landed, path, delta)?;
-            let list = if delta.only_folders() { &mut found.folders } else { &mut found.entries };
-            list.push(classify::classify(self.gate, path, delta, Facts { link, ..facts }));
+            secrets.extend(facts.secret.then(|| path.clone()));
+            let link = classify::link_fault(self.gate, &landed, &path, delta)?;
+            let facts =
+                Facts { link, suspect: !delta.only_folders() && suspect.contains(&path), ..facts };
+            let list = if delta.only_folders() { &mut *folders } else { &mut *entries };
+            list.push(classify::classify(self.gate, &path, delta, facts));
         }
-        found.entries.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(Found { deltas, ..found })
-    }
-}
-
-impl Gathered {
-    fn drop(&mut self, path: &ProjectPath, delta: &Delta, class: Class, why: &'static str) {
-        let (kind, held) = (Kind::of(delta), class != Class::Scratch);
-        let change = Change { path: path.clone(), kind, class, held, conflict: false, why };
-        self.dropped.entry(path.clone()).or_insert(change);
+        entries.sort_by(|a, b| a.path.cmp(&b.path));
+        let origins: BTreeMap<_, _> = moves.iter().map(|(from, to)| (to, from)).collect();
+        for entry in entries {
+            entry.moved_from = origins.get(&entry.path).map(|&from| from.clone());
+        }
+        Ok(found)
     }
 }

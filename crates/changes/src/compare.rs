@@ -1,9 +1,8 @@
 //! Comparing one touched path with what was there before, by content and mode.
 
-use crate::error::Error;
 use crate::node::{self, Delta, Node};
 use crate::tree::Tree;
-use pinion_error::Context;
+use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
 use pinion_gate::secrets::Detector;
 

@@ -7,7 +7,7 @@ use crate::node::Node;
 
 pub enum Content {
     Bytes(Vec<u8>),
-    /// Deleted, or a folder.
+    /// Deleted, a folder, or the person's own entry under a new name.
     Nothing,
     /// It was not read, or is not to be shown, for this reason.
     Withheld(&'static str),
@@ -20,7 +20,7 @@ impl Changes {
             return Ok(Content::Withheld("it does not land"));
         };
         Ok(match &delta.new {
-            None | Some(Node::Folder { .. }) => Content::Nothing,
+            None | Some(Node::Folder { .. } | Node::Carried { .. }) => Content::Nothing,
             Some(_) if self.holds_secret(&change.path) => Content::Withheld("it holds a secret"),
             Some(Node::File { size, .. }) if *size > max_bytes => {
                 Content::Withheld("it is too large")

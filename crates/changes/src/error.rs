@@ -1,7 +1,6 @@
 //! Why changes could not be read or landed.
 
 use pinion_gate::ProjectPath;
-use std::fmt;
 use std::io::ErrorKind;
 
 /// The outcomes that a caller can act on. Each is worded as a [`pinion_error::Error`].
@@ -28,12 +27,10 @@ impl Error {
     pub fn is_refusal(&self) -> bool {
         !matches!(self, Self::Unfinished(_) | Self::Other(_))
     }
-}
 
-impl From<Error> for pinion_error::Error {
-    fn from(error: Error) -> Self {
-        let refusal = |cause: String, help: &str| Self::refusal(cause).with_help(help);
-        match error {
+    pub fn explain(&self) -> pinion_error::Error {
+        let refusal = |cause: String, help: &str| pinion_error::Error::refusal(cause).with_help(help);
+        match self.clone() {
             Error::Held(path) => {
                 refusal(format!("{path} is held"), "settle it with --accept or --skip")
             }
@@ -69,19 +66,13 @@ impl From<Error> for pinion_error::Error {
     }
 }
 
+pinion_error::explained!(Error);
+
 impl From<pinion_error::Error> for Error {
     fn from(error: pinion_error::Error) -> Self {
         Self::Other(error)
     }
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        pinion_error::Error::from(self.clone()).fmt(f)
-    }
-}
-
-impl std::error::Error for Error {}
 
 impl From<pinion_view::Error> for Error {
     fn from(error: pinion_view::Error) -> Self {

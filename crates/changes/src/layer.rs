@@ -1,7 +1,7 @@
 //! The changes that would land, as a layer that an overlay can put on the project.
 
 use crate::error::Error;
-use crate::node::{self, Deltas, Node, ancestors, is_folder};
+use crate::node::{self, Delta, Deltas, Node, ancestors, is_folder};
 use crate::tree::Tree;
 use pinion_error::Context;
 use pinion_fs::Unreadable;
@@ -35,8 +35,11 @@ pub(crate) fn write(
     let covered = |path| {
         ancestors(path).any(|above| deltas.get(&above).is_some_and(|delta| !is_folder(&delta.new)))
     };
+    // What is only renamed is the person's own, and may be hidden.
+    let is_carried = |delta: &Delta| matches!(delta.new, Some(Node::Carried { .. }));
     let mut nodes: BTreeMap<ProjectPath, Option<Node>> = BTreeMap::new();
-    for (path, delta) in deltas.iter().filter(|(path, _)| !covered(path)) {
+    for (path, delta) in deltas.iter().filter(|(path, delta)| !covered(path) && !is_carried(delta))
+    {
         nodes.insert(path.clone(), delta.new.clone());
         for above in ancestors(path).filter(|above| !above.is_root()) {
             if nodes.contains_key(&above) {
@@ -79,7 +82,7 @@ pub(crate) fn write(
                 }
                 fs::fchmod(&to, Mode::from_raw_mode(*mode))
             }
-            None | Some(Node::Special) => {
+            None | Some(Node::Special | Node::Carried { .. }) => {
                 fs::mknodat(&folder, name, FileType::CharacterDevice, Mode::empty(), 0)
             }
         }

@@ -5,17 +5,22 @@
 //! a time, and no link is ever followed.
 
 mod apply;
+mod carry;
 mod change;
 mod changes;
 mod classify;
 mod collect;
 mod compare;
 mod content;
+mod durability;
 mod error;
+mod found;
+mod hunks;
 mod inputs;
 mod landing;
 mod layer;
 mod links;
+mod moves;
 mod node;
 mod patch;
 mod progress;
@@ -27,11 +32,14 @@ mod stored;
 mod text;
 mod tree;
 mod undo;
+mod version;
 
 pub use change::{Change, Class, Kind};
 pub use changes::{Changes, would_change, would_change_in_copy};
 pub use content::Content;
+pub use durability::{mark_unsynced, sync_job, sync_records, unmark};
 pub use error::Error;
+pub use hunks::{Hunk, Line};
 pub use inputs::first_touched;
 pub use landing::{Recovery, recover, recover_watched};
 pub use patch::LeftOut;
@@ -39,5 +47,5 @@ pub use progress::{Progress, Stage, Watcher};
 pub use record::{applied_at, check_record, is_applied};
 pub use selection::Selection;
 pub use sensitive::is_sensitive;
-pub use text::{Detail, Hunk, Line, Shown};
+pub use text::{Detail, Shown};
 pub use undo::Undo;

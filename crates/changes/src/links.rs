@@ -1,6 +1,6 @@
 //! Where a link would lead once changes have landed.
 
-use crate::node::{Deltas, Node};
+use crate::node::{Deltas, Node, ancestors, rebased};
 use crate::tree::Tree;
 use pinion_error::Error;
 use pinion_fs::Resolved;
@@ -36,11 +36,16 @@ impl Landed<'_> {
     }
 
     fn target(&self, path: &ProjectPath) -> Result<Option<PathBuf>, Error> {
-        let node = match self.deltas.get(path) {
-            Some(delta) => delta.new.clone(),
+        let carried = [path.clone()].into_iter().chain(ancestors(path)).find_map(|top| {
+            let Node::Carried { other } = self.deltas.get(&top)?.new.as_ref()? else { return None };
+            rebased(path, &top, other)
+        });
+        let node = match (carried, self.deltas.get(path)) {
             // No file has so long a name, and asking would be an error.
-            None if path.parts().any(|part| part.len() > 255) => None,
-            None => self.project.unhashed(path)?,
+            _ if path.parts().any(|part| part.len() > 255) => None,
+            (Some(old_path), _) => self.project.unhashed(&old_path)?,
+            (None, Some(delta)) => delta.new.clone(),
+            (None, None) => self.project.unhashed(path)?,
         };
         Ok(match node {
             Some(Node::Link { target }) => Some(OsString::from_vec(target).into()),

@@ -30,6 +30,11 @@ pub(crate) enum Node {
     },
     /// A FIFO, socket or device.
     Special,
+    /// Whatever the project has at one end of a rename, which is neither read nor copied.
+    Carried {
+        #[serde(with = "crate::stored::path")]
+        other: ProjectPath,
+    },
 }
 
 pub(crate) fn is_folder(node: &Option<Node>) -> bool {
@@ -64,8 +69,20 @@ impl Delta {
         !is_leaf(&self.old) && !is_leaf(&self.new)
     }
 
+    /// The other end of the rename, if this is one end of it.
+    pub fn other_half(&self) -> Option<&ProjectPath> {
+        match self.old.as_ref().or(self.new.as_ref())? {
+            Node::Carried { other } => Some(other),
+            _ => None,
+        }
+    }
+
     pub fn removes_folder(&self) -> bool {
         is_folder(&self.old) && !is_folder(&self.new)
+    }
+
+    pub fn removes_leaf(&self) -> bool {
+        is_leaf(&self.old) && !is_leaf(&self.new)
     }
 
     /// Whether one folder stays, with another mode.
@@ -151,4 +168,23 @@ pub(crate) fn copy(from: &File, to: &File, node: &Node) -> io::Result<bool> {
 /// The folders above `path`, nearest first, the root last.
 pub(crate) fn ancestors(path: &ProjectPath) -> impl Iterator<Item = ProjectPath> + use<> {
     std::iter::successors(path.parent(), ProjectPath::parent)
+}
+
+/// The entries at and below `top`.
+pub(crate) fn within<'a, T>(
+    map: &'a BTreeMap<ProjectPath, T>,
+    top: &'a ProjectPath,
+) -> impl Iterator<Item = (&'a ProjectPath, &'a T)> {
+    map.range(top..)
+        .take_while(|(path, _)| path.as_bytes().starts_with(top.as_bytes()))
+        .filter(|(path, _)| path.starts_with(top))
+}
+
+/// `path`, which is at or below `from`, at the same place below `to`.
+pub(crate) fn rebased(
+    path: &ProjectPath,
+    from: &ProjectPath,
+    to: &ProjectPath,
+) -> Option<ProjectPath> {
+    to.join(&path.parts().skip(from.parts().count()).collect::<Vec<_>>().join(&b'/'))
 }

@@ -95,6 +95,12 @@ pub(crate) fn complete(
         all.get(&path).filter(|delta| delta.new.is_none()).map(|delta| (path, delta.clone()))
     }));
 
+    let halves =
+        chosen.iter().filter(|(_, it)| it.other_half().is_some_and(|it| !chosen.contains_key(it)));
+    for path in halves.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
+        chosen.remove(&path);
+    }
+
     // Folders come and go with other work, and that is no conflict: take them as they are now.
     for (path, delta) in chosen.iter_mut().filter(|(_, delta)| delta.only_folders()) {
         let now = project.unhashed(path)?;

@@ -1,21 +1,16 @@
-//! A change line by line. All text here is raw: whoever prints it escapes it.
+//! A change as `diff` shows it: the job against its base. All text here is raw, and whoever prints
+//! it escapes it.
 
 use crate::change::Change;
 use crate::changes::Changes;
 use crate::error::Error;
-use crate::node::{Node, same_content, size};
-use crate::tree::Tree;
-use pinion_gate::ProjectPath;
+use crate::hunks::{Hunk, Line, hunks};
+use crate::node::{Node, same_content};
+use crate::version::Version;
 use pinion_gate::hidden::holds_credentials;
-use similar::{Algorithm, DiffTag};
-use std::ops::Range;
-use std::time::{Duration, Instant};
 
-/// A larger file is treated as binary, so that it is never held in memory.
-const MAX_TEXT_BYTES: u64 = 8 << 20;
-const CONTEXT_LINES: usize = 3;
-/// After this the comparison settles for hunks that are right but not the shortest.
-const DIFF_TIME: Duration = Duration::from_secs(2);
+const WITHOUT_BASE: &str =
+    "@@ the job's version in full; the one that it started from was not kept @@";
 
 pub struct Detail {
     /// The old and the new mode, where one exists and is a file's or a folder's.
@@ -34,44 +29,22 @@ pub enum Shown {
     Folder,
 }
 
-pub struct Hunk {
-    /// `@@ -1,3 +1,4 @@`
-    pub header: String,
-    pub lines: Vec<Line>,
-}
-
-pub struct Line {
-    /// A space, `-` or `+`.
-    pub sign: char,
-    /// With its line feed, unless the file ends without one.
-    pub text: Vec<u8>,
-}
-
 impl Changes {
-    /// `None` for a change that was not read because it does not land.
+    /// `None` for a change that was not read, because it does not land or is only renamed.
     /// A hidden file of the project is shown as if it were empty.
     pub fn detail(&self, change: &Change) -> Result<Option<Detail>, Error> {
         let path = &change.path;
-        let Some(delta) = self.found.deltas.get(path) else { return Ok(None) };
-        let old = if self.hidden.contains(path) { &None } else { &delta.old };
-        let (old, new) = (old.as_ref(), delta.new.as_ref());
-        let file = |node: &&Node| matches!(node, Node::File { .. });
-        let (old_file, new_file) = (old.filter(file), new.filter(file));
-        let content = if delta.only_folders() {
-            Shown::Folder
-        } else if self.holds_secret(path) {
-            Shown::Secret
-        } else if same_content(old_file, new_file) {
-            Shown::Hunks(Vec::new())
-        } else {
-            match (text(&self.project, path, old_file)?, text(&self.job, path, new_file)?) {
-                // It may still hold the secret for which the project's version was hidden.
-                (_, Some(new)) if self.hidden.contains(path) && holds_credentials(&new) => {
-                    Shown::Secret
-                }
-                (Some(old), Some(new)) => Shown::Hunks(self.masked_hunks(&old, &new)),
-                _ => Shown::Sizes(size(old_file), size(new_file)),
-            }
+        let Some(delta) = self.found.deltas.get(path).filter(|it| it.other_half().is_none()) else {
+            return Ok(None);
+        };
+        let base = self.base_version(path).map(|base| base.filter(|_| !self.hidden.contains(path)));
+        let (old, new) = (base.and_then(|base| base.node), self.job_version(path));
+        let is_file = |node: &Node| matches!(node, Node::File { .. });
+        let content = match base {
+            _ if delta.only_folders() => Shown::Folder,
+            _ if self.holds_secret(path) => Shown::Secret,
+            Some(base) => self.compared(base.filter(is_file), new.filter(is_file))?,
+            None => self.in_full(new.filter(is_file))?,
         };
         let mode = |node| match node {
             Some(&Node::File { mode, .. }) => Some(mode),
@@ -84,70 +57,47 @@ impl Changes {
             }
             _ => None,
         };
-        Ok(Some(Detail { modes: (mode(old), mode(new)), links: (link(old), link(new)), content }))
+        Ok(Some(Detail {
+            modes: (mode(old), mode(new.node)),
+            links: (link(old), link(new.node)),
+            content,
+        }))
     }
 
-    /// Only what the project had is masked, so a job cannot make its own lines unreadable.
-    fn masked_hunks(&self, old: &[u8], new: &[u8]) -> Vec<Hunk> {
-        let mut hunks = hunks(old, new);
-        if self.detector.found_in(old) {
-            let masker = self.detector.masker_for(old);
+    fn compared(&self, old: Version, new: Version) -> Result<Shown, Error> {
+        if same_content(old.node, new.node) {
+            return Ok(Shown::Hunks(Vec::new()));
+        }
+        Ok(match (old.text()?, new.text()?) {
+            // It may still hold the secret for which the project's version was hidden.
+            (_, Some(to)) if self.hidden.contains(new.path) && holds_credentials(&to) => {
+                Shown::Secret
+            }
+            // Only what the base had is masked, so a job cannot make its own lines unreadable.
+            (Some(from), Some(to)) => self.masked(hunks(&from, &to), &from),
+            _ => Shown::Sizes(old.size(), new.size()),
+        })
+    }
+
+    /// Compared with the project, the person's own lines would show as removed by the job.
+    fn in_full(&self, new: Version) -> Result<Shown, Error> {
+        let Some(text) = new.text()? else {
+            return Ok(Shown::Sizes(self.project_version(new.path).size(), new.size()));
+        };
+        let lines = text
+            .split_inclusive(|&byte| byte == b'\n')
+            .map(|it| Line { sign: ' ', text: it.into() });
+        let hunk = new.node.map(|_| Hunk { header: WITHOUT_BASE.into(), lines: lines.collect() });
+        Ok(self.masked(Vec::from_iter(hunk), &text))
+    }
+
+    fn masked(&self, mut hunks: Vec<Hunk>, with_secrets: &[u8]) -> Shown {
+        if self.detector.found_in(with_secrets) {
+            let masker = self.detector.masker_for(with_secrets);
             for line in hunks.iter_mut().flat_map(|hunk| &mut hunk.lines) {
                 line.text = masker.mask(&line.text).into();
             }
         }
-        hunks
+        Shown::Hunks(hunks)
     }
-}
-
-/// One side as git sees it, unless it is binary, too large, or no longer what was hashed.
-pub(crate) fn text(
-    tree: &Tree,
-    path: &ProjectPath,
-    node: Option<&Node>,
-) -> Result<Option<Vec<u8>>, Error> {
-    Ok(match node {
-        Some(Node::File { size, .. }) if *size > MAX_TEXT_BYTES => None,
-        // As for git, a zero byte further on does not hide a whole script from its reader.
-        Some(node @ Node::File { .. }) => tree
-            .content(path, node)?
-            .filter(|bytes| !bytes.iter().take(8000).any(|&byte| byte == 0)),
-        Some(Node::Link { target }) => Some(target.clone()),
-        _ => Some(Vec::new()),
-    })
-}
-
-pub(crate) fn hunks(old: &[u8], new: &[u8]) -> Vec<Hunk> {
-    let old: Vec<&[u8]> = old.split_inclusive(|&byte| byte == b'\n').collect();
-    let new: Vec<&[u8]> = new.split_inclusive(|&byte| byte == b'\n').collect();
-    let deadline = Instant::now().checked_add(DIFF_TIME);
-    let edits = similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline);
-    let mut hunks = Vec::new();
-    // Lines that earlier hunks added, less those that they removed.
-    let mut shift = 0isize;
-    for group in similar::group_diff_ops(edits, CONTEXT_LINES) {
-        let mut lines = Vec::new();
-        let mut push = |sign, side: &[&[u8]], range: Range<usize>| {
-            let texts = side.get(range).unwrap_or_default();
-            lines.extend(texts.iter().map(|text| Line { sign, text: text.to_vec() }));
-        };
-        let (mut old_count, mut new_count, mut start) = (0, 0, None);
-        for (tag, from, to) in group.iter().map(similar::DiffOp::as_tag_tuple) {
-            start = start.or((!from.is_empty()).then_some(from.start));
-            (old_count, new_count) = (old_count + from.len(), new_count + to.len());
-            if tag == DiffTag::Equal {
-                push(' ', &old, from);
-            } else {
-                push('-', &old, from);
-                push('+', &new, to);
-            }
-        }
-        let start: usize = start.unwrap_or(0);
-        let span = |start: usize, count| format!("{},{count}", start + usize::from(count > 0));
-        let (from, to) =
-            (span(start, old_count), span(start.saturating_add_signed(shift), new_count));
-        shift += new_count.cast_signed() - old_count.cast_signed();
-        hunks.push(Hunk { header: format!("@@ -{from} +{to} @@"), lines });
-    }
-    hunks
 }

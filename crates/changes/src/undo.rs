@@ -3,6 +3,7 @@
 use crate::change::{Change, Class, Kind};
 use crate::error::Error;
 use crate::landing::{self, Direction, Lock, Source};
+use crate::moves::{self, Moves};
 use crate::node::{Delta, Deltas, Node, Stamp, is_folder};
 use crate::progress::Watcher;
 use crate::record::{Record, check_record, is_applied};
@@ -17,6 +18,8 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+const UNCHANGED: &str = "as the apply left it";
+
 /// What it takes to bring back the project as it was before a job's apply.
 pub struct Undo {
     root: PathBuf,
@@ -27,6 +30,8 @@ pub struct Undo {
     entries: Vec<Change>,
     /// Folders that the apply made. They go if nothing is left in them.
     made: Vec<ProjectPath>,
+    /// The files that go back to an earlier path.
+    moves: Moves,
 }
 
 impl Undo {
@@ -37,6 +42,23 @@ impl Undo {
         let (mut entries, mut made) = (Vec::new(), Vec::new());
         let steps = Record::of(job_dir).applied_steps()?.ok_or(Error::NotApplied)?;
         for Step { path, delta: applied, was, .. } in steps {
+            if let Some(other) = applied.other_half() {
+                let (from, to) =
+                    if applied.new.is_none() { (&path, other) } else { (other, &path) };
+                // If either end has changed, it stays where the person has it.
+                if project.stat(from)?.is_none() && project.stat(to)?.is_some() {
+                    let delta = Delta { old: applied.new.clone(), new: applied.old.clone() };
+                    entries.push(Change::new(
+                        &path,
+                        Kind::of(&delta),
+                        Class::Expected,
+                        false,
+                        UNCHANGED,
+                    ));
+                    deltas.insert(path, delta);
+                }
+                continue;
+            }
             let now = project.node(&path)?;
             let before = applied.old.filter(|node| *node != Node::Special);
             let remade = is_folder(&now) && is_folder(&before) && !is_folder(&applied.new);
@@ -49,15 +71,18 @@ impl Undo {
             if delta.new.is_none() && is_folder(&delta.old) {
                 made.push(path.clone());
             } else {
-                let why = if conflict { "changed since the apply" } else { "as the apply left it" };
-                let (path, kind, class) = (path.clone(), Kind::of(&delta), Class::Expected);
-                entries.push(Change { path, kind, class, held: conflict, conflict, why });
+                let why = if conflict { "changed since the apply" } else { UNCHANGED };
+                let change = Change::new(&path, Kind::of(&delta), Class::Expected, conflict, why);
+                entries.push(Change { conflict, ..change });
             }
             stamps.extend(was.map(|stamp| (path.clone(), stamp)));
             deltas.insert(path, delta);
         }
+        let none = Moves::new();
+        let moves =
+            moves::pair_identical(&moves::removed(&deltas, &none), &moves::added(&deltas, &none));
         let (root, job_dir) = (root.into(), job_dir.into());
-        Ok(Self { root, job_dir, project, deltas, stamps, entries, made })
+        Ok(Self { root, job_dir, project, deltas, stamps, entries, made, moves })
     }
 
     /// What undoing does to the project. A later edit is a conflict.
@@ -67,6 +92,13 @@ impl Undo {
 
     pub fn unsettled(&self, selection: &Selection) -> Vec<Change> {
         self.entries.iter().filter(|it| it.held && !selection.settles(&it.path)).cloned().collect()
+    }
+
+    /// A file leaves the path that the apply moved it to only if it gets its old one back.
+    pub fn restores(&self, change: &Change, selection: &Selection) -> bool {
+        let path = &change.path;
+        let other_half = self.moves.get(path).or_else(|| self.deltas.get(path)?.other_half());
+        !selection.skips(path) && !other_half.is_some_and(|other| selection.skips(other))
     }
 
     /// Restores all that is not skipped, or nothing. The job is then open again.
@@ -83,7 +115,8 @@ impl Undo {
         if let Some(change) = self.unsettled(selection).into_iter().next() {
             return Err(Error::Held(change.path));
         }
-        let wanted = self.entries.iter().map(|it| &it.path).filter(|path| !selection.skips(path));
+        let wanted =
+            self.entries.iter().filter(|it| self.restores(it, selection)).map(|it| &it.path);
         let chosen = wanted.filter_map(|path| Some((path.clone(), self.deltas.get(path)?.clone())));
         let made = self.made.iter().filter(|path| !selection.skips(path)).cloned();
         let deltas = selection::complete(&self.project, chosen.collect(), made, &self.deltas)?;

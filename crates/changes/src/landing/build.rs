@@ -93,6 +93,7 @@ impl Builder<'_> {
                 pinion_fs::set_mode(folder.as_fd(), mode | 0o700)
                     .context(format_args!("make {path}"))?;
             }
+            Node::Carried { .. } => {}
             Node::Special => Err(Errno::INVAL).context(format_args!("write {path}"))?,
         }
         Ok(())

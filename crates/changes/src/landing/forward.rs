@@ -196,6 +196,7 @@ fn check_what_left(staging: &Staging, watcher: Watcher) -> Result<(), Error> {
                 mode | 0o700 == (shown | 0o700) & PERMISSIONS
                     && staging.slots.children(&slot)?.is_empty()
             }
+            (found, Some(Node::Carried { .. })) => found.is_none(),
             (found, shown) => found == shown,
         };
         if !as_shown {

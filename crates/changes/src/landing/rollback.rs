@@ -4,7 +4,7 @@ use super::build::SET_GROUP;
 use super::journal::{self, Direction, Lock, Phase};
 use super::staging::{Side, Staging};
 use crate::error::Error;
-use crate::node::{ancestors, is_folder};
+use crate::node::{Node, ancestors, is_folder};
 use crate::progress::{Stage, Watcher, tell};
 use crate::step::Step;
 use pinion_error::Context;
@@ -98,11 +98,13 @@ fn withdraw_new(staging: &Staging, watcher: Watcher) -> Result<(), Error> {
             continue;
         }
         tell(watcher, Stage::RollingBack, total - number, total)?;
-        let found = staging.project.node(&step.path)?;
-        let ours = if is_folder(&step.delta.new) {
-            is_folder(&found) && staging.project.children(&step.path)?.is_empty()
-        } else {
-            found == step.delta.new
+        let project = &staging.project;
+        let ours = match &step.delta.new {
+            Some(Node::Carried { other }) => project.stat(other)?.is_none(),
+            Some(Node::Folder { .. }) => {
+                project.folder(&step.path)?.is_some() && project.children(&step.path)?.is_empty()
+            }
+            new => project.node(&step.path)? == *new,
         };
         if ours {
             staging.take(step, &slot)?;

@@ -1,7 +1,7 @@
 //! The project during a landing: its holding folders, and renames to and from them.
 
 use super::journal::Journal;
-use crate::node::{ancestors, is_folder};
+use crate::node::{Node, ancestors, is_folder};
 use crate::step::Step;
 use crate::tree::Tree;
 use pinion_error::{Context, Error};
@@ -48,6 +48,16 @@ impl<'a> Staging<'a> {
 
     /// Where one side of a step waits.
     pub fn slot(&self, number: usize, step: &Step, side: Side) -> Result<ProjectPath, Error> {
+        // A carried entry has one slot, which it enters from its old path and leaves for its new one.
+        if let Some(Node::Carried { other }) = &step.delta.new {
+            let mut found =
+                self.journal.steps.binary_search_by(|it| it.path.cmp(other)).into_iter();
+            let source = found.find_map(|number| Some((number, self.journal.steps.get(number)?)));
+            let source = source.filter(|(_, source)| source.delta.new.is_none());
+            let (number, source) =
+                source.ok_or(Errno::INVAL).context(format_args!("move {other}"))?;
+            return self.slot(number, source, Side::Old);
+        }
         let side = if side == Side::Old { "old" } else { "new" };
         let name = format!("{}/{number}.{side}", self.journal.holding);
         step.anchor
@@ -76,7 +86,10 @@ impl<'a> Staging<'a> {
             return Ok(false);
         };
         let moved = rename_to_free(&source, from.name(), &target, to.name());
-        if is_folder(&step.delta.old) || is_folder(&step.delta.new) {
+        if is_folder(&step.delta.old)
+            || is_folder(&step.delta.new)
+            || step.delta.other_half().is_some()
+        {
             self.project.forget();
         }
         match moved {

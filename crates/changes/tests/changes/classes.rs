@@ -7,7 +7,7 @@ use std::os::unix::fs::FileTypeExt;
 
 const SRC: &str = "[files]\nwrite = [\"src\"]";
 /// In two halves, so that no scanner takes this file for a leak.
-const TOKEN: &str = "printf 'ghp_%s\\n' 'aB3dE5gH7jK9mN1pQ2sT4vW6yZ8cF0hJ3kL5'";
+pub const TOKEN: &str = "printf 'ghp_%s\\n' 'aB3dE5gH7jK9mN1pQ2sT4vW6yZ8cF0hJ3kL5'";
 
 #[test]
 fn the_first_class_that_fits_wins() {

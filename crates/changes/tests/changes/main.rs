@@ -10,4 +10,6 @@ mod bench;
 mod classes;
 mod faults;
 mod landing;
+mod moves;
 mod patch;
+mod stored;

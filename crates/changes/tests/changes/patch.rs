@@ -1,6 +1,8 @@
 //! Patches, with `git apply` as the judge.
 
-use crate::bench::{ANYTHING, Bench, snapshot};
+use crate::bench::{ANYTHING, Bench, selection, snapshot};
+use crate::classes::TOKEN;
+use pinion_changes::{Changes, Content, Shown};
 
 const START: &str = r#"
     seq 100 >long; printf 'a\r\nb\r\n' >crlf; printf 'no end' >open; echo end >closed; : >empty
@@ -41,4 +43,61 @@ fn a_hidden_files_old_content_is_never_quoted() {
     let detail = changes.detail(&changes.entries()[0]).unwrap().unwrap();
     let pinion_changes::Shown::Hunks(hunks) = detail.content else { panic!("not text") };
     assert_eq!(hunks[0].lines.iter().map(|line| line.sign).collect::<String>(), "+");
+}
+
+fn patch_of(bench: &Bench, accept: &[&str]) -> (String, Vec<String>) {
+    let (selection, mut patch) = (selection(accept, &[]), Vec::new());
+    let changes =
+        Changes::compute_with(&bench.gate, &bench.workspace(), &Default::default(), &selection);
+    let left_out = changes.unwrap().write_patch(&selection, &mut patch).unwrap();
+    std::fs::write(bench.base.join("patch"), &patch).unwrap();
+    (String::from_utf8(patch).unwrap(), left_out.iter().map(|it| it.0.to_string()).collect())
+}
+
+const COMMIT: &str = "git add -A; git -c user.name=T -c user.email=t@example.com commit -qm next";
+
+#[test]
+fn a_three_way_apply_finds_the_base_by_its_id() {
+    let bench = Bench::new(ANYTHING, &format!("git init -q; seq 20 >a; {COMMIT}"));
+    patch_of(bench.job("sed -i s/^10$/ten/ a"), &[]);
+    bench.person(&format!(
+        "sed -i s/^8$/eight/ a; {COMMIT}; if git apply ../patch; then exit 1; fi"
+    ));
+    bench.person("git apply --3way ../patch");
+    assert!(bench.read("a").contains("eight\n9\nten\n"));
+}
+
+#[test]
+fn neither_a_diff_nor_a_patch_takes_back_the_persons_lines() {
+    let bench = Bench::new(ANYTHING, "seq 20 | tee both touched");
+    bench.job("sed -i s/^2$/job/ both; touch touched").person("sed -i s/^19$/mine/ both touched");
+    let changes = bench.changes();
+    for change in changes.entries() {
+        let Shown::Hunks(hunks) = changes.detail(change).unwrap().unwrap().content else {
+            panic!()
+        };
+        let lines: Vec<_> = hunks.iter().flat_map(|hunk| &hunk.lines).collect();
+        assert!(lines.iter().all(|line| line.text != b"mine\n"));
+        assert_eq!(lines.iter().any(|line| line.text == b"job\n"), change.path.name() == b"both");
+    }
+    patch_of(&bench, &[]);
+    bench.person("git apply --allow-empty ../patch");
+    assert!(bench.read("both").contains("mine") && bench.read("touched").contains("mine"));
+}
+
+#[test]
+fn content_with_a_secret_is_not_shown_whichever_class_wins() {
+    let bench = Bench::new(ANYTHING, "git init -q; echo out/ >.gitignore; seq 30 >notes");
+    bench.job(&format!("mkdir out; mv notes moved; {TOKEN} | tee -a pinion.toml out/key moved"));
+    let accepted = selection(&["out"], &[]);
+    let changes =
+        Changes::compute_with(&bench.gate, &bench.workspace(), &Default::default(), &accepted)
+            .unwrap();
+    for change in changes.entries().iter().filter(|it| it.path.name() != b"notes") {
+        assert!(matches!(changes.detail(change).unwrap().unwrap().content, Shown::Secret));
+        assert!(matches!(changes.content(change, 1000).unwrap(), Content::Withheld(_)));
+    }
+    let left_out = ["moved", "notes", "out/key", "pinion.toml"].map(String::from).to_vec();
+    assert_eq!(patch_of(&bench, &["out"]), (String::new(), left_out));
+    assert!(patch_of(&bench, &["out/key"]).0.contains("ghp_"));
 }

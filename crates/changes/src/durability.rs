@@ -1,0 +1,194 @@
+//! Making a stopped job survive a power cut, and knowing when a running one may not have.
+//!
+//! Nothing that a job writes is synced while it runs. For that time its folder has the link
+//! `unsynced`, which names the boot and the mount. A link is stored with its inode, so it reaches
+//! the disk before any later change does, and costs no sync. If it names another boot or mount,
+//! whatever changed after it was made may have lost its content.
+
+use crate::collect::is_removal;
+use crate::stored;
+use pinion_error::{Context, Error};
+use pinion_gate::ProjectPath;
+use pinion_view::{Source, Workspace};
+use rustix::fs::{AtFlags, CWD, FileType, Stat, StatxFlags};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+const MARKER: &str = "unsynced";
+const SUSPECT: &str = "suspect.json";
+/// An empty file beside the list, so that the loss of the list is noticed.
+const HAS_SUSPECT: &str = "has-suspect";
+/// Past this many entries the whole file system is synced, which waits for other programs too.
+const MAX_SYNCED_SINGLY: usize = 2000;
+/// Syncs that run side by side share the file system's journal commits.
+const THREADS: usize = 8;
+/// `STATX_MNT_ID_UNIQUE`. Kernels before 6.8 answer with an id that a later mount can reuse.
+const UNIQUE_MOUNT_ID: StatxFlags = StatxFlags::from_bits_retain(0x4000).union(StatxFlags::MNT_ID);
+
+/// Seconds and nanoseconds, by the clock that stamps files.
+type Time = (i64, i64);
+
+#[derive(Serialize, Deserialize)]
+struct Listed(#[serde(with = "stored::path")] ProjectPath);
+
+struct Marker {
+    since: Time,
+    /// Whether the kernel that held the unsynced data has lost it, for all we know.
+    is_stale: bool,
+}
+
+impl Marker {
+    fn read(job_dir: &Path) -> Result<Option<Self>, Error> {
+        let link = job_dir.join(MARKER);
+        let stat =
+            pinion_fs::status(CWD, &link).context(format_args!("read {}", link.display()))?;
+        let Some(stat) = stat else { return Ok(None) };
+        let is_stale = match link.read_link() {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            target => target.ok() != Some(this_mount(job_dir).into()),
+        };
+        // If the clock was set back, times say nothing about what came later.
+        let now = rustix::time::clock_gettime(rustix::time::ClockId::Realtime).tv_sec;
+        Ok(Some(Self {
+            since: if now < changed(&stat).0 { (0, 0) } else { changed(&stat) },
+            is_stale,
+        }))
+    }
+}
+
+/// A version, the boot and the mount, in under the 60 bytes that ext4 keeps in an inode.
+fn this_mount(job_dir: &Path) -> String {
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    let mount = rustix::fs::statx(CWD, job_dir, AtFlags::empty(), UNIQUE_MOUNT_ID);
+    format!("1:{}:{:x}", boot.trim(), mount.map_or(0, |found| found.stx_mnt_id))
+}
+
+#[allow(clippy::unnecessary_cast, reason = "the fields' types differ between architectures")]
+fn changed(stat: &Stat) -> Time {
+    (stat.st_ctime as i64, stat.st_ctime_nsec as i64)
+}
+
+/// To be called under the job's lock, before anything writes to its view.
+pub fn mark_unsynced(job_dir: &Path, workspace: Option<&Workspace>) -> Result<(), Error> {
+    match (Marker::read(job_dir)?, workspace) {
+        // The supervisor was killed, and what it left is still to be synced.
+        (Some(Marker { is_stale: false, .. }), _) => return Ok(()),
+        (Some(_), Some(workspace)) => sync_job(workspace)?,
+        (Some(_), None) => unmark(job_dir)?,
+        (None, _) => {}
+    }
+    std::os::unix::fs::symlink(this_mount(job_dir), job_dir.join(MARKER)).context("start the job")
+}
+
+/// For a job that has stopped and keeps no view.
+pub fn unmark(job_dir: &Path) -> Result<(), Error> {
+    match fs::remove_file(job_dir.join(MARKER)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        removed => removed.context("end the job"),
+    }
+}
+
+/// Makes all that the job wrote survive a power cut. Its processes must have ended.
+/// If it wrote nothing since it was marked, nothing is synced.
+pub fn sync_job(workspace: &Workspace) -> Result<(), Error> {
+    let job_dir = workspace.job_dir();
+    let Some(Marker { since, is_stale }) = Marker::read(job_dir)? else { return Ok(()) };
+    if is_stale {
+        let paths: Vec<_> = suspect_paths(workspace)?.into_iter().map(Listed).collect();
+        stored::write(&job_dir.join(SUSPECT), b"", &paths)?;
+        fs::write(job_dir.join(HAS_SUSPECT), "").context("save the job")?;
+    }
+    let written = written_since(workspace, since).context("read the job's changes")?;
+    if written.is_empty() && !is_stale {
+        return unmark(job_dir);
+    }
+    // An entry that its owner may not open can be synced only with all the rest.
+    if written.len() > MAX_SYNCED_SINGLY || sync_each(&written).is_err() {
+        File::open(job_dir)
+            .and_then(|dir| Ok(rustix::fs::syncfs(dir)?))
+            .context("save the job's changes")?;
+    }
+    workspace.sync().map_err(crate::Error::from)?;
+    sync_records(job_dir)?;
+    unmark(job_dir)?;
+    pinion_fs::sync_folder(job_dir).context("save the job")
+}
+
+/// Syncs the job's own files, such as its plan and log, and the folders that lead to them.
+pub fn sync_records(job_dir: &Path) -> Result<(), Error> {
+    let sync = || {
+        let names = pinion_fs::names(File::open(job_dir)?)?;
+        let files = names.iter().filter(|name| name.kind.is_file());
+        let files = files.map(|name| job_dir.join(std::ffi::OsStr::from_bytes(&name.bytes)));
+        // The job, the project's jobs, all jobs, and the state folder.
+        let folders = job_dir.ancestors().take(4).filter(|folder| File::open(folder).is_ok());
+        sync_each(&files.chain(folders.map(PathBuf::from)).collect::<Vec<_>>())
+    };
+    sync().context("save the job")
+}
+
+/// The files and folders of the job's layers that changed, up to one more than are synced singly.
+fn written_since(workspace: &Workspace, since: Time) -> io::Result<Vec<PathBuf>> {
+    let mut written = Vec::new();
+    for tree in workspace.trees() {
+        let (Source::Overlay { upper: layer, .. } | Source::Copy { tree: layer }) = tree.source;
+        // Mounting a layer may change its top's status, but not its list of names.
+        #[allow(clippy::unnecessary_cast, reason = "as above")]
+        let renamed = |top: Stat| (top.st_mtime as i64, top.st_mtime_nsec as i64) >= since;
+        written.extend(pinion_fs::status(CWD, &layer)?.is_some_and(renamed).then(|| layer.clone()));
+        pinion_fs::walk_paths(&layer, |path, stat| {
+            let kind = FileType::from_raw_mode(stat.st_mode);
+            let has_room = written.len() <= MAX_SYNCED_SINGLY;
+            if has_room && changed(stat) >= since && (kind.is_file() || kind.is_dir()) {
+                written.push(layer.join(path));
+            }
+            Ok(has_room)
+        })?;
+    }
+    Ok(written)
+}
+
+fn sync_each(paths: &[PathBuf]) -> io::Result<()> {
+    let sync = |paths: &[PathBuf]| {
+        paths.iter().try_for_each(|path| match File::open(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            opened => opened?.sync_all(),
+        })
+    };
+    std::thread::scope(|scope| {
+        let start = |share| std::thread::Builder::new().spawn_scoped(scope, move || sync(share));
+        let shares = paths.chunks(paths.len().div_ceil(THREADS).max(1));
+        let threads = shares.map(start).collect::<io::Result<Vec<_>>>()?;
+        threads
+            .into_iter()
+            .try_for_each(|thread| thread.join().unwrap_or(Err(ErrorKind::Other.into())))
+    })
+}
+
+/// The paths that a power cut may have damaged, at any time in the job's life.
+pub(crate) fn suspect_paths(workspace: &Workspace) -> Result<BTreeSet<ProjectPath>, Error> {
+    let (job_dir, file) = (workspace.job_dir(), workspace.job_dir().join(SUSPECT));
+    let listed: Vec<Listed> = match stored::load(&file)? {
+        None if job_dir.join(HAS_SUSPECT).exists() => {
+            return Err(stored::damaged(&file, "it is missing"));
+        }
+        listed => listed.unwrap_or_default(),
+    };
+    let mut paths: BTreeSet<_> = listed.into_iter().map(|Listed(path)| path).collect();
+    let Some(Marker { since, is_stale: true }) = Marker::read(job_dir)? else { return Ok(paths) };
+    let walked = pinion_fs::walk_paths(&workspace.content_root(), |path, stat| {
+        let path = ProjectPath::new(path.as_os_str().as_bytes()).filter(|path| !path.in_git());
+        let enter = path.is_some();
+        paths.extend(path.filter(|_| changed(stat) >= since && !pinion_fs::is_folder(stat)));
+        Ok(enter)
+    });
+    walked.context("read the job's changes")?;
+    // A deletion may be half of a move whose other half was lost.
+    let touched = workspace.touched().map_err(crate::Error::from)?;
+    paths.extend(touched.into_iter().filter(|it| is_removal(&it.what)).map(|it| it.path));
+    Ok(paths)
+}
