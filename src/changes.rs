@@ -4,27 +4,12 @@ pub mod progress;
 pub mod settle;
 pub mod show;
 
-use crate::failure::{Failure, NO, Outcome, YES};
+use crate::failure::{NO, YES};
 use crate::print;
-use crate::project::Project;
 use pinion_changes::{Changes, Class, Selection};
 use pinion_job::StoredJob;
+use pinion_job::apply::Outcome;
 use pinion_store::Record;
-use pinion_store::log::Event;
-use pinion_store::log::Log;
-use settle::SettleArgs;
-
-/// Reads a job's changes and the person's flags. Scratch is read only if it is accepted.
-pub fn read(
-    project: &Project,
-    job: &Record,
-    flags: &SettleArgs,
-) -> Result<(Changes, Selection), Failure> {
-    let changes = job.changes(&Selection::default())?;
-    let selection = flags.selection(project, &changes.all().collect::<Vec<_>>())?;
-    let changes = if changes.lacks_accepted_scratch(&selection) { job.changes(&selection)? } else { changes };
-    Ok((changes, selection))
-}
 
 /// Whether there is more than scratch.
 pub fn any_real(changes: &Changes) -> bool {
@@ -47,46 +32,25 @@ pub fn mention_commits(job: &Record, changes: &Changes) {
     }
 }
 
-/// A refusal is the answer "no". Any other error is a failure to tell.
-pub fn refused(error: pinion_changes::Error) -> Outcome {
-    if !error.is_refusal() {
-        return Err(error.into());
-    }
-    print::error(&error.to_string());
-    Ok(NO)
-}
-
-/// Logs how an apply or undo ended, and gives its exit code.
-pub fn conclude(log: &Log, ending: Ending, result: Result<(), pinion_changes::Error>) -> Outcome {
-    let logged = match &result {
-        Ok(()) => log.append(&ending.done),
-        Err(error) => log.append(&(ending.failed)(error.to_string())),
-    };
-    if let (Ok(()), Err(error)) = (&result, logged) {
+pub fn mention_interruption(job: &Record, changes: &Changes) {
+    if changes.was_interrupted() {
         print::warning(&format!(
-            "the job is {}, but the log does not say so: {error}",
-            ending.word
+            "job {} was running at a power cut or crash, so what it wrote then may be damaged, \
+             ignored files and commits included",
+            job.name()
         ));
     }
-    result.map_or_else(refused, |()| Ok(YES))
 }
 
-/// The events that end an apply or an undo.
-pub struct Ending {
-    word: &'static str,
-    done: Event<'static>,
-    failed: fn(String) -> Event<'static>,
-}
-
-impl Ending {
-    pub const APPLY: Self = Self {
-        word: "applied",
-        done: Event::Applied,
-        failed: |message| Event::NotApplied { message },
-    };
-    pub const UNDO: Self = Self {
-        word: "undone",
-        done: Event::Undone,
-        failed: |message| Event::NotUndone { message },
-    };
+/// Says why `command` changed nothing, if so, and gives its exit code.
+pub fn conclude(outcome: &Outcome, command: &str) -> u8 {
+    match outcome {
+        Outcome::Done { unlogged: None } => {}
+        Outcome::Done { unlogged: Some(error) } => {
+            print::warning(&format!("the {command} is done, but the log does not say so: {error}"));
+        }
+        Outcome::Held(held) => settle::report(held, command),
+        Outcome::Refused(error) => print::error(&error.to_string()),
+    }
+    if outcome.is_done() { YES } else { NO }
 }

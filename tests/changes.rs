@@ -342,3 +342,30 @@ fn on_a_terminal_apply_asks_about_each_held_change() {
     assert!(child.wait().unwrap().success());
     assert!(world.exists("one") && !world.exists("two"));
 }
+
+#[test]
+fn an_apply_that_is_mistyped_or_held_leaves_the_job_running() {
+    let world = world(SRC, "mkdir src");
+    let mut client = world::client::Client::open(&world, &["--job", "work"]);
+    client.output("touch outside");
+    world.pinion(&["apply", "--skip", "outsid"]).exits(2);
+    world.pinion(&["apply", "--accept", ".", "--expect", "0"]).exits(1);
+    world.pinion(&["apply"]).exits(1).says("outside files.write");
+    assert_eq!(client.output("ls outside"), "outside\n");
+}
+
+#[test]
+fn a_move_through_the_sandbox_takes_ignored_and_hidden_files_along() {
+    let setup = "mkdir old; echo a >old/a; echo rows >old/local.db; echo KEY=decoy >old/.env
+                 echo 'only copy' >notes; printf '*.db\\nout/\\n.env\\n' >.gitignore";
+    let (bare, world) = (world(ANYTHING, setup), world(ANYTHING, setup));
+    let (work, start) = ("mv old new; mkdir out; mv notes out", undated(world.git_init()));
+    bare.sh(work).ok();
+    job(&world, work);
+    assert!(!world.pinion(&["diff"]).ok().says("new/a (from old/a)").stdout.contains("decoy"));
+    world.pinion(&["apply"]).exits(1).says("moved to where git ignores it");
+    world.pinion(&["apply", "--accept", "."]).ok();
+    assert_eq!(listing(&world, ""), listing(&bare, ""));
+    world.pinion(&["undo"]).ok();
+    assert_eq!(undated(&world), start);
+}

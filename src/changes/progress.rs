@@ -22,7 +22,7 @@ impl Meter {
     }
 
     /// Never fails: a terminal that has gone must not stop an apply.
-    pub fn show(&mut self, Progress { stage, done, total }: Progress) -> std::io::Result<()> {
+    pub fn show(&mut self, Progress { stage, done, total }: Progress) {
         if self.due.is_some_and(|due| Instant::now() >= due) {
             let doing = match stage {
                 Stage::Saving => "saving old files",
@@ -36,7 +36,6 @@ impl Meter {
             self.draw(&format!("{doing} {done}/{total}"));
             self.due = Some(Instant::now() + EVERY);
         }
-        Ok(())
     }
 
     fn draw(&mut self, text: &str) {

@@ -1,12 +1,14 @@
 //! The person's answers about held changes: from flags, or at a prompt.
 
+use super::progress::Meter;
 use super::show::{self, LISTED};
-use crate::failure::Failure;
 use crate::print;
 use crate::project::Project;
-use pinion_changes::{Change, Class, Selection};
+use pinion_changes::{Change, Changes, Class, Progress, Selection};
+use pinion_error::Error;
 use pinion_gate::ProjectPath;
 use pinion_gate::text::escape_bytes;
+use pinion_job::apply::Person;
 use std::io::{IsTerminal, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -22,15 +24,14 @@ pub struct SettleArgs {
 }
 
 impl SettleArgs {
-    pub fn selection(&self, project: &Project, changes: &[&Change]) -> Result<Selection, Failure> {
-        let find = |paths: &[PathBuf]| -> Result<Vec<_>, Failure> {
+    fn selection(&self, project: &Project, changes: &[&Change]) -> Result<Selection, Error> {
+        let find = |paths: &[PathBuf]| -> Result<Vec<_>, Error> {
             paths.iter().map(|path| named(project, changes, path)).collect()
         };
         let (accepted, skipped) = (find(&self.accept)?, find(&self.skip)?);
         if let Some(both) = accepted.iter().find(|path| skipped.contains(path)) {
-            return Err(Failure::new(format!(
-                "{both} is both accepted and skipped\nhelp: give only one of the two"
-            )));
+            return Err(Error::new(format!("{both} is both accepted and skipped"))
+                .with_help("give only one of the two"));
         }
         let mut selection = Selection::default();
         accepted.into_iter().for_each(|path| selection.accept(path));
@@ -41,12 +42,13 @@ impl SettleArgs {
 
 /// Reads a path from where the person stands, or else as `diff` prints it. One that names no
 /// change is refused: a mistyped `--skip` would let land what it was meant to stop.
-pub fn named(project: &Project, changes: &[&Change], given: &Path) -> Result<ProjectPath, Failure> {
+pub fn named(project: &Project, changes: &[&Change], given: &Path) -> Result<ProjectPath, Error> {
     let given = given.as_os_str().as_bytes();
     let fits = |path: &ProjectPath| {
         changes.iter().any(|change| {
             change.path.starts_with(path)
-                || (change.class == Class::Scratch || change.moved_from.is_some()) && path.starts_with(&change.path)
+                || (change.class == Class::Scratch || change.moved_from.is_some())
+                    && path.starts_with(&change.path)
         })
     };
     let printed = || changes.iter().find(|change| change.path.to_string().as_bytes() == given);
@@ -62,23 +64,57 @@ pub fn named(project: &Project, changes: &[&Change], given: &Path) -> Result<Pro
         .find(|path| !given.is_empty() && (path.is_root() || fits(path)))
         .or_else(|| printed().map(|change| change.path.clone()))
         .ok_or_else(|| {
-            Failure::new(format!(
-                "no change is at or below \"{}\"\nhelp: write the path as `pinion diff` shows it",
-                escape_bytes(given)
-            ))
+            Error::new(format!("no change is at or below \"{}\"", escape_bytes(given)))
+                .with_help("write the path as `pinion diff` shows it")
         })
 }
 
-pub fn can_ask() -> bool {
-    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+/// The person who typed the command.
+pub struct AtTerminal<'a> {
+    project: &'a Project,
+    flags: &'a SettleArgs,
+    may_ask: bool,
+    /// Started by the first progress, so that the time spent asking does not count.
+    meter: Option<Meter>,
+}
+
+impl<'a> AtTerminal<'a> {
+    pub fn new(project: &'a Project, flags: &'a SettleArgs, may_ask: bool) -> Self {
+        Self { project, flags, may_ask, meter: None }
+    }
+}
+
+impl Person for AtTerminal<'_> {
+    fn select(&self, changes: &[&Change]) -> Result<Selection, Error> {
+        self.flags.selection(self.project, changes)
+    }
+
+    fn can_ask(&self) -> bool {
+        self.may_ask && std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+    }
+
+    fn ask(
+        &mut self,
+        held: &[Change],
+        changes: Option<&Changes>,
+        selection: &mut Selection,
+    ) -> Result<bool, Error> {
+        ask(held, selection, |change| {
+            changes.map_or_else(|| Ok(show::line(change)), |all| show::entry(all, change))
+        })
+    }
+
+    fn watch(&mut self, progress: Progress) {
+        self.meter.get_or_insert_with(Meter::start).show(progress);
+    }
 }
 
 /// Asks about each of `held`. False if the person gives up.
-pub fn ask(
+fn ask(
     held: &[Change],
     selection: &mut Selection,
-    describe: impl Fn(&Change) -> Result<String, Failure>,
-) -> Result<bool, Failure> {
+    describe: impl Fn(&Change) -> Result<String, Error>,
+) -> Result<bool, Error> {
     // What was typed before the question is no answer to it.
     let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
     let mut skip_rest = false;
@@ -118,9 +154,9 @@ pub fn report(held: &[Change], command: &str) {
     if held.len() > LISTED {
         print::note(format_args!("and {} more", held.len() - LISTED));
     }
-    print::error(&format!(
-        "{} held, so nothing was changed\n\
-         help: run `pinion {command}` with `--accept PATH` or `--skip PATH`; a folder stands for all in it",
-        show::count(held.len(), "change")
-    ));
+    let cause = format!("{} held, so nothing was changed", show::count(held.len(), "change"));
+    let help = format!(
+        "run `pinion {command}` with `--accept PATH` or `--skip PATH`; a folder stands for all in it"
+    );
+    print::error(&Error::refusal(cause).with_help(help).to_string());
 }

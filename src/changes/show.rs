@@ -1,9 +1,9 @@
 //! Changes for a person to read. All that came from a job is escaped here.
 
-use crate::failure::Failure;
 use crate::print::{self, BOLD, RED, YELLOW, paint};
 use anstyle::{AnsiColor, Style};
 use pinion_changes::{Change, Changes, Class, Detail, Shown};
+use pinion_error::Error;
 use pinion_gate::text::escape_bytes;
 use std::fmt::Write;
 use std::io;
@@ -14,7 +14,7 @@ const CYAN: Style = AnsiColor::Cyan.on_default();
 const DIM: Style = Style::new().dimmed();
 
 /// The whole diff, grouped by class. What most needs a look comes last, where the eye is.
-pub fn diff(changes: &Changes) -> Result<(), Failure> {
+pub fn diff(changes: &Changes) -> Result<(), Error> {
     use Class::*;
     for class in [Scratch, Expected, Unexpected, Deletion, Sensitive] {
         let mut group = changes.all().filter(|change| change.class == class).peekable();
@@ -32,7 +32,7 @@ pub fn diff(changes: &Changes) -> Result<(), Failure> {
 }
 
 /// One change with its content.
-pub fn entry(changes: &Changes, change: &Change) -> Result<String, Failure> {
+pub fn entry(changes: &Changes, change: &Change) -> Result<String, Error> {
     let detail = changes.detail(change)?;
     Ok(line(change) + &detail.as_ref().map(body).unwrap_or_default())
 }
@@ -48,8 +48,10 @@ pub fn line(change: &Change) -> String {
         Some(why) if change.held => paint(YELLOW.bold(), format_args!("held: {why}")),
         Some(why) => paint(DIM, why),
     };
-    let origin = change.moved_from.as_ref().map(|from| format!(" (from {from})")).unwrap_or_default();
-    let line = format!("{:<8}  {}{origin}  {remark}", change.kind.as_str(), paint(BOLD, &change.path));
+    let origin =
+        change.moved_from.as_ref().map(|from| format!(" (from {from})")).unwrap_or_default();
+    let line =
+        format!("{:<8}  {}{origin}  {remark}", change.kind.as_str(), paint(BOLD, &change.path));
     line.trim_end().into()
 }
 

@@ -1,17 +1,17 @@
 //! `pinion apply`
 
-use crate::changes::Ending;
-use crate::changes::progress::Meter;
-use crate::changes::settle::{self, SettleArgs};
+use crate::changes::settle::{AtTerminal, SettleArgs};
 use crate::changes::{self, awaits_apply, show};
-use crate::failure::{Failure, NO, Outcome, YES};
+use crate::failure::{Failure, Outcome};
 use crate::jobs::PickArgs;
 use crate::print;
 use crate::project::Project;
-use pinion_changes::{Change, Changes, Class, Error, Selection};
+use pinion_changes::{Change, Changes, Selection};
+use pinion_error::Error;
 use pinion_job::StoredJob;
-use pinion_store::log::Event;
-use pinion_store::{JobLock, Record};
+use pinion_job::apply::{self, Options, Report};
+use pinion_local::CellVerifiers;
+use pinion_store::Record;
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -34,23 +34,27 @@ pub struct Args {
 pub fn run(args: Args) -> Outcome {
     let project = args.pick.project()?;
     let job = choose(&args.pick, &project)?;
-    let lock = job.stop("the job is being applied")?;
-    let (changes, mut selection) = changes::read(&project, &job, &args.settle)?;
-    let code = land(&args, &project, &job, &lock, &changes, &mut selection)?;
+    let options = Options { expect: args.expect };
+    let Report { changes, selection, outcome } = {
+        let mut person = AtTerminal::new(&project, &args.settle, !args.json);
+        apply::apply(&job, &options, &mut person, &CellVerifiers)?
+    };
+    changes::mention_interruption(&job, &changes);
+    let (code, applied) = (changes::conclude(&outcome, "apply"), outcome.is_done());
 
-    let held = if code == YES { Vec::new() } else { changes.unsettled(&selection)? };
+    let held = if applied { Vec::new() } else { changes.unsettled(&selection)? };
     let (landed, dropped): (Vec<_>, Vec<_>) =
-        changes.all().filter(|_| code == YES).partition(|change| changes.lands(change, &selection));
+        changes.all().filter(|_| applied).partition(|change| changes.lands(change, &selection));
     if args.json {
         print::json(&json!({
             "job": job.name(),
             "digest": changes.digest(),
-            "applied": code == YES,
+            "applied": applied,
             "landed": landed,
             "held": held,
             "dropped": dropped,
         }));
-    } else if code == YES {
+    } else if applied {
         report(&job, &changes, &landed, &dropped, &selection);
         changes::mention_commits(&job, &changes);
     }
@@ -65,75 +69,22 @@ fn choose(pick: &PickArgs, project: &Project) -> Result<Record, Failure> {
         pick.only(project, what, is_open).or_else(|_| pick.only(project, what, awaits_apply));
     let job = only?.map_or_else(|| pick.latest(project), Ok)?;
     if pick.job.is_none() && job.is_running() && !awaits_apply(&job) {
-        return Err(Failure::new(format!(
-            "job {0} is running, and has no changes to apply yet\nhelp: to stop and close it anyway, add --job {0}",
-            job.name()
-        )));
+        let name = job.name();
+        let error = Error::new(format!("job {name} is running, and has no changes to apply yet"));
+        return Err(error
+            .with_help(format!("to stop and close it anyway, add --job {name}"))
+            .into());
     }
     Ok(job)
 }
 
-/// Each check in turn, and then the landing itself.
-fn land(
-    args: &Args,
-    project: &Project,
+fn report(
     job: &Record,
-    lock: &JobLock,
     changes: &Changes,
-    selection: &mut Selection,
-) -> Outcome {
-    if job.is_applied() {
-        return changes::refused(Error::Applied);
-    }
-    let digest = changes.digest();
-    if args.expect.as_ref().is_some_and(|expected| !expected.trim().eq_ignore_ascii_case(&digest)) {
-        print::error(&format!(
-            "the changes are not the expected ones: their digest is {digest}\n\
-             help: review them again with `pinion diff`, giving it any ignored path that you accept"
-        ));
-        return Ok(NO);
-    }
-
-    // A skip can hold a link that was free, so there may be a second round.
-    loop {
-        let held = changes.unsettled(selection)?;
-        if held.is_empty() {
-            break;
-        }
-        let asks = !args.json && settle::can_ask();
-        if !asks || !settle::ask(&held, selection, |change| show::entry(changes, change))? {
-            settle::report(&held, "apply");
-            return Ok(NO);
-        }
-    }
-
-    match pinion_local::verify_landing(job, changes, selection, lock) {
-        Err(error) if error.is_refusal() => {
-            print::error(&error.to_string());
-            return Ok(NO);
-        }
-        verdict => verdict?,
-    }
-
-    let paths = |wanted: &dyn Fn(&Change) -> bool| -> Vec<String> {
-        let held = changes.all().filter(|change| wanted(change));
-        held.take(LOGGED_PATHS).map(|change| change.path.to_string()).collect()
-    };
-    let accepted =
-        paths(&|it| (it.held || it.class == Class::Scratch) && changes.lands(it, selection));
-    let skipped = paths(&|it| selection.skips(&it.path));
-    let log = job.log()?;
-    log.append(&Event::Apply { digest: &digest, accepted, skipped })?;
-    let mut meter = Meter::start();
-    let result = changes.apply(selection, &project.state, &mut |progress| meter.show(progress));
-    drop(meter);
-    changes::conclude(&log, Ending::APPLY, result)
-}
-
-/// The digest stands for the rest.
-const LOGGED_PATHS: usize = 200;
-
-fn report(job: &Record, changes: &Changes, landed: &[&Change], dropped: &[&Change], selection: &Selection) {
+    landed: &[&Change],
+    dropped: &[&Change],
+    selection: &Selection,
+) {
     show::list(landed.iter().map(|change| format!("{:<8}  {}", change.kind.as_str(), change.path)));
     show::list(dropped.iter().map(|change| {
         let why = changes.why_dropped(change, selection);

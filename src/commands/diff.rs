@@ -1,15 +1,15 @@
 //! `pinion diff`
 
-use crate::changes::settle::SettleArgs;
+use crate::changes::settle::{AtTerminal, SettleArgs};
 use crate::changes::{self, show};
 use crate::failure::{Failure, NO, Outcome, YES};
 use crate::jobs::{self, PickArgs};
 use crate::print;
 use pinion_changes::{Changes, Class, LeftOut, Selection};
 use pinion_error::{Context, Error};
+use pinion_gate::ProjectPath;
 use pinion_job::StoredJob;
 use pinion_store::Record;
-use pinion_gate::ProjectPath;
 use serde_json::json;
 use std::fs::{self, File};
 use std::io::{BufWriter, ErrorKind, IsTerminal, Write};
@@ -44,7 +44,9 @@ pub fn run(args: Args) -> Outcome {
         return bundle(&job, file);
     }
     let flags = SettleArgs { accept: args.accept, skip: Vec::new() };
-    let (changes, selection) = changes::read(&project, &job, &flags)?;
+    let (changes, selection) =
+        pinion_job::apply::read(&job, &AtTerminal::new(&project, &flags, false))?;
+    changes::mention_interruption(&job, &changes);
     let held = changes.unsettled(&selection)?.len();
     if args.json {
         print::json(&json!({
@@ -64,9 +66,10 @@ pub fn run(args: Args) -> Outcome {
     if args.pick.job.is_none() && !changes::any_real(&changes) {
         let earlier = jobs::all(&project)?.into_iter().rev().skip(1).find(changes::awaits_apply);
         if let Some(name) = earlier.as_ref().map(Record::name) {
-            print::warning(&format!(
-                "an earlier job, {name}, has changes to apply\nhelp: see them with `pinion diff --job {name}`"
-            ));
+            let warning = Error::new(format!("an earlier job, {name}, has changes to apply"));
+            print::warning(
+                &warning.with_help(format!("see them with `pinion diff --job {name}`")).to_string(),
+            );
         }
     }
     Ok(if args.check && held > 0 { NO } else { YES })
@@ -119,7 +122,10 @@ fn warn_left_out(path: &ProjectPath, why: LeftOut) {
 
 fn bundle(job: &Record, file: &Path) -> Outcome {
     let cannot = |error: std::io::Error| {
-        Failure::new(format!("cannot write {}: {error}\nhelp: choose another file", file.display()))
+        Failure::from(
+            Error::new(format!("cannot write {}: {error}", file.display()))
+                .with_help("choose another file"),
+        )
     };
     // A file that is there already is replaced only by a whole bundle.
     let draft = file.with_added_extension(format!("{}.draft", std::process::id()));

@@ -23,7 +23,13 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     let project = args.pick.project()?;
+    let mut damaged = None;
+    if let Some(name) = &args.pick.job {
+        let freed = Record::remove_if_damaged(&project.site(), name)?;
+        damaged = freed.map(|bytes| (name.clone(), bytes));
+    }
     let records = match args.older_than {
+        _ if damaged.is_some() => Vec::new(),
         Some(age) => jobs::all(&project)?
             .into_iter()
             .filter(|record| idle_for(record) >= age && !record.is_running())
@@ -42,9 +48,12 @@ pub fn run(args: Args) -> Outcome {
         },
     };
     let (mut names, mut freed) = (Vec::new(), 0);
-    for record in records {
-        let (name, bytes) = (record.name().to_owned(), record.disk_bytes());
-        record.discard()?;
+    let discard = |record: Record| {
+        let discarded = (record.name().to_owned(), record.disk_bytes());
+        record.discard().map(|()| discarded)
+    };
+    for discarded in damaged.map(Ok).into_iter().chain(records.into_iter().map(discard)) {
+        let (name, bytes) = discarded?;
         if !args.json {
             print::out(format_args!("Discarded {name} ({}).", super::jobs::size(bytes)));
         }

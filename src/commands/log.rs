@@ -125,12 +125,16 @@ fn verify(record: &Record, json: bool) -> Outcome {
             &json!({ "job": job, "ok": true, "lines": lines, "signatures": signatures }),
         ),
         Err(flaw) if json => print::json(
-            &json!({ "job": job, "ok": false, "line": flaw.line, "message": flaw.what }),
+            &json!({ "job": job, "ok": false, "line": flaw.line, "message": flaw.what, "lost_end": flaw.lost_end }),
         ),
         Ok(lines) if signatures > 0 => print::out(format_args!(
             "The log of {job} is whole: {lines} lines, with {signatures} valid signatures of the plan's runner."
         )),
         Ok(lines) => print::out(format_args!("The log of {job} is whole: {lines} lines.")),
+        Err(flaw) if flaw.lost_end => print::out(format_args!(
+            "The log of {job} lost its end at line {}, as after a power cut: {}. The lines that it has show no edit.",
+            flaw.line, flaw.what
+        )),
         Err(flaw) => print::out(format_args!(
             "The log of {job} is broken at line {}: {}.",
             flaw.line, flaw.what

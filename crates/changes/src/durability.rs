@@ -6,11 +6,13 @@
 //! whatever changed after it was made may have lost its content.
 
 use crate::collect::is_removal;
+use crate::node::Stamp;
 use crate::stored;
 use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
 use pinion_view::{Source, Workspace};
 use rustix::fs::{AtFlags, CWD, FileType, Stat, StatxFlags};
+use rustix::time::ClockId;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -52,11 +54,8 @@ impl Marker {
             target => target.ok() != Some(this_mount(job_dir).into()),
         };
         // If the clock was set back, times say nothing about what came later.
-        let now = rustix::time::clock_gettime(rustix::time::ClockId::Realtime).tv_sec;
-        Ok(Some(Self {
-            since: if now < changed(&stat).0 { (0, 0) } else { changed(&stat) },
-            is_stale,
-        }))
+        let (now, made) = (rustix::time::clock_gettime(ClockId::Realtime).tv_sec, modified(&stat));
+        Ok(Some(Self { since: if now < made.0 { (0, 0) } else { made }, is_stale }))
     }
 }
 
@@ -72,16 +71,23 @@ fn changed(stat: &Stat) -> Time {
     (stat.st_ctime as i64, stat.st_ctime_nsec as i64)
 }
 
+fn modified(stat: &Stat) -> Time {
+    let (seconds, nanoseconds) = Stamp::of(stat).mtime;
+    (seconds, nanoseconds.into())
+}
+
+/// Whether the job was running at a power cut or crash, and [`sync_job`] has not dealt with it.
+pub fn lost_unsynced_data(job_dir: &Path) -> Result<bool, Error> {
+    Ok(Marker::read(job_dir)?.is_some_and(|marker| marker.is_stale))
+}
+
 /// To be called under the job's lock, before anything writes to its view.
-pub fn mark_unsynced(job_dir: &Path, workspace: Option<&Workspace>) -> Result<(), Error> {
-    match (Marker::read(job_dir)?, workspace) {
+pub fn mark_unsynced(job_dir: &Path) -> Result<(), Error> {
+    match std::os::unix::fs::symlink(this_mount(job_dir), job_dir.join(MARKER)) {
         // The supervisor was killed, and what it left is still to be synced.
-        (Some(Marker { is_stale: false, .. }), _) => return Ok(()),
-        (Some(_), Some(workspace)) => sync_job(workspace)?,
-        (Some(_), None) => unmark(job_dir)?,
-        (None, _) => {}
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+        made => made.context("start the job"),
     }
-    std::os::unix::fs::symlink(this_mount(job_dir), job_dir.join(MARKER)).context("start the job")
 }
 
 /// For a job that has stopped and keeps no view.
@@ -137,8 +143,7 @@ fn written_since(workspace: &Workspace, since: Time) -> io::Result<Vec<PathBuf>>
     for tree in workspace.trees() {
         let (Source::Overlay { upper: layer, .. } | Source::Copy { tree: layer }) = tree.source;
         // Mounting a layer may change its top's status, but not its list of names.
-        #[allow(clippy::unnecessary_cast, reason = "as above")]
-        let renamed = |top: Stat| (top.st_mtime as i64, top.st_mtime_nsec as i64) >= since;
+        let renamed = |top: Stat| modified(&top) >= since;
         written.extend(pinion_fs::status(CWD, &layer)?.is_some_and(renamed).then(|| layer.clone()));
         pinion_fs::walk_paths(&layer, |path, stat| {
             let kind = FileType::from_raw_mode(stat.st_mode);
@@ -180,13 +185,18 @@ pub(crate) fn suspect_paths(workspace: &Workspace) -> Result<BTreeSet<ProjectPat
     };
     let mut paths: BTreeSet<_> = listed.into_iter().map(|Listed(path)| path).collect();
     let Some(Marker { since, is_stale: true }) = Marker::read(job_dir)? else { return Ok(paths) };
+    let mut written = Vec::new();
     let walked = pinion_fs::walk_paths(&workspace.content_root(), |path, stat| {
         let path = ProjectPath::new(path.as_os_str().as_bytes()).filter(|path| !path.in_git());
         let enter = path.is_some();
-        paths.extend(path.filter(|_| changed(stat) >= since && !pinion_fs::is_folder(stat)));
+        written.extend(path.filter(|_| changed(stat) >= since && !pinion_fs::is_folder(stat)));
         Ok(enter)
     });
     walked.context("read the job's changes")?;
+    if written.is_empty() {
+        return Ok(paths);
+    }
+    paths.extend(written);
     // A deletion may be half of a move whose other half was lost.
     let touched = workspace.touched().map_err(crate::Error::from)?;
     paths.extend(touched.into_iter().filter(|it| is_removal(&it.what)).map(|it| it.path));

@@ -29,7 +29,8 @@ impl Error {
     }
 
     pub fn explain(&self) -> pinion_error::Error {
-        let refusal = |cause: String, help: &str| pinion_error::Error::refusal(cause).with_help(help);
+        let refusal =
+            |cause: String, help: &str| pinion_error::Error::refusal(cause).with_help(help);
         match self.clone() {
             Error::Held(path) => {
                 refusal(format!("{path} is held"), "settle it with --accept or --skip")

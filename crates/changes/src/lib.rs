@@ -37,7 +37,7 @@ mod version;
 pub use change::{Change, Class, Kind};
 pub use changes::{Changes, would_change, would_change_in_copy};
 pub use content::Content;
-pub use durability::{mark_unsynced, sync_job, sync_records, unmark};
+pub use durability::{lost_unsynced_data, mark_unsynced, sync_job, sync_records, unmark};
 pub use error::Error;
 pub use hunks::{Hunk, Line};
 pub use inputs::first_touched;

@@ -9,6 +9,7 @@
 //!
 //! Internal to Pinion: the interface may change in any release.
 
+pub mod apply;
 pub mod approvals;
 mod attachment;
 mod backend;

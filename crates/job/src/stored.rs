@@ -30,6 +30,13 @@ pub trait StoredJob {
     /// `why` goes to the log and to the clients.
     fn stop(&self, why: &str) -> Result<JobLock, Error>;
 
+    /// To be called under the job's lock, before anything writes to its view. Until
+    /// [`sync`](Self::sync), a power cut leaves what is written suspect.
+    fn mark_unsynced(&self) -> Result<(), Error>;
+
+    /// Makes what the job wrote survive a power cut. It needs the lock, with the job's cells gone.
+    fn sync(&self) -> Result<(), Error>;
+
     /// Removes all of the job, its log too.
     fn discard(self) -> Result<(), Error>;
 }
@@ -73,6 +80,20 @@ impl StoredJob for Record {
             }
             control::tell(self.dir(), &Request::Stop(why.into()));
             wait_a_moment(self.name(), started)?;
+        }
+    }
+
+    fn mark_unsynced(&self) -> Result<(), Error> {
+        if pinion_changes::lost_unsynced_data(self.dir())? {
+            self.sync()?;
+        }
+        pinion_changes::mark_unsynced(self.dir())
+    }
+
+    fn sync(&self) -> Result<(), Error> {
+        match self.has_view() {
+            true => pinion_changes::sync_job(&Workspace::open(&self.gate()?, self.dir())?),
+            false => pinion_changes::unmark(self.dir()),
         }
     }
 

@@ -19,4 +19,4 @@ pub use bundle::bundle;
 pub use command::{Finished, capture};
 pub use session::{Session, open_or_create};
 pub use supervisor::become_supervisor_if_asked;
-pub use verify::{verify_landing, verify_start};
+pub use verify::{CellVerifiers, verify_start};

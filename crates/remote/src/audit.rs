@@ -71,7 +71,7 @@ pub fn verify_log(record: &Record) -> Result<Result<Signatures, Flaw>, Error> {
     let mut audit = Audit { record, key, session: None, calls, answers, nonces, masked };
     for (entry, line) in log::entries(record.dir())?.zip(1..) {
         if let Err(what) = audit.take(entry?) {
-            return Ok(Err(Flaw { line, what }));
+            return Ok(Err(Flaw::edit(line, what)));
         }
     }
     Ok(Ok(Signatures { valid: audit.nonces.len() as u64, masked: audit.masked.len() as u64 }))

@@ -18,6 +18,8 @@ use std::time::{Duration, Instant};
 const VERSION: u32 = 1;
 const FACTS: &str = "job.json";
 const FINGERPRINTS: &str = "secrets.json";
+/// An empty file beside the fingerprints, so that their loss is noticed.
+const HAS_SECRETS: &str = "has-secrets";
 /// An empty file, there from before the job exists until its `start` verifiers have passed.
 const UNVERIFIED: &str = "unverified";
 /// An empty file in the folder of a job that runs on a runner.
@@ -123,6 +125,35 @@ impl Record {
     }
 
     pub fn open(site: &Site, name: &str) -> Result<Option<Self>, Error> {
+        let dir = Self::folder(site, name)?;
+        match read_facts(&dir)? {
+            Some(facts) if facts.version != VERSION => {
+                Err(Error::new(format!("job {name} has format version {}", facts.version))
+                    .with_help("open it with the Pinion that made it, or a newer one"))
+            }
+            facts => {
+                Ok(facts.map(|facts| Self { site: site.clone(), name: name.into(), dir, facts }))
+            }
+        }
+    }
+
+    /// Removes the job `name` if its facts are damaged, and gives the bytes that this frees.
+    pub fn remove_if_damaged(site: &Site, name: &str) -> Result<Option<u64>, Error> {
+        let dir = Self::folder(site, name)?;
+        if !read_facts(&dir).is_err_and(|error| error.os_code().is_none()) {
+            return Ok(None);
+        }
+        let running = || {
+            Error::new(format!("job {name} is damaged, and still running"))
+                .with_help("end its clients first")
+        };
+        let _lock = JobLock::try_take(&dir)?.ok_or_else(running)?;
+        let bytes = pinion_fs::disk_use(&dir);
+        remove_tree(&dir).context(format_args!("remove {}", dir.display()))?;
+        Ok(Some(bytes))
+    }
+
+    fn folder(site: &Site, name: &str) -> Result<PathBuf, Error> {
         let plain = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.');
         if name.is_empty()
             || name.len() > 100
@@ -133,17 +164,7 @@ impl Record {
                 "use up to 100 letters, digits, `-`, `_` and `.`, and start with a letter or digit",
             ));
         }
-        let dir = site.jobs().join(name);
-        let facts: Option<Facts> = load(&dir.join(FACTS))?;
-        match facts {
-            Some(facts) if facts.version != VERSION => {
-                Err(Error::new(format!("job {name} has format version {}", facts.version))
-                    .with_help("open it with the Pinion that made it, or a newer one"))
-            }
-            facts => {
-                Ok(facts.map(|facts| Self { site: site.clone(), name: name.into(), dir, facts }))
-            }
-        }
+        Ok(site.jobs().join(name))
     }
 
     /// The project's jobs, oldest first, and the errors of those that cannot be opened.
@@ -223,18 +244,31 @@ impl Record {
 
     /// Recognises the secrets that the job was given, whose values are not stored.
     pub fn detector(&self) -> Result<Detector, Error> {
-        Ok(Detector::new(load(&self.dir.join(FINGERPRINTS))?.unwrap_or_default()))
+        Ok(Detector::new(self.fingerprints()?.unwrap_or_default()))
+    }
+
+    fn fingerprints(&self) -> Result<Option<Fingerprints>, Error> {
+        let (is_expected, file) =
+            (self.dir.join(HAS_SECRETS).exists(), self.dir.join(FINGERPRINTS));
+        match load(&file)? {
+            None if is_expected => Err(damaged(&file, "it is missing")),
+            fingerprints => Ok(fingerprints),
+        }
     }
 
     /// Hooks of one job run at once, so this takes turns by its `log`.
     pub fn remember_secrets(&self, values: &[Vec<u8>], log: &Log) -> Result<(), Error> {
         log.exclusively(|| {
-            let before: Option<Fingerprints> = load(&self.dir.join(FINGERPRINTS))?;
+            let before = self.fingerprints()?;
             let mut known = before.clone().unwrap_or_default();
             for value in values {
                 known.add(value, format!("{}{}", self.name, self.facts.created));
             }
-            if before.as_ref() == Some(&known) { Ok(()) } else { self.store(FINGERPRINTS, &known) }
+            if before.as_ref() == Some(&known) {
+                return Ok(());
+            }
+            self.store(FINGERPRINTS, &known)?;
+            fs::write(self.dir.join(HAS_SECRETS), "").context("record the job's secrets")
         })
     }
 
@@ -268,8 +302,28 @@ impl Record {
 
     fn store(&self, name: &str, value: &impl Serialize) -> Result<(), Error> {
         let path = self.dir.join(name);
-        let write = || pinion_fs::replace(&path, &serde_json::to_vec(value)?, Durability::Kill);
+        // Before its first call a job has nothing to lose, and most are too short to pay for a sync.
+        let is_new = log::Head::of(&self.dir).is_ok_and(|head| head.calls == 0);
+        let durability = if is_new { Durability::Kill } else { Durability::PowerCut };
+        let write = || pinion_fs::replace(&path, &serde_json::to_vec(value)?, durability);
         write().context(format_args!("write {}", path.display()))
+    }
+}
+
+/// `None` if there is no job in `dir`, or one is being made or removed there.
+fn read_facts(dir: &Path) -> Result<Option<Facts>, Error> {
+    let file = dir.join(FACTS);
+    if let Some(facts) = load(&file)? {
+        return Ok(Some(facts));
+    }
+    // A job has folders only once it has facts. A new job must not be made on top of them.
+    let has_folders =
+        || fs::read_dir(dir).into_iter().flatten().flatten().any(|it| it.path().is_dir());
+    match has_folders().then(|| JobLock::try_take(dir).ok().flatten()).flatten() {
+        Some(_lock) if has_folders() => {
+            load(&file)?.ok_or_else(|| damaged(&file, "it is missing")).map(Some)
+        }
+        _ => Ok(None),
     }
 }
 
@@ -279,9 +333,14 @@ fn load<T: serde::de::DeserializeOwned>(path: &Path) -> Result<Option<T>, Error>
             Ok(None)
         }
         bytes => serde_json::from_slice(&bytes.context(format_args!("read {}", path.display()))?)
-            .map_err(|error| {
-                Error::new(format!("{} is damaged: {error}", path.display()))
-                    .with_help("remove that job's folder")
-            }),
+            .map(Some)
+            .map_err(|error| damaged(path, error)),
     }
+}
+
+fn damaged(file: &Path, why: impl std::fmt::Display) -> Error {
+    let name = file.parent().and_then(Path::file_name).unwrap_or_default().display();
+    Error::new(format!("{} is damaged: {why}", file.display())).with_help(format!(
+        "copy what you need from that folder, then `pinion discard --job {name}`"
+    ))
 }

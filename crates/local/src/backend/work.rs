@@ -21,10 +21,21 @@ pub struct Work {
     pub cell: Arc<Cell>,
     _scratch: Scratch,
     pub workspace: Workspace,
+    _sync: SyncOnDrop,
     pub(super) lock: JobLock,
     /// When a new view was surveyed, until its first call.
     surveyed: Mutex<Option<Instant>>,
     state: Arc<JobState>,
+}
+
+/// Makes the job's changes durable, whichever thread is the last to let go of its work.
+struct SyncOnDrop(Record);
+
+impl Drop for SyncOnDrop {
+    fn drop(&mut self) {
+        // A job that could not be synced stays marked, and is held after a power cut.
+        let _ = self.0.sync();
+    }
 }
 
 impl Work {
@@ -37,6 +48,8 @@ impl Work {
         cells::level::check_plan(record.level(), gate.plan())?;
         cells::sweep(record);
         let layout = cells::level::layout(record.level());
+        record.mark_unsynced()?;
+        let sync = SyncOnDrop(record.clone());
         let is_new = !record.has_view();
         let workspace = match record.workspace(gate)? {
             Some(workspace) => workspace,
@@ -61,7 +74,16 @@ impl Work {
         ports.extend(ports::publish(gate.plan(), &cell)?);
         state.learn_revealed(&workspace.revealed())?;
         let state = Arc::clone(state);
-        Ok(Self { _ports: ports, cell, _scratch: scratch, workspace, lock, surveyed, state })
+        Ok(Self {
+            _ports: ports,
+            cell,
+            _scratch: scratch,
+            workspace,
+            _sync: sync,
+            lock,
+            surveyed,
+            state,
+        })
     }
 
     /// Lets the next call see what the person has saved since the last.
@@ -76,7 +98,8 @@ impl Work {
 
     /// The cell is either `emptied` or killed. A job that changed nothing keeps no view.
     pub(super) fn close(self, record: &Record, emptied: bool, keeping: Keeping) {
-        let Self { _ports: ports, cell, _scratch: scratch, workspace, lock, .. } = self;
+        let Self { _ports: ports, cell, _scratch: scratch, workspace, _sync: sync, lock, .. } =
+            self;
         drop(ports);
         if !emptied {
             cell.wait_until_gone();
@@ -107,6 +130,7 @@ impl Work {
             // A last look tells the person's earlier saves from later ones. Without it, they conflict.
             let _ = workspace.before_call();
         }
+        drop(sync);
         drop(lock);
     }
 }

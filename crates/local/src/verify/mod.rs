@@ -27,6 +27,7 @@ pub fn verify_start(record: &Record, gate: &Gate, lock: &JobLock) -> Result<(), 
     if !record.is_unverified() {
         return Ok(());
     }
+    record.mark_unsynced()?;
     // An attempt that was killed may have had another plan.
     record.workspace(gate)?.map(Workspace::remove).transpose()?;
     let layout = crate::cells::level::layout(record.level());
@@ -40,24 +41,33 @@ pub fn verify_start(record: &Record, gate: &Gate, lock: &JobLock) -> Result<(), 
     record.mark_verified()
 }
 
-/// Runs the `apply` verifiers on what `selection` lands of `changes`. It alters neither.
-pub fn verify_landing(
-    record: &Record,
-    changes: &Changes,
-    selection: &Selection,
-    lock: &JobLock,
-) -> Result<(), Error> {
-    let gate = record.gate()?;
-    if due(&gate, When::Apply).next().is_none() {
-        return Ok(());
+/// Runs the `apply` verifiers on what would land, each in a cell of its own.
+pub struct CellVerifiers;
+
+impl pinion_job::apply::Verifiers for CellVerifiers {
+    fn check(
+        &self,
+        record: &Record,
+        changes: &Changes,
+        selection: &Selection,
+        lock: &JobLock,
+    ) -> Result<(), Error> {
+        let gate = record.gate()?;
+        if due(&gate, When::Apply).next().is_none() {
+            return Ok(());
+        }
+        // A job with no view has nothing to land.
+        let Some(workspace) = record.workspace(&gate)? else { return Ok(()) };
+        cells::sweep(record);
+        let mut scratch = Scratch::new(record)?;
+        let tree = Parts::new(record, gate.plan()).landing(
+            &workspace,
+            changes,
+            selection,
+            &mut scratch,
+        )?;
+        Round::new(record, &gate, &workspace, &tree, lock)?.run(When::Apply, Some(changes.digest()))
     }
-    // A job with no view has nothing to land.
-    let Some(workspace) = record.workspace(&gate)? else { return Ok(()) };
-    cells::sweep(record);
-    let mut scratch = Scratch::new(record)?;
-    let tree =
-        Parts::new(record, gate.plan()).landing(&workspace, changes, selection, &mut scratch)?;
-    Round::new(record, &gate, &workspace, &tree, lock)?.run(When::Apply, Some(changes.digest()))
 }
 
 fn due(gate: &Gate, when: When) -> impl Iterator<Item = &Verifier> {

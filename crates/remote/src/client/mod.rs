@@ -128,7 +128,11 @@ impl Backend for RemoteBackend {
     }
 
     fn release(&self, _: StopReason) {
-        *locked(&self.lock) = None;
+        if let Some(_lock) = locked(&self.lock).take()
+            && let Err(error) = pinion_job::StoredJob::sync(self.state.record())
+        {
+            (self.warn)(&error.to_string());
+        }
     }
 }
 

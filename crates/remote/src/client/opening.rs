@@ -29,6 +29,7 @@ pub(super) struct Started {
 pub(super) fn start(state: &JobState, link: &mut Link) -> Result<Started, Fault> {
     let (record, gate) = (state.record(), state.gate());
     let site = record.site();
+    record.mark_unsynced()?;
     let workspace = match record.workspace(&gate)? {
         Some(workspace) => workspace,
         None => Workspace::create(&gate, record.dir(), &site.home, Layout::Overlay)?,

@@ -5,6 +5,7 @@
 mod event;
 mod origin;
 mod read;
+mod verify;
 
 pub use event::{
     By, CallEvent, Enforcement, Event, LimitsInForce, Matching, Medium, PermitEvent, StopReason,
@@ -12,7 +13,8 @@ pub use event::{
 };
 use pinion_error::{Context, Error};
 use pinion_fs::{locked, sha256};
-pub use read::{Flaw, entries, verify};
+pub use read::entries;
+pub use verify::{Flaw, verify};
 
 use pinion_gate::secrets::Masker;
 use rustix::fs::{FlockOperation, flock};
@@ -28,6 +30,8 @@ use std::time::{Duration, SystemTime};
 const VERSION: u32 = 1;
 pub const FILE: &str = "log.jsonl";
 const HEAD: &str = "log.head";
+/// A field of the first line that is written after the log's end was lost.
+const AFTER_LOST_END: &str = "after_lost_end";
 /// The head is padded to this, so that one write replaces it whole.
 const HEAD_BYTES: usize = 256;
 /// Longer strings are cut in the log. Every command line fits.
@@ -51,7 +55,8 @@ impl Head {
     fn read(file: &File) -> io::Result<Self> {
         let mut bytes = [0; HEAD_BYTES];
         match file.read_at(&mut bytes, 0)? {
-            0 => Ok(Self::default()),
+            // It is new, or a power cut has zeroed it.
+            _ if bytes == [0; HEAD_BYTES] => Ok(Self::default()),
             length => Ok(serde_json::from_slice(&bytes[..length])?),
         }
     }
@@ -142,9 +147,12 @@ impl Log {
     }
 
     fn write_locked(&self, event: &Value, fields: Value) -> io::Result<Head> {
-        let mut head = self.caught_up()?;
+        let (mut head, is_after_lost_end) = self.caught_up()?;
         let time = now().as_millis() as u64;
         let mut entry = json!({ "v": VERSION, "seq": head.lines + 1, "prev": head.hash, "time": time, "event": event });
+        if is_after_lost_end {
+            entry[AFTER_LOST_END] = true.into();
+        }
         if event == "call" {
             entry["call"] = (head.calls + 1).into();
         }
@@ -165,34 +173,50 @@ impl Log {
         Ok(head)
     }
 
-    /// The head, moved past the one line that a killed writer may have left beyond it.
-    fn caught_up(&self) -> io::Result<Head> {
+    /// The head, moved past what a killed writer or a power cut left beyond it, and whether the
+    /// log's end was lost.
+    fn caught_up(&self) -> io::Result<(Head, bool)> {
         let mut head = Head::read(&self.head)?;
         let status = rustix::fs::fstat(&self.file)?;
         if status.st_nlink == 0 {
             return Err(io::Error::other("it was removed"));
         }
-        let length = status.st_size as u64;
+        let mut length = status.st_size as u64;
+        let mut is_lost = length < head.bytes;
         if length > head.bytes {
             let mut extra = vec![0; (length - head.bytes).min(64 << 20) as usize];
             self.file.read_exact_at(&mut extra, head.bytes)?;
-            match extra
-                .strip_suffix(b"\n")
-                .map(|line| (line, serde_json::from_slice::<Value>(line)))
-            {
-                Some((line, Ok(entry))) if entry["prev"] == *head.hash => {
-                    head.advance(line, entry["event"] == "call")
+            let known_lines = head.lines;
+            for raw in extra.split_inclusive(|&byte| byte == b'\n') {
+                match raw
+                    .strip_suffix(b"\n")
+                    .map(|line| (line, serde_json::from_slice::<Value>(line)))
+                {
+                    Some((line, Ok(entry))) if entry["prev"] == *head.hash => {
+                        head.advance(line, entry["event"] == "call")
+                    }
+                    None if raw.starts_with(b"{\"v\"")
+                        && head.bytes + raw.len() as u64 == length =>
+                    {
+                        length = head.bytes;
+                        self.file.set_len(length)?;
+                    }
+                    // Someone edited the log. Leave the evidence for `verify`.
+                    _ => break,
                 }
-                None if extra.starts_with(b"{\"v\"") && !extra.contains(&b'\n') => {
-                    self.file.set_len(head.bytes)?;
-                    return Ok(head);
-                }
-                // Someone edited the log. Leave the evidence for `verify`.
-                _ => {}
             }
+            // A killed writer leaves one line at most.
+            is_lost = head.lines > known_lines + 1;
         }
-        head.bytes = length;
-        Ok(head)
+        let mut last = [b'\n'];
+        if length > 0 {
+            self.file.read_exact_at(&mut last, length - 1)?;
+        }
+        if last != *b"\n" {
+            (&self.file).write_all(b"\n")?;
+            (length, is_lost) = (length + 1, true);
+        }
+        Ok((Head { bytes: length, ..head }, is_lost))
     }
 }
 
