@@ -6,6 +6,7 @@ use crate::project::{LoadedPlan, PlanArgs, Project};
 use pinion_job::StoredJob;
 use pinion_job::{Caller, Executor};
 use pinion_local::Session;
+use pinion_store::moved::{self, LeftBehind};
 use pinion_store::{Level, NewJob, Record};
 
 /// For commands that run something.
@@ -205,6 +206,7 @@ impl PickArgs {
     fn named(&self, project: &Project) -> Result<Option<Record>, Failure> {
         let Some(name) = &self.job else { return Ok(None) };
         let missing = || {
+            mention_left_behind(project);
             Failure::new(format!(
                 "this project has no job {name}\nhelp: `pinion jobs` lists its jobs"
             ))
@@ -230,5 +232,27 @@ pub fn find_project(args: &PlanArgs) -> Result<Project, Failure> {
 pub fn all(project: &Project) -> Result<Vec<Record>, Failure> {
     let (records, errors) = Record::all(&project.site())?;
     errors.iter().for_each(|error| print::warning(&error.to_string()));
+    if records.is_empty() {
+        mention_left_behind(project);
+    }
     Ok(records)
+}
+
+/// Tells of open and applied jobs that this project had under an earlier name.
+pub fn mention_left_behind(project: &Project) {
+    for LeftBehind { old_root, folder, jobs } in moved::left_behind(&project.site()) {
+        let names: Vec<_> =
+            jobs.iter().rev().filter(|job| job.has_view()).map(Record::name).take(10).collect();
+        if !names.is_empty() {
+            let (old_root, folder) = (old_root.display(), folder.display());
+            let cause = format!(
+                "this project seems to have moved from {old_root}, and these jobs belong to that path: {}",
+                names.join(", ")
+            );
+            let help = format!(
+                "move the project back to apply, undo or discard them; deleting {folder} removes them too"
+            );
+            print::warning(&pinion_error::Error::new(cause).with_help(help).to_string());
+        }
+    }
 }

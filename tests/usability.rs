@@ -144,3 +144,26 @@ fn the_archive_installs_as_the_docs_say() {
         .sh("ls pinion-*/{LICENSE,README.md,docs/install.md} ~/.local/share/man/man1/pinion.1")
         .ok();
 }
+
+#[test]
+fn a_renamed_project_is_told_where_its_jobs_are() {
+    let mut world = World::new();
+    world.plan("files.write = ['.']\nshell.unlisted = 'contain'");
+    world.pinion(&["run", "--job", "fix", "--", "echo job > a"]).ok();
+    let (old, new) = (world.project.clone(), world.home.join("renamed"));
+    std::fs::rename(&old, &new).unwrap();
+    world.project = new.clone();
+    world.write("pinion.toml", "version = 1\n");
+
+    for args in [&["jobs"][..], &["diff"], &["apply", "--job", "fix"], &["pin", "--yes"]] {
+        world.pinion(args).says(old.to_str().unwrap()).says("that path: fix");
+    }
+    world.project = world.home.join("another");
+    world.write("pinion.toml", "version = 1\n");
+    assert_eq!(world.pinion(&["jobs"]).ok().stderr, "");
+
+    std::fs::rename(&new, &old).unwrap();
+    world.project = old;
+    world.pinion(&["apply", "--job", "fix"]).ok();
+    assert_eq!(world.read("a"), "job\n");
+}

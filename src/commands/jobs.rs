@@ -31,7 +31,11 @@ struct Row {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let rows: Vec<Row> = jobs::all(&jobs::find_project(&args.plan)?)?.iter().map(row).collect();
+    let project = jobs::find_project(&args.plan)?;
+    let rows: Vec<Row> = jobs::all(&project)?.iter().map(row).collect();
+    if !rows.is_empty() {
+        jobs::mention_left_behind(&project);
+    }
     if args.json {
         print::json(&rows);
     } else if rows.is_empty() {

@@ -20,6 +20,7 @@ pub struct Args {
 pub fn run(args: Args) -> Outcome {
     let project = Project::find(&PlanArgs::default())?;
     // The file is read once, so what is pinned is what was shown.
+    crate::jobs::mention_left_behind(&project);
     let source = project.source(&PlanArgs::default())?;
     let plan = project::parse(&source.name, &source.text)?;
     let findings = lint(&plan, &source.text);

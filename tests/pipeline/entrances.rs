@@ -132,7 +132,7 @@ fn wrap(world: &World, calls: &[Value]) -> String {
         .unwrap();
     std::fs::set_permissions(&program, std::fs::Permissions::from_mode(0o755)).unwrap();
     let path = format!("{}/bin:/usr/bin:/bin", world.home.display());
-    Ran::of(pinion(world, &["wrap", "claude"]).env("PATH", path)).ok().stdout
+    Ran::of(pinion(world, &["wrap", "claude"]).env("PATH", path)).stdout
 }
 
 #[test]

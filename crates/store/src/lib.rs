@@ -5,6 +5,7 @@
 mod answer;
 mod lock;
 pub mod log;
+pub mod moved;
 pub mod pins;
 pub mod plan_file;
 mod reason;

@@ -12,6 +12,7 @@ use pinion_sandbox::Level;
 use serde::{Deserialize, Serialize};
 use std::fs;
 use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -40,6 +41,8 @@ struct Facts {
     version: u32,
     /// For people; the folder's name is what ties a job to its project.
     project: String,
+    /// To recognise the project after it was renamed. The first release did not store it.
+    root_inode: Option<u64>,
     /// Microseconds since 1970.
     created: u64,
     entrance: String,
@@ -105,6 +108,7 @@ impl Record {
         let facts = Facts {
             version: VERSION,
             project: site.root.to_string_lossy().into(),
+            root_inode: site.root.metadata().ok().map(|root| root.ino()),
             created: log::now().as_micros() as u64,
             entrance: new.entrance.into(),
             level: new.level,
@@ -182,6 +186,15 @@ impl Record {
         }
         records.sort_by_key(Self::created);
         Ok((records, errors))
+    }
+
+    /// The project of the job in `dir`, as it was when the job began.
+    pub(crate) fn project_of(dir: &Path) -> Option<PathBuf> {
+        Some(load::<Facts>(&dir.join(FACTS)).ok()??.project.into())
+    }
+
+    pub(crate) fn root_inode(&self) -> Option<u64> {
+        self.facts.root_inode
     }
 
     pub fn name(&self) -> &str {
