@@ -3,7 +3,6 @@
 use crate::config::{self, Config, Setting};
 use crate::repo::Repo;
 use crate::text::read;
-use pinion_gate::ProjectPath;
 use std::path::Path;
 
 /// Each of the files starts with this.
@@ -12,8 +11,7 @@ pub const HOME_FILES: [&str; 3] = [".gitconfig", ".gitignore_global", ".gitattri
 
 /// Each file's name and content. Conditional includes are judged for the project at `root`.
 pub fn home_files(home: &Path, root: &Path) -> Vec<(&'static str, Vec<u8>)> {
-    let repo_at = |top| Repo::at(top, ProjectPath::root(), ProjectPath::root());
-    let repo = root.ancestors().find_map(repo_at);
+    let repo = Repo::around(root);
     // A repository could name any file of the person's as its ignore file.
     let user = repo.map_or_else(|| Config::load(home, None), |it| it.settings(home)).of_user();
     let mut settings: Vec<_> =

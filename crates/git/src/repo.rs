@@ -2,8 +2,8 @@
 
 use crate::config::{self, Config};
 use crate::folder::Folders;
-use crate::id::Hash;
-use crate::refs::Position;
+use crate::id::{Hash, ObjectId};
+use crate::refs::{Position, Store, Target};
 use crate::text::read;
 use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
@@ -46,6 +46,11 @@ impl Repo {
         genuine.then_some(Self { folder, lead, git_dir, common_dir })
     }
 
+    /// The nearest repository at or above `folder`, seen from its own top.
+    pub fn around(folder: &Path) -> Option<Self> {
+        folder.ancestors().find_map(|top| Self::at(top, ProjectPath::root(), ProjectPath::root()))
+    }
+
     /// How the repository spells a path of the project that lies in it.
     pub fn spell(&self, path: &ProjectPath) -> Vec<u8> {
         respell(&self.lead, &self.folder, path).into_owned()
@@ -72,6 +77,17 @@ impl Repo {
 
     pub fn position(&self) -> Result<Position, Error> {
         Folders::of(self)?.position().map_err(|error| error.within(self.git_dir.display()))
+    }
+
+    /// The commits of `HEAD` and the branches, as far as they can be read.
+    pub fn tips(&self) -> BTreeSet<ObjectId> {
+        let Ok(folders) = Folders::of(self) else { return BTreeSet::new() };
+        let branches = Store::of(&folders.common).list(b"refs/heads/").unwrap_or_default();
+        let tips = branches.into_values().filter_map(|target| match target {
+            Target::Object(commit) => Some(commit),
+            Target::Symbolic(_) => None,
+        });
+        tips.chain(folders.position().ok().and_then(|head| head.commit)).collect()
     }
 
     /// All the settings that the person's git has in this repository.

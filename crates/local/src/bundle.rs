@@ -3,14 +3,13 @@
 use crate::cells::{self, Parts, Scratch};
 use crate::command::capture;
 use pinion_error::{Context, Error};
+use pinion_git::Repo;
 use pinion_job::descriptors::Stdio;
 use pinion_job::{StoredJob, descriptors};
 use pinion_sandbox::Program;
 use pinion_store::{JobLock, Record};
-use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs::File;
 use std::os::fd::AsFd;
-use std::path::Path;
 use std::time::Duration;
 
 /// Leaving a branch out only makes the bundle larger.
@@ -39,12 +38,11 @@ pub fn bundle(record: &Record, out: &File) -> Result<bool, Error> {
     own.extend(parts.throwaway_view(&trees, &mut scratch)?.0);
     let cell = cells::finish(cells::begin(record.level())?, parts.spec(own, &mut scratch)?)?;
 
-    let git_dirs =
-        trees.iter().skip(1).map(|tree| tree.at.clone()).chain([gate.root().join(".git")]);
-    let known: BTreeSet<String> = git_dirs.flat_map(|dir| branch_tips(&dir)).collect();
+    let known = Repo::around(gate.root()).map(|repo| repo.tips()).unwrap_or_default();
+    let known = known.iter().map(ToString::to_string);
     let args = [cells::shell(), "-c", BUNDLE, "bundle"].map(String::from).into_iter();
     let program = Program {
-        args: args.chain(known.into_iter().take(MAX_BRANCHES)).map(Into::into).collect(),
+        args: args.chain(known.take(MAX_BRANCHES)).map(Into::into).collect(),
         env: vec![
             ("PATH".into(), "/usr/local/bin:/usr/bin:/bin".into()),
             ("HOME".into(), parts.home.clone().into()),
@@ -66,22 +64,4 @@ pub fn bundle(record: &Record, out: &File) -> Result<bool, Error> {
         ))
         .with_help(format!("look with `pinion try --job {} -- git log`", record.name()))),
     }
-}
-
-/// The commits at the tips of the project's own branches, read without running git.
-fn branch_tips(git_dir: &Path) -> Vec<String> {
-    let packed = fs::read_to_string(git_dir.join("packed-refs")).unwrap_or_default();
-    let packed = packed.lines().filter_map(|line| line.split_once(" refs/heads/"));
-    let mut tips: Vec<String> = packed.map(|(tip, _)| tip.into()).collect();
-    tips.extend(fs::read_to_string(git_dir.join("HEAD")));
-    let heads = git_dir.join("refs/heads");
-    let _ = pinion_fs::walk_paths(&heads, |path, _| {
-        let tip = pinion_fs::read_start(rustix::fs::CWD, heads.join(path), 128);
-        tips.extend(tip.map(|tip| String::from_utf8_lossy(&tip).into_owned()));
-        Ok(true)
-    });
-    let is_id = |tip: &&str| {
-        matches!(tip.len(), 40 | 64) && tip.bytes().all(|byte| byte.is_ascii_hexdigit())
-    };
-    tips.iter().map(|tip| tip.trim()).filter(is_id).map(Into::into).collect()
 }

@@ -101,10 +101,15 @@ fn user_folder(home: &Path) -> PathBuf {
 
 fn user_files(home: &Path) -> Vec<PathBuf> {
     let no_system = var_os("GIT_CONFIG_NOSYSTEM").is_some_and(|it| is_true(it.as_encoded_bytes()));
-    let system = var_os("GIT_CONFIG_SYSTEM").map_or("/etc/gitconfig".into(), PathBuf::from);
+    let system = match var_os("GIT_CONFIG_SYSTEM") {
+        _ if no_system => Vec::new(),
+        Some(file) => vec![file.into()],
+        // The second is that of a git built from source.
+        None => vec!["/etc/gitconfig".into(), "/usr/local/etc/gitconfig".into()],
+    };
     let global = match var_os("GIT_CONFIG_GLOBAL") {
         Some(file) => vec![file.into()],
         None => vec![user_folder(home).join("config"), home.join(".gitconfig")],
     };
-    (!no_system).then_some(system).into_iter().chain(global).collect()
+    [system, global].concat()
 }

@@ -1,7 +1,7 @@
 //! The cell that a verifier runs in, and how its program ended there.
 
 use super::ending::{Ending, TREE};
-use super::{git, program};
+use super::program;
 use crate::cells::{self, Landing, Parts, Scratch};
 use crate::command::{Finished, capture};
 use crate::limits::Watch;
@@ -65,7 +65,7 @@ impl<'a> VerifierCell<'a> {
             ("PINION_TREE", TREE.into()),
         ];
         let fixed = fixed.into_iter().map(|(name, value)| (name.into(), value));
-        fixed.chain(git::overrides(&self.tree.git_folders())).collect()
+        fixed.chain(pinion_git::config::overrides(&self.tree.git_folders())).collect()
     }
 
     /// The log's event for all that the program is given.

@@ -3,7 +3,6 @@
 
 mod cell;
 mod ending;
-mod git;
 mod program;
 
 pub use cell::SYSTEM_PATH;
