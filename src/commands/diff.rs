@@ -56,7 +56,7 @@ pub fn run(args: Args) -> Outcome {
             "folders": changes.folders(),
         }));
     } else if args.patch {
-        patch(&changes, &selection)?;
+        patch(&changes, &selection, &project.home)?;
     } else {
         show::diff(&changes)?;
         summary(&job, &changes, held);
@@ -89,12 +89,12 @@ fn summary(job: &Record, changes: &Changes, held: usize) {
     print::out(format_args!("Digest {}", changes.digest()));
 }
 
-fn patch(changes: &Changes, selection: &Selection) -> Result<(), Failure> {
+fn patch(changes: &Changes, selection: &Selection, home: &Path) -> Result<(), Failure> {
     let mut out = BufWriter::new(std::io::stdout().lock());
     let written = if out.get_ref().is_terminal() {
-        changes.write_patch(selection, &mut show::Escaping::new(&mut out))
+        changes.write_patch(selection, home, &mut show::Escaping::new(&mut out))
     } else {
-        changes.write_patch(selection, &mut out)
+        changes.write_patch(selection, home, &mut out)
     };
     let flushed = out.flush().context("write the patch");
     match written.map_err(Error::from).and_then(|left_out| flushed.map(|()| left_out)) {

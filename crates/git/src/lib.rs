@@ -2,6 +2,7 @@
 //!
 //! Internal to Pinion: the interface may change in any release.
 
+mod attributes;
 pub mod config;
 mod cursor;
 mod folder;
@@ -14,6 +15,7 @@ mod refs;
 mod repo;
 mod snapshot;
 mod step;
+mod storage;
 mod text;
 mod wildmatch;
 
@@ -25,4 +27,5 @@ pub use refs::Position;
 pub use repo::Repo;
 pub use snapshot::{Content, Part, Snapshot, Wanted, stamp};
 pub use step::{Step, Taken};
+pub use storage::{Conversion, Storage};
 pub use text::{MAX_TEXT_BYTES, read};

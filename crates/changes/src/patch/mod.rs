@@ -10,8 +10,10 @@ use crate::node::Node;
 use crate::selection::Selection;
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::{Entry, Secrecy, secrecy};
+use pinion_git::Storage;
 use std::collections::BTreeMap;
-use std::io::{Read, Write};
+use std::io::Write;
+use std::path::Path;
 use writer::{Writer, git_mode};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,9 +31,11 @@ pub enum LeftOut {
 
 impl Changes {
     /// Writes every file and link that can land, held or not, and returns those left out.
+    /// `home` has the person's git settings.
     pub fn write_patch(
         &self,
         selection: &Selection,
+        home: &Path,
         out: &mut dyn Write,
     ) -> Result<Vec<(ProjectPath, LeftOut)>, Error> {
         let is_tracked = |node: &Node| git_mode(node).is_some();
@@ -46,7 +50,8 @@ impl Changes {
             }
         }
 
-        let mut writer = Writer { out, prefix: &self.lead, sha256: self.repository_uses_sha256() };
+        let mut writer =
+            Writer { out, prefix: &self.lead, storage: Storage::around(self.gate.root(), home) };
         for path in paths.into_iter().filter(|path| !left_out.contains_key(path)) {
             let old = self.base_version(path).unwrap_or_else(|| self.project_version(path));
             let (old, new) = (old.filter(is_tracked), self.job_version(path).filter(is_tracked));
@@ -82,13 +87,5 @@ impl Changes {
         } else {
             self.base_version(path).is_none().then_some(LeftOut::NoBase)
         }
-    }
-
-    fn repository_uses_sha256(&self) -> bool {
-        let config =
-            ProjectPath::new(".git/config").and_then(|path| self.project.file(&path).ok()?);
-        let mut text = String::new();
-        config.is_some_and(|file| file.take(1 << 20).read_to_string(&mut text).is_ok())
-            && text.lines().any(|line| line.trim().eq_ignore_ascii_case("objectformat = sha256"))
     }
 }

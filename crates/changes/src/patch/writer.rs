@@ -9,6 +9,7 @@ use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use pinion_error::Context;
 use pinion_gate::ProjectPath;
+use pinion_git::{Conversion, Storage};
 use sha2::Digest;
 use std::io::{self, Write};
 
@@ -16,7 +17,8 @@ pub(super) struct Writer<'a> {
     pub out: &'a mut dyn Write,
     /// The path from the repository's top to the project, as `git apply` reads paths from there.
     pub prefix: &'a ProjectPath,
-    pub sha256: bool,
+    /// `None` outside a repository.
+    pub storage: Option<Storage>,
 }
 
 /// One side of a file, as git would store it.
@@ -28,8 +30,10 @@ struct Blob<'a> {
 
 impl Writer<'_> {
     pub fn file(&mut self, old: Version, new: Version) -> Result<(), Error> {
-        let same = node::same_content(old.node, new.node);
-        let (old, new) = (self.blob(old)?, self.blob(new)?);
+        let (is_kept, same) =
+            (old.node.is_some() && new.node.is_some(), node::same_content(old.node, new.node));
+        let [old, new] = self.blobs([old, new])?;
+        let same = same || is_kept && old.bytes.is_some() && old.bytes == new.bytes;
         let mode = |blob: &Blob| blob.version.node.and_then(git_mode);
         let (modes, kept_mode) = match (mode(&old), mode(&new)) {
             (None, Some(mode)) => (format!("new file mode {mode}\n"), String::new()),
@@ -48,7 +52,8 @@ impl Writer<'_> {
             return Ok(());
         }
         // `git apply --3way` finds the base by its id.
-        let id = if self.sha256 { Blob::id::<sha2::Sha256> } else { Blob::id::<sha1::Sha1> };
+        let sha256 = self.storage.as_ref().is_some_and(Storage::uses_sha256);
+        let id = if sha256 { Blob::id::<sha2::Sha256> } else { Blob::id::<sha1::Sha1> };
         self.put(format!("index {}..{}{kept_mode}\n", id(&old)?, id(&new)?).as_bytes())?;
         let (Some(from), Some(to)) = (old.text(), new.text()) else {
             return self.binary(&old, &new);
@@ -57,8 +62,18 @@ impl Writer<'_> {
         self.text(&format!("--- {}\n+++ {}\n", name(&a, &old), name(&b, &new)), from, to)
     }
 
-    fn blob<'v>(&self, version: Version<'v>) -> Result<Blob<'v>, Error> {
-        Ok(Blob { version, bytes: version.bytes()? })
+    fn blobs<'v>(&mut self, sides: [Version<'v>; 2]) -> Result<[Blob<'v>; 2], Error> {
+        let ([old, new], [from, to]) = (sides, [sides[0].bytes()?, sides[1].bytes()?]);
+        let is_link = sides.iter().any(|side| matches!(side.node, Some(Node::Link { .. })));
+        let conversion = match (&mut self.storage, &from, &to) {
+            (Some(storage), Some(from), Some(_)) if !is_link => storage.conversion(new.path, from),
+            _ => Conversion::default(),
+        };
+        let blob = |version, bytes: Option<_>| Blob {
+            version,
+            bytes: bytes.map(|it| conversion.apply(it)),
+        };
+        Ok([blob(old, from), blob(new, to)])
     }
 
     fn text(&mut self, names: &str, from: &[u8], to: &[u8]) -> Result<(), Error> {

@@ -24,7 +24,11 @@ fn git_apply_gives_the_jobs_tree() {
         let bench = Bench::new(ANYTHING, &format!("{init}\n{START}"));
         let mut patch = Vec::new();
         assert_eq!(
-            bench.job(WORK).changes().write_patch(&Default::default(), &mut patch).unwrap(),
+            bench
+                .job(WORK)
+                .changes()
+                .write_patch(&Default::default(), &bench.base, &mut patch)
+                .unwrap(),
             []
         );
         std::fs::write(bench.base.join("patch"), patch).unwrap();
@@ -38,7 +42,7 @@ fn a_hidden_files_old_content_is_never_quoted() {
     let bench = Bench::new(ANYTHING, "echo KEY=decoy >.env");
     let changes = bench.job("echo KEY=other >.env").changes();
     let mut patch = Vec::new();
-    assert_eq!(changes.write_patch(&Default::default(), &mut patch).unwrap().len(), 1);
+    assert_eq!(changes.write_patch(&Default::default(), &bench.base, &mut patch).unwrap().len(), 1);
     assert_eq!(patch, b"");
     let detail = changes.detail(&changes.entries()[0]).unwrap().unwrap();
     let pinion_changes::Shown::Hunks(hunks) = detail.content else { panic!("not text") };
@@ -49,7 +53,7 @@ fn patch_of(bench: &Bench, accept: &[&str]) -> (String, Vec<String>) {
     let (selection, mut patch) = (selection(accept, &[]), Vec::new());
     let changes =
         Changes::compute_with(&bench.gate, &bench.workspace(), &Default::default(), &selection);
-    let left_out = changes.unwrap().write_patch(&selection, &mut patch).unwrap();
+    let left_out = changes.unwrap().write_patch(&selection, &bench.base, &mut patch).unwrap();
     std::fs::write(bench.base.join("patch"), &patch).unwrap();
     (String::from_utf8(patch).unwrap(), left_out.iter().map(|it| it.0.to_string()).collect())
 }
@@ -100,4 +104,59 @@ fn content_with_a_secret_is_not_shown_whichever_class_wins() {
     let left_out = ["moved", "notes", "out/key", "pinion.toml"].map(String::from).to_vec();
     assert_eq!(patch_of(&bench, &["out"]), (String::new(), left_out));
     assert!(patch_of(&bench, &["out/key"]).0.contains("ghp_"));
+}
+
+#[test]
+fn a_patch_is_about_the_files_as_git_stores_them() {
+    let (crlf, auto) = ([r"a\r\nb\r\n", r"a\r\nc\r\n"], "git config core.autocrlf true");
+    for (before_commit, after_commit, [old, new]) in [
+        (auto, "", crlf),
+        ("", auto, crlf),
+        ("echo '*.t text eol=crlf' >.gitattributes", "", crlf),
+        ("echo '/a.t eol=crlf' >d/.gitattributes", "", crlf),
+        (
+            "echo '[attr]dos text eol=crlf' >.gitattributes; echo 'd/** dos' >.git/info/attributes",
+            "",
+            crlf,
+        ),
+        (&format!("{auto}; echo '*.t binary' >.gitattributes"), "", crlf),
+        (auto, "", [r"\0\r\n", r"\1\0\r\n"]),
+        (
+            "echo '*.t text working-tree-encoding=UTF-16LE' >.gitattributes",
+            "",
+            [r"a\0\n\0", r"\xe9\0\n\0"],
+        ),
+        ("echo '*.t working-tree-encoding=ISO-8859-1' >.gitattributes", "", [r"\xe8\n", r"\xe9\n"]),
+    ] {
+        let setup = format!(
+            "git init -q; mkdir -p d .git/info; printf '{old}' >d/a.t\n{before_commit}\n{COMMIT}\n{after_commit}"
+        );
+        let bench = Bench::new(ANYTHING, &setup);
+        let (patch, _) = patch_of(bench.job(&format!("printf '{new}' >d/a.t")), &[]);
+        let ids = patch.lines().find_map(|line| line.strip_prefix("index ")).unwrap();
+        let ids_are_gits = format!(
+            "[ \"$(git rev-parse HEAD:d/a.t)..$(git rev-parse :d/a.t) 100644\" = '{ids}' ]"
+        );
+        for how in ["", "--index", "--3way"] {
+            bench.person(&format!(
+                "# {setup:?}\ngit reset -q --hard; git apply {how} ../patch
+                 printf '{new}' | cmp - d/a.t; git add -A; {ids_are_gits}"
+            ));
+        }
+    }
+}
+
+#[test]
+fn ids_are_those_of_the_repository_around_a_subfolder_or_worktree() {
+    let init = format!("git init -q --object-format=sha256; {COMMIT}");
+    for setup in [
+        format!("printf 'x\\0' >a; cd ..; echo state >.gitignore; {init}"),
+        format!(
+            "mkdir ../main; cd ../main; printf 'x\\0' >a; {init}; git worktree add -q ../project"
+        ),
+    ] {
+        let bench = Bench::new(ANYTHING, &setup);
+        patch_of(bench.job("printf 'y\\0' >a"), &[]);
+        assert_eq!(bench.person("git apply ../patch").read("a"), "y\0");
+    }
 }
