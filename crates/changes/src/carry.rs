@@ -4,7 +4,7 @@
 use crate::change::{Change, Class, Kind};
 use crate::compare::Sides;
 use crate::found::Gathered;
-use crate::moves::{self, Moves};
+use crate::moves::Moves;
 use crate::node::{Delta, Node, ancestors, is_folder, is_leaf, rebased, within};
 use crate::selection::Selection;
 use crate::sensitive;
@@ -38,9 +38,9 @@ enum Leftover {
 }
 
 impl Carrier<'_> {
-    pub fn run(&self, gathered: &mut Gathered) -> Result<(), Error> {
+    /// `moved` has the folders that are known to have moved.
+    pub fn run(&self, gathered: &mut Gathered, mut moved: Moves) -> Result<(), Error> {
         let deltas = &gathered.found.deltas;
-        let mut moved = moves::moved_folders(&gathered.found.moves, deltas, self.sides.old)?;
         self.add_folders_of_ignored_files(gathered, &mut moved)?;
         let mut leftovers = Vec::new();
         for (folder, _) in deltas.iter().filter(|(_, delta)| delta.removes_folder()) {

@@ -1,14 +1,14 @@
 //! From the paths that a job touched to its classified changes.
 
 use crate::carry::Carrier;
-use crate::change::{Class, Kind};
+use crate::change::{Change, Class, Kind};
 use crate::classify::{self, Facts};
 use crate::compare::{Compared, Sides};
 use crate::error::Error;
 use crate::found::{Found, Gathered};
 use crate::links::Landed;
 use crate::moves::{self, Moves};
-use crate::node::{Delta, Node, is_folder, same_content};
+use crate::node::{Delta, Node, ancestors, is_folder, is_leaf, rebased, same_content, size};
 use crate::record::KnownBase;
 use crate::selection::Selection;
 use crate::version::{BaseVersion, Place, Version};
@@ -17,6 +17,8 @@ use pinion_gate::secrets::Detector;
 use pinion_gate::{Gate, ProjectPath};
 use pinion_view::{Touched, What, Workspace};
 use std::collections::{BTreeMap, BTreeSet};
+
+const TOO_LARGE: &str = "larger than limits.disk_mb; it never lands";
 
 /// What the old side is.
 pub(crate) enum Against {
@@ -84,12 +86,7 @@ impl Collector<'_> {
         let mut delta = self.sides.unhashed(path, is_removal(&touched.what))?;
         let hidden = self.workspace.is_hidden(path);
         if self.sides.is_too_large(&delta) {
-            gathered.list(
-                path,
-                &delta,
-                Class::Sensitive,
-                "larger than limits.disk_mb; it never lands",
-            );
+            gathered.list(path, &delta, Class::Sensitive, TOO_LARGE);
             return Ok(());
         }
         if delta.new == Some(Node::Special) {
@@ -197,41 +194,72 @@ impl Collector<'_> {
 
     /// Pairs deletions with additions, and adds what has to land with them for a move to be whole.
     fn complete_moves(&self, gathered: &mut Gathered, selection: &Selection) -> Result<(), Error> {
-        let (deltas, mut moves) = (&gathered.found.deltas, Moves::new());
+        let Found { deltas, moves, .. } = &mut gathered.found;
         if !deltas.values().any(|delta| delta.removes_folder() || delta.removes_leaf()) {
             return Ok(());
         }
-        let Sides { old, new, .. } = self.sides;
-        moves.extend(moves::pair_identical(
-            &moves::removed(deltas, &moves),
-            &moves::added(deltas, &moves),
-        ));
-        let (removed, added) = (moves::removed(deltas, &moves), moves::added(deltas, &moves));
-        moves.extend(moves::pair_similar((old, &removed), (new, &added))?);
+        let Self { gate, workspace, sides, .. } = self;
+        *moves = moves::identical(deltas);
+        let (removed, added) = (moves::removed(deltas, moves), moves::added(deltas, moves));
+        moves.extend(moves::pair_similar((sides.old, &removed), (sides.new, &added))?);
+        for (from, to) in self.moves_to_unread_paths(gathered)? {
+            self.add_move(gathered, from, to)?;
+        }
 
-        let removed = moves::removed(deltas, &moves);
-        let has_ignored = gathered
-            .listed
-            .values()
-            .any(|it| it.why == classify::IGNORED && it.kind != Kind::Deleted);
-        if has_ignored && !removed.is_empty() {
+        // What a moved folder has under the same name has moved too, however it was changed.
+        let Found { deltas, moves, .. } = &gathered.found;
+        let folders = moves::moved_folders(moves, deltas, sides.old)?;
+        let taken: BTreeSet<_> = moves.values().collect();
+        let follow = |(from, _): moves::Candidate| {
+            let (top, new_top) = ancestors(from).find_map(|it| folders.get_key_value(&it))?;
+            Some((from.clone(), rebased(from, top, new_top).filter(|to| !taken.contains(to))?))
+        };
+        let rest: Moves = moves::removed(deltas, moves).into_iter().filter_map(follow).collect();
+        for (from, to) in rest {
+            if is_leaf(&sides.new.unhashed(&to)?) && !to.in_git() {
+                self.add_move(gathered, from, to)?;
+            }
+        }
+        Ok(Carrier { gate, workspace, sides, selection }.run(gathered, folders)?)
+    }
+
+    /// Looks for deleted files where git ignores them, and among those that are too large to read.
+    fn moves_to_unread_paths(&self, gathered: &Gathered) -> Result<Moves, Error> {
+        let Found { deltas, moves, .. } = &gathered.found;
+        let (removed, mut found) = (moves::removed(deltas, moves), Moves::new());
+        let unread = |why| {
+            gathered.listed.values().filter(move |it| it.why == why && it.kind != Kind::Deleted)
+        };
+        if !removed.is_empty() && unread(classify::IGNORED).next().is_some() {
             let all = self.workspace.touched_below(&ProjectPath::root())?.into_iter();
             let ignored =
                 all.filter(|it| it.what == What::Present && !deltas.contains_key(&it.path));
-            for (from, to) in
-                moves::pair_with_ignored(&removed, ignored.map(|it| it.path), &self.sides)?
-            {
-                gathered.listed.remove(&to);
-                self.gather(gathered, &Touched { path: to.clone(), what: What::Present }, false)?;
-                if let Some(facts) = gathered.facts.get_mut(&to) {
-                    facts.moved_to_ignored = true;
-                    moves.insert(from, to);
-                }
-            }
+            found = moves::pair_with_ignored(&removed, ignored.map(|it| it.path), &self.sides)?;
         }
-        gathered.found.moves = moves;
-        let Self { gate, workspace, sides, .. } = self;
-        Ok(Carrier { gate, workspace, sides, selection }.run(gathered)?)
+        for Change { path: to, .. } in unread(TOO_LARGE) {
+            let bytes = size(self.sides.new.unhashed(to)?.as_ref());
+            let from = removed.iter().find(|(_, node)| size(Some(node)) == bytes);
+            found.extend(from.map(|(from, _)| ((*from).clone(), to.clone())));
+        }
+        Ok(found)
+    }
+
+    /// Makes `to` a change, if it was scratch.
+    fn add_move(
+        &self,
+        gathered: &mut Gathered,
+        from: ProjectPath,
+        to: ProjectPath,
+    ) -> Result<(), Error> {
+        if !gathered.facts.contains_key(&to) {
+            gathered.listed.remove(&to);
+            self.gather(gathered, &Touched { path: to.clone(), what: What::Present }, false)?;
+            gathered.facts.entry(to.clone()).and_modify(|facts| facts.moved_to_ignored = true);
+        }
+        if gathered.facts.contains_key(&to) || gathered.listed.contains_key(&to) {
+            gathered.found.moves.insert(from, to);
+        }
+        Ok(())
     }
 
     fn classify(&self, gathered: Gathered) -> Result<Found, Error> {

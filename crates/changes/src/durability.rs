@@ -165,12 +165,14 @@ fn sync_each(paths: &[PathBuf]) -> io::Result<()> {
         })
     };
     std::thread::scope(|scope| {
-        let start = |share| std::thread::Builder::new().spawn_scoped(scope, move || sync(share));
-        let shares = paths.chunks(paths.len().div_ceil(THREADS).max(1));
-        let threads = shares.map(start).collect::<io::Result<Vec<_>>>()?;
-        threads
-            .into_iter()
-            .try_for_each(|thread| thread.join().unwrap_or(Err(ErrorKind::Other.into())))
+        let mut threads = Vec::new();
+        for share in paths.chunks(paths.len().div_ceil(THREADS).max(1)) {
+            match std::thread::Builder::new().spawn_scoped(scope, move || sync(share)) {
+                Ok(thread) => threads.push(thread),
+                Err(_) => sync(share)?,
+            }
+        }
+        threads.into_iter().try_for_each(|it| it.join().unwrap_or(Err(ErrorKind::Other.into())))
     })
 }
 

@@ -27,6 +27,7 @@ mod progress;
 mod record;
 mod selection;
 mod sensitive;
+mod settling;
 mod step;
 mod stored;
 mod text;

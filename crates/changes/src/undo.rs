@@ -78,9 +78,7 @@ impl Undo {
             stamps.extend(was.map(|stamp| (path.clone(), stamp)));
             deltas.insert(path, delta);
         }
-        let none = Moves::new();
-        let moves =
-            moves::pair_identical(&moves::removed(&deltas, &none), &moves::added(&deltas, &none));
+        let moves = moves::identical(&deltas);
         let (root, job_dir) = (root.into(), job_dir.into());
         Ok(Self { root, job_dir, project, deltas, stamps, entries, made, moves })
     }

@@ -44,6 +44,7 @@ impl JobState {
 
     /// Refuses a job that takes no more calls.
     pub fn require_open(record: &Record) -> Result<(), Error> {
+        pinion_changes::check_record(record.dir())?;
         if !record.is_applied() {
             return Ok(());
         }

@@ -5,7 +5,7 @@ mod files;
 mod folders;
 mod ignored;
 
-pub(crate) use files::{Candidate, pair_identical, pair_similar};
+pub(crate) use files::{Candidate, pair_similar};
 pub(crate) use folders::moved_folders;
 pub(crate) use ignored::pair_with_ignored;
 
@@ -15,6 +15,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// The new path of each old one.
 pub(crate) type Moves = BTreeMap<ProjectPath, ProjectPath>;
+
+/// The moves among `deltas` that left the content as it was.
+pub(crate) fn identical(deltas: &Deltas) -> Moves {
+    files::pair_identical(&removed(deltas, &Moves::new()), &added(deltas, &Moves::new()))
+}
 
 /// The files and links that `deltas` remove, and that are in none of `moves`.
 pub(crate) fn removed<'a>(deltas: &'a Deltas, moves: &Moves) -> Vec<Candidate<'a>> {

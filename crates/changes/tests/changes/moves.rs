@@ -159,3 +159,20 @@ fn a_move_that_fails_at_any_step_is_whole_or_not_made() {
         }
     }
 }
+
+#[test]
+fn a_folder_that_is_moved_to_where_git_ignores_it_is_held_and_then_lands_whole() {
+    let script = "mkdir cache; mv old cache/new; echo other >cache/new/a.py";
+    let setup = format!("{FOLDER}\nln -s a.py old/link; seq 9 >old/c.py; seq 8 >old/d.py");
+    let bench = Bench::new(ANYTHING, &setup);
+    assert!(matches!(bench.job(script).apply(&[], &[]), Err(Error::Held(_))));
+    bench.apply(&[""], &[]).unwrap();
+    assert_eq!(snapshot(&bench.project), bare(&setup, script));
+}
+
+#[test]
+fn a_file_that_is_too_large_to_land_keeps_its_old_path() {
+    let bench = Bench::new(&format!("{ANYTHING}\n[limits]\ndisk_mb = 1"), "truncate -s 2M big");
+    bench.job("mv big moved").apply(&[""], &[]).unwrap();
+    assert!(bench.exists("big"));
+}

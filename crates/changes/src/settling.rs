@@ -1,0 +1,80 @@
+//! What lands of a job's changes, given the person's answers.
+
+use crate::change::{Change, Class};
+use crate::changes::Changes;
+use crate::classify;
+use crate::error::Error;
+use crate::found::Found;
+use crate::links::Landed;
+use crate::node::{Deltas, within};
+use crate::selection::{self, Completed, Selection};
+
+impl Changes {
+    /// The changes that still keep `apply` from landing anything.
+    pub fn unsettled(&self, selection: &Selection) -> Result<Vec<Change>, Error> {
+        let held = self.all().filter(|change| change.held && !selection.settles(&change.path));
+        let mut unsettled: Vec<Change> = held.cloned().collect();
+        if !unsettled.is_empty() || !self.all().any(|change| selection.skips(&change.path)) {
+            return Ok(unsettled);
+        }
+        // Leaving one change out can turn a link that stayed inside into one that leaves.
+        let deltas = self.landing(selection)?.deltas;
+        let landed = Landed { root: self.gate.root(), project: &self.project, deltas: &deltas };
+        for (path, delta) in deltas.iter().filter(|(path, _)| !selection.accepts(path)) {
+            if let Some(why) = classify::link_fault(&self.gate, &landed, path, delta)?
+                && let Some(change) = self.change(path).filter(|it| it.class != Class::Sensitive)
+            {
+                unsettled.push(Change {
+                    class: Class::Sensitive,
+                    held: true,
+                    why,
+                    ..change.clone()
+                });
+            }
+        }
+        Ok(unsettled)
+    }
+
+    /// Whether `change` is among what lands, once all is settled.
+    pub fn lands(&self, change: &Change, selection: &Selection) -> bool {
+        let Found { moves, follows, .. } = &self.found;
+        let is_chosen = |path| self.change(path).is_some_and(|it| self.is_chosen(it, selection));
+        let both_chosen = |(from, to)| is_chosen(from) && is_chosen(to);
+        let carried = change.moved_from.as_ref().filter(|from| follows.contains_key(from));
+        // A file leaves its old path only if it reaches its new one.
+        let Some(pair) = moves.get_key_value(carried.unwrap_or(&change.path)) else {
+            return self.is_chosen(change, selection);
+        };
+        // What follows a folder stays if all the folder's files do.
+        let follows_something = |folder| {
+            let mut files =
+                within(moves, folder).filter(|(from, _)| !follows.contains_key(from)).peekable();
+            files.peek().is_none() || files.any(both_chosen)
+        };
+        both_chosen(pair) && follows.get(pair.0).is_none_or(follows_something)
+    }
+
+    /// Why `change`, which does not land, is left out.
+    pub fn why_dropped(&self, change: &Change, selection: &Selection) -> &'static str {
+        match () {
+            () if selection.skips(&change.path) => "skipped",
+            () if self.is_chosen(change, selection) => "the rest of its move does not land",
+            () => change.why,
+        }
+    }
+
+    fn is_chosen(&self, change: &Change, selection: &Selection) -> bool {
+        let path = &change.path;
+        let wanted = selection.accepts(path) || !change.held && !selection.skips(path);
+        wanted && self.can_land(change)
+    }
+
+    pub(crate) fn landing(&self, selection: &Selection) -> Result<Completed, Error> {
+        let all = &self.found.deltas;
+        let chosen = self.all().filter(|change| self.lands(change, selection));
+        let chosen: Deltas =
+            chosen.filter_map(|it| Some((it.path.clone(), all.get(&it.path)?.clone()))).collect();
+        let implied = self.found.implied.iter().filter(|path| !selection.skips(path));
+        selection::complete(&self.project, chosen, implied.cloned(), all)
+    }
+}
