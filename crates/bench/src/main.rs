@@ -2,6 +2,7 @@
 //!
 //! Each figure is the ratio of two medians, whose runs take turns so that both meet the same load.
 
+mod base;
 mod calls;
 mod large;
 mod measure;
@@ -15,13 +16,14 @@ use std::process::ExitCode;
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Group = (&'static str, fn() -> Result<()>);
 
-const GROUPS: [Group; 10] = [
+const GROUPS: [Group; 11] = [
     ("cold", start::cold),
     ("hook", start::hook),
     ("warm", calls::warm),
     ("long", calls::long_job),
     ("flood", calls::flood),
     ("large", large::projects),
+    ("base", base::all),
     ("apply", large::apply),
     ("toolchains", toolchains::all),
     ("proxy", network::proxy),

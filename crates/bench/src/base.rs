@@ -1,0 +1,55 @@
+//! What a job's base costs, in a repository with a large history.
+
+use crate::Result;
+use crate::measure::{compare, say, time};
+use crate::project::Project;
+use std::fs;
+use std::path::Path;
+
+const FILES: usize = 20_000;
+const HISTORY: &str = "set -e; git config user.name b; git config user.email b@example.com
+    git config gc.auto 0; git config core.compression 0; git config core.bigFileThreshold 1m
+    head -c 500M /dev/urandom > old; git add old; git commit -qm old; git rm -q old
+    git commit -qm gone; git repack -adq; sleep 2; git status; sync";
+
+pub fn all() -> Result<()> {
+    let project = Project::tracked(FILES)?;
+    project.sh(HISTORY)?;
+    let (state, start) =
+        (project.scratch().join("state"), || time(&mut project.pinion(&["run", "--", "true"])));
+
+    // Nothing is removed between rounds: that would make ext4 slow to hand out inodes.
+    let (mut bases, mut worktrees) = (0, 0);
+    let mut first = || {
+        bases += 1;
+        let elapsed = start()?;
+        fs::rename(state.join("bases"), project.scratch().join(format!("bases{bases}")))?;
+        Ok(elapsed)
+    };
+    let mut worktree = || {
+        worktrees += 1;
+        project.sh(&format!("git worktree add -q --detach ../worktree{worktrees}"))
+    };
+    compare("first job, 20,000 files / git worktree add", Some(1.5), 5, &mut first, &mut worktree)?;
+    project.sh("sync")?;
+    let mut status = || project.sh("git status");
+    compare("later job, 20,000 files / git status", Some(1.0), 21, &mut { start }, &mut status)?;
+
+    let run = |job: &str, line: &str| time(&mut project.pinion(&["run", "--job", job, "--", line]));
+    let change = "echo changed >> src/0/0/0.txt";
+    run("job0", change)?;
+    let with_one = megabytes(&state.join("bases"));
+    (1..10).try_for_each(|number| run(&format!("job{number}"), change).map(drop))?;
+    let with_ten = megabytes(&state.join("bases"));
+    say(&format!("  nine more jobs: {:.1} MB more of bases (target 0)", with_ten - with_one));
+
+    let before = megabytes(&state);
+    run("job0", "touch src/0/1/* && git stash -q && git stash pop -q && git add -A")?;
+    let grown = megabytes(&state) - before;
+    say(&format!("  git stash and git add -A: {grown:.1} MB more (target 10)"));
+    Ok(())
+}
+
+fn megabytes(folder: &Path) -> f64 {
+    pinion_fs::disk_use(folder) as f64 / 1e6
+}
