@@ -16,7 +16,7 @@ use pinion_error::Context;
 use pinion_fs::{Unreadable, hex};
 use pinion_gate::secrets::Detector;
 use pinion_gate::{Gate, ProjectPath};
-use pinion_view::{SpareCopy, Touched, Workspace};
+use pinion_view::{ThrowawayCopy, Touched, Workspace};
 use sha2::{Digest, Sha256};
 use std::collections::BTreeSet;
 use std::os::fd::BorrowedFd;
@@ -206,7 +206,7 @@ pub fn would_change(
 pub fn would_change_in_copy(
     gate: &Gate,
     workspace: &Workspace,
-    copy: &SpareCopy,
+    copy: &ThrowawayCopy,
     view_root: BorrowedFd,
 ) -> Result<Vec<Change>, Error> {
     against_view(gate, workspace, workspace.touched_in_copy(copy)?, copy.root(), view_root)

@@ -74,11 +74,3 @@ impl From<pinion_error::Error> for Error {
         Self::Other(error)
     }
 }
-
-impl From<pinion_view::Error> for Error {
-    fn from(error: pinion_view::Error) -> Self {
-        let text = error.to_string();
-        let (cause, help) = text.rsplit_once("\nhelp: ").unwrap_or((&text, "run it again"));
-        Self::Other(pinion_error::Error::new(cause).with_help(help))
-    }
-}

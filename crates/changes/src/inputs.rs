@@ -9,7 +9,7 @@ use crate::sensitive;
 use crate::tree::Tree;
 use pinion_fs::Unreadable;
 use pinion_gate::{PathPattern, ProjectPath};
-use pinion_view::{Source, Touched, What, Workspace};
+use pinion_view::{Touched, What, Workspace};
 use std::path::Path;
 
 /// The first file or link that `patterns` cover and that really differs from the project's.
@@ -25,6 +25,10 @@ pub fn first_touched(
     let project = Tree::open(root, Unreadable::Leave)?;
     let job = Tree::open(&workspace.content_root(), Unreadable::Open)?;
     let sides = Sides { old: &project, new: &job, max_bytes: u64::MAX };
+    // The job's git folders differ from the person's from the start.
+    let git_base = workspace.trees().into_iter().next().map_or(root.into(), |tree| tree.git_base);
+    let git_base = Tree::open(&git_base, Unreadable::Leave)?;
+    let git_sides = Sides { old: &git_base, ..sides };
     let watch = Watch::new(&Landed { root, project: &project, deltas: &Deltas::new() }, patterns)?;
 
     for touched in workspace.touched()? {
@@ -40,6 +44,8 @@ pub fn first_touched(
             if !covered && !watch.reaches_into(&path) {
                 continue;
             }
+            let in_git_folder = path.in_git() && is_folder(&project.unhashed(&git_top(&path))?);
+            let sides = if in_git_folder { &git_sides } else { &sides };
             let delta = sides.unhashed(&path, is_removal(&what))?;
             // A link in a folder's place brings other files under the watched names.
             let diverts = watch.lies_below(&path)
@@ -53,7 +59,7 @@ pub fn first_touched(
                 return Ok(Some(path));
             }
             if path.in_git()
-                && let Some(path) = first_in_git(&sides, &path, &path, &watch)?
+                && let Some(path) = first_in_git(sides, &path, &path, &watch)?
             {
                 return Ok(Some(path));
             }
@@ -62,9 +68,10 @@ pub fn first_touched(
 
     // A linked worktree keeps its hooks and configuration outside the root.
     for tree in workspace.trees().into_iter().skip(1) {
-        let (Source::Overlay { upper: layer, .. } | Source::Copy { tree: layer }) = tree.source;
-        let (old, new) =
-            (Tree::open(&tree.at, Unreadable::Leave)?, Tree::open(&layer, Unreadable::Open)?);
+        let (old, new) = (
+            Tree::open(&tree.git_base, Unreadable::Leave)?,
+            Tree::open(tree.written(), Unreadable::Open)?,
+        );
         let sides = Sides { old: &old, new: &new, max_bytes: u64::MAX };
         let name = ProjectPath::new(".git").unwrap_or_default();
         if let Some(path) = first_in_git(&sides, &ProjectPath::root(), &name, &watch)? {
@@ -72,6 +79,12 @@ pub fn first_touched(
         }
     }
     Ok(None)
+}
+
+/// The outermost `.git` of a path that is in one.
+fn git_top(path: &ProjectPath) -> ProjectPath {
+    let above = std::iter::successors(Some(path.clone()), ProjectPath::parent);
+    above.take_while(ProjectPath::in_git).last().unwrap_or_default()
 }
 
 /// Searches the job's layer of the git folder `top`, which patterns know as `name`.

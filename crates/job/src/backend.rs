@@ -21,7 +21,7 @@ pub trait Backend: Send + Sync + 'static {
     fn check_for_client(&self, permit: &Permit) -> Result<(), Problem>;
 
     /// Called every 50 ms while the job runs.
-    fn watch_limits(&self) {}
+    fn tick(&self) {}
 
     /// Ends all that runs. The log's `stop` event comes after it.
     fn stop(&self, _reason: StopReason) {}

@@ -136,7 +136,7 @@ impl<B: Backend> Server<B> {
                 let running = pipeline.upgrade().filter(|it| !it.state().is_stopped());
                 let Some(pipeline) = running else { return };
                 pipeline.stop_if_out_of_time();
-                pipeline.backend().watch_limits();
+                pipeline.backend().tick();
                 if tick % 20 == 0 {
                     // So that a killed supervisor's time still counts.
                     pipeline.state().save_running_time();

@@ -43,7 +43,7 @@ pub trait StoredJob {
 
 impl StoredJob for Record {
     fn workspace(&self, gate: &Gate) -> Result<Option<Workspace>, Error> {
-        Ok(self.has_view().then(|| Workspace::open(gate, self.dir())).transpose()?)
+        self.has_view().then(|| Workspace::open(gate, self.dir())).transpose()
     }
 
     fn has_view(&self) -> bool {
@@ -99,6 +99,7 @@ impl StoredJob for Record {
 
     fn discard(self) -> Result<(), Error> {
         let lock = self.stop("the job was discarded")?;
-        self.remove(&lock)
+        let state = self.site().state.clone();
+        self.remove(&lock).inspect(|()| pinion_view::remove_unused_bases(&state))
     }
 }

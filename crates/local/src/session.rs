@@ -10,6 +10,7 @@ use pinion_job::{
     Attachment, Caller, Executor, Guest, Host, Lifetime, Pipeline, Proposal, StoredJob,
 };
 use pinion_store::{Answer, JobLock, NewJob, Record, Site, wait_a_moment};
+use std::io::IsTerminal;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -78,7 +79,16 @@ impl Session {
         let started = Instant::now();
         loop {
             let guest = match JobLock::try_take(record.dir())? {
-                Some(lock) => Some(Guest::join_new(&record, supervisor::spawn(&record, lock)?)?),
+                Some(lock) => {
+                    // A supervisor has no terminal on which to show how a large base comes along.
+                    if std::io::stderr().is_terminal()
+                        && !record.has_view()
+                        && !record.is_unverified()
+                    {
+                        crate::cells::open_view(&record, &record.gate()?)?;
+                    }
+                    Some(Guest::join_new(&record, supervisor::spawn(&record, lock)?)?)
+                }
                 None => Guest::join(&record)?,
             };
             match guest {

@@ -116,12 +116,6 @@ impl From<pinion_error::Error> for Fault {
     }
 }
 
-impl From<pinion_view::Error> for Fault {
-    fn from(error: pinion_view::Error) -> Self {
-        Self::Local(error.to_string())
-    }
-}
-
 impl From<Fault> for pinion_error::Error {
     fn from(fault: Fault) -> Self {
         Self::new(fault.to_string())

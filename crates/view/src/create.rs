@@ -1,185 +1,177 @@
-//! Builds a job's view: the survey, then the layers, then the baseline.
+//! Builds a job's view: the survey, the shared base, the job's own layers, and last its table.
 
 use crate::copy::copy_tree;
-use crate::error::{Context, Error};
-use crate::git::head::Head;
-use crate::git::{Repo, disguise};
-use crate::place::{Mirror, make_folder};
-use crate::record::{Entries, Stamp, file_clock, flag, next_tick};
-use crate::survey::{Survey, Surveyor};
+use crate::error::Step;
+use crate::file_systems::{can_hold_layers, mount_points};
+use crate::mirror::{Mirror, make_folder};
+use crate::notes::Notes;
+use crate::record::{Entries, file_clock, flag, next_tick};
+use crate::shared::{self, Family, Layer, files, git};
+use crate::start::{MASK, SharedBase, Start};
+use crate::survey::{Survey, Surveyor, sole_owner};
 use crate::table::Table;
-use crate::workspace::{BASELINE, MANIFEST, Start, lock, remove_stored};
-use crate::{Layout, Source, Tree, Workspace};
-use pinion_gate::{Gate, ProjectPath};
+use crate::tree::Layout;
+use crate::workspace::{BASELINE, MANIFEST, NOTES, Workspace, remove_stored};
+use pinion_error::{Context, Error};
+use pinion_gate::Gate;
+use pinion_git::{Repo, Wanted};
 use rustix::fd::AsFd;
-use rustix::process::{getegid, geteuid};
 use std::fs::File;
-use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-/// File systems that the kernel refuses as an upper layer, or that lack whiteouts or attributes.
-const NO_UPPER_LAYER: [u32; 12] = [
-    0x794c_7630, // overlayfs
-    0x6969,      // NFS
-    0x6573_5546, // FUSE and virtiofs
-    0x0102_1997, // 9p
-    0xff53_4d42, // CIFS
-    0xfe53_4d42, // SMB2
-    0xf15f,      // eCryptfs
-    0x00c3_6400, // Ceph
-    0x4d44,      // FAT
-    0x2011_bab0, // exFAT
-    0x8584_58f6, // ramfs
-    0x6175_6673, // aufs
-];
-
-/// Whether an overlay's upper layer, and whiteouts, can be kept in this folder.
-pub fn can_hold_layers(folder: &Path) -> bool {
-    rustix::fs::statfs(folder).is_ok_and(|system| !NO_UPPER_LAYER.contains(&(system.f_type as u32)))
+/// Where a view is made.
+#[derive(Clone, Copy)]
+pub struct Host<'a> {
+    pub home: &'a Path,
+    /// Pinion's state folder, which holds the job's.
+    pub state: &'a Path,
+    /// Whether a cell can show a folder at another path.
+    pub mounts: bool,
 }
 
 impl Workspace {
     /// Stores a new view in `job_dir`, which exists. Where an overlay cannot work, the layout
     /// becomes [`Layout::Copy`].
-    pub fn create(gate: &Gate, job_dir: &Path, home: &Path, layout: Layout) -> Result<Self, Error> {
+    pub fn create(gate: &Gate, job_dir: &Path, host: Host, layout: Layout) -> Result<Self, Error> {
         let root = gate.root();
-        let mounts = if layout == Layout::Overlay { mount_points() } else { Vec::new() };
-        let holds_mount =
-            |folder: &Path| mounts.iter().any(|m| m != folder && m.starts_with(folder));
-        let mut copied = layout == Layout::Copy || !can_hold_layers(job_dir) || holds_mount(root);
-        let time = file_clock();
-        let handle = File::open(root).doing("open the project", root)?;
-        let Survey { entries, rules, repos, .. } = Surveyor {
-            files: &gate.plan().files,
-            root,
-            handle: handle.as_fd(),
-            home,
-            stamp_all: copied,
-            owner: sole_owner(),
-            wanted: &|_| true,
-        }
-        .run()?;
-        let outer = outer_git_folders(root, &repos);
-        copied |=
-            outer.iter().any(|folder| holds_mount(folder)) || repos.first().is_some_and(is_foreign);
-        let flagged = |flag| {
-            let flagged = entries.iter().filter(|(_, record)| record.has(flag));
-            flagged.map(|(path, _)| path.clone()).collect()
-        };
-        let start = Start {
-            layout: if copied { Layout::Copy } else { Layout::Overlay },
-            time,
-            home: home.to_owned(),
-            outer,
-            repos,
-            rules,
-            hidden: flagged(flag::HIDDEN),
-            revealed: flagged(flag::REVEALED),
-        };
-        let trees = start.trees(root, job_dir);
-        // A process may have ended while it removed an earlier view, of which this goes last.
-        if let Some(Source::Overlay { upper: last, .. } | Source::Copy { tree: last }) =
-            trees.last().map(|tree| &tree.source)
-            && last.exists()
-            && !Self::exists(job_dir)
+        let layered = layout == Layout::Overlay && can_hold_layers(job_dir);
+        let holds_mount = |point: &PathBuf| point != root && point.starts_with(root);
+        let layered = layered && !mount_points().iter().any(holds_mount);
+        let (mut start, mut entries) =
+            survey(gate, host, if layered { Layout::Overlay } else { Layout::Copy })?;
+        // A process may have ended while it made or removed an earlier view.
+        if start.trees(root, job_dir).iter().any(|tree| tree.written().exists())
+            || job_dir.join(MASK).exists()
         {
-            remove_stored(job_dir, &trees)?;
+            if Self::exists(job_dir) {
+                return Err(Error::new("the job has a view already"));
+            }
+            remove_stored(job_dir, &start)?;
         }
-        let baseline = Table::create(job_dir.join(BASELINE), &start.write(), &entries)?;
-        match build(job_dir, &start, &trees, &entries) {
-            Ok(manifest) => {
-                let view = Self::assemble(gate, job_dir, start, baseline, manifest);
-                *lock(&view.head) = view.repo().map(Head::of);
-                Ok(view)
+        let mut build = || {
+            start.base = Some(share_base(gate, job_dir, host, &start, &mut entries)?);
+            let manifest = match start.layout {
+                Layout::Overlay => make_layers(root, job_dir, &start).map(|()| None)?,
+                Layout::Copy => Some(make_copies(root, job_dir, &start)?),
+            };
+            Notes::create(&job_dir.join(NOTES), &[])?;
+            Ok((Table::create(&job_dir.join(BASELINE), &start.write(), &entries)?, manifest))
+        };
+        match build() {
+            Ok((baseline, manifest)) => {
+                Ok(Self::assemble(gate, job_dir, start, baseline, manifest))
             }
             Err(error) => {
                 // The first failure is the one worth telling.
-                let _ = remove_stored(job_dir, &trees);
+                let _ = remove_stored(job_dir, &start);
                 Err(error)
             }
         }
     }
 }
 
-/// Makes the layers, and gives the manifest of a copy.
-fn build(
+pub fn survey(gate: &Gate, host: Host, layout: Layout) -> Result<(Start, Entries), Error> {
+    let (root, time) = (gate.root(), file_clock());
+    let handle = File::open(root).context(Step("open the project", root))?;
+    let Survey { entries, rules, repos, .. } = Surveyor {
+        files: &gate.plan().files,
+        root,
+        handle: handle.as_fd(),
+        home: host.home,
+        stamp_all: layout == Layout::Copy,
+        owner: sole_owner(),
+        wanted: &|_| true,
+    }
+    .run()?;
+    let flagged = |flag| {
+        let flagged = entries.iter().filter(|(_, record)| record.has(flag));
+        flagged.map(|(path, _)| path.clone()).collect()
+    };
+    let (hidden, revealed) = (flagged(flag::HIDDEN), flagged(flag::REVEALED));
+    let (home, outer) = (host.home.into(), outer_git_folders(root, &repos));
+    Ok((Start { layout, time, home, outer, repos, rules, hidden, revealed, base: None }, entries))
+}
+
+/// Finds or makes the layers that hold the project as it was surveyed, and holds them for the job.
+pub fn share_base(
+    gate: &Gate,
     job_dir: &Path,
+    host: Host,
     start: &Start,
-    trees: &[Tree],
-    entries: &Entries,
-) -> Result<Option<Table>, Error> {
-    let hidden: Vec<&ProjectPath> = start.hidden.iter().collect();
-    let mut manifest = None;
-    for (number, tree) in trees.iter().enumerate() {
-        let is_project = number == 0;
-        let mirror = Mirror { from: &tree.at, to: tree.disguises() };
-        let Source::Overlay { upper, .. } = &tree.source else {
-            let copies = copy_tree(mirror, if is_project { &start.hidden } else { &[] })?;
-            manifest.get_or_insert(copies);
-            continue;
-        };
+    entries: &mut Entries,
+) -> Result<SharedBase, Error> {
+    let (root, plan, overlay) = (gate.root(), &gate.plan().files, start.layout == Layout::Overlay);
+    let alike = format!("{:?}", (root, host.home, host.mounts, overlay, &plan.hide, &plan.reveal));
+    let name = &pinion_fs::sha256(alike.as_bytes())[..16];
+    let family = Family::lock(shared::folder(host.state).join(name))?;
+
+    let handle = File::open(root).context(Step("open the project", root))?;
+    let source = files::Source { root, handle: handle.as_fd(), overlay };
+    let (files, mut is_new) = files::provide(&family, &source, entries)?;
+    let mut base = SharedBase {
+        family: relative(job_dir, &family.dir),
+        files: files.iter().map(Layer::name).collect(),
+        git: None,
+        git_state: git::GitState::default(),
+    };
+    let folders = git::folders(&start.places(root), &start.repos, &start.hidden);
+    if !folders.is_empty() {
+        let (repos, hidden) = (&start.repos, &start.hidden);
+        let wanted =
+            Wanted { root, home: host.home, repos, hidden, kept: None, mounts: host.mounts };
+        let (layer, state, is_new_git) = git::provide(&family, &folders, &wanted, overlay)?;
+        layer.hold(job_dir)?;
+        (base.git, base.git_state, is_new) = (Some(layer.name()), state, is_new || is_new_git);
+    }
+    files.iter().try_for_each(|layer| layer.hold(job_dir))?;
+    drop(family);
+    if is_new {
+        shared::remove_unused_bases(host.state);
+    }
+    Ok(base)
+}
+
+fn relative(from: &Path, to: &Path) -> PathBuf {
+    let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
+    let up = from.components().skip(shared).map(|_| std::path::Component::ParentDir);
+    up.chain(to.components().skip(shared)).collect()
+}
+
+fn make_layers(root: &Path, job_dir: &Path, start: &Start) -> Result<(), Error> {
+    make_mask(root, job_dir, start)?;
+    for tree in start.trees(root, job_dir) {
         // The view's root takes its mode and times from the upper layer.
-        let stat = rustix::fs::stat(&tree.at).doing("read", &tree.at)?;
-        make_folder(upper, &stat).doing("create", upper)?;
-        // Even an empty mask is mounted, since a layer cannot be added when a secret appears later.
-        rustix::fs::mkdir(mirror.to, 0o755.into()).doing("create", mirror.to)?;
-        for (path, record) in entries.iter().filter(|_| is_project) {
-            if record.has(flag::HIDDEN) {
-                mirror.whiteout(path).doing("hide", &tree.at.join(path.as_path()))?;
-            } else if record.has(flag::STAND_IN) {
-                mirror.copy(path).doing("copy", &tree.at.join(path.as_path()))?;
-            }
-        }
+        let stat = rustix::fs::stat(&tree.at).context(Step("read", &tree.at))?;
+        make_folder(tree.written(), &stat).context(Step("create", tree.written()))?;
     }
-    let tracked_hidden = entries.iter().any(|(_, r)| r.has(flag::HIDDEN) && r.has(flag::TRACKED));
-    let configs = disguise::config_files(&start.repos).into_iter();
-    let configs = configs.map(|file| (disguise::config_stand_in(&file), file));
-    let indexes = start.repos.iter().filter(|repo| tracked_hidden || !repo.lead.is_root());
-    let indexes =
-        indexes.map(|repo| (disguise::index_stand_in(repo, &hidden), repo.git_dir.join("index")));
-    for (content, file) in configs.chain(indexes) {
-        let (Some(content), Some((number, mirror, path))) = (content, locate(trees, &file)) else {
+    Ok(())
+}
+
+/// Even an empty mask is mounted, since a layer cannot be added when a secret appears later.
+pub fn make_mask(root: &Path, job_dir: &Path, start: &Start) -> Result<(), Error> {
+    let mask = job_dir.join(MASK);
+    rustix::fs::mkdir(&mask, 0o755.into()).context(Step("create", &mask))?;
+    let mirror = Mirror { from: root, to: &mask };
+    let mut hidden = start.hidden.iter();
+    hidden.try_for_each(|path| mirror.whiteout(path).context(Step("hide", path.as_path())))
+}
+
+/// Gives the manifest of the project's copy.
+fn make_copies(root: &Path, job_dir: &Path, start: &Start) -> Result<Table, Error> {
+    let folders = git::folders(&start.places(root), &start.repos, &start.hidden);
+    let mut manifest = Entries::new();
+    for (number, tree) in start.trees(root, job_dir).iter().enumerate() {
+        if number > 0 {
+            copy_tree(Mirror { from: &tree.git_base, to: tree.written() }, &[], &[])?;
             continue;
-        };
-        mirror.substitute(&path, &content).doing("make a stand-in for", &file)?;
-        if let Some(copies) = manifest.as_mut().filter(|_| number == 0)
-            && let Some((_, record)) = copies.iter_mut().find(|(copied, _)| *copied == path)
-            && let Some(stat) = mirror.status(&path).doing("read", mirror.to)?
-        {
-            record.stamp = Stamp::of(&stat);
         }
+        let private = folders.iter().filter(|folder| folder.tree == 0);
+        let private = private.map(|it| (it.path.clone(), tree.git_base.join(it.path.as_path())));
+        let mirror = Mirror { from: root, to: tree.written() };
+        manifest = copy_tree(mirror, &start.hidden, &private.collect::<Vec<_>>())?;
     }
-    let Some(copies) = manifest else { return Ok(None) };
     next_tick();
-    Table::create(job_dir.join(MANIFEST), &[], &copies).map(Some)
-}
-
-/// The tree that shows a file of the host, with its number and the file's path in it.
-pub(crate) fn locate<'a>(
-    trees: &'a [Tree],
-    file: &Path,
-) -> Option<(usize, Mirror<'a>, ProjectPath)> {
-    trees.iter().enumerate().find_map(|(number, tree)| {
-        let rest = file.strip_prefix(&tree.at).ok().map(Path::to_owned);
-        let rest =
-            rest.or_else(|| Some(file.strip_prefix(tree.at.canonicalize().ok()?).ok()?.into()))?;
-        let path = ProjectPath::new(rest.as_os_str().as_bytes())?;
-        Some((number, Mirror { from: &tree.at, to: tree.disguises() }, path))
-    })
-}
-
-/// An ordinary user's namespace maps one user and one group. Root's maps all.
-pub(crate) fn sole_owner() -> Option<(u32, u32)> {
-    let user = geteuid();
-    (!user.is_root()).then(|| (user.as_raw(), getegid().as_raw()))
-}
-
-/// Git writes all over its folder, so stand-ins for one of another owner would amount to a copy.
-fn is_foreign(repo: &Repo) -> bool {
-    sole_owner().is_some_and(|owner| {
-        rustix::fs::stat(&repo.common_dir).is_ok_and(|stat| (stat.st_uid, stat.st_gid) != owner)
-    })
+    Table::create(&job_dir.join(MANIFEST), &[], &manifest)
 }
 
 fn outer_git_folders(root: &Path, repos: &[Repo]) -> Vec<PathBuf> {
@@ -197,25 +189,4 @@ fn outer_git_folders(root: &Path, repos: &[Repo]) -> Vec<PathBuf> {
         }
     }
     outer
-}
-
-/// Empty if the list cannot be read. Mounting then fails by itself if there is one in the way.
-fn mount_points() -> Vec<PathBuf> {
-    let mut table = Vec::with_capacity(16384);
-    let _ = File::open("/proc/self/mounts").and_then(|mut file| file.read_to_end(&mut table));
-    let points = table.split(|&b| b == b'\n').filter_map(|line| line.split(|&b| b == b' ').nth(1));
-    points.map(unescape_octal).collect()
-}
-
-fn unescape_octal(mut text: &[u8]) -> PathBuf {
-    let mut path = Vec::with_capacity(text.len());
-    loop {
-        let byte;
-        (byte, text) = match text {
-            [b'\\', a, b, c, rest @ ..] => ((a & 3) << 6 | (b & 7) << 3 | (c & 7), rest),
-            [byte, rest @ ..] => (*byte, rest),
-            [] => return std::ffi::OsStr::from_bytes(&path).into(),
-        };
-        path.push(byte);
-    }
 }

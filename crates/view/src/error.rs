@@ -1,51 +1,31 @@
-//! What can go wrong, with the cure.
+//! The wording of this crate's errors.
 
+use pinion_error::Error;
 use pinion_gate::text::escape_bytes;
-use std::io;
+use std::fmt;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("cannot {action} {}: {cause}\nhelp: {}", shown(path), cure(cause))]
-    Io { action: &'static str, path: PathBuf, cause: io::Error },
-    #[error(
-        "{} is damaged, or comes from a later release\nhelp: upgrade Pinion, or discard the job",
-        shown(.0)
-    )]
-    Format(PathBuf),
-    #[error(
-        "the job made a path of more than 4095 bytes, starting {0}\n\
-         help: remove it with `pinion try --job`, or discard the job"
-    )]
-    PathTooLong(String),
-}
+/// A step for `context`, which is spelled out only if it fails.
+pub struct Step<'a>(pub &'static str, pub &'a Path);
 
-fn shown(path: &Path) -> String {
-    escape_bytes(path.as_os_str().as_bytes())
-}
-
-fn cure(cause: &io::Error) -> &'static str {
-    match cause.kind() {
-        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
-            "free some space, for example with `pinion discard`"
-        }
-        _ => "check that it exists and that you may read and write there",
+impl fmt::Display for Step<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.0, escape_bytes(self.1.as_os_str().as_bytes()))
     }
 }
 
-pub(crate) trait Context<T> {
-    fn doing(self, action: &'static str, path: &Path) -> Result<T, Error>;
+pub fn damaged(file: &Path) -> Error {
+    let file = escape_bytes(file.as_os_str().as_bytes());
+    Error::new(format!("{file} is missing or damaged, or comes from a later release"))
+        .with_help("upgrade Pinion, or discard the job")
 }
 
-impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
-    fn doing(self, action: &'static str, path: &Path) -> Result<T, Error> {
-        self.map_err(|cause| Error::Io { action, path: path.to_owned(), cause: cause.into() })
-    }
-}
-
-impl From<Error> for pinion_error::Error {
-    fn from(error: Error) -> Self {
-        Self::new(error.to_string())
+/// Reads one of the view's stored files.
+pub fn read_stored(file: &Path) -> Result<Vec<u8>, Error> {
+    use pinion_error::Context;
+    match std::fs::read(file) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Err(damaged(file)),
+        bytes => bytes.context(Step("read", file)),
     }
 }

@@ -1,10 +1,9 @@
 //! Reads what a job wrote into one form, whichever layout holds it.
 
-use crate::Workspace;
-use crate::error::{Context, Error};
-use crate::journal::Journal;
+use crate::error::Step;
+use crate::mirror::{is_opaque, is_whiteout};
 use crate::record::{Record, Stamp, lineage};
-use crate::table::Table;
+use pinion_error::{Context, Error};
 use pinion_fs::{Visitor, walk};
 use pinion_gate::ProjectPath;
 use rustix::fd::BorrowedFd;
@@ -47,7 +46,7 @@ impl Visitor for Scan<'_> {
         }
         let mark = match FileType::from_raw_mode(stat.st_mode) {
             FileType::Directory => Mark::Merged,
-            FileType::CharacterDevice if stat.st_rdev == 0 => Mark::Whiteout,
+            _ if is_whiteout(stat) => Mark::Whiteout,
             _ => Mark::Leaf,
         };
         let enter = mark == Mark::Merged && (self.enter)(&path);
@@ -57,13 +56,8 @@ impl Visitor for Scan<'_> {
 
     fn entered(&mut self, folder: BorrowedFd, name: &[u8]) -> io::Result<()> {
         self.folder = self.folder.join(name).ok_or(Errno::INVAL)?;
-        let mut value = [0];
-        match rustix::fs::fgetxattr(folder, "user.overlay.opaque", &mut value) {
-            Ok(_) if value == *b"y" => {
-                self.found.entry(self.folder.clone()).and_modify(|found| found.0 = Mark::Opaque);
-            }
-            Ok(_) | Err(Errno::NODATA | Errno::NOTSUP | Errno::RANGE) => {}
-            Err(error) => return Err(error.into()),
+        if is_opaque(folder)? {
+            self.found.entry(self.folder.clone()).and_modify(|found| found.0 = Mark::Opaque);
         }
         Ok(())
     }
@@ -80,40 +74,22 @@ fn scan(root: &Path, enter: Filter) -> Result<BTreeMap<ProjectPath, (Mark, Stamp
         let mut scan =
             Scan { enter, folder: ProjectPath::root(), found: BTreeMap::new(), too_long: None };
         match (walk(root, &mut scan), scan.too_long) {
-            (_, Some(path)) => return Err(Error::PathTooLong(path)),
+            (_, Some(path)) => {
+                let cause = format!("the job made a path of more than 4095 bytes, starting {path}");
+                let help = "remove it with `pinion try --job`, or discard the job";
+                return Err(Error::new(cause).with_help(help));
+            }
             // A running job moved a folder.
             (Err(error), _) if error.kind() == io::ErrorKind::Interrupted && tries < 3 => {
                 tries += 1
             }
-            (outcome, _) => return outcome.doing("read", root).map(|()| scan.found),
+            (outcome, _) => return outcome.context(Step("read", root)).map(|()| scan.found),
         }
     }
 }
 
 pub fn read_upper(upper: &Path, enter: Filter) -> Result<Layer, Error> {
     Ok(scan(upper, enter)?.into_iter().map(|(path, (mark, _))| (path, mark)).collect())
-}
-
-impl Workspace {
-    /// The job's own layer. It may hold more than `enter` asks for.
-    pub(crate) fn layer(&self, journal: &Journal, enter: Filter) -> Result<Layer, Error> {
-        match &self.manifest {
-            Some(manifest) => self.compare_copy(manifest, journal),
-            None => read_upper(&self.content_root(), enter),
-        }
-    }
-
-    /// The upper layer that would turn the copy as it was made into the copy as it is.
-    fn compare_copy(&self, manifest: &Table, journal: &Journal) -> Result<Layer, Error> {
-        let mut made: BTreeMap<_, _> = manifest.below(&ProjectPath::root())?.into_iter().collect();
-        for (path, copied) in &journal.copied {
-            match copied.record {
-                Some(record) => made.insert(path.clone(), record),
-                None => made.remove(path),
-            };
-        }
-        difference(made, &self.content_root())
-    }
 }
 
 /// The upper layer that would turn the entries `made` into the tree at `root`.

@@ -1,5 +1,6 @@
-//! Everything on disk behind a job's view: its layers, what is hidden, and what the job started
-//! from. It mounts nothing, starts no program, and treats what the job wrote as hostile.
+//! Everything on disk behind a job's view: its base, its layers, what is hidden, and how the
+//! person's work reaches it. It mounts nothing, starts no program, and treats what the job wrote as
+//! hostile.
 //!
 //! Internal to Pinion: the interface may change in any release.
 
@@ -8,24 +9,34 @@ mod codec;
 mod copy;
 mod create;
 mod error;
-mod git;
-mod journal;
+mod file_systems;
+mod first_release;
+mod follow;
 mod layer;
+mod mirror;
+mod notes;
 mod outside;
-mod place;
+mod own;
 mod record;
-mod refresh;
-mod spare;
+mod resume;
+mod shared;
+mod start;
 mod survey;
 mod table;
+mod throwaway;
 mod touched;
+mod tree;
 mod workspace;
 
 pub use base::{Base, BaseEntry};
-pub use create::can_hold_layers;
-pub use error::Error;
+pub use create::Host;
+pub use file_systems::can_hold_layers;
+pub use follow::{Follower, Moment, Mounts};
 pub use outside::{is_secret_file, mask_outside, secrets_outside, secrets_to_come};
+pub use pinion_error::Error;
 pub use pinion_fs::{disk_use, remove_tree};
-pub use spare::SpareCopy;
+pub use shared::remove_unused_bases;
+pub use throwaway::ThrowawayCopy;
 pub use touched::{Touched, What};
-pub use workspace::{Layout, Source, Tree, Workspace};
+pub use tree::{Layout, Source, Tree};
+pub use workspace::Workspace;

@@ -1,8 +1,9 @@
 //! Hides credentials in the folders that a plan lets in from outside the project.
 
-use crate::error::{Context, Error};
-use crate::place::{Mirror, make_folder};
+use crate::error::Step;
+use crate::mirror::{Mirror, make_folder};
 use crate::survey::holds_secret;
+use pinion_error::{Context, Error};
 use pinion_fs::{FOLDER, Name, is_gone, names};
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::{
@@ -62,20 +63,21 @@ const INSTALLED: [&str; 17] = [
 /// `spelled` is the folder's path as the plan has it, before links were resolved. If there is
 /// nothing to hide, this makes nothing and gives false.
 pub fn mask_outside(source: &Path, spelled: &Path, mask: &Path) -> Result<bool, Error> {
-    let secrets = find_secrets(source, spelled).doing("search", source)?;
+    let secrets = find_secrets(source, spelled).context(Step("search", source))?;
     if secrets.is_empty() {
         return Ok(false);
     }
-    crate::remove_tree(mask).doing("remove", mask)?;
-    make_folder(mask, &rustix::fs::stat(source).doing("read", source)?).doing("create", mask)?;
+    pinion_fs::remove_tree(mask).context(Step("remove", mask))?;
+    make_folder(mask, &rustix::fs::stat(source).context(Step("read", source))?)
+        .context(Step("create", mask))?;
     let mirror = Mirror { from: source, to: mask };
-    secrets.iter().try_for_each(|path| mirror.whiteout(path)).doing("write", mask)?;
+    secrets.iter().try_for_each(|path| mirror.whiteout(path)).context(Step("write", mask))?;
     Ok(true)
 }
 
 /// What [`mask_outside`] would hide, relative to `source`.
 pub fn secrets_outside(source: &Path, spelled: &Path) -> Result<Vec<PathBuf>, Error> {
-    let secrets = find_secrets(source, spelled).doing("search", source)?;
+    let secrets = find_secrets(source, spelled).context(Step("search", source))?;
     Ok(secrets.iter().map(|path| path.as_path().into()).collect())
 }
 

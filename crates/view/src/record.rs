@@ -27,6 +27,26 @@ impl Stamp {
         }
     }
 
+    fn read(from: &mut Reader) -> Option<Self> {
+        Some(Self {
+            inode: from.number()?,
+            size: from.number()?,
+            modified: from.time()?,
+            changed: from.time()?,
+            mode: u32::from_le_bytes(from.array()?),
+        })
+    }
+
+    /// Whether the two could have the same content and permissions.
+    pub fn looks_like(&self, other: &Self) -> bool {
+        (self.kind(), self.permissions(), self.size)
+            == (other.kind(), other.permissions(), other.size)
+    }
+
+    pub fn permissions(&self) -> u32 {
+        self.mode & 0o777
+    }
+
     pub fn kind(&self) -> FileType {
         FileType::from_raw_mode(self.mode)
     }
@@ -62,39 +82,57 @@ pub fn next_tick() {
 
 pub mod flag {
     /// Absent from the view.
-    pub const HIDDEN: u8 = 1;
+    pub const HIDDEN: u16 = 1;
     /// In git's index, or a folder that holds such a file.
-    pub const TRACKED: u8 = 2;
+    pub const TRACKED: u16 = 2;
     /// A folder whose contents were not surveyed.
-    pub const CLOSED: u8 = 4;
+    pub const CLOSED: u16 = 4;
     /// Only the stamp's inode and kind are known.
-    pub const NAME_ONLY: u8 = 8;
+    pub const NAME_ONLY: u16 = 8;
     /// An edit could put a credential in it.
-    pub const MAY_HOLD_SECRET: u8 = 16;
+    pub const MAY_HOLD_SECRET: u16 = 16;
     /// It has another owner, so the view shows a copy.
-    pub const STAND_IN: u8 = 32;
+    pub const STAND_IN: u16 = 32;
     /// On the built-in list, but let in by the plan.
-    pub const REVEALED: u8 = 64;
+    pub const REVEALED: u16 = 64;
+    /// No base holds a copy: an overlay shows the project's own entry.
+    pub const LIVE: u16 = 128;
+    /// A folder of the base through which the project's shows, as it holds something live.
+    pub const SEE_THROUGH: u16 = 256;
+    /// It could have changed again and kept its stamp.
+    pub const UNSURE: u16 = 512;
+    /// A repository's own folder. The job has a private one.
+    pub const GIT: u16 = 1024;
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Record {
     pub stamp: Stamp,
-    pub flags: u8,
+    pub flags: u16,
 }
 
 pub type Entries = Vec<(ProjectPath, Record)>;
 
 impl Record {
-    pub const BYTES: usize = 37;
+    pub const BYTES: usize = 38;
 
     pub fn plain(stamp: Stamp) -> Self {
         Self { stamp, flags: 0 }
     }
 
     /// Whether any of `flags` is set.
-    pub fn has(&self, flags: u8) -> bool {
+    pub fn has(&self, flags: u16) -> bool {
         self.flags & flags != 0
+    }
+
+    /// Whether a base holds a copy of it.
+    pub fn is_frozen(&self) -> bool {
+        !self.has(flag::HIDDEN | flag::LIVE | flag::GIT)
+    }
+
+    /// Whether `now` proves the entry to be as it was.
+    pub fn vouches_for(&self, now: &Stamp) -> bool {
+        self.stamp.same_entry(now) && (now.is_folder() || !self.has(flag::UNSURE))
     }
 
     pub fn write(&self, out: &mut Writer) {
@@ -103,18 +141,16 @@ impl Record {
         out.time(self.stamp.modified);
         out.time(self.stamp.changed);
         out.0.extend(self.stamp.mode.to_le_bytes());
-        out.byte(self.flags);
+        out.0.extend(self.flags.to_le_bytes());
     }
 
     pub fn read(from: &mut Reader) -> Option<Self> {
-        let stamp = Stamp {
-            inode: from.number()?,
-            size: from.number()?,
-            modified: from.time()?,
-            changed: from.time()?,
-            mode: u32::from_le_bytes(from.array()?),
-        };
-        Some(Self { stamp, flags: from.byte()? })
+        Some(Self { stamp: Stamp::read(from)?, flags: u16::from_le_bytes(from.array()?) })
+    }
+
+    /// The first release copied nothing.
+    pub fn read_first_version(from: &mut Reader) -> Option<Self> {
+        Some(Self { stamp: Stamp::read(from)?, flags: u16::from(from.byte()?) | flag::LIVE })
     }
 }
 

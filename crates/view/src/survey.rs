@@ -1,18 +1,20 @@
 //! One walk over the project, which records its entries and finds what to hide.
 
 mod folder;
+mod live;
 mod secrets;
 
 pub use secrets::holds_secret;
 
-use crate::error::{Context, Error};
-use crate::git::ignore::{self, Chain, RuleFile, Scope};
-use crate::git::index::Tracked;
-use crate::git::{self, Repo};
-use crate::record::{Entries, Record, Stamp, lineage};
+use crate::error::Step;
+use crate::record::{Entries, Record, Stamp, file_clock, flag, lineage};
+use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::Entry;
 use pinion_gate::plan::Files;
+use pinion_git::Repo;
+use pinion_git::ignore::{self, Chain, RuleFile, Scope};
+use pinion_git::index::Tracked;
 use rustix::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -83,8 +85,8 @@ struct Queue {
 
 impl Surveyor<'_> {
     pub fn run(&self) -> Result<Survey, Error> {
-        let mut survey = Survey::default();
-        let stat = rustix::fs::fstat(self.handle).doing("read", self.root)?;
+        let (mut survey, began) = (Survey::default(), file_clock());
+        let stat = rustix::fs::fstat(self.handle).context(Step("read", self.root))?;
         let mut first = Task { record: Record::plain(Stamp::of(&stat)), ..Task::default() };
         if let Some((checkout, rules)) = self.checkout_above() {
             survey.repos.push(checkout.repo.clone());
@@ -104,6 +106,15 @@ impl Surveyor<'_> {
         survey.entries.sort_by(|a, b| a.0.cmp(&b.0));
         survey.rules.sort_by(|a, b| a.folder.cmp(&b.folder));
         self.hide_aliases(&mut survey);
+        live::mark_git_folders(&mut survey.entries, self.root, &survey.repos);
+        live::mark(&mut survey.entries);
+        // A time in the future would otherwise stay unsure for ever.
+        let recent = began..file_clock().saturating_add(1_000_000_000);
+        for (_, record) in &mut survey.entries {
+            if recent.contains(&record.stamp.changed) {
+                record.flags |= flag::UNSURE;
+            }
+        }
         Ok(survey)
     }
 
@@ -158,7 +169,7 @@ impl Surveyor<'_> {
         let above: Vec<&Path> =
             self.root.ancestors().skip(1).take(lineage(&lead).count()).collect();
         for folder in above.into_iter().rev() {
-            if let Some(text) = git::read(&folder.join(".gitignore")) {
+            if let Some(text) = pinion_git::read(&folder.join(".gitignore")) {
                 rules.push(RuleFile::new(
                     ProjectPath::root(),
                     between(folder)?,
@@ -184,4 +195,10 @@ impl Surveyor<'_> {
         (!stranger || checkout.tracks(&ProjectPath::root(), Entry::Folder))
             .then_some((checkout, rules))
     }
+}
+
+/// An ordinary user's namespace maps one user and one group. Root's maps all.
+pub fn sole_owner() -> Option<(u32, u32)> {
+    let user = rustix::process::geteuid();
+    (!user.is_root()).then(|| (user.as_raw(), rustix::process::getegid().as_raw()))
 }

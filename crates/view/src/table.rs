@@ -1,150 +1,111 @@
-//! A stored, sorted table of entries, which can be searched without being read whole.
+//! A stored table of entries, sorted by path.
 //!
-//! The file is a header, a preface that the caller defines, rows of one size, and the paths.
+//! The file is a header, a preface that the caller defines, rows of one size, the paths, and a
+//! checksum. Version 1 has no checksum, and only the lower byte of each row's flags.
 
 use crate::codec::{Reader, Writer};
-use crate::error::{Context, Error};
+use crate::error::{Step, damaged, read_stored};
 use crate::record::{Entries, Record};
+use pinion_error::{Context, Error};
+use pinion_fs::{Durability, replace};
 use pinion_gate::ProjectPath;
-use std::borrow::Cow;
-use std::fs::File;
-use std::io::Write;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
-use std::path::PathBuf;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::ops::Range;
+use std::path::Path;
 
-const MAGIC: &[u8; 16] = b"pinion table v1\n";
-const HEADER: u64 = 32;
-const ROW: u64 = 16 + Record::BYTES as u64;
-/// One small read costs about as much as reading this many bytes in bulk.
-const READ_COST: u64 = 2048;
+const MAGIC: &[u8; 16] = b"pinion table v2\n";
+const FIRST_MAGIC: &[u8; 16] = b"pinion table v1\n";
+const HEADER: usize = 32;
+/// Where the path starts, its length, and the record.
+const ROW: usize = 16 + Record::BYTES;
 
 pub struct Table {
-    path: PathBuf,
-    file: File,
-    size: u64,
-    preface: u64,
-    rows: u64,
-    reads: AtomicU64,
-    whole: OnceLock<Vec<u8>>,
+    bytes: Vec<u8>,
+    preface: Range<usize>,
+    rows: Vec<(Range<usize>, Record)>,
 }
 
 impl Table {
     /// `entries` are sorted by path.
-    pub fn create(path: PathBuf, preface: &[u8], entries: &Entries) -> Result<Self, Error> {
-        let (rows, preface_len) = (entries.len() as u64, preface.len() as u64);
-        let mut at = HEADER + preface_len + rows * ROW;
+    pub fn create(file: &Path, preface: &[u8], entries: &Entries) -> Result<Self, Error> {
+        let mut at = HEADER + preface.len() + entries.len() * ROW;
         let names: usize = entries.iter().map(|(path, _)| path.as_bytes().len()).sum();
-        let mut out = Writer(Vec::with_capacity(at as usize + names));
+        let mut out = Writer(Vec::with_capacity(at + names + 4));
+        let mut rows = Vec::with_capacity(entries.len());
         out.0.extend(MAGIC);
-        out.number(rows);
+        out.number(entries.len() as u64);
         out.bytes(preface);
         for (path, record) in entries {
-            out.number(at);
-            out.number(path.as_bytes().len() as u64);
+            let length = path.as_bytes().len();
+            out.number(at as u64);
+            out.number(length as u64);
             record.write(&mut out);
-            at += path.as_bytes().len() as u64;
+            rows.push((at..at + length, *record));
+            at += length;
         }
         entries.iter().for_each(|(path, _)| out.0.extend(path.as_bytes()));
-        let mut options = File::options();
-        options.read(true).write(true).create_new(true).mode(0o600);
-        let mut file = options.open(&path).doing("create", &path)?;
-        file.write_all(&out.0).doing("write", &path)?;
-        let (reads, whole) = Default::default();
-        Ok(Self { path, file, size: at, preface: preface_len, rows, reads, whole })
+        out.0.extend(crc32fast::hash(&out.0).to_le_bytes());
+        replace(file, &out.0, Durability::Kill).context(Step("write", file))?;
+        Ok(Self { bytes: out.0, preface: HEADER..HEADER + preface.len(), rows })
     }
 
-    pub fn open(path: PathBuf) -> Result<Self, Error> {
-        let file = File::open(&path).doing("open", &path)?;
-        let size = file.metadata().doing("read", &path)?.len();
-        let (reads, whole) = Default::default();
-        let table = Self { path, file, size, preface: 0, rows: 0, reads, whole };
-        let header = table.read(0, HEADER)?.into_owned();
-        let mut header = Reader(&header);
-        match (header.array(), header.number(), header.number()) {
-            (Some(magic), Some(rows), Some(preface))
-                if magic == *MAGIC && rows <= size / ROW && preface <= size =>
-            {
-                Ok(Self { rows, preface, ..table })
-            }
-            _ => Err(table.damaged()),
-        }
+    pub fn open(file: &Path) -> Result<Self, Error> {
+        Self::parse(read_stored(file)?).ok_or_else(|| damaged(file))
     }
 
-    pub fn rows(&self) -> u64 {
-        self.rows
+    fn parse(bytes: Vec<u8>) -> Option<Self> {
+        let (body, read_record): (_, fn(&mut Reader) -> _) = if bytes.starts_with(FIRST_MAGIC) {
+            (&bytes[..], Record::read_first_version)
+        } else {
+            let (body, sum) = bytes.split_last_chunk()?;
+            let sound = body.starts_with(MAGIC) && crc32fast::hash(body).to_le_bytes() == *sum;
+            (sound.then_some(body)?, Record::read)
+        };
+        let mut from = Reader(body.get(MAGIC.len()..)?);
+        let count = from.number()?;
+        let preface = HEADER..HEADER + from.bytes()?.len();
+        let mut row = || {
+            let start = usize::try_from(from.number()?).ok()?;
+            let path = start..start.checked_add(from.number()?.try_into().ok()?)?;
+            Some((path, read_record(&mut from)?))
+        };
+        let rows: Vec<_> = (0..count).map(|_| row()).collect::<Option<_>>()?;
+        // Version 1 has only this to show that it is whole.
+        let whole = rows.last().is_none_or(|(path, _)| path.end == body.len())
+            && rows.is_sorted_by(|a, b| body.get(a.0.clone()) < body.get(b.0.clone()));
+        whole.then_some(Self { bytes, preface, rows })
     }
 
-    pub fn preface(&self) -> Result<Cow<'_, [u8]>, Error> {
-        self.read(HEADER, self.preface)
+    pub fn is_first_version(&self) -> bool {
+        self.bytes.starts_with(FIRST_MAGIC)
     }
 
-    pub fn get(&self, path: &ProjectPath) -> Result<Option<Record>, Error> {
-        let at = self.first_from(path.as_bytes())?;
-        if at == self.rows {
-            return Ok(None);
-        }
-        let (found, record) = self.row(at)?;
-        Ok((*found == *path.as_bytes()).then_some(record))
+    pub fn preface(&self) -> &[u8] {
+        self.slice(&self.preface)
+    }
+
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = (&[u8], Record)> {
+        self.rows_from(b"")
+    }
+
+    pub fn get(&self, path: &ProjectPath) -> Option<Record> {
+        let (found, record) = self.rows_from(path.as_bytes()).next()?;
+        (found == path.as_bytes()).then_some(record)
     }
 
     /// The entries strictly below `folder`.
-    pub fn below(&self, folder: &ProjectPath) -> Result<Entries, Error> {
+    pub fn below(&self, folder: &ProjectPath) -> Entries {
         let prefix = if folder.is_root() { Vec::new() } else { [folder.as_bytes(), b"/"].concat() };
-        let mut entries = Vec::new();
-        for at in self.first_from(&prefix)?..self.rows {
-            let (path, record) = self.row(at)?;
-            if !path.starts_with(&prefix) {
-                break;
-            }
-            if !path.is_empty() {
-                entries.push((ProjectPath::new(path).ok_or_else(|| self.damaged())?, record));
-            }
-        }
-        Ok(entries)
+        let rows = self.rows_from(&prefix).take_while(|(path, _)| path.starts_with(&prefix));
+        let rows = rows.filter(|(path, _)| !path.is_empty());
+        rows.filter_map(|(path, record)| Some((ProjectPath::new(path)?, record))).collect()
     }
 
-    pub fn damaged(&self) -> Error {
-        Error::Format(self.path.clone())
+    fn rows_from(&self, first: &[u8]) -> impl ExactSizeIterator<Item = (&[u8], Record)> + use<'_> {
+        let at = self.rows.partition_point(|(path, _)| self.slice(path) < first);
+        self.rows.iter().skip(at).map(|(path, record)| (self.slice(path), *record))
     }
 
-    fn first_from(&self, path: &[u8]) -> Result<u64, Error> {
-        let (mut low, mut high) = (0, self.rows);
-        while low < high {
-            let middle = low.midpoint(high);
-            if *self.row(middle)?.0 < *path { low = middle + 1 } else { high = middle }
-        }
-        Ok(low)
-    }
-
-    fn row(&self, at: u64) -> Result<(Cow<'_, [u8]>, Record), Error> {
-        let row = self.read(HEADER + self.preface + at * ROW, ROW)?;
-        let mut row = Reader(&row);
-        match (row.number(), row.number(), Record::read(&mut row)) {
-            (Some(start), Some(count), Some(record)) => Ok((self.read(start, count)?, record)),
-            _ => Err(self.damaged()),
-        }
-    }
-
-    /// Reads piecemeal until that has cost as much as reading the whole file would.
-    fn read(&self, start: u64, count: u64) -> Result<Cow<'_, [u8]>, Error> {
-        let end = start.checked_add(count).filter(|&end| end <= self.size);
-        let end = end.ok_or_else(|| self.damaged())?;
-        let from_disk = |start, count| {
-            let mut bytes = vec![0; count as usize];
-            self.file.read_exact_at(&mut bytes, start).doing("read", &self.path).map(|()| bytes)
-        };
-        let whole = match self.whole.get() {
-            Some(whole) => whole,
-            None if self.reads.fetch_add(READ_COST, Ordering::Relaxed) < self.size => {
-                return from_disk(start, count).map(Cow::Owned);
-            }
-            None => {
-                let bytes = from_disk(0, self.size)?;
-                self.whole.get_or_init(|| bytes)
-            }
-        };
-        whole.get(start as usize..end as usize).map(Cow::Borrowed).ok_or_else(|| self.damaged())
+    fn slice(&self, range: &Range<usize>) -> &[u8] {
+        self.bytes.get(range.clone()).unwrap_or_default()
     }
 }

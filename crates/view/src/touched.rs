@@ -1,10 +1,13 @@
 //! Lists the paths that a job touched.
 
-use crate::error::{Context, Error};
-use crate::journal::Journal;
-use crate::layer::{Filter, Layer, Mark, read_upper};
+use crate::error::Step;
+use crate::layer::{Filter, Layer, Mark, difference, read_upper};
+use crate::notes::Notes;
 use crate::record::{below, lineage};
-use crate::{Layout, SpareCopy, Workspace};
+use crate::throwaway::ThrowawayCopy;
+use crate::tree::{Layout, Tree};
+use crate::workspace::Workspace;
+use pinion_error::{Context, Error};
 use pinion_fs::{FOLDER, is_gone, names};
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::Entry;
@@ -36,35 +39,100 @@ pub enum What {
     },
 }
 
+type Found = BTreeMap<ProjectPath, What>;
 type Seen = BTreeMap<ProjectPath, Entry>;
 
 impl Workspace {
     /// What the job touched, sorted by path.
     pub fn touched(&self) -> Result<Vec<Touched>, Error> {
-        let journal = self.journal()?;
-        let layer = self.layer(&journal, &|folder| self.is_listed_within(folder))?;
+        let notes = self.notes()?;
+        // What Pinion wrote in an ignored folder has to be seen, to be told from the job's work.
+        let enter = |folder: &ProjectPath| {
+            self.is_listed_within(folder) || below(&notes.written, folder).next().is_some()
+        };
+        let layer = self.layer(&notes, &enter)?;
         let open = |folder: &ProjectPath| !self.is_scratch(folder, Entry::Folder);
-        let seen = |path: &ProjectPath| self.seen(&journal, path, &open);
-        Ok(self.fold_scratch(expand(&layer, &seen)?))
+        let seen = |path: &ProjectPath| self.seen(&notes, path, &open);
+        Ok(self.fold_scratch(self.without_followed(&notes, expand(&layer, &seen)?)?))
     }
 
-    /// The same for a throwaway upper layer that was stacked on the job's view.
+    /// True only if the job wrote nothing at all.
+    pub fn is_untouched(&self) -> bool {
+        let trees = self.trees();
+        let is_empty = |tree: &Tree| {
+            let folder = rustix::fs::open(tree.written(), FOLDER, Mode::empty());
+            folder.is_ok_and(|folder| names(folder).is_ok_and(|names| names.is_empty()))
+        };
+        let lists_nothing = || self.touched().is_ok_and(|all| all.is_empty());
+        match self.layout() {
+            Layout::Overlay => {
+                let followed = || self.notes().is_ok_and(|notes| !notes.written.is_empty());
+                trees.iter().all(is_empty)
+                    || trees.iter().skip(1).all(is_empty) && followed() && lists_nothing()
+            }
+            // Copies of outer git folders have no manifest to compare with.
+            Layout::Copy => trees.len() == 1 && lists_nothing(),
+        }
+    }
+
+    /// The job's own layer. It may hold more than `enter` asks for.
+    fn layer(&self, notes: &Notes, enter: Filter) -> Result<Layer, Error> {
+        let Some(manifest) = &self.manifest else { return read_upper(&self.content_root(), enter) };
+        let mut made: BTreeMap<_, _> = manifest.below(&ProjectPath::root()).into_iter().collect();
+        for (path, written) in &notes.written {
+            match written {
+                Some(record) => made.insert(path.clone(), *record),
+                None => made.remove(path),
+            };
+        }
+        difference(made, &self.content_root())
+    }
+
+    /// Takes out what Pinion wrote into an upper layer, and the folders that only lead to that.
+    fn without_followed(&self, notes: &Notes, mut all: Found) -> Result<Found, Error> {
+        let written = notes.written.keys().filter(|_| self.layout() == Layout::Overlay);
+        let candidates: BTreeSet<_> = written.flat_map(lineage).collect();
+        for path in candidates.iter().rev() {
+            let is_followed = match all.get(path) {
+                Some(What::Present) => self.is_as_written(notes, path),
+                Some(What::Folder) if below(&all, path).next().is_none() => {
+                    let base = self.judge(notes, path)?.version.record.map(|record| record.stamp);
+                    let like = if base.is_some() { base } else { self.present(path)? };
+                    let found = self.written_stamp(path);
+                    like.zip(found).is_some_and(|(like, found)| like.same_entry(&found))
+                }
+                _ => false,
+            };
+            if is_followed {
+                all.remove(path);
+            }
+        }
+        Ok(all)
+    }
+
+    /// What a throwaway upper layer that was stacked on the job's view touched.
     pub fn touched_in(&self, upper: &Path) -> Result<Vec<Touched>, Error> {
         self.touched_by(&read_upper(upper, &|folder| self.is_listed_within(folder))?)
     }
 
     /// The same for a copy of the job's view.
-    pub fn touched_in_copy(&self, copy: &SpareCopy) -> Result<Vec<Touched>, Error> {
+    pub fn touched_in_copy(&self, copy: &ThrowawayCopy) -> Result<Vec<Touched>, Error> {
         self.touched_by(&copy.layer()?)
     }
 
+    /// The entries that the base has directly in `folder`.
+    pub fn base_names(&self, folder: &ProjectPath) -> Result<Vec<ProjectPath>, Error> {
+        let seen = self.seen(&*self.notes()?, folder, &|path| path == folder)?;
+        Ok(seen.into_keys().filter(|path| path != folder).collect())
+    }
+
     fn touched_by(&self, top: &Layer) -> Result<Vec<Touched>, Error> {
-        let journal = self.journal()?;
+        let notes = self.notes()?;
         let enter = |folder: &ProjectPath| self.is_listed_within(folder);
-        let own = self.layer(&journal, &enter)?;
+        let own = self.layer(&notes, &enter)?;
         let open = |folder: &ProjectPath| !self.is_scratch(folder, Entry::Folder);
         let seen = |path: &ProjectPath| {
-            let mut seen = self.seen(&journal, path, &open)?;
+            let mut seen = self.seen(&notes, path, &open)?;
             let covers =
                 |path: ProjectPath| own.get(&path).is_some_and(|&mark| mark != Mark::Merged);
             seen.retain(|path, _| !lineage(path).any(covers));
@@ -83,12 +151,13 @@ impl Workspace {
     /// What the job touched at and below `folder`, with ignored folders opened up. A `.git` stays
     /// one entry.
     pub fn touched_below(&self, folder: &ProjectPath) -> Result<Vec<Touched>, Error> {
-        let journal = self.journal()?;
+        let notes = self.notes()?;
         let related = |path: &ProjectPath| path.starts_with(folder) || folder.starts_with(path);
         let enter = |path: &ProjectPath| related(path) && !path.in_git();
-        let mut layer = self.layer(&journal, &enter)?;
+        let mut layer = self.layer(&notes, &enter)?;
         layer.retain(|path, _| related(path));
-        let all = expand(&layer, &|path| self.seen(&journal, path, &enter))?;
+        let all = expand(&layer, &|path| self.seen(&notes, path, &enter))?;
+        let all = self.without_followed(&notes, all)?;
         let within = all.into_iter().filter(|(path, _)| {
             path.starts_with(folder) && !path.parent().is_some_and(|parent| parent.in_git())
         });
@@ -99,7 +168,7 @@ impl Workspace {
         Ok(list.collect())
     }
 
-    pub(crate) fn is_scratch(&self, path: &ProjectPath, entry: Entry) -> bool {
+    fn is_scratch(&self, path: &ProjectPath, entry: Entry) -> bool {
         path.in_git() || (entry == Entry::Folder && self.is_ignored(path, entry))
     }
 
@@ -114,7 +183,7 @@ impl Workspace {
     }
 
     /// Turns each outermost ignored folder or `.git` into one entry.
-    fn fold_scratch(&self, all: BTreeMap<ProjectPath, What>) -> Vec<Touched> {
+    fn fold_scratch(&self, all: Found) -> Vec<Touched> {
         let (mut list, mut scratch) = (Vec::new(), BTreeSet::new());
         for (path, mut what) in all {
             let is_folder = matches!(what, What::Folder | What::RemovedFolder);
@@ -132,24 +201,18 @@ impl Workspace {
     }
 
     /// What the job found at and below `path` before it touched it.
-    pub(crate) fn seen(
-        &self,
-        journal: &Journal,
-        path: &ProjectPath,
-        enter: Filter,
-    ) -> Result<Seen, Error> {
+    fn seen(&self, notes: &Notes, path: &ProjectPath, enter: Filter) -> Result<Seen, Error> {
         let mut seen = Seen::new();
         let kind = |path: &ProjectPath| -> Result<Option<Entry>, Error> {
-            if self.is_masked(journal, path) {
+            if self.is_masked(notes, path) {
                 return Ok(None);
             }
-            let record = match (&self.manifest, journal.copied.get(path)) {
-                (Some(_), Some(copied)) => copied.record,
-                (Some(manifest), None) => manifest.get(path)?,
-                (None, _) => self.judge(journal, path)?.start.record,
+            let record = match (&self.manifest, notes.written.get(path)) {
+                (Some(manifest), None) => manifest.get(path),
+                _ => self.judge(notes, path)?.version.record,
             };
             // A secret that came and went unnoticed must not be deleted either.
-            let record = record.filter(|_| !self.hides(journal, path));
+            let record = record.filter(|_| !self.hides(notes, path));
             Ok(record.map(|r| if r.stamp.is_folder() { Entry::Folder } else { Entry::File }))
         };
         let Some(entry) = kind(path)? else { return Ok(seen) };
@@ -158,8 +221,8 @@ impl Workspace {
             return Ok(seen);
         }
         let table = self.manifest.as_ref().unwrap_or(&self.baseline);
-        let mut candidates: BTreeSet<_> = table.below(path)?.into_iter().map(|(p, _)| p).collect();
-        candidates.extend(below(&journal.based, path).map(|(path, _)| path.clone()));
+        let mut candidates: BTreeSet<_> = table.below(path).into_iter().map(|(p, _)| p).collect();
+        candidates.extend(below(&notes.based, path).map(|(path, _)| path.clone()));
         if self.layout() == Layout::Overlay {
             self.add_present(path, enter, &mut candidates)?;
         }
@@ -190,7 +253,7 @@ impl Workspace {
             let opened = rustix::fs::open(&original, FOLDER, Mode::empty());
             let listing = match opened.map_err(io::Error::from).and_then(names) {
                 Err(e) if is_gone(&e) || e.kind() == ErrorKind::PermissionDenied => continue,
-                listing => listing.doing("read", &original)?,
+                listing => listing.context(Step("read", &original))?,
             };
             for name in listing {
                 let Some(path) = folder.join(&name.bytes) else { continue };
@@ -214,7 +277,7 @@ impl What {
 fn expand(
     layer: &Layer,
     seen: &dyn Fn(&ProjectPath) -> Result<Seen, Error>,
-) -> Result<BTreeMap<ProjectPath, What>, Error> {
+) -> Result<Found, Error> {
     let mut all = BTreeMap::new();
     for (path, &mark) in layer {
         let covered =

@@ -3,7 +3,7 @@
 use pinion_changes::{Changes, Error, Selection, Undo};
 use pinion_gate::secrets::Detector;
 use pinion_gate::{Gate, Plan, ProjectPath};
-use pinion_view::{Layout, Workspace};
+use pinion_view::{Host, Layout, Workspace};
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -31,9 +31,13 @@ impl Bench {
             fs::create_dir_all(folder).unwrap();
         }
         bench.person(setup);
-        Workspace::create(&bench.gate, &bench.job_dir, &bench.base.join("home"), Layout::Copy)
-            .unwrap();
+        bench.start();
         bench
+    }
+
+    pub fn start(&self) {
+        let host = Host { home: &self.base.join("home"), state: &self.state, mounts: false };
+        Workspace::create(&self.gate, &self.job_dir, host, Layout::Copy).unwrap();
     }
 
     /// The bench that another process made.

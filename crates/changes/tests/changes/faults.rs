@@ -161,8 +161,7 @@ fn two_applies_never_interleave() {
     let mut second = Bench::at(first.base.clone(), ANYTHING);
     second.job_dir = first.state.join("second");
     std::fs::create_dir(&second.job_dir).unwrap();
-    let (home, layout) = (first.base.join("home"), pinion_view::Layout::Copy);
-    pinion_view::Workspace::create(&second.gate, &second.job_dir, &home, layout).unwrap();
+    second.start();
     first.job("echo first | tee $(seq 9)");
     let late = second.job("echo second | tee $(seq 9)").changes();
 

@@ -102,12 +102,7 @@ impl Launch {
         let hooks = HookServer::open(&socket_folder, self.client, pipeline, caller.clone())?;
 
         let mut own = parts.fresh_home(&mut scratch)?;
-        {
-            let work = backend.work()?;
-            for tree in work.workspace.trees() {
-                own.push(work.cell.lend(&tree.at)?);
-            }
-        }
+        own.extend(backend.work()?.lend_view()?);
         own.extend(store.mounts(&self.profile));
         own.extend(self.installed.mounts());
         own.extend(self.profile.covered.iter().map(Mount::blank));

@@ -12,12 +12,11 @@ use pinion_job::Caller;
 use pinion_job::Problem;
 use pinion_job::{Order, descriptors};
 use pinion_net::Proxy;
-use pinion_sandbox::{Cell, Mount, Spec};
+use pinion_sandbox::Spec;
 use pinion_store::Answer;
 use pinion_store::ReasonCode;
 use serde_json::json;
 use std::ffi::OsString;
-use std::path::Path;
 
 /// Which project such a command sees.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -134,7 +133,7 @@ impl LocalBackend {
                 let landing = parts.landing(&work.workspace, &changes, &selection, scratch)?;
                 (landing.throwaway(scratch)?, None)
             }
-            (_, Keep::InJob) => (lend(&work.cell, trees.iter().map(|tree| &*tree.at))?, None),
+            (_, Keep::InJob) => (work.lend_view()?, None),
             (_, Keep::Nothing) => {
                 parts.throwaway_view(&trees, scratch).map(|(view, upper)| (view, Some(upper)))?
             }
@@ -147,10 +146,6 @@ impl LocalBackend {
         }
         Ok((spec, throwaway))
     }
-}
-
-fn lend<'a>(cell: &Cell, paths: impl Iterator<Item = &'a Path>) -> Result<Vec<Mount>, Error> {
-    paths.map(|path| cell.lend(path)).collect()
 }
 
 fn secrets_for(grant: &Grant, caller: &Caller) -> Result<Vec<(OsString, OsString)>, Problem> {

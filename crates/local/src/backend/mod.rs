@@ -96,9 +96,15 @@ impl Backend for LocalBackend {
         self.with_files(|files| Ok(files.check_for_client(permit)?))
     }
 
-    fn watch_limits(&self) {
+    fn tick(&self) {
         self.check_processes();
         self.check_disk();
+        // Not while the job is paused for a call. The work stays locked, so that its end waits.
+        if let Ok(_turn) = self.turn.try_read()
+            && let Some(work) = &*locked(&self.work)
+        {
+            work.follow_meanwhile();
+        }
     }
 
     fn stop(&self, reason: StopReason) {

@@ -5,15 +5,18 @@ use crate::cells::{self, Parts, Scratch};
 use pinion_error::Error;
 use pinion_fs::locked;
 use pinion_job::{JobState, StoredJob};
-use pinion_sandbox::{Cell, Starting};
+use pinion_sandbox::{Cell, Mount, Starting};
 use pinion_store::log::Medium;
 use pinion_store::{JobLock, Record};
-use pinion_view::Workspace;
+use pinion_view::{Follower, Moment, Mounts, Workspace};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 /// A survey this recent needs no second look.
 const FRESH: Duration = Duration::from_millis(10);
+/// A short command ends before the project is first watched for it.
+const FIRST_LOOK: Duration = Duration::from_millis(250);
+const NEXT_LOOK: Duration = Duration::from_millis(90);
 
 /// The work cell and what it stands on. The fields are in the order in which they must go.
 pub struct Work {
@@ -23,8 +26,7 @@ pub struct Work {
     pub workspace: Workspace,
     _sync: SyncOnDrop,
     pub(super) lock: JobLock,
-    /// When a new view was surveyed, until its first call.
-    surveyed: Mutex<Option<Instant>>,
+    following: Mutex<Following>,
     state: Arc<JobState>,
 }
 
@@ -38,6 +40,15 @@ impl Drop for SyncOnDrop {
     }
 }
 
+struct Following {
+    follower: Follower,
+    /// When a new view was surveyed, until its first call.
+    surveyed: Option<Instant>,
+    /// When the next look between calls, or during one, is due.
+    due: Instant,
+    keeps_objects: bool,
+}
+
 impl Work {
     pub(super) fn start(
         state: &Arc<JobState>,
@@ -47,15 +58,16 @@ impl Work {
         let (record, gate) = (state.record(), &*state.gate());
         cells::level::check_plan(record.level(), gate.plan())?;
         cells::sweep(record);
-        let layout = cells::level::layout(record.level());
         record.mark_unsynced()?;
         let sync = SyncOnDrop(record.clone());
         let is_new = !record.has_view();
-        let workspace = match record.workspace(gate)? {
-            Some(workspace) => workspace,
-            None => Workspace::create(gate, record.dir(), &record.site().home, layout)?,
-        };
-        let surveyed = Mutex::new(is_new.then(Instant::now));
+        let workspace = cells::open_view(record, gate)?;
+        let following = Mutex::new(Following {
+            follower: Follower::default(),
+            surveyed: is_new.then(Instant::now),
+            due: Instant::now() + FIRST_LOOK,
+            keeps_objects: false,
+        });
         let (parts, mut scratch) = (Parts::new(record, gate.plan()), Scratch::new(record)?);
         let mut own = parts.shared_home()?;
         own.extend(parts.shared_caches(&mut scratch)?);
@@ -81,19 +93,47 @@ impl Work {
             workspace,
             _sync: sync,
             lock,
-            surveyed,
+            following,
             state,
         })
     }
 
     /// Lets the next call see what the person has saved since the last.
     pub fn catch_up(&self) -> Result<(), Error> {
-        if locked(&self.surveyed).take().is_some_and(|at| at.elapsed() < FRESH) {
+        let following = &mut *locked(&self.following);
+        if following.surveyed.take().is_some_and(|at| at.elapsed() < FRESH) {
             return self.state.learn_revealed(&self.workspace.revealed());
         }
-        self.workspace.before_call()?;
-        self.cell.refresh()?;
+        self.follow(following, Moment::BeforeCall)
+    }
+
+    /// Lets a running program, such as a dev server, see the person's saves.
+    pub(super) fn follow_meanwhile(&self) {
+        let following = &mut *locked(&self.following);
+        if Instant::now() < following.due {
+            return;
+        }
+        if !std::mem::replace(&mut following.keeps_objects, true) {
+            self.workspace.keep_objects();
+        }
+        // The next call meets the same error, and reports it.
+        let _ = self.follow(following, Moment::Meanwhile);
+        following.due = Instant::now() + NEXT_LOOK;
+    }
+
+    fn follow(&self, following: &mut Following, moment: Moment) -> Result<(), Error> {
+        let trees = self.workspace.trees();
+        let tops: Result<Vec<_>, _> = trees.iter().map(|tree| self.cell.tree(&tree.at)).collect();
+        let mounts = Mounts { tops: &tops?, refresh: &|| self.cell.refresh() };
+        following.follower.follow(&self.workspace, mounts, moment)?;
         self.state.learn_revealed(&self.workspace.revealed())
+    }
+
+    /// The job's view, for another cell to share.
+    pub fn lend_view(&self) -> Result<Vec<Mount>, Error> {
+        let trees = self.workspace.trees();
+        let lent = trees.iter().map(|tree| self.cell.lend(&tree.at));
+        lent.chain(cells::git_objects(&trees).map(Ok)).collect()
     }
 
     /// The cell is either `emptied` or killed. A job that changed nothing keeps no view.
@@ -126,9 +166,6 @@ impl Work {
             if bare || keeping == Keeping::Nothing {
                 cells::forget(record);
             }
-        } else {
-            // A last look tells the person's earlier saves from later ones. Without it, they conflict.
-            let _ = workspace.before_call();
         }
         drop(sync);
         drop(lock);

@@ -1,6 +1,7 @@
-//! The project as it would be after `apply`: what lands, over the view's lower layers. Hidden files
+//! The project as it would be after `apply`: what lands, over a base of the project as it is. Hidden files
 //! stay absent, and so does all that the job wrote but that would not land.
 
+use super::view::{git_objects, host};
 use super::{Parts, Scratch};
 use pinion_changes::{Changes, Selection};
 use pinion_error::{Context, Error};
@@ -16,6 +17,7 @@ pub struct Landing {
     project: Stack,
     /// Git folders outside the root. Nothing lands in them.
     outer: Vec<Stack>,
+    trees: Vec<Tree>,
 }
 
 struct Stack {
@@ -33,17 +35,11 @@ impl Parts<'_> {
         selection: &Selection,
         scratch: &mut Scratch,
     ) -> Result<Landing, Error> {
-        let trees = if workspace.layout() == Layout::Overlay {
-            // The person may have made a secret file since the job's last call.
-            workspace.before_call()?;
-            workspace.trees()
-        } else {
-            // A copy has no lower layer: the job's changes are mixed in, the skipped ones too.
-            let gate = Gate::new(self.plan.clone(), &self.site().root);
-            Workspace::create(&gate, &scratch.folder()?, &self.site().home, Layout::Copy)?.trees()
-        };
-        let mut landing = Landing::of_nothing(&trees)?;
-        let layer = match (workspace.layout(), &landing.project.layers[..]) {
+        // The job's own base may be older than the project.
+        let (gate, host) = (Gate::new(self.plan.clone(), &self.site().root), host(self.record));
+        let project = Workspace::create(&gate, &scratch.folder()?, host, workspace.layout())?;
+        let mut landing = Landing::of_nothing(&project.trees())?;
+        let layer = match (project.layout(), &landing.project.layers[..]) {
             // Where there is a copy, there may be no way to keep or to mount a layer.
             (Layout::Copy, [copy]) => {
                 let copy = copy.clone();
@@ -78,7 +74,7 @@ impl Landing {
             },
         });
         let project = stacks.next().ok_or_else(|| Error::new("the job has no view"))?;
-        Ok(Self { project, outer: stacks.collect() })
+        Ok(Self { project, outer: stacks.collect(), trees: trees.into() })
     }
 
     /// Where the host has the project's git folders, if it has any.
@@ -93,12 +89,16 @@ impl Landing {
     /// The project at `at`, and its outer git folders at their own paths.
     pub fn read_only(&self, at: &Path) -> Vec<Mount> {
         let outer = self.outer.iter().map(|stack| Mount::layers(&stack.layers, &stack.at));
-        outer.chain([Mount::layers(&self.project.layers, at)]).collect()
+        outer
+            .chain([Mount::layers(&self.project.layers, at)])
+            .chain(git_objects(&self.trees))
+            .collect()
     }
 
     /// The project at its own path, under a layer that is gone with `scratch`.
     pub fn throwaway(&self, scratch: &mut Scratch) -> Result<Vec<Mount>, Error> {
         let stacks = [&self.project].into_iter().chain(&self.outer);
-        stacks.map(|stack| Ok(scratch.throwaway(&stack.layers, &stack.at)?.0)).collect()
+        let layers = stacks.map(|stack| Ok(scratch.throwaway(&stack.layers, &stack.at)?.0));
+        layers.chain(git_objects(&self.trees).map(Ok)).collect()
     }
 }

@@ -5,20 +5,11 @@ use pinion_error::Error;
 use pinion_gate::plan::Stage;
 use pinion_gate::{Grant, Plan};
 use pinion_store::Level;
-use pinion_view::Layout;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-
-/// The layout to ask for. Where an overlay cannot work, the view falls back by itself.
-pub(crate) fn layout(level: Level) -> Layout {
-    match level {
-        Level::Namespaces => Layout::Overlay,
-        Level::Landlock => Layout::Copy,
-    }
-}
 
 /// Refuses `what` unless the level has namespaces.
 pub(crate) fn require_namespaces(level: Level, what: &str) -> Result<(), Error> {

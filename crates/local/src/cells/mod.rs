@@ -8,11 +8,14 @@ pub(crate) mod level;
 mod outside;
 mod system;
 mod throwaway;
+mod view;
 
 pub use landing::Landing;
 use pinion_fs::remove_tree;
 pub use system::{shell, system_mounts};
 pub use throwaway::{Throwaway, medium};
+pub(crate) use view::git_objects;
+pub use view::open_view;
 
 use cure::cannot_build;
 use pinion_error::{Context, Error};
@@ -215,7 +218,7 @@ impl<'a> Parts<'a> {
             }
             Source::Copy { tree: copy } => Ok(Mount::writable(copy, &tree.at)),
         };
-        trees.iter().map(mount).collect()
+        trees.iter().map(mount).chain(git_objects(trees).map(Ok)).collect()
     }
 
     /// The job's view under a throwaway layer, and where the project's changes will be.
@@ -239,6 +242,7 @@ impl<'a> Parts<'a> {
             first.get_or_insert(upper);
         }
         level::repoint_worktree(&copies)?;
+        mounts.extend(git_objects(trees));
         Ok((mounts, first.ok_or_else(|| Error::new("the job has no view"))?))
     }
 }

@@ -24,7 +24,7 @@ impl Found {
     }
 
     fn secrets(&self) -> Result<Vec<PathBuf>, Error> {
-        Ok(pinion_view::secrets_outside(&self.real, &self.spelled)?)
+        pinion_view::secrets_outside(&self.real, &self.spelled)
     }
 
     /// Keeps out of `mount` what a login would add to the folder mid-job.

@@ -7,7 +7,7 @@ use pinion_gate::Gate;
 use pinion_sandbox::{Cell, Mount};
 use pinion_store::log::Medium;
 use pinion_store::{Level, Record};
-use pinion_view::{SpareCopy, Workspace};
+use pinion_view::{ThrowawayCopy, Workspace};
 use std::fs;
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
@@ -31,7 +31,7 @@ pub(super) fn room(record: &Record) -> Result<u64, Error> {
 pub enum Throwaway {
     Upper(PathBuf),
     Memory,
-    Copy(SpareCopy),
+    Copy(ThrowawayCopy),
 }
 
 impl Scratch {
@@ -49,7 +49,7 @@ impl Scratch {
                 Ok((Mount::in_memory(tree, &[] as &[&Path], self.room, at), Throwaway::Memory))
             }
             (Medium::Copies, [tree]) => {
-                let copy = SpareCopy::make(tree, &self.path())?;
+                let copy = ThrowawayCopy::make(tree, &self.path())?;
                 Ok((Mount::writable(copy.root(), at), Throwaway::Copy(copy)))
             }
             _ => Err(Error::new(

@@ -15,7 +15,6 @@ use clues::Clues;
 use kinds::Kind;
 use pinion_error::Error;
 use pinion_store::{NewJob, Record, Site};
-use pinion_view::{Layout, Workspace};
 use serde::Serialize;
 use trial::Bench;
 
@@ -99,12 +98,10 @@ pub fn probe(site: &Site, new: &NewJob, subject: &Subject) -> Result<Report, Err
     // It covers programs with mounts, and its markers name fixed paths.
     crate::cells::level::require_namespaces(new.level, "`probe`")?;
     let (record, lock) = Record::create(site, new)?;
-    let report = Workspace::create(&new.gate, record.dir(), &site.home, Layout::Overlay)
-        .map_err(Error::from)
-        .and_then(|workspace| {
-            let clues = Clues::gather(subject, site);
-            passes(&Bench::new(&record, new.gate.plan(), &workspace, &lock, subject, &clues), clues)
-        });
+    let report = crate::cells::open_view(&record, &new.gate).and_then(|workspace| {
+        let clues = Clues::gather(subject, site);
+        passes(&Bench::new(&record, new.gate.plan(), &workspace, &lock, subject, &clues), clues)
+    });
     drop(lock);
     let discarded = record.discard();
     report.and_then(|report| discarded.map(|()| report))

@@ -124,7 +124,7 @@ impl Files<'_> {
     ) -> Result<(ProjectPath, ProjectPath), Problem> {
         let folder = self.resolve(&path.parent().unwrap_or_default())?;
         let path = self.allowed(folder.join(path.name()).unwrap_or_default(), Access::Write)?;
-        if only_if_new && self.workspace.base(&path).map_err(pinion_error::Error::from)?.existed {
+        if only_if_new && self.workspace.base(&path)?.existed {
             return Err(Refusal::new(Reason::Delete, "files.delete").into());
         }
         Ok((folder, path))

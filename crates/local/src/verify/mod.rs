@@ -29,8 +29,8 @@ pub fn verify_start(record: &Record, gate: &Gate, lock: &JobLock) -> Result<(), 
     record.mark_unsynced()?;
     // An attempt that was killed may have had another plan.
     record.workspace(gate)?.map(Workspace::remove).transpose()?;
-    let layout = crate::cells::level::layout(record.level());
-    let workspace = Workspace::create(gate, record.dir(), &record.site().home, layout)?;
+
+    let workspace = crate::cells::open_view(record, gate)?;
     let tree = Landing::of_nothing(&workspace.trees())?;
     let verdict = Round::new(record, gate, &workspace, &tree, lock)?.run(When::Start, None);
     if verdict.is_err() {

@@ -11,7 +11,7 @@ use pinion_fs::sha256;
 use pinion_job::JobState;
 use pinion_job::StoredJob;
 use pinion_store::log::Event;
-use pinion_view::{Layout, Workspace};
+use pinion_view::{Host, Layout, Workspace};
 use std::time::Duration;
 
 /// How much of a project a runner is expected to lay out in a second.
@@ -30,13 +30,14 @@ pub(super) fn start(state: &JobState, link: &mut Link) -> Result<Started, Fault>
     let (record, gate) = (state.record(), state.gate());
     let site = record.site();
     record.mark_unsynced()?;
-    let workspace = match record.workspace(&gate)? {
-        Some(workspace) => workspace,
-        None => Workspace::create(&gate, record.dir(), &site.home, Layout::Overlay)?,
+    let host = Host { home: &site.home, state: &site.state, mounts: true };
+    let workspace = match record.has_view() {
+        true => Workspace::resume(&gate, record.dir(), host)?,
+        false => Workspace::create(&gate, record.dir(), host, Layout::Overlay)?,
     };
     // Only now, never between calls: the runner works on this moment's project, so what the
     // person saves later must conflict.
-    workspace.before_call()?;
+    workspace.catch_up()?;
     state.learn_revealed(&workspace.revealed())?;
     let project = snapshot::take(&gate, &workspace, &site.home)?;
     let base: Base = project.iter().map(|(path, _)| path.clone()).collect();

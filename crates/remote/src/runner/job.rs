@@ -18,7 +18,7 @@ use pinion_job::{Caller, Executor, Proposal};
 use pinion_local::Session;
 use pinion_sandbox::Channel;
 use pinion_store::{NewJob, Record, Site};
-use pinion_view::{Layout, Workspace};
+use pinion_view::Workspace;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::collections::HashSet;
@@ -162,7 +162,7 @@ impl<'a> Job<'a> {
             entrance: "runner",
         };
         let (record, lock) = Record::create(&site, &new)?;
-        let workspace = Workspace::create(&new.gate, record.dir(), &site.home, Layout::Overlay)?;
+        let workspace = pinion_local::cells::open_view(&record, &new.gate)?;
         arrival.lay_out_changes(&workspace, &base)?;
         let mut scanner = Scanner::default();
         scanner.look(Some(&workspace), &base, Depth::Whole, None)?;

@@ -172,4 +172,4 @@ macro_rules! own_failure {
         }
     )*};
 }
-own_failure!(io::Error, Error, pinion_view::Error);
+own_failure!(io::Error, Error);

@@ -1,15 +1,16 @@
 //! Surveys one folder.
 
 use super::{Checkout, Survey, Surveyor, Task};
-use crate::error::{Context, Error};
-use crate::git::ignore::{self, RuleFile, Scope};
-use crate::git::{MAX_TEXT_BYTES, Repo};
+use crate::error::Step;
 use crate::record::{Record, Stamp, flag};
+use pinion_error::{Context, Error};
 use pinion_fs::{FOLDER, Name, is_gone, names, read_start, status};
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::{Entry, is_dependency_folder};
+use pinion_git::ignore::{self, RuleFile, Scope};
+use pinion_git::{MAX_TEXT_BYTES, Repo};
 use rustix::fd::OwnedFd;
-use rustix::fs::{Mode, openat};
+use rustix::fs::{Access, AtFlags, FileType, Mode, accessat, openat};
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
@@ -24,7 +25,9 @@ impl Surveyor<'_> {
                 task.record.flags |= flag::HIDDEN | flag::CLOSED;
                 Vec::new()
             }
-            Err(error) => return Err(error).doing("read", &self.root.join(task.path.as_path())),
+            Err(error) => {
+                return Err(error).context(Step("read", &self.root.join(task.path.as_path())));
+            }
         };
         survey.entries.push((task.path, task.record));
         Ok(found)
@@ -89,7 +92,7 @@ impl Surveyor<'_> {
         if task.excluded && flags == 0 && entry == Entry::File && !self.stamp_all {
             let stamp =
                 Stamp { inode: name.inode, mode: name.kind.as_raw_mode(), ..Stamp::default() };
-            survey.entries.push((path, Record { stamp, flags: flag::NAME_ONLY }));
+            survey.entries.push((path, Record { stamp, flags: flag::NAME_ONLY | flag::LIVE }));
             return Ok(None);
         }
         let Some(stat) = status(folder, &name.bytes[..])? else { return Ok(None) };
@@ -97,8 +100,15 @@ impl Surveyor<'_> {
             flags |= flag::STAND_IN;
         }
         let mut record = Record { stamp: Stamp::of(&stat), flags };
+        let ignored = task.excluded && !record.has(flag::TRACKED | flag::STAND_IN);
+        if ignored || !can_be_copied(folder, name, &record) {
+            record.flags |= flag::LIVE;
+        }
         if record.stamp.is_folder() {
             let excluded = task.excluded || ignore::matches(&task.rules, &path, Entry::Folder);
+            if excluded {
+                record.flags |= flag::LIVE;
+            }
             // `target` is also a common name for a folder of sources.
             let generated = is_dependency_folder(&name.bytes)
                 && !record.has(flag::TRACKED)
@@ -118,6 +128,15 @@ impl Surveyor<'_> {
     /// Whether `files.hide` spells out a path in this folder.
     fn plan_names(&self, folder: &ProjectPath) -> bool {
         self.files.hide.iter().any(|pattern| pattern.fixed_prefix().starts_with(folder))
+    }
+}
+
+fn can_be_copied(folder: &OwnedFd, name: &Name, record: &Record) -> bool {
+    let surely_readable = record.stamp.mode & 0o400 != 0 && !record.has(flag::STAND_IN);
+    let readable = || accessat(folder, &name.bytes[..], Access::READ_OK, AtFlags::EACCESS).is_ok();
+    match record.stamp.kind() {
+        FileType::RegularFile => surely_readable || readable(),
+        kind => kind.is_dir() || kind.is_symlink(),
     }
 }
 

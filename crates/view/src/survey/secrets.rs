@@ -26,7 +26,7 @@ impl Surveyor<'_> {
         name: &Name,
         path: &ProjectPath,
         survey: &mut Survey,
-    ) -> u8 {
+    ) -> u16 {
         let entry = if name.kind.is_dir() { Entry::Folder } else { Entry::File };
         match hidden::secrecy(self.files, path, entry) {
             Secrecy::Open => return 0,

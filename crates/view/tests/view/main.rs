@@ -10,7 +10,7 @@ mod changes;
 mod hiding;
 
 use pinion_gate::{Gate, Plan, ProjectPath};
-use pinion_view::{Layout, Workspace};
+use pinion_view::{Host, Layout, Workspace};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -37,7 +37,9 @@ impl Scene {
 
     fn start(&self, layout: Layout) -> Workspace {
         tick();
-        Workspace::create(&self.gate(), &self.job, &self.dir.path().join("home"), layout).unwrap()
+        let (home, state) = (&self.dir.path().join("home"), self.dir.path());
+        Workspace::create(&self.gate(), &self.job, Host { home, state, mounts: false }, layout)
+            .unwrap()
     }
 
     fn git(&self, folder: &Path, words: &str) -> String {

@@ -62,6 +62,7 @@ const FILES: Shape = Table(
         ("reveal", PATHS),
         ("outside", HOST_PATHS),
         ("cache", HOST_PATHS),
+        ("follow", Flag),
     ],
     0,
 );

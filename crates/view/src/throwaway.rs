@@ -1,21 +1,21 @@
-//! A copy of a job's tree for one command to spoil, where no layer can be put on it.
+//! A copy of a job's tree for one command to change, where no layer can be put on it.
 
 use crate::copy::copy_tree;
-use crate::error::Error;
 use crate::layer::{Layer, difference};
-use crate::place::Mirror;
+use crate::mirror::Mirror;
 use crate::record::{Entries, next_tick};
+use pinion_error::Error;
 use std::path::{Path, PathBuf};
 
-pub struct SpareCopy {
+pub struct ThrowawayCopy {
     root: PathBuf,
     made: Entries,
 }
 
-impl SpareCopy {
+impl ThrowawayCopy {
     /// `to` must not exist, and nothing may write to `from` meanwhile.
     pub fn make(from: &Path, to: &Path) -> Result<Self, Error> {
-        let made = copy_tree(Mirror { from, to }, &[])?;
+        let made = copy_tree(Mirror { from, to }, &[], &[])?;
         next_tick();
         Ok(Self { root: to.into(), made })
     }

@@ -1,0 +1,141 @@
+//! One layer of a shared base. Its tree never changes once it is complete.
+//!
+//! ```text
+//! tree/    its files
+//! table    where it came from, and the project's entries at that time
+//! boot-ID  there once it is complete, and names the boot in which it was made
+//! synced   there once all of it is safe from a power cut
+//! ```
+//!
+//! A job holds a layer by a hard link to its table, so removing the job's folder lets go of it.
+
+use crate::codec::{Reader, Writer};
+use crate::error::{Step, damaged};
+use crate::record::Entries;
+use crate::table::Table;
+use pinion_error::{Context, Error};
+use pinion_fs::{remove_tree, sync_folder, walk_paths};
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+/// Past this many entries, it is quicker to sync the whole file system.
+const MAX_SINGLE_SYNCS: usize = 200;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layer(pub PathBuf);
+
+/// A layer's table, read.
+pub struct Contents {
+    pub table: Table,
+    /// The folder's inode. In a copy of the state folder it differs, and links may be lost.
+    inode: u64,
+    /// What the layer's maker stored with it.
+    pub details: Vec<u8>,
+}
+
+/// The file whose name tells in which boot a layer was made.
+fn boot_mark() -> &'static str {
+    static MARK: std::sync::OnceLock<String> = std::sync::OnceLock::new();
+    MARK.get_or_init(|| {
+        let id = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+        format!("boot-{}", id.trim())
+    })
+}
+
+impl Layer {
+    /// Has `fill` write a new layer, which is sound only once it is complete. The caller holds the
+    /// lock of the folder above.
+    pub fn make<T>(&self, fill: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+        let make = || {
+            fs::create_dir_all(self.tree()).context(Step("create", &self.0))?;
+            let made = fill()?;
+            File::create(self.0.join(boot_mark())).context(Step("create", &self.0))?;
+            Ok(made)
+        };
+        make().inspect_err(|_| drop(remove_tree(&self.0)))
+    }
+
+    pub fn write_table(&self, details: &[u8], entries: &Entries) -> Result<(), Error> {
+        let mut preface = Writer::default();
+        preface.number(self.0.metadata().context(Step("read", &self.0))?.ino());
+        preface.bytes(details);
+        Table::create(&self.table(), &preface.0, entries).map(drop)
+    }
+
+    pub fn read(&self) -> Result<Contents, Error> {
+        let table = Table::open(&self.table())?;
+        let mut preface = Reader(table.preface());
+        let (inode, details) = (preface.number(), preface.bytes().map(Vec::from));
+        let (inode, details) = inode.zip(details).ok_or_else(|| damaged(&self.table()))?;
+        Ok(Contents { table, inode, details })
+    }
+
+    pub fn name(&self) -> String {
+        self.0.file_name().unwrap_or_default().to_string_lossy().into()
+    }
+
+    pub fn tree(&self) -> PathBuf {
+        self.0.join("tree")
+    }
+
+    fn table(&self) -> PathBuf {
+        self.0.join("table")
+    }
+
+    /// False if it is gone, or a power cut could have left zeros in it.
+    pub fn is_sound(&self) -> bool {
+        self.0.join(boot_mark()).exists() || self.0.join("synced").exists()
+    }
+
+    pub fn sync(&self) -> Result<(), Error> {
+        let mark = self.0.join("synced");
+        if mark.exists() || !self.is_sound() {
+            return Ok(());
+        }
+        let sync = || {
+            let mut paths = vec![self.0.clone()];
+            walk_paths(&self.0, |path, stat| {
+                if !rustix::fs::FileType::from_raw_mode(stat.st_mode).is_symlink()
+                    && stat.st_size > 0
+                {
+                    paths.push(self.0.join(path));
+                }
+                Ok(paths.len() <= MAX_SINGLE_SYNCS)
+            })?;
+            let singly = || paths.iter().try_for_each(|path| File::open(path)?.sync_all());
+            if paths.len() > MAX_SINGLE_SYNCS || singly().is_err() {
+                rustix::fs::syncfs(File::open(&self.0)?)?;
+            }
+            File::create(&mark)?;
+            self.0.ancestors().take(4).try_for_each(sync_folder)
+        };
+        sync().context(Step("save", &self.0))
+    }
+
+    /// Keeps the layer for as long as `job_dir` lasts.
+    pub fn hold(&self, job_dir: &Path) -> Result<(), Error> {
+        match fs::hard_link(self.table(), self.hold_in(job_dir)) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+            // Without hard links there is no telling when a layer is free, so it stays.
+            Err(_) => {
+                File::create(self.0.join("always-held")).map(drop).context(Step("hold", &self.0))
+            }
+            Ok(()) => Ok(()),
+        }
+    }
+
+    pub fn hold_in(&self, job_dir: &Path) -> PathBuf {
+        job_dir.join(format!("holds-{}", self.name()))
+    }
+
+    pub fn is_held(&self) -> bool {
+        let is_copy = |contents: Contents| {
+            self.0.metadata().is_ok_and(|folder| folder.ino() != contents.inode)
+        };
+        self.table().metadata().is_ok_and(|table| table.nlink() > 1)
+            || self.0.join("always-held").exists()
+            || self.read().is_ok_and(is_copy)
+    }
+}
