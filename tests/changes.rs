@@ -369,3 +369,18 @@ fn a_move_through_the_sandbox_takes_ignored_and_hidden_files_along() {
     world.pinion(&["undo"]).ok();
     assert_eq!(undated(&world), start);
 }
+
+#[test]
+fn a_conflict_is_shown_and_patched_against_the_base() {
+    let world = world(ANYTHING, "seq 20 >a");
+    job(world.git_init(), "sed -i s/^10$/ten/ a");
+    world.sh("sed -i s/^8$/eight/ a; git commit -qam mine").ok();
+    let diff = world.pinion(&["diff"]).ok().says("conflict").says("-10\n  +ten");
+    assert!(!diff.stdout.contains("eight"));
+    assert!(!world.pinion(&["log", "--html", "-"]).says("+ten").stdout.contains("-eight"));
+
+    world.write("../patch", world.pinion(&["diff", "--patch"]).ok().stdout);
+    world.sh("git apply ../patch").exits(1);
+    world.sh("git apply --3way ../patch").ok();
+    assert!(world.read("a").contains("eight\n9\nten\n"));
+}
