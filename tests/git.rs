@@ -89,7 +89,7 @@ fn ignore_rules_follow_conditional_includes_and_case() {
 
 #[test]
 fn commits_and_tags_succeed_unsigned_where_signing_is_on() {
-    for scope in ["--global"] {
+    for scope in ["--global", "--local"] {
         let world = repository();
         for setting in ["commit.gpgSign 1", "tag.gpgSign 1", "gpg.program /absent"] {
             world.sh(&format!("git config {scope} {setting}")).ok();
@@ -111,6 +111,65 @@ fn a_bundle_holds_only_the_jobs_commits_with_reftables_too() {
     job(&world, "git add b; git commit -qm job").ok();
     world.pinion(&["diff", "--job", "j", "--bundle", "../one"]).ok();
     world.sh("git bundle verify ../one").ok().says("requires this ref");
+}
+
+#[test]
+fn borrowed_objects_can_be_read_and_not_changed() {
+    for (level, relative) in [("namespaces", false), ("namespaces", true), ("landlock", false)] {
+        let mut world = repository();
+        world.sh("git clone -q --shared . ../second").ok();
+        world.project = world.home.join("second");
+        if relative {
+            world.sh("echo ../../../project/.git/objects > .git/objects/info/alternates").ok();
+        }
+        world.plan(OPEN);
+        let run = |line| world.pinion(&["run", "--job", "j", "--sandbox", level, "--", line]);
+        let ran = run("git status -s && git log --format=%s && git show @:a").ok();
+        assert_eq!((&*ran.stdout, ran.stderr.contains("error")), ("start\na\n", false), "{ran:?}");
+
+        let damage = "cd .git/objects; for file in $(find $(cat info/alternates) -type f); do
+            chmod u+w $file; echo > $file; rm -f $file; done; cd ../..";
+        run(damage);
+        world.sh("git fsck").ok();
+        world.sh(&format!("{damage}; ! git fsck")).ok();
+    }
+}
+
+#[test]
+fn a_local_clone_a_worktree_and_a_submodule_can_be_made() {
+    let world = repository();
+    world.sh("git config --global protocol.file.allow always").ok();
+    let work = "set -e; git clone -q . copy; git -C copy log --format=%s; git worktree add -q tree
+        git submodule -q add ./copy lib; git commit -qm lib; git gc -q; cat lib/a tree/a";
+    assert_eq!(same_inside(&world, work), "start\na\na\n");
+}
+
+#[test]
+fn only_a_new_folder_that_ignores_all_of_itself_is_scratch() {
+    for level in ["namespaces", "landlock"] {
+        let world = World::new();
+        world.write("src/a", "a").plan(OPEN).git_init();
+        let work = "mkdir -p env/lib logs linked; touch {.,src,env/lib,logs,linked}/new
+            echo '*' | tee {.,src,env,logs}/.gitignore; echo '!.gitignore' >> logs/.gitignore
+            ln -s ../env/.gitignore linked; mkdir -p {old,src}/bin; touch {old,src}/{pyvenv.cfg,bin/python}";
+        world.pinion(&["run", "--job", "j", "--sandbox", level, "--", work]).ok();
+        let (scratch, listed): (Vec<_>, Vec<_>) =
+            classes(&world).into_iter().partition(|it| it.ends_with(":scratch"));
+        assert_eq!(scratch, ["env:scratch", "old:scratch"]);
+        for path in ["new", "src/new", "logs/new", "linked/new"] {
+            assert!(listed.contains(&format!("{path}:expected")), "{path}: {listed:?}");
+        }
+        world.pinion(&["apply", "--job", "j", "--accept", "env"]).ok();
+        assert!(world.exists("env/lib/new"));
+    }
+}
+
+#[test]
+fn a_move_into_a_folder_that_ignores_itself_loses_no_file() {
+    let world = repository();
+    job(&world, "mkdir env; echo '*' > env/.gitignore; mv a env").ok();
+    world.pinion(&["apply", "--job", "j"]);
+    assert!(world.exists("a") || world.exists("env/a"));
 }
 
 #[test]

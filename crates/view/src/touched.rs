@@ -2,6 +2,7 @@
 
 use crate::error::Step;
 use crate::layer::{Filter, Layer, Mark, difference, read_upper};
+use crate::mirror::Mirror;
 use crate::notes::Notes;
 use crate::record::{below, lineage};
 use crate::throwaway::ThrowawayCopy;
@@ -11,10 +12,15 @@ use pinion_error::{Context, Error};
 use pinion_fs::{FOLDER, is_gone, names};
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::Entry;
-use rustix::fs::Mode;
+use pinion_git::ignore;
+use rustix::fd::BorrowedFd;
+use rustix::fs::{Mode, OFlags};
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::path::Path;
+
+/// A folder that ignores itself does so in a line or two.
+const MAX_RULE_BYTES: u64 = 4096;
 
 /// Each path is listed once. Where a file replaced a folder, or the reverse, the new kind is
 /// given, and the old folder's contents are listed as removed.
@@ -53,7 +59,8 @@ impl Workspace {
         let layer = self.layer(&notes, &enter)?;
         let open = |folder: &ProjectPath| !self.is_scratch(folder, Entry::Folder);
         let seen = |path: &ProjectPath| self.seen(&notes, path, &open);
-        Ok(self.fold_scratch(self.without_followed(&notes, expand(&layer, &seen)?)?))
+        let all = self.without_followed(&notes, expand(&layer, &seen)?)?;
+        self.fold_scratch(all, &self.content_root(), &seen)
     }
 
     /// True only if the job wrote nothing at all.
@@ -112,12 +119,12 @@ impl Workspace {
 
     /// What a throwaway upper layer that was stacked on the job's view touched.
     pub fn touched_in(&self, upper: &Path) -> Result<Vec<Touched>, Error> {
-        self.touched_by(&read_upper(upper, &|folder| self.is_listed_within(folder))?)
+        self.touched_by(&read_upper(upper, &|folder| self.is_listed_within(folder))?, upper)
     }
 
     /// The same for a copy of the job's view.
     pub fn touched_in_copy(&self, copy: &ThrowawayCopy) -> Result<Vec<Touched>, Error> {
-        self.touched_by(&copy.layer()?)
+        self.touched_by(&copy.layer()?, copy.root())
     }
 
     /// The entries that the base has directly in `folder`.
@@ -126,7 +133,7 @@ impl Workspace {
         Ok(seen.into_keys().filter(|path| path != folder).collect())
     }
 
-    fn touched_by(&self, top: &Layer) -> Result<Vec<Touched>, Error> {
+    fn touched_by(&self, top: &Layer, content: &Path) -> Result<Vec<Touched>, Error> {
         let notes = self.notes()?;
         let enter = |folder: &ProjectPath| self.is_listed_within(folder);
         let own = self.layer(&notes, &enter)?;
@@ -145,7 +152,7 @@ impl Workspace {
             }
             Ok(seen)
         };
-        Ok(self.fold_scratch(expand(top, &seen)?))
+        self.fold_scratch(expand(top, &seen)?, content, &seen)
     }
 
     /// What the job touched at and below `folder`, with ignored folders opened up. A `.git` stays
@@ -182,8 +189,29 @@ impl Workspace {
         }
     }
 
-    /// Turns each outermost ignored folder or `.git` into one entry.
-    fn fold_scratch(&self, all: Found) -> Vec<Touched> {
+    /// Turns each outermost ignored folder, new environment or `.git` into one entry.
+    fn fold_scratch(
+        &self,
+        all: Found,
+        content: &Path,
+        seen: &dyn Fn(&ProjectPath) -> Result<Seen, Error>,
+    ) -> Result<Vec<Touched>, Error> {
+        // A rule of the job's counts only where all that it covers is the job's own.
+        let mut generated = BTreeSet::new();
+        for path in all.keys() {
+            let folder = || path.parent().unwrap_or_default();
+            let is_sign = match path.name() {
+                b".gitignore" => excludes_own_folder(content, path),
+                // Before Python 3.13, a virtual environment has no `.gitignore`.
+                b"pyvenv.cfg" => {
+                    folder().join(b"bin/python").is_some_and(|it| all.contains_key(&it))
+                }
+                _ => false,
+            };
+            if is_sign && !folder().is_root() && seen(&folder())?.is_empty() {
+                generated.insert(folder());
+            }
+        }
         let (mut list, mut scratch) = (Vec::new(), BTreeSet::new());
         for (path, mut what) in all {
             let is_folder = matches!(what, What::Folder | What::RemovedFolder);
@@ -191,13 +219,15 @@ impl Workspace {
                 if is_folder || !top.in_git() || !is_hook(&path) {
                     continue;
                 }
-            } else if self.is_scratch(&path, if is_folder { Entry::Folder } else { Entry::File }) {
+            } else if generated.contains(&path)
+                || self.is_scratch(&path, if is_folder { Entry::Folder } else { Entry::File })
+            {
                 scratch.insert(path.clone());
                 what = what.as_scratch();
             }
             list.push(Touched { path, what });
         }
-        list
+        Ok(list)
     }
 
     /// What the job found at and below `path` before it touched it.
@@ -295,6 +325,17 @@ fn expand(
         };
     }
     Ok(all)
+}
+
+/// `rules` is a `.gitignore` that the job wrote below `content`.
+fn excludes_own_folder(content: &Path, rules: &ProjectPath) -> bool {
+    let read = |folder: BorrowedFd, name: &[u8]| {
+        let mut text = Vec::new();
+        let (file, _) = pinion_fs::open_file(folder, name, OFlags::NOFOLLOW)?;
+        file.take(MAX_RULE_BYTES).read_to_end(&mut text).map(|_| text)
+    };
+    let text = Mirror { from: content, to: content }.in_parent(rules, read);
+    text.is_ok_and(|it| (it.len() as u64) < MAX_RULE_BYTES && ignore::excludes_own_folder(&it))
 }
 
 /// The parts of a path after its first `.git`.

@@ -52,13 +52,6 @@ impl Tracked {
     }
 }
 
-/// The index with skip-worktree on the `absent` paths, so that git does not take them for deleted.
-/// `None` if none of them is tracked, or the index cannot be understood.
-pub fn skipping(repo: &Repo, absent: impl Fn(&[u8]) -> bool) -> Option<Vec<u8>> {
-    let mut index = Index::parse(&read(repo, "index")?, repo.hash(), |name| read(repo, name))?;
-    index.skip(absent).then(|| index.to_bytes())
-}
-
 fn read(repo: &Repo, name: &str) -> Option<Vec<u8>> {
     read_start(CWD, repo.git_dir.join(name), MAX_BYTES).ok()
 }
