@@ -4,6 +4,7 @@
 mod world;
 
 use std::fs;
+use world::client::Client;
 use world::{Ran, World};
 
 const OPEN: &str = "[files]\nwrite = ['.']\ndelete = true\n[shell]\nunlisted = 'contain'";
@@ -111,6 +112,18 @@ fn a_bundle_holds_only_the_jobs_commits_with_reftables_too() {
     job(&world, "git add b; git commit -qm job").ok();
     world.pinion(&["diff", "--job", "j", "--bundle", "../one"]).ok();
     world.sh("git bundle verify ../one").ok().says("requires this ref");
+}
+
+#[test]
+fn a_tracked_file_that_becomes_secret_does_not_look_deleted() {
+    for level in ["namespaces", "landlock"] {
+        let world = World::new();
+        world.write(".npmrc", "fund=false\n").plan(OPEN).git_init();
+        let mut job = Client::open(&world, &["--sandbox", level]);
+        assert_eq!(job.output("cat .npmrc"), "fund=false\n");
+        world.write(".npmrc", "_authToken=decoy-token\n");
+        assert_eq!(job.output("test -e .npmrc || echo hidden; git status -s"), "hidden\n");
+    }
 }
 
 #[test]

@@ -57,6 +57,8 @@ pub struct Follower {
     /// Those of them that may show through to the job.
     showing: Vec<ProjectPath>,
     is_holding: bool,
+    /// How many of the paths that were hidden mid-job the job's git has been told of.
+    skipped: usize,
     /// How many bytes of new, untracked files have been copied.
     copied: u64,
     budget: Budget,
@@ -137,6 +139,10 @@ impl Follower {
         }
         if forget {
             refresh()?;
+        }
+        let hidden = update.notes.hidden.len();
+        if self.skipped != hidden && view.skip_hidden(tops, update.notes) {
+            self.skipped = hidden;
         }
         let is_due = |since: Instant| is_quiet || since.elapsed() > MAX_WAIT_FOR_QUIET;
         if moment == Moment::Meanwhile && !self.untried.is_none_or(is_due) {

@@ -6,9 +6,12 @@ mod whole;
 pub(crate) use format::{Entry, Version};
 pub(crate) use whole::{Index, MAX_BYTES};
 
+use crate::folder::Folders;
 use crate::repo::Repo;
 use pinion_fs::read_start;
+use pinion_gate::ProjectPath;
 use rustix::fs::CWD;
+use std::io;
 use std::ops::Range;
 
 /// The tracked paths, sorted. It is empty if the index is missing or cannot be understood.
@@ -50,6 +53,22 @@ impl Tracked {
         let name = |span: &Range<usize>| self.names.get(span.clone());
         name(self.spans.get(self.spans.partition_point(|span| name(span) < Some(path)))?)
     }
+}
+
+/// Marks `hidden` paths skip-worktree in the job's index, so that git does not take them for
+/// deleted. False if the job's git holds the index.
+pub fn skip_hidden(repo: &Repo, job: &Folders, hidden: &[ProjectPath]) -> io::Result<bool> {
+    let lacking = || {
+        let (mut index, written) = Index::read(&job.own, repo.hash())?;
+        io::Result::Ok(index.skip(repo.absent(hidden)).then_some((index, written)))
+    };
+    // Even a lock would make the job's git folder count as touched.
+    if lacking()?.is_none() {
+        return Ok(true);
+    }
+    let Some(lock) = job.own.lock("index")? else { return Ok(false) };
+    lacking()?.map(|(index, written)| lock.commit(&index.to_bytes(), written)).transpose()?;
+    Ok(true)
 }
 
 fn read(repo: &Repo, name: &str) -> Option<Vec<u8>> {

@@ -6,7 +6,7 @@ use crate::shared::git::{Head, kept_objects};
 use crate::tree::locate;
 use crate::workspace::Workspace;
 use pinion_error::Error;
-use pinion_git::{Folders, ObjectId, Position, Repo, Step, Taken};
+use pinion_git::{Folders, ObjectId, Position, Repo, Step, Taken, index};
 use rustix::fd::BorrowedFd;
 
 /// A repository of the person's that is no longer where the job's base has it.
@@ -76,6 +76,17 @@ impl Workspace {
             }
         }
         true
+    }
+
+    /// Tells the job's git of the files that were hidden mid-job. False if that has to wait.
+    pub(super) fn skip_hidden(&self, tops: &[BorrowedFd], notes: &Notes) -> bool {
+        let gone = notes.hidden.iter().filter(|path| !self.is_own(notes, path));
+        let gone: Vec<_> = gone.cloned().collect();
+        self.start.repos.iter().all(|repo| {
+            // What a job does to its own index must not stop its calls.
+            let folders = self.jobs_folders(tops, repo);
+            folders.is_none_or(|job| index::skip_hidden(repo, &job, &gone).unwrap_or(true))
+        })
     }
 
     /// `None` if the job cannot take it, whatever its own git state is.
