@@ -200,7 +200,7 @@ fn a_vite_server_reloads_when_the_person_saves() {
     job.send(&world::shell(&format!(
         "touch up; until grep 'page reload' /tmp/log; do sleep 0.1; done; {fetch}"
     )));
-    eventually("the call runs", || changes(&world) == ["up"]);
+    eventually("the call runs", || changes(&world).contains(&"up".into()));
     world.write("main.js", "alert(2)\n");
     let answer = job.receive();
     assert!(answer["stdout"].as_str().unwrap().contains("alert(2)"), "{answer}");

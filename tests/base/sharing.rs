@@ -124,3 +124,28 @@ fn a_stored_file_that_is_missing_cut_or_zeroed_is_refused() {
         }
     }
 }
+
+#[test]
+fn a_followed_file_that_a_power_cut_zeroed_is_followed_again() {
+    let world = project("echo 1 > a");
+    run(&world, "j", "touch own");
+    world.write("a", "person\n");
+    run(&world, "j", "true");
+    world.sh("cd $PINION_STATE_DIR/jobs/*/j; head -c 7 /dev/zero > followed/0; ln -s another-boot unsynced").ok();
+    assert_eq!(run(&world, "j", "cat a; sed -i s/person/job/ a"), "person\n");
+    world.pinion(&["diff", "--job", "j"]).says("-person\n  +job");
+}
+
+#[test]
+fn a_revealed_value_stays_masked_after_the_person_has_replaced_it() {
+    let world = repository(
+        "files",
+        "follow = false\nreveal = ['.env']",
+        "echo KEY=first-decoy-value > .env",
+    )
+    .unwrap();
+    run(&world, "j", "touch own");
+    world.write(".env", "KEY=second-decoy-value\n");
+    let shown = run(&world, "j", "grep -c first .env; cat .env");
+    assert!(shown.starts_with("1\nKEY=") && !shown.contains("decoy"), "{shown}");
+}

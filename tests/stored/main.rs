@@ -59,3 +59,13 @@ fn the_first_releases_applied_job_is_undone() {
     world.pinion(&["undo", "--job", "applied"]).ok();
     assert_eq!([world.read("src/a"), world.read("src/gone")], ["old\n", "old\n"]);
 }
+
+#[test]
+fn the_first_releases_open_job_gets_a_base_and_keeps_its_conflict() {
+    let world = restored("v1");
+    world.pinion(&["run", "--job", "open", "--", "cat src/b src/new"]).ok();
+    world.sh("grep -q 'pinion table v2' $PINION_STATE_DIR/jobs/*/open/baseline").ok();
+    let listed = world.pinion(&["diff", "--job", "open", "--json"]).json();
+    let conflicts = listed["changes"].as_array().unwrap().iter().map(|it| &it["conflict"]);
+    assert_eq!(conflicts.collect::<Vec<_>>(), [true, false]);
+}

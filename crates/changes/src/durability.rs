@@ -10,8 +10,8 @@ use crate::node::Stamp;
 use crate::stored;
 use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
-use pinion_view::{Source, Workspace};
-use rustix::fs::{AtFlags, CWD, FileType, Stat, StatxFlags};
+use pinion_view::{Source, Workspace, this_mount};
+use rustix::fs::{CWD, FileType, Stat};
 use rustix::time::ClockId;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -28,8 +28,6 @@ const HAS_SUSPECT: &str = "has-suspect";
 const MAX_SYNCED_SINGLY: usize = 2000;
 /// Syncs that run side by side share the file system's journal commits.
 const THREADS: usize = 8;
-/// `STATX_MNT_ID_UNIQUE`. Kernels before 6.8 answer with an id that a later mount can reuse.
-const UNIQUE_MOUNT_ID: StatxFlags = StatxFlags::from_bits_retain(0x4000).union(StatxFlags::MNT_ID);
 
 /// Seconds and nanoseconds, by the clock that stamps files.
 type Time = (i64, i64);
@@ -57,13 +55,6 @@ impl Marker {
         let (now, made) = (rustix::time::clock_gettime(ClockId::Realtime).tv_sec, modified(&stat));
         Ok(Some(Self { since: if now < made.0 { (0, 0) } else { made }, is_stale }))
     }
-}
-
-/// A version, the boot and the mount, in under the 60 bytes that ext4 keeps in an inode.
-fn this_mount(job_dir: &Path) -> String {
-    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-    let mount = rustix::fs::statx(CWD, job_dir, AtFlags::empty(), UNIQUE_MOUNT_ID);
-    format!("1:{}:{:x}", boot.trim(), mount.map_or(0, |found| found.stx_mnt_id))
 }
 
 #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between architectures")]
@@ -104,6 +95,7 @@ pub fn sync_job(workspace: &Workspace) -> Result<(), Error> {
     let job_dir = workspace.job_dir();
     let Some(Marker { since, is_stale }) = Marker::read(job_dir)? else { return Ok(()) };
     if is_stale {
+        workspace.distrust_followed()?;
         let paths: Vec<_> = suspect_paths(workspace)?.into_iter().map(Listed).collect();
         stored::write(&job_dir.join(SUSPECT), b"", &paths)?;
         fs::write(job_dir.join(HAS_SUSPECT), "").context("save the job")?;

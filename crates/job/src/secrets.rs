@@ -83,6 +83,11 @@ impl Secrets {
         Ok(())
     }
 
+    /// Takes in the `copy` that a base has of a revealed file.
+    pub fn learn_copy(&self, copy: &Path, path: &ProjectPath) -> Result<(), Error> {
+        self.learn(revealed_values(copy, path)?)
+    }
+
     /// Takes in the revealed files that are new or have changed. Old values stay masked.
     pub fn learn_revealed(&self, found: &[ProjectPath]) -> Result<(), Error> {
         let Some(revealed) = &self.revealed else { return Ok(()) };
@@ -95,7 +100,7 @@ impl Secrets {
                 continue;
             }
             let stamp = stamp.filter(Stamp::is_sure);
-            self.learn(revealed_values(root, path)?)?;
+            self.learn(revealed_values(&root.join(path.as_path()), path)?)?;
             learned.extend(stamp.map(|stamp| (path.clone(), stamp)));
         }
         Ok(())
@@ -103,7 +108,7 @@ impl Secrets {
 }
 
 /// The secrets in a revealed file. One that cannot be read whole is an error, as it would show bare.
-fn revealed_values(root: &Path, path: &ProjectPath) -> Result<Vec<Vec<u8>>, Error> {
+fn revealed_values(file: &Path, path: &ProjectPath) -> Result<Vec<Vec<u8>>, Error> {
     let read = |file: &Path| {
         let mut text = Vec::new();
         if file.metadata()?.is_file() {
@@ -114,7 +119,7 @@ fn revealed_values(root: &Path, path: &ProjectPath) -> Result<Vec<Vec<u8>>, Erro
         }
         Ok(text)
     };
-    match read(&root.join(path.as_path())) {
+    match read(file) {
         Ok(text) => Ok(env_values(&text)),
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             Ok(Vec::new())

@@ -9,6 +9,7 @@ use pinion_gate::secrets::Masker;
 use pinion_gate::{Gate, ProjectPath};
 use pinion_store::Record;
 use pinion_store::log::{Event, Head, Log, StopReason};
+use pinion_view::{BaseEntry, Workspace};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -88,6 +89,15 @@ impl JobState {
     /// Takes in the secrets of the revealed files that the plan spells out, and of those `found`.
     pub fn learn_revealed(&self, found: &[ProjectPath]) -> Result<(), Error> {
         self.secrets.learn_revealed(found)
+    }
+
+    /// Takes in the secrets of the revealed files as the base has them. The person may have changed
+    /// or removed theirs since.
+    pub fn learn_revealed_in_base(&self, workspace: &Workspace) -> Result<(), Error> {
+        workspace.revealed().iter().try_for_each(|path| match workspace.base_entry(path)? {
+            BaseEntry::File { content: Some(copy), .. } => self.secrets.learn_copy(&copy, path),
+            _ => Ok(()),
+        })
     }
 
     pub fn had_calls_before(&self) -> bool {

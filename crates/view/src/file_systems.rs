@@ -1,10 +1,14 @@
 //! What the host's file systems allow.
 
+use rustix::fs::{AtFlags, CWD, StatxFlags};
 use std::fs::File;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
+/// `STATX_MNT_ID_UNIQUE`. Kernels before 6.8 answer with an id that a later mount can reuse.
+const UNIQUE_MOUNT_ID: StatxFlags = StatxFlags::from_bits_retain(0x4000).union(StatxFlags::MNT_ID);
 const OVERLAYFS: u32 = 0x794c_7630;
 
 /// File systems that the kernel refuses as an upper layer, or that lack whiteouts or attributes.
@@ -32,6 +36,15 @@ pub fn can_hold_layers(folder: &Path) -> bool {
 pub fn reports_changes(folder: &Path) -> bool {
     can_hold_layers(folder)
         || rustix::fs::statfs(folder).is_ok_and(|system| system.f_type as u32 == OVERLAYFS)
+}
+
+/// A version, the boot and the folder's mount. While they stay the same, nothing that was written
+/// there is lost, synced or not. It is under the 60 bytes that ext4 keeps in an inode.
+pub fn this_mount(folder: &Path) -> String {
+    static BOOT: OnceLock<String> = OnceLock::new();
+    let read = || std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    let mount = rustix::fs::statx(CWD, folder, AtFlags::empty(), UNIQUE_MOUNT_ID);
+    format!("1:{}:{:x}", BOOT.get_or_init(read).trim(), mount.map_or(0, |found| found.stx_mnt_id))
 }
 
 /// Empty if the list cannot be read. Mounting then fails by itself if there is one in the way.

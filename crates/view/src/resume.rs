@@ -14,7 +14,7 @@ use crate::touched::What;
 use crate::tree::{Layout, locate};
 use crate::workspace::{BASELINE, FOLLOWED, NOTES, Workspace};
 use pinion_error::{Context, Error};
-use pinion_fs::{is_folder, remove_tree, walk_paths};
+use pinion_fs::{is_folder, locked, remove_tree, walk_paths};
 use pinion_gate::{Gate, ProjectPath};
 use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
@@ -58,6 +58,29 @@ impl Workspace {
             let _ = remove_tree(&stale);
         }
         Self::open(gate, job_dir)
+    }
+
+    /// After a power cut the followed files may hold zeros, in the view and in the base. Those that
+    /// the job has not touched are then followed again.
+    pub fn distrust_followed(&self) -> Result<(), Error> {
+        if self.start.base.is_none() {
+            return Ok(());
+        }
+        locked(&self.notes).update(|update| {
+            for (path, version) in update.notes.based.clone() {
+                let (Some(mut record), Kept::Own(_)) = (version.record, version.kept) else {
+                    continue;
+                };
+                if self.is_as_written(update.notes, &path) {
+                    record.stamp.changed = 0;
+                }
+                update.add(
+                    &path,
+                    Event::Based(Version { record: Some(record), kept: Kept::Nowhere }),
+                );
+            }
+            Ok(())
+        })
     }
 
     /// The job's index would stand on another commit, and its next commit would take that back.
@@ -104,7 +127,8 @@ impl Workspace {
             if let Some(written) = notes.written.get(&path) {
                 events.push((path.clone(), Event::Written(*written)));
             }
-            if notes.overwrote.contains(&path) || notes.unconfirmed.contains(&path) {
+            let missed = notes.unconfirmed.contains(&path) && !self.is_as_written(&notes, &path);
+            if missed || notes.overwrote.contains(&path) {
                 events.push((path, Event::Overwrote));
             }
         }

@@ -44,7 +44,11 @@ pub struct Workspace {
 impl Workspace {
     /// Also true for a view that holds work but has lost its table, which then fails to open.
     pub fn exists(job_dir: &Path) -> bool {
-        job_dir.join(BASELINE).exists() || job_dir.join(NOTES).exists() && has_work(job_dir)
+        let has = |name| job_dir.join(name).exists();
+        let is_filled = |mut names: std::fs::ReadDir| names.next().is_some();
+        has(BASELINE)
+            || job_dir.join("upper").read_dir().is_ok_and(is_filled)
+            || has(MANIFEST) && has(NOTES)
     }
 
     /// Opens what [`create`](Self::create) stored. It writes nothing.
@@ -223,13 +227,8 @@ impl Workspace {
     }
 }
 
-fn has_work(job_dir: &Path) -> bool {
-    job_dir.join("upper").read_dir().is_ok_and(|mut names| names.next().is_some())
-        || job_dir.join(MANIFEST).exists()
-}
-
 pub fn remove_stored(job_dir: &Path, start: &Start) -> Result<(), Error> {
-    // The first two go first, so that a half-removed view is taken for none.
+    // The table goes first, so that a half-removed view cannot be opened.
     let names = [BASELINE, NOTES, MANIFEST, FOLLOWED, first_release::NOTES].map(String::from);
     let layers = if start.layout == Layout::Copy { &["tree"][..] } else { &[MASK, "upper"] };
     let of_tree = |tree| layers.iter().map(move |name| stored_name(tree, name));

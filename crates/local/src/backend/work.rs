@@ -85,6 +85,7 @@ impl Work {
         let cell = Arc::new(cell);
         ports.extend(ports::publish(gate.plan(), &cell)?);
         state.learn_revealed(&workspace.revealed())?;
+        state.learn_revealed_in_base(&workspace)?;
         let state = Arc::clone(state);
         Ok(Self {
             _ports: ports,

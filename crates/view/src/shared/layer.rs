@@ -3,7 +3,7 @@
 //! ```text
 //! tree/    its files
 //! table    where it came from, and the project's entries at that time
-//! boot-ID  there once it is complete, and names the boot in which it was made
+//! boot-ID  there once it is complete, and names the boot and mount in which it was made
 //! synced   there once all of it is safe from a power cut
 //! ```
 //!
@@ -11,6 +11,7 @@
 
 use crate::codec::{Reader, Writer};
 use crate::error::{Step, damaged};
+use crate::file_systems::this_mount;
 use crate::record::Entries;
 use crate::table::Table;
 use pinion_error::{Context, Error};
@@ -35,15 +36,6 @@ pub struct Contents {
     pub details: Vec<u8>,
 }
 
-/// The file whose name tells in which boot a layer was made.
-fn boot_mark() -> &'static str {
-    static MARK: std::sync::OnceLock<String> = std::sync::OnceLock::new();
-    MARK.get_or_init(|| {
-        let id = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-        format!("boot-{}", id.trim())
-    })
-}
-
 impl Layer {
     /// Has `fill` write a new layer, which is sound only once it is complete. The caller holds the
     /// lock of the folder above.
@@ -51,7 +43,7 @@ impl Layer {
         let make = || {
             fs::create_dir_all(self.tree()).context(Step("create", &self.0))?;
             let made = fill()?;
-            File::create(self.0.join(boot_mark())).context(Step("create", &self.0))?;
+            File::create(self.boot_mark()).context(Step("create", &self.0))?;
             Ok(made)
         };
         make().inspect_err(|_| drop(remove_tree(&self.0)))
@@ -80,13 +72,17 @@ impl Layer {
         self.0.join("tree")
     }
 
+    fn boot_mark(&self) -> PathBuf {
+        self.0.join(format!("boot-{}", this_mount(&self.0).replace(':', "-")))
+    }
+
     fn table(&self) -> PathBuf {
         self.0.join("table")
     }
 
     /// False if it is gone, or a power cut could have left zeros in it.
     pub fn is_sound(&self) -> bool {
-        self.0.join(boot_mark()).exists() || self.0.join("synced").exists()
+        self.boot_mark().exists() || self.0.join("synced").exists()
     }
 
     pub fn sync(&self) -> Result<(), Error> {

@@ -116,3 +116,21 @@ fn a_damaged_baseline_is_refused() {
     let error = Workspace::open(&scene.gate(), &scene.job).err().unwrap();
     assert!(error.to_string().contains("later release\nhelp: "));
 }
+
+#[test]
+fn a_job_is_behind_only_where_it_cannot_follow() {
+    let scene = Scene::new(&[("a", "1"), ("b", "1")]);
+    let git = |words: &str| drop(scene.git(&scene.root, words));
+    ["init -b main", "add .", "commit -m one"].into_iter().for_each(git);
+    let view = scene.start(Layout::Overlay);
+    write(&view.content_root(), "a", "job");
+    let is_behind_after = |file: &str, words: &str| {
+        write(&scene.root, file, words);
+        git(words);
+        view.is_behind().unwrap()
+    };
+    assert!(!is_behind_after("b", "commit -am other"));
+    assert!(is_behind_after("b", "checkout -b side"));
+    assert!(!is_behind_after("b", "checkout main"));
+    assert!(is_behind_after("a", "commit -am same"));
+}
