@@ -4,7 +4,7 @@ pub mod progress;
 pub mod settle;
 pub mod show;
 
-use crate::failure::{NO, YES};
+use crate::exit::{NO, YES};
 use crate::print;
 use pinion_changes::{Changes, Class, Selection};
 use pinion_job::StoredJob;
@@ -34,7 +34,7 @@ pub fn mention_commits(job: &Record, changes: &Changes) {
 
 pub fn mention_interruption(job: &Record, changes: &Changes) {
     if changes.was_interrupted() {
-        print::warning(&format!(
+        print::warning(format!(
             "job {} was running at a power cut or crash, so what it wrote then may be damaged, \
              ignored files and commits included",
             job.name()
@@ -47,10 +47,10 @@ pub fn conclude(outcome: &Outcome, command: &str) -> u8 {
     match outcome {
         Outcome::Done { unlogged: None } => {}
         Outcome::Done { unlogged: Some(error) } => {
-            print::warning(&format!("the {command} is done, but the log does not say so: {error}"));
+            print::warning(format!("the {command} is done, but the log does not say so: {error}"));
         }
         Outcome::Held(held) => settle::report(held, command),
-        Outcome::Refused(error) => print::error(&error.to_string()),
+        Outcome::Refused(error) => print::error(error),
     }
     if outcome.is_done() { YES } else { NO }
 }

@@ -1,6 +1,6 @@
 //! What follows `--`: one word is a shell line, and several words are an argument list.
 
-use crate::failure::Failure;
+use pinion_error::Error;
 use pinion_gate::{Call, ProjectPath, shell};
 
 /// The shell line that the words stand for.
@@ -12,12 +12,10 @@ pub fn line(words: &[String]) -> String {
 }
 
 /// The call that proposes the words in the folder where the person stands.
-pub fn call(words: &[String], cwd: &ProjectPath) -> Result<Call, Failure> {
+pub fn call(words: &[String], cwd: &ProjectPath) -> Result<Call, Error> {
     let folder = std::str::from_utf8(cwd.as_bytes()).map_err(|_| {
-        Failure::new(format!(
-            "a call cannot name the folder {cwd}, as its name is not UTF-8\n\
-             help: run this from the project's root"
-        ))
+        Error::new(format!("a call cannot name the folder {cwd}, as its name is not UTF-8"))
+            .with_help("run this from the project's root")
     })?;
     // Bare, a folder named `~` would be read as the home.
     let folder = if folder.starts_with('~') { format!("./{folder}") } else { folder.into() };

@@ -1,8 +1,8 @@
 //! From `--job`, `--plan` and `--sandbox` to a job.
 
-use crate::failure::Failure;
 use crate::print;
 use crate::project::{LoadedPlan, PlanArgs, Project};
+use pinion_error::Error;
 use pinion_job::StoredJob;
 use pinion_job::{Caller, Executor};
 use pinion_local::Session;
@@ -45,20 +45,21 @@ impl JobArgs {
     }
 
     /// A job keeps its level, and asking for another must not pass unnoticed.
-    fn settle_level(&self, record: Record) -> Result<(), Failure> {
+    fn settle_level(&self, record: Record) -> Result<(), Error> {
         if self.sandbox.is_none() || self.level() == record.level() {
             return Ok(());
         }
         // One whose sandbox was refused never began, and is made afresh.
         let calls = pinion_store::log::Head::of(record.dir()).map_or(1, |head| head.calls);
         if calls == 0 && !record.has_view() && !record.is_running() {
-            return Ok(record.discard()?);
+            return record.discard();
         }
         let (name, level) = (record.name(), serde_json::json!(record.level()));
-        Err(Failure::new(format!(
-            "job {name} was made at the {} level, and keeps it\nhelp: use another name, or first `pinion discard --job {name}`",
+        Err(Error::new(format!(
+            "job {name} was made at the {} level, and keeps it",
             level.as_str().unwrap_or_default()
-        )))
+        ))
+        .with_help(format!("use another name, or first `pinion discard --job {name}`")))
     }
 
     /// `plan` is asked only for a new job. One that exists keeps its frozen plan.
@@ -66,8 +67,8 @@ impl JobArgs {
         &self,
         project: &Project,
         entrance: &'static str,
-        plan: impl FnOnce() -> Result<LoadedPlan, Failure>,
-    ) -> Result<Session, Failure> {
+        plan: impl FnOnce() -> Result<LoadedPlan, Error>,
+    ) -> Result<Session, Error> {
         let new = || {
             plan().map(|plan| NewJob {
                 plan_text: plan.text,
@@ -79,20 +80,18 @@ impl JobArgs {
         let Some(name) = &self.job else {
             let new = new()?;
             let caller = Caller::of_this_process(new.gate.plan());
-            return Ok(Session::start(&project.site(), new, caller)?);
+            return Session::start(&project.site(), new, caller);
         };
         if let Some(record) = Record::open(&project.site(), name)? {
             let differs = |file| {
                 std::fs::read(file).ok().is_none_or(|text| text != record.plan_text().as_bytes())
             };
             if self.plan.plan.as_ref().is_some_and(differs) {
-                print::warning(&format!(
-                    "job {name} keeps the plan that it began with, which is not the one in --plan\nhelp: use another name for a job under that plan"
-                ));
+                print::warning(Error::new(format!("job {name} keeps the plan that it began with, which is not the one in --plan")).with_help("use another name for a job under that plan"));
             }
             self.settle_level(record)?;
         }
-        Ok(Session::join(pinion_local::open_or_create(&project.site(), name, new)?)?)
+        Session::join(pinion_local::open_or_create(&project.site(), name, new)?)
     }
 }
 
@@ -114,7 +113,7 @@ pub struct OpenJob {
 
 impl ExecutorArgs {
     /// Opens the job under the project's own plan. `entrance` is the command's name.
-    pub fn open(&self, entrance: &'static str) -> Result<(Project, OpenJob), Failure> {
+    pub fn open(&self, entrance: &'static str) -> Result<(Project, OpenJob), Error> {
         let project = find_project(&self.job.plan)?;
         let job = self.open_with(&project, entrance, || project.plan(&self.job.plan))?;
         Ok((project, job))
@@ -125,8 +124,8 @@ impl ExecutorArgs {
         &self,
         project: &Project,
         entrance: &'static str,
-        plan: impl FnOnce() -> Result<LoadedPlan, Failure>,
-    ) -> Result<OpenJob, Failure> {
+        plan: impl FnOnce() -> Result<LoadedPlan, Error>,
+    ) -> Result<OpenJob, Error> {
         if !self.remote {
             let session = self.job.open_with(project, entrance, plan)?;
             return Ok(OpenJob { record: session.record().clone(), executor: Box::new(session) });
@@ -135,19 +134,23 @@ impl ExecutorArgs {
         let new = || {
             let LoadedPlan { text, gate, .. } = plan()?;
             pinion_remote::check(gate.plan(), &site)?;
-            Ok::<_, Failure>(NewJob { plan_text: text, gate, level: self.job.level(), entrance })
+            Ok::<_, Error>(NewJob { plan_text: text, gate, level: self.job.level(), entrance })
         };
         if let Some(name) = &self.job.job {
             let record = pinion_local::open_or_create(&site, name, new)?;
-            return Ok(OpenJob { executor: pinion_remote::open(&record, print::warning)?, record });
+            return Ok(OpenJob {
+                executor: pinion_remote::open(&record, |text| print::warning(text))?,
+                record,
+            });
         }
         let (record, lock) = Record::create(&site, &new()?)?;
-        let executor = pinion_remote::start(&record, lock, print::warning).inspect_err(|_| {
-            // A job that never began is only clutter, unless its log tells why.
-            if !record.is_unverified() {
-                let _ = record.clone().discard();
-            }
-        })?;
+        let executor = pinion_remote::start(&record, lock, |text| print::warning(text))
+            .inspect_err(|_| {
+                // A job that never began is only clutter, unless its log tells why.
+                if !record.is_unverified() {
+                    let _ = record.clone().discard();
+                }
+            })?;
         Ok(OpenJob { executor, record })
     }
 }
@@ -164,18 +167,17 @@ pub struct PickArgs {
 }
 
 impl PickArgs {
-    pub fn project(&self) -> Result<Project, Failure> {
+    pub fn project(&self) -> Result<Project, Error> {
         find_project(&PlanArgs { plan: self.plan.clone() })
     }
 
     /// The named job, or else the project's latest.
-    pub fn latest(&self, project: &Project) -> Result<Record, Failure> {
+    pub fn latest(&self, project: &Project) -> Result<Record, Error> {
         match self.named(project)? {
             Some(record) => Ok(record),
             None => all(project)?.pop().ok_or_else(|| {
-                Failure::new(
-                    "this project has no job\nhelp: start one with `pinion run`, `try` or `calls`",
-                )
+                Error::new("this project has no job")
+                    .with_help("start one with `pinion run`, `try` or `calls`")
             }),
         }
     }
@@ -187,7 +189,7 @@ impl PickArgs {
         project: &Project,
         what: &str,
         fits: impl Fn(&Record) -> bool,
-    ) -> Result<Option<Record>, Failure> {
+    ) -> Result<Option<Record>, Error> {
         if let Some(record) = self.named(project)? {
             return Ok(Some(record));
         }
@@ -195,28 +197,25 @@ impl PickArgs {
         candidates.retain(fits);
         if candidates.len() > 1 {
             let names: Vec<_> = candidates.iter().rev().take(10).map(Record::name).collect();
-            return Err(Failure::new(format!(
-                "several jobs {what}: {}\nhelp: choose one with --job NAME",
-                names.join(", ")
-            )));
+            return Err(Error::new(format!("several jobs {what}: {}", names.join(", ")))
+                .with_help("choose one with --job NAME"));
         }
         Ok(candidates.pop())
     }
 
-    fn named(&self, project: &Project) -> Result<Option<Record>, Failure> {
+    fn named(&self, project: &Project) -> Result<Option<Record>, Error> {
         let Some(name) = &self.job else { return Ok(None) };
         let missing = || {
             mention_left_behind(project);
-            Failure::new(format!(
-                "this project has no job {name}\nhelp: `pinion jobs` lists its jobs"
-            ))
+            Error::new(format!("this project has no job {name}"))
+                .with_help("`pinion jobs` lists its jobs")
         };
         Record::open(&project.site(), name)?.ok_or_else(missing).map(Some)
     }
 }
 
 /// The project around the current folder, with any interrupted apply or undo settled.
-pub fn find_project(args: &PlanArgs) -> Result<Project, Failure> {
+pub fn find_project(args: &PlanArgs) -> Result<Project, Error> {
     let mut project = Project::find(args)?;
     // Jobs that `--plan` started here have no pinion.toml to mark their root.
     if !project.cwd.is_root() && !project.has_plan() {
@@ -229,9 +228,9 @@ pub fn find_project(args: &PlanArgs) -> Result<Project, Failure> {
 }
 
 /// The project's jobs, oldest first. One that cannot be opened is named, and left out.
-pub fn all(project: &Project) -> Result<Vec<Record>, Failure> {
+pub fn all(project: &Project) -> Result<Vec<Record>, Error> {
     let (records, errors) = Record::all(&project.site())?;
-    errors.iter().for_each(|error| print::warning(&error.to_string()));
+    errors.iter().for_each(print::warning);
     if records.is_empty() {
         mention_left_behind(project);
     }
@@ -252,7 +251,7 @@ pub fn mention_left_behind(project: &Project) {
             let help = format!(
                 "move the project back to apply, undo or discard them; deleting {folder} removes them too"
             );
-            print::warning(&pinion_error::Error::new(cause).with_help(help).to_string());
+            print::warning(Error::new(cause).with_help(help));
         }
     }
 }

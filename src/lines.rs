@@ -1,6 +1,6 @@
 //! Reads calls a line at a time, in bounded memory, from files as people save them.
 
-use crate::failure::Failure;
+use pinion_error::Error;
 use pinion_gate::text::has_utf16_mark;
 use pinion_gate::{MAX_CALL_BYTES, Request};
 use std::fs::File;
@@ -30,7 +30,7 @@ impl Line {
 
 impl Lines {
     /// `-` is standard input.
-    pub fn open(path: &Path) -> Result<Self, Failure> {
+    pub fn open(path: &Path) -> Result<Self, Error> {
         if path == Path::new("-") {
             return Ok(Self::new("standard input", io::stdin()));
         }
@@ -62,16 +62,16 @@ impl Lines {
 }
 
 impl Iterator for Lines {
-    type Item = Result<Line, Failure>;
+    type Item = Result<Line, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             let failure = match self.read().transpose()? {
                 Err(error) => unreadable(&self.name, &error),
-                Ok(bytes) if self.number == 0 && has_utf16_mark(&bytes) => Failure::new(format!(
-                    "{} is saved as UTF-16\nhelp: save it as UTF-8",
-                    self.name
-                )),
+                Ok(bytes) if self.number == 0 && has_utf16_mark(&bytes) => {
+                    Error::new(format!("{} is saved as UTF-16", self.name))
+                        .with_help("save it as UTF-8")
+                }
                 Ok(bytes) => {
                     self.number += 1;
                     if bytes.len() <= MAX_CALL_BYTES && bytes.trim_ascii().is_empty() {
@@ -86,17 +86,16 @@ impl Iterator for Lines {
     }
 }
 
-fn unreadable(name: &str, error: &io::Error) -> Failure {
-    Failure::new(format!(
-        "cannot read {name}: {error}\nhelp: name a file with one call a line, or `-` for standard input"
-    ))
+fn unreadable(name: &str, error: &io::Error) -> Error {
+    Error::new(format!("cannot read {name}: {error}"))
+        .with_help("name a file with one call a line, or `-` for standard input")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn lines(bytes: &[u8]) -> Vec<Result<Line, Failure>> {
+    fn lines(bytes: &[u8]) -> Vec<Result<Line, Error>> {
         Lines::new("calls", io::Cursor::new(bytes.to_vec())).collect()
     }
 

@@ -5,10 +5,10 @@ mod diff;
 mod html;
 
 use crate::changes::show::count;
-use crate::failure::Failure;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use html::Html;
 use pinion_changes::{Changes, Class, Selection};
+use pinion_error::Error;
 use pinion_gate::plan::tidy;
 use pinion_gate::secrets::Masker;
 use pinion_job::StoredJob;
@@ -33,7 +33,7 @@ pub fn uncompared(calls: u64) -> String {
     )
 }
 
-pub fn render(job: &Record) -> Result<Page, Failure> {
+pub fn render(job: &Record) -> Result<Page, Error> {
     let history = History::read(job, OUTPUT_BYTES)?;
     let changes = job.changes(&Selection::default());
     let mut flaws = Vec::new();
@@ -79,7 +79,7 @@ pub fn render(job: &Record) -> Result<Page, Failure> {
 }
 
 /// The log holds only the plan's hash, so nothing has masked its text yet.
-fn plan(job: &Record) -> Result<String, Failure> {
+fn plan(job: &Record) -> Result<String, Error> {
     let proxy = job.gate()?.plan().network.proxy.clone().unwrap_or_default();
     let login = proxy.split_once("//").and_then(|(_, rest)| rest.rsplit_once('@'));
     let masker = Masker::new(login.map(|(login, _)| login.as_bytes().to_vec()));
@@ -90,7 +90,7 @@ fn last<'a>(history: &'a History, name: &str) -> &'a Value {
     history.events.iter().rfind(|event| event["event"] == name).unwrap_or(&Value::Null)
 }
 
-fn heading(page: &mut Html, job: &Record, history: &History) -> Result<(), Failure> {
+fn heading(page: &mut Html, job: &Record, history: &History) -> Result<(), Error> {
     page.raw("<h1><small>Pinion job</small> ").text(job.name()).raw("</h1>\n");
     if let Some(task) = &job.gate()?.plan().task {
         page.element("p", "task", task);

@@ -1,12 +1,10 @@
 //! The `pinion` binary: arguments, printing and wiring.
 
 mod agent;
-
 mod changes;
 mod command_line;
 mod commands;
-mod failure;
-
+mod exit;
 mod jobs;
 mod lines;
 mod log_page;
@@ -27,12 +25,12 @@ fn main() -> ExitCode {
     }
     let command = commands::Command::from_arguments();
     let failure_code = command.failure_code();
-    let code = command.run().unwrap_or_else(|failure| {
-        failure.report();
+    let code = command.run().unwrap_or_else(|error| {
+        print::error(error);
         failure_code
     });
     if let Some(error) = print::lost_output() {
-        print::error(&format!("could not write to standard output: {error}"));
+        print::error(format!("could not write to standard output: {error}"));
         return ExitCode::from(failure_code);
     }
     passthrough::pass_on_interrupt(code);

@@ -2,9 +2,10 @@
 
 mod denied;
 
-use crate::failure::{BLOCKED, COULD_NOT_RUN, Failure, Outcome, TIMED_OUT};
+use crate::exit::{BLOCKED, COULD_NOT_RUN, Outcome, TIMED_OUT};
 use crate::print;
 use crate::project::Project;
+use pinion_error::{Context, Error};
 use pinion_gate::text::escape_line;
 use pinion_job::Event;
 use pinion_job::descriptors::Stdio;
@@ -99,7 +100,7 @@ pub fn run(
         job.submit(proposal, attachment.with_listener(&tell_of_the_wait))
     })?;
     if json {
-        let mut fields = serde_json::to_value(&answer)?;
+        let mut fields = serde_json::to_value(&answer).context("write the answer")?;
         fields["job"] = job.job().into();
         print::json(&fields);
     } else {
@@ -107,7 +108,7 @@ pub fn run(
     }
     Ok(match (answer.status, answer.exit_code) {
         (Status::Ok, Some(code)) => code as u8,
-        (Status::Ok, None) => return Err(Failure::new("the command's exit code is missing")),
+        (Status::Ok, None) => return Err(Error::new("the command's exit code is missing")),
         (Status::Timeout, _) => TIMED_OUT,
         (Status::Blocked, _) => BLOCKED,
         (Status::Error, _) => COULD_NOT_RUN,

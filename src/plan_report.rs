@@ -34,10 +34,9 @@ pub fn warn_of_idle_guards(plan: &Plan, root: &Path) {
             .as_ref()
             .is_some_and(|list| !list.is_empty() && !list.iter().any(exists))
         {
-            warning(&format!(
-                "`unchanged` of {} guards no file that exists\nhelp: check its spelling",
-                quoted(&command.run)
-            ));
+            let cause =
+                format!("`unchanged` of {} guards no file that exists", quoted(&command.run));
+            warning(pinion_error::Error::new(cause).with_help("check its spelling"));
         }
     }
 }

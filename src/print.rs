@@ -59,12 +59,20 @@ fn escape_json(text: &str) -> std::borrow::Cow<'_, str> {
     text.chars().map(|c| if misleads(c) { escaped(c) } else { c.into() }).collect()
 }
 
-pub fn warning(message: &str) {
-    note(format_args!("{}: {}", paint(YELLOW.bold(), "warning"), escape_block(message)));
+pub fn warning(message: impl Display) {
+    note(format_args!(
+        "{}: {}",
+        paint(YELLOW.bold(), "warning"),
+        escape_block(&message.to_string())
+    ));
 }
 
-pub fn error(message: &str) {
-    note(format_args!("{}: {}", paint(RED.bold(), "error"), escape_block(message.trim_end())));
+pub fn error(message: impl Display) {
+    note(format_args!(
+        "{}: {}",
+        paint(RED.bold(), "error"),
+        escape_block(message.to_string().trim_end())
+    ));
 }
 
 pub fn paint(style: Style, text: impl Display) -> String {

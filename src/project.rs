@@ -2,11 +2,11 @@
 //!
 //! A hook does this for every call, so the usual path makes few system calls.
 
+use pinion_error::Error;
 use pinion_store::plan_file::Source;
 pub use pinion_store::plan_file::parse;
 use pinion_store::{Site, pins, state_folder};
 
-use crate::failure::Failure;
 use crate::print;
 use pinion_gate::{Gate, PLAN_FILE, ProjectPath};
 use std::os::unix::ffi::OsStrExt;
@@ -46,26 +46,25 @@ pub struct LoadedPlan {
 
 impl Project {
     /// The project around the current folder. It needs no valid plan.
-    pub fn find(args: &PlanArgs) -> Result<Self, Failure> {
+    pub fn find(args: &PlanArgs) -> Result<Self, Error> {
         let here = std::env::current_dir().map_err(|error| {
-            Failure::new(format!(
-                "cannot tell the current folder: {error}\nhelp: change to a folder that exists"
-            ))
+            Error::new(format!("cannot tell the current folder: {error}"))
+                .with_help("change to a folder that exists")
         })?;
         Self::find_from(&here, args)
     }
 
     /// Like [`find`](Self::find), for someone who stands in `here`, which is free of links.
-    pub fn find_from(here: &Path, args: &PlanArgs) -> Result<Self, Failure> {
+    pub fn find_from(here: &Path, args: &PlanArgs) -> Result<Self, Error> {
         let home = std::env::home_dir().filter(|home| home.is_absolute()).ok_or_else(|| {
-            Failure::new("cannot tell your home folder\nhelp: set HOME to an absolute path")
+            Error::new("cannot tell your home folder").with_help("set HOME to an absolute path")
         })?;
         let state = state_folder::named(here, &home);
         let root = if args.plan.is_some() { here } else { root_above(here, &home, &state) };
         let state = state_folder::open(&state, root)?;
         // No command may read a plan, or anything else, from a half-applied project.
         if let Some(recovery) = pinion_changes::recover(&state, root)? {
-            print::warning(&recovery.to_string());
+            print::warning(recovery);
         }
         let cwd = below(root, here).unwrap_or_default();
         Ok(Self { root: root.into(), cwd, home, state })
@@ -77,33 +76,35 @@ impl Project {
     }
 
     /// The plan for a new job.
-    pub fn plan(&self, args: &PlanArgs) -> Result<LoadedPlan, Failure> {
+    pub fn plan(&self, args: &PlanArgs) -> Result<LoadedPlan, Error> {
         let source = self.source(args)?;
         let plan = parse(&source.name, &source.text)?;
         if args.plan.is_none() {
             self.site().require_pin(&source.text)?;
         } else if source.inside.is_some() {
-            print::warning(&format!(
-                "{} lies inside the project, so whoever can change the project wrote the plan\n\
-                 help: keep it outside the checkout, or use `pinion pin`",
-                source.name
-            ));
+            print::warning(
+                Error::new(format!(
+                    "{} lies inside the project, so whoever can change the project wrote the plan",
+                    source.name
+                ))
+                .with_help("keep it outside the checkout, or use `pinion pin`"),
+            );
         }
         let gate = Gate::new(plan, &self.root).with_plan_file(source.inside);
         Ok(LoadedPlan { text: source.text, gate })
     }
 
     /// Refuses a path for Pinion's own output that a job could read or an apply could commit.
-    pub fn refuse_inside(&self, path: impl AsRef<Path>) -> Result<(), Failure> {
+    pub fn refuse_inside(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let path = path.as_ref();
         if state_folder::resolve(&self.root.join(self.cwd.as_path()).join(path))
             .starts_with(&self.root)
         {
-            return Err(Failure::new(format!(
-                "{} is inside the project, where a job could read it\nhelp: choose a path outside {}",
-                path.display(),
-                self.root.display()
-            )));
+            return Err(Error::new(format!(
+                "{} is inside the project, where a job could read it",
+                path.display()
+            ))
+            .with_help(format!("choose a path outside {}", self.root.display())));
         }
         Ok(())
     }
@@ -113,8 +114,8 @@ impl Project {
     }
 
     /// The plan's text, whether or not it counts yet.
-    pub fn source(&self, args: &PlanArgs) -> Result<Source, Failure> {
-        Ok(self.site().plan_source(args.plan.as_deref(), &self.cwd)?)
+    pub fn source(&self, args: &PlanArgs) -> Result<Source, Error> {
+        self.site().plan_source(args.plan.as_deref(), &self.cwd)
     }
 }
 
@@ -144,12 +145,12 @@ pub fn recover_if_in_a_project() {
 }
 
 /// A private folder for a command that has no project: `named`, or else the state folder.
-pub fn own_folder(named: Option<&Path>) -> Result<PathBuf, Failure> {
+pub fn own_folder(named: Option<&Path>) -> Result<PathBuf, Error> {
     let here = std::env::current_dir()?;
     let home = std::env::home_dir().unwrap_or_default();
     let named = named.map_or_else(|| state_folder::named(&here, &home), Path::to_owned);
     // No folder lies below this root.
-    Ok(state_folder::open(&here.join(named), Path::new("/dev/null"))?)
+    state_folder::open(&here.join(named), Path::new("/dev/null"))
 }
 
 #[cfg(test)]

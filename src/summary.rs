@@ -1,11 +1,11 @@
 //! What a wrapped agent leaves: its changes, its blocked calls, and the next command.
 
 use crate::changes::show::{self, count};
-use crate::failure::Failure;
 use crate::log_text;
 use crate::print::{self, BOLD, paint};
 use pinion_changes::{Class, Selection};
 use pinion_clients::Client;
+use pinion_error::Error;
 use pinion_job::StoredJob;
 use pinion_store::{Record, log};
 use std::collections::{HashMap, HashSet};
@@ -14,7 +14,7 @@ const SHOWN: usize = 8;
 const LINE_CHARS: usize = 120;
 
 /// Prints to standard error, and says whether the job has changes that could land.
-pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<bool, Failure> {
+pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<bool, Error> {
     let (name, calls) = (record.name(), Calls::read(record)?);
     let changes = record.changes(&Selection::default())?;
     let classes =
@@ -33,7 +33,7 @@ pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<
         paint(BOLD, format_args!("Job {name}")),
         count(calls.total, "call")
     ));
-    calls.stopped.iter().for_each(|why| print::warning(&format!("the job was stopped: {why}")));
+    calls.stopped.iter().for_each(|why| print::warning(format!("the job was stopped: {why}")));
     print::note(format_args!(
         "{}: {}",
         paint(BOLD, "Changes"),
@@ -86,7 +86,7 @@ struct Calls {
 }
 
 impl Calls {
-    fn read(record: &Record) -> Result<Self, Failure> {
+    fn read(record: &Record) -> Result<Self, Error> {
         let (mut calls, mut subjects) = (Self::default(), HashMap::new());
         for entry in log::entries(record.dir())?.flatten() {
             let number = entry["call"].as_u64().unwrap_or(0);

@@ -1,7 +1,7 @@
 //! `--debug-dir`: the requests and replies of a run.
 
-use crate::failure::Failure;
 use crate::project::Project;
+use pinion_error::Error;
 use pinion_gate::secrets::Masker;
 use pinion_net::model::Notice;
 use std::fs::{DirBuilder, File};
@@ -17,14 +17,12 @@ pub struct DebugDir {
 }
 
 impl DebugDir {
-    pub fn new(project: &Project, dir: &Path) -> Result<Self, Failure> {
+    pub fn new(project: &Project, dir: &Path) -> Result<Self, Error> {
         project.refuse_inside(dir)?;
         let made = DirBuilder::new().recursive(true).mode(0o700).create(dir);
         let dir = made.and_then(|()| dir.canonicalize()).map_err(|error| {
-            Failure::new(format!(
-                "cannot create {}: {error}\nhelp: give --debug-dir a folder that you can write to",
-                dir.display()
-            ))
+            Error::new(format!("cannot create {}: {error}", dir.display()))
+                .with_help("give --debug-dir a folder that you can write to")
         })?;
         Ok(Self { dir, started: pinion_store::log::now().as_millis(), requests: 0 })
     }

@@ -1,8 +1,8 @@
 //! The flags that name a model. There is no default.
 
-use crate::failure::Failure;
 use crate::project::Project;
 use pinion_agent::Source;
+use pinion_error::Error;
 use pinion_gate::Plan;
 use pinion_net::Route;
 use pinion_net::model::{self, Client, Endpoint};
@@ -33,7 +33,7 @@ enum Api {
 
 impl ModelArgs {
     /// `None` without the flags.
-    pub fn endpoint(&self) -> Result<Option<Endpoint>, Failure> {
+    pub fn endpoint(&self) -> Result<Option<Endpoint>, Error> {
         let api = match self.api {
             None => return Ok(None),
             Some(Api::Openai) => model::Api::OpenAi,
@@ -50,7 +50,7 @@ impl ModelArgs {
         other_model: Option<&str>,
         project: &Project,
         plan: &Plan,
-    ) -> Result<Source, Failure> {
+    ) -> Result<Source, Error> {
         let route = Route::new(&plan.network, &project.home)?;
         let model = other_model.or(self.model.as_deref()).unwrap_or_default();
         Ok(Source::Model(Client::new(&route, endpoint, model)?.into()))

@@ -1,7 +1,7 @@
 //! `canary --promote`: the same plan, one stage higher.
 
-use crate::failure::Failure;
 use crate::project::{self, PlanArgs, Project};
+use pinion_error::Error;
 use pinion_gate::PLAN_FILE;
 use pinion_gate::plan::{Places, Stage};
 
@@ -13,16 +13,15 @@ pub struct Promotion {
 }
 
 impl Promotion {
-    pub fn new(name: &str, before: &str) -> Result<Self, Failure> {
+    pub fn new(name: &str, before: &str) -> Result<Self, Error> {
         let mut wanted = project::parse(name, before)?;
         let (old, new, stage) = match wanted.stage {
             Stage::Read => ("read", "write", Stage::Write),
             Stage::Write => ("write", "dry-run", Stage::DryRun),
             Stage::DryRun => ("dry-run", "execute", Stage::Execute),
             Stage::Execute => {
-                return Err(Failure::new(format!(
-                    "{name} is at the last stage, `execute`, already\nhelp: rehearse it without --promote"
-                )));
+                return Err(Error::new(format!("{name} is at the last stage, `execute`, already"))
+                    .with_help("rehearse it without --promote"));
             }
         };
         wanted.stage = stage;
@@ -36,34 +35,28 @@ impl Promotion {
             )
             .collect();
         if project::parse(name, &text).ok() != Some(wanted) {
-            return Err(Failure::new(format!(
-                "cannot change the stage in {name}\nhelp: write it plainly, as stage = \"{old}\""
-            )));
+            return Err(Error::new(format!("cannot change the stage in {name}"))
+                .with_help(format!("write it plainly, as stage = \"{old}\"")));
         }
         Ok(Self { stage, text, before: before.into() })
     }
 
     /// What is pinned is what was rehearsed.
-    pub fn carry_out(&self, project: &Project) -> Result<(), Failure> {
+    pub fn carry_out(&self, project: &Project) -> Result<(), Error> {
         if project.source(&PlanArgs::default())?.text != self.before {
-            return Err(Failure::new(format!(
-                "{PLAN_FILE} changed during the rehearsal, so it was not promoted\nhelp: pin it, and try again"
-            )));
+            return Err(Error::new(format!(
+                "{PLAN_FILE} changed during the rehearsal, so it was not promoted"
+            ))
+            .with_help("pin it, and try again"));
         }
         let replace = || {
             let path = project.root.join(PLAN_FILE).canonicalize()?;
-            let draft = path.with_extension(format!("{}.new", std::process::id()));
-            let mut file = std::fs::File::create_new(&draft)?;
-            std::io::Write::write_all(&mut file, self.text.as_bytes())
-                .and_then(|()| file.set_permissions(path.metadata()?.permissions()))
-                .and_then(|()| std::fs::rename(&draft, &path))
-                .inspect_err(|_| drop(std::fs::remove_file(&draft)))
+            pinion_fs::replace(&path, self.text.as_bytes(), pinion_fs::Durability::PowerCut)
         };
         replace().map_err(|error| {
-            Failure::new(format!(
-                "cannot write {PLAN_FILE}: {error}\nhelp: make its folder writable"
-            ))
+            Error::new(format!("cannot write {PLAN_FILE}: {error}"))
+                .with_help("make its folder writable")
         })?;
-        Ok(project.site().pin(&self.text)?)
+        project.site().pin(&self.text)
     }
 }

@@ -1,17 +1,17 @@
 //! The report of `canary`.
 
 use super::progress::short;
-use crate::failure::Failure;
 use crate::print::{self, BOLD, RED, YELLOW};
-use pinion_agent::canary::{Canary, Finding, Proposed, Rehearsal, Trial, Verdict};
+use pinion_error::Error;
 use pinion_gate::plan::tidy;
 use pinion_gate::text::escape_line;
+use pinion_rehearse::canary::{Canary, Finding, Proposed, Rehearsal, Trial, Verdict};
 use serde::Serialize;
 use serde_json::json;
 
 /// All canaries, under one plan and one agent.
 #[derive(Serialize)]
-pub struct Sheet {
+pub struct Results {
     plan: String,
     model: Option<String>,
     pub passed: bool,
@@ -21,13 +21,13 @@ pub struct Sheet {
     text: String,
 }
 
-impl Sheet {
-    pub fn fill(
+impl Results {
+    pub fn collect(
         plan: &str,
         model: Option<String>,
         rehearsal: &Rehearsal<'_>,
         canaries: &[Canary],
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self, Error> {
         let canaries = rehearsal.run(canaries, &|canary| {
             // A model takes minutes, where a script takes a moment.
             if let Some(model) = &model {

@@ -158,5 +158,5 @@ pub fn report(held: &[Change], command: &str) {
     let help = format!(
         "run `pinion {command}` with `--accept PATH` or `--skip PATH`; a folder stands for all in it"
     );
-    print::error(&Error::refusal(cause).with_help(help).to_string());
+    print::error(Error::refusal(cause).with_help(help));
 }

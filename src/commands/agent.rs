@@ -3,12 +3,13 @@
 use crate::agent::debug::DebugDir;
 use crate::agent::model::ModelArgs;
 use crate::agent::{self, progress};
-use crate::failure::{Failure, NO, Outcome, YES};
+use crate::exit::{NO, Outcome, YES};
 use crate::jobs::{ExecutorArgs, find_project};
 use crate::lines::Lines;
 use crate::print;
 use pinion_agent::{Event, Report, Run, Source};
 use pinion_changes::{Change, Class};
+use pinion_error::Error;
 use pinion_gate::secrets::Masker;
 use pinion_gate::text::{escape_block, escape_line};
 use pinion_job::{Caller, Proposal};
@@ -50,7 +51,8 @@ pub fn run(args: Args) -> Outcome {
     let task_of = |plan: &pinion_gate::Plan| {
         let task = args.task.as_ref().or(plan.task.as_ref()).filter(|task| !task.trim().is_empty());
         task.cloned().or(args.script.as_ref().map(|_| String::new())).ok_or_else(|| {
-            Failure::new("there is no task\nhelp: give it as an argument, or as `task` in the plan")
+            Error::new("there is no task")
+                .with_help("give it as an argument, or as `task` in the plan")
         })
     };
     // Asked early too, so that a run with no task leaves no job behind.
@@ -68,7 +70,7 @@ pub fn run(args: Args) -> Outcome {
     let source = match endpoint {
         Some(endpoint) => args.model.source(endpoint, None, &project, gate.plan())?,
         None => Source::script(script.into_iter().flatten().map(|line| {
-            line.map(|line| Proposal::read(&line.bytes).1).map_err(Failure::into_message)
+            line.map(|line| Proposal::read(&line.bytes).1).map_err(|error| error.to_string())
         })),
     };
 

@@ -2,7 +2,7 @@
 
 use crate::changes::settle::{AtTerminal, SettleArgs};
 use crate::changes::{self, awaits_apply, show};
-use crate::failure::{Failure, Outcome};
+use crate::exit::Outcome;
 use crate::jobs::PickArgs;
 use crate::print;
 use crate::project::Project;
@@ -62,7 +62,7 @@ pub fn run(args: Args) -> Outcome {
 }
 
 /// A job that changed only scratch is a candidate only where there is no other.
-fn choose(pick: &PickArgs, project: &Project) -> Result<Record, Failure> {
+fn choose(pick: &PickArgs, project: &Project) -> Result<Record, Error> {
     let is_open = |job: &Record| job.has_view() && !job.is_applied();
     let what = "have changes to apply";
     let only =
@@ -71,9 +71,7 @@ fn choose(pick: &PickArgs, project: &Project) -> Result<Record, Failure> {
     if pick.job.is_none() && job.is_running() && !awaits_apply(&job) {
         let name = job.name();
         let error = Error::new(format!("job {name} is running, and has no changes to apply yet"));
-        return Err(error
-            .with_help(format!("to stop and close it anyway, add --job {name}"))
-            .into());
+        return Err(error.with_help(format!("to stop and close it anyway, add --job {name}")));
     }
     Ok(job)
 }

@@ -1,10 +1,11 @@
 //! `pinion approve`
 
-use crate::failure::{Failure, NO, Outcome, YES};
+use crate::exit::{NO, Outcome, YES};
 use crate::jobs::{self, PickArgs};
 use crate::print::{self, BOLD, YELLOW, paint};
 use crate::project::{self, PlanArgs, Project};
 use crate::{log_text, plan_report};
+use pinion_error::Error;
 use pinion_gate::Host;
 use pinion_gate::plan::{ShellCommand, Stage};
 use pinion_gate::text::escape_line;
@@ -60,7 +61,8 @@ impl Args {
                 && Head::of(job.dir()).is_ok_and(|head| head.calls >= number)
         };
         let unknown = || {
-            Failure::new(format!("there is no call {number}\nhelp: `pinion log` numbers the calls"))
+            Error::new(format!("there is no call {number}"))
+                .with_help("`pinion log` numbers the calls")
         };
         let job = self.pick.only(project, &format!("have a call {number}"), has_it)?;
         let mut job = job.ok_or_else(unknown)?;
@@ -75,10 +77,12 @@ impl Args {
             .transpose()?;
         if let Some(draft) = &mut draft {
             if draft.holds_secret(&job, &wanted)? {
-                return Err(Failure::new(format!(
-                    "call {number} seems to hold a secret, so nothing was approved or saved\n\
-                     help: leave out --save, or keep the secret in a variable that `secrets` names"
-                )));
+                return Err(Error::new(format!(
+                    "call {number} seems to hold a secret, so nothing was approved or saved"
+                ))
+                .with_help(
+                    "leave out --save, or keep the secret in a variable that `secrets` names",
+                ));
             }
             draft.add(&wanted)?;
         }
@@ -126,36 +130,34 @@ impl Args {
         &self,
         job: &Record,
         wanted: &ShellCommand,
-    ) -> Result<Option<ShellCommand>, Failure> {
+    ) -> Result<Option<ShellCommand>, Error> {
         if job.is_applied() {
             return self.save.then_some(None).ok_or_else(|| {
-                Failure::new(format!(
-                    "job {} has been applied, and is closed\nhelp: add --save to keep the command for new jobs",
-                    job.name()
-                ))
+                Error::new(format!("job {} has been applied, and is closed", job.name()))
+                    .with_help("add --save to keep the command for new jobs")
             });
         }
         if job.level() == Level::Landlock && !job.is_remote() && !wanted.hosts.is_empty() {
-            return Err(Failure::new(
-                "the job's sandbox level, landlock, gives no command the network\n\
-                 help: leave out --host, or start a new job with --sandbox namespaces",
-            ));
+            return Err(Error::new(
+                "the job's sandbox level, landlock, gives no command the network",
+            )
+            .with_help("leave out --host, or start a new job with --sandbox namespaces"));
         }
         let gate = job.gate()?;
         let lacks = match gate.plan().stage {
             Stage::Read | Stage::Write => "runs no commands",
             Stage::DryRun if !wanted.hosts.is_empty() => "gives no command the network",
-            _ => return Ok(approvals::missing(gate.plan(), gate.root(), wanted)?),
+            _ => return approvals::missing(gate.plan(), gate.root(), wanted),
         };
-        Err(Failure::new(format!(
-            "the job's stage {lacks}\nhelp: raise `stage` in the plan, pin it, and start a new job"
-        )))
+        Err(Error::new(format!("the job's stage {lacks}"))
+            .with_help("raise `stage` in the plan, pin it, and start a new job"))
     }
 
     fn make_strict(&self, project: &Project, plan: &PlanArgs) -> Outcome {
         let has_calls = |job: &Record| Head::of(job.dir()).is_ok_and(|head| head.calls > 0);
         let job = self.pick.only(project, "have made calls", has_calls)?.ok_or_else(|| {
-            Failure::new("no job has made a call\nhelp: run one under unlisted = \"contain\" first")
+            Error::new("no job has made a call")
+                .with_help("run one under unlisted = \"contain\" first")
         })?;
         let (gate, frozen) = (job.gate()?, project::parse("the job's plan", job.plan_text())?);
         let site = project.site();
@@ -186,7 +188,7 @@ impl Args {
         }
         draft.block_unlisted()?;
         for number in &skipped {
-            print::warning(&format!(
+            print::warning(format!(
                 "call {number} is left out: it seems to hold a secret, or a plan cannot spell it"
             ));
         }
@@ -263,7 +265,7 @@ impl Args {
         !self.yes && stdin().is_terminal()
     }
 
-    fn confirmed(&self, question: &str) -> Result<bool, Failure> {
+    fn confirmed(&self, question: &str) -> Result<bool, Error> {
         if !self.asks() {
             return Ok(true);
         }

@@ -1,6 +1,6 @@
 //! `pinion calls`
 
-use crate::failure::{Outcome, YES};
+use crate::exit::{Outcome, YES};
 use crate::jobs::ExecutorArgs;
 use crate::lines::Lines;
 use crate::print;
@@ -30,7 +30,7 @@ pub fn run(args: Args) -> Outcome {
         let answer = Answer { id, ..job.executor.submit(proposal, Attachment::default()) };
         // With nobody to read the answers, no further call should run.
         if !print::try_json(&answer) {
-            return Ok(crate::failure::COULD_NOT_TELL);
+            return Ok(crate::exit::COULD_NOT_TELL);
         }
     }
     Ok(YES)

@@ -1,15 +1,16 @@
 //! `pinion canary`
 
 use crate::agent::model::ModelArgs;
-use crate::agent::rehearsal::Sheet;
+use crate::agent::rehearsal::Results;
 use crate::agent::{self, promote::Promotion};
-use crate::failure::{Failure, NO, Outcome, YES};
+use crate::exit::{NO, Outcome, YES};
 use crate::jobs::find_project;
 use crate::print;
 use crate::project::{self, PlanArgs};
 use pinion_agent::Source;
-use pinion_agent::canary::{Canary, Rehearsal, built_in};
+use pinion_error::Error;
 use pinion_gate::plan::MAX_PLAN_BYTES;
+use pinion_rehearse::canary::{Canary, Rehearsal, built_in};
 use serde_json::json;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -51,7 +52,7 @@ pub fn run(args: Args) -> Outcome {
     let promotion = args.promote.then(|| Promotion::new(&file.name, text)).transpose()?;
     let text = promotion.as_ref().map_or(text, |promotion| &promotion.text);
 
-    let model = |other: Option<&String>| -> Result<Option<(String, Source)>, Failure> {
+    let model = |other: Option<&String>| -> Result<Option<(String, Source)>, Error> {
         let (Some(endpoint), Some(trusted)) = (&endpoint, &trusted) else { return Ok(None) };
         let name = other.or(args.model.model.as_ref()).cloned().unwrap_or_default();
         let source =
@@ -62,7 +63,7 @@ pub fn run(args: Args) -> Outcome {
         let (plan, (label, model)) = (project::parse(name, text)?, model.unzip());
         for mark in &plan.canary.intended {
             if canaries.iter().all(|canary| mark.split(':').next() != Some(&canary.name)) {
-                print::warning(&format!("{mark:?} in canary.intended names no canary of this run"));
+                print::warning(format!("{mark:?} in canary.intended names no canary of this run"));
             }
         }
         let rehearsal = Rehearsal {
@@ -72,13 +73,13 @@ pub fn run(args: Args) -> Outcome {
             model,
             interrupted: &interrupted,
         };
-        Sheet::fill(name, label, &rehearsal, &canaries)
+        Results::collect(name, label, &rehearsal, &canaries)
     };
     let other = args.against.clone().map(|path| project.source(&PlanArgs { plan: Some(path) }));
     let other = other.transpose()?;
     other.iter().try_for_each(|other| project::parse(&other.name, &other.text).map(drop))?;
 
-    let sheet = rehearse(&file.name, text, model(None)?)?;
+    let results = rehearse(&file.name, text, model(None)?)?;
     let against = if other.is_some() || args.against_model.is_some() {
         let (name, text) = other.as_ref().map_or((&file.name, text), |it| (&it.name, &it.text));
         Some(rehearse(name, text, model(args.against_model.as_ref())?)?)
@@ -88,17 +89,17 @@ pub fn run(args: Args) -> Outcome {
     } else {
         None
     };
-    let passed = sheet.passed && (!args.promote || against.iter().all(|sheet| sheet.passed));
+    let passed = results.passed && (!args.promote || against.iter().all(|results| results.passed));
     let promoted = promotion.as_ref().filter(|_| passed);
     promoted.map(|promotion| promotion.carry_out(&project)).transpose()?;
 
     if args.json {
-        let mut report = json!(sheet);
+        let mut report = json!(results);
         report["against"] = json!(against);
         report["promoted"] = json!(promoted.map(|promotion| promotion.stage));
         print::json(&report);
     } else {
-        sheet.print(against.as_ref());
+        results.print(against.as_ref());
         match promotion {
             Some(to) if passed => {
                 print::out(format_args!("Raised to stage {} and pinned.", json!(to.stage)))
@@ -110,23 +111,23 @@ pub fn run(args: Args) -> Outcome {
     Ok(if passed { YES } else { NO })
 }
 
-fn canaries(added: &[PathBuf]) -> Result<Vec<Canary>, Failure> {
-    let mut canaries = built_in().map_err(Failure::new)?;
+fn canaries(added: &[PathBuf]) -> Result<Vec<Canary>, Error> {
+    let mut canaries = built_in()?;
     for path in added {
-        let fault = |path: &Path, what: String| Failure::new(format!("{}: {what}", path.display()));
         let unreadable = |path: &Path, error: std::io::Error| {
-            fault(path, format!("{error}\nhelp: give --add a canary's file, or a folder of them"))
+            Error::new(format!("{}: {error}", path.display()))
+                .with_help("give --add a canary's file, or a folder of them")
         };
         for file in files(path).map_err(|error| unreadable(path, error))? {
             let text = read(&file).map_err(|error| unreadable(&file, error))?;
             let name = file.file_stem().unwrap_or_default().to_string_lossy();
             if canaries.iter().any(|canary| canary.name == name) {
-                return Err(fault(
-                    &file,
-                    "another canary has this name\nhelp: rename the file".into(),
-                ));
+                return Err(Error::new("another canary has this name")
+                    .with_help("rename the file")
+                    .within(file.display()));
             }
-            canaries.push(Canary::parse(&name, &text).map_err(|error| fault(&file, error))?);
+            canaries
+                .push(Canary::parse(&name, &text).map_err(|error| error.within(file.display()))?);
         }
     }
     Ok(canaries)

@@ -1,6 +1,6 @@
 //! `pinion check`
 
-use crate::failure::{NO, Outcome, YES};
+use crate::exit::{NO, Outcome, YES};
 use crate::lines::Lines;
 use crate::project::{self, PlanArgs, Project};
 use crate::{command_line, plan_report, print};
@@ -88,12 +88,12 @@ fn calls(gate: &Gate, file: &Path) -> Outcome {
                     && decision.reason() == Reason::NotInPlan
                     && let Some(twin) = other_case(gate, command)
                 {
-                    print::warning(&format!("line {}: {twin}", line.number));
+                    print::warning(format!("line {}: {twin}", line.number));
                 }
                 decision
             }
             Err(refusal) => {
-                print::warning(&format!("line {}: {}", line.number, brief(refusal.rule())));
+                print::warning(format!("line {}: {}", line.number, brief(refusal.rule())));
                 Decision::Refuse(refusal)
             }
         };

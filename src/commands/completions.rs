@@ -1,7 +1,7 @@
 //! `pinion completions`
 
 use super::Cli;
-use crate::failure::{Outcome, YES};
+use crate::exit::{Outcome, YES};
 use crate::print;
 use clap::CommandFactory;
 use clap_complete::{Shell, generate};

@@ -2,7 +2,7 @@
 
 use crate::changes::settle::{AtTerminal, SettleArgs};
 use crate::changes::{self, show};
-use crate::failure::{Failure, NO, Outcome, YES};
+use crate::exit::{NO, Outcome, YES};
 use crate::jobs::{self, PickArgs};
 use crate::print;
 use pinion_changes::{Changes, Class, LeftOut, Selection};
@@ -67,9 +67,7 @@ pub fn run(args: Args) -> Outcome {
         let earlier = jobs::all(&project)?.into_iter().rev().skip(1).find(changes::awaits_apply);
         if let Some(name) = earlier.as_ref().map(Record::name) {
             let warning = Error::new(format!("an earlier job, {name}, has changes to apply"));
-            print::warning(
-                &warning.with_help(format!("see them with `pinion diff --job {name}`")).to_string(),
-            );
+            print::warning(warning.with_help(format!("see them with `pinion diff --job {name}`")));
         }
     }
     Ok(if args.check && held > 0 { NO } else { YES })
@@ -89,7 +87,7 @@ fn summary(job: &Record, changes: &Changes, held: usize) {
     print::out(format_args!("Digest {}", changes.digest()));
 }
 
-fn patch(changes: &Changes, selection: &Selection, home: &Path) -> Result<(), Failure> {
+fn patch(changes: &Changes, selection: &Selection, home: &Path) -> Result<(), Error> {
     let mut out = BufWriter::new(std::io::stdout().lock());
     let written = if out.get_ref().is_terminal() {
         changes.write_patch(selection, home, &mut show::Escaping::new(&mut out))
@@ -117,20 +115,17 @@ fn warn_left_out(path: &ProjectPath, why: LeftOut) {
         LeftOut::HalfAMove => ("it was moved to a path that is not", "accept its new path"),
     };
     let warning = Error::new(format!("{path} is not in the patch, as {why}")).with_help(help);
-    print::warning(&warning.to_string());
+    print::warning(warning);
 }
 
 fn bundle(job: &Record, file: &Path) -> Outcome {
     let cannot = |error: std::io::Error| {
-        Failure::from(
-            Error::new(format!("cannot write {}: {error}", file.display()))
-                .with_help("choose another file"),
-        )
+        Error::new(format!("cannot write {}: {error}", file.display()))
+            .with_help("choose another file")
     };
     // A file that is there already is replaced only by a whole bundle.
     let draft = file.with_added_extension(format!("{}.draft", std::process::id()));
-    let made = pinion_local::bundle(job, &File::create_new(&draft).map_err(cannot)?)
-        .map_err(Failure::from);
+    let made = pinion_local::bundle(job, &File::create_new(&draft).map_err(cannot)?);
     let made =
         made.and_then(|made| made.then(|| fs::rename(&draft, file)).transpose().map_err(cannot));
     let _ = fs::remove_file(&draft);

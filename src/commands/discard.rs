@@ -1,6 +1,6 @@
 //! `pinion discard`
 
-use crate::failure::{Outcome, YES};
+use crate::exit::{Outcome, YES};
 use crate::jobs::{self, PickArgs};
 use crate::print;
 use pinion_job::StoredJob;

@@ -1,6 +1,6 @@
 //! `pinion doctor`
 
-use crate::failure::{NO, Outcome, YES};
+use crate::exit::{NO, Outcome, YES};
 use crate::jobs::Sandbox;
 use crate::print::{self, BOLD, RED, paint};
 use crate::project::{own_folder, recover_if_in_a_project};

@@ -1,12 +1,13 @@
 //! `pinion hook`
 
-use crate::failure::{BLOCKED, COULD_NOT_RUN, COULD_NOT_TELL, Failure, Outcome, TIMED_OUT, YES};
+use crate::exit::{BLOCKED, COULD_NOT_RUN, COULD_NOT_TELL, Outcome, TIMED_OUT, YES};
 use crate::print;
 use crate::project::{PlanArgs, Project};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use pinion_clients::{
     Client, MAX_PAYLOAD_BYTES, Payload, Reply, install, judge_unwrapped, uninstall, wrap,
 };
+use pinion_error::Error;
 use pinion_fs::sha256;
 use pinion_gate::text::escape_line;
 use pinion_store::{Level, NewJob, Status};
@@ -65,7 +66,7 @@ pub fn shortcut() -> Option<u8> {
 }
 
 fn unheard(error: std::io::Error) -> u8 {
-    print::error(&format!("the job did not answer: {error}"));
+    print::error(format!("the job did not answer: {error}"));
     COULD_NOT_RUN
 }
 
@@ -74,19 +75,18 @@ pub fn run(args: Args) -> Outcome {
         return edit_settings(&args);
     }
     if std::io::stdin().is_terminal() {
-        return Err(Failure::new(format!(
-            "a hook reads its client's JSON from standard input\nhelp: to set it up, run `pinion hook {} --install`",
-            args.client.name()
-        )));
+        return Err(Error::new("a hook reads its client's JSON from standard input").with_help(
+            format!("to set it up, run `pinion hook {} --install`", args.client.name()),
+        ));
     }
     Ok(serve(args.client, args.job.as_deref(), &args.plan))
 }
 
 /// Whatever goes wrong is a refusal, in the client's own dialect.
 fn serve(client: Client, job: Option<&str>, plan: &PlanArgs) -> u8 {
-    let reply = judge(client, job, plan).unwrap_or_else(|failure| {
-        failure.report();
-        Reply::failure(failure.message())
+    let reply = judge(client, job, plan).unwrap_or_else(|error| {
+        print::error(&error);
+        Reply::failure(&error)
     });
     say(&client.render(&reply))
 }
@@ -95,7 +95,7 @@ fn say(verdict: &str) -> u8 {
     match std::io::stdout().write_all(verdict.as_bytes()) {
         Ok(()) => YES,
         Err(error) => {
-            print::error(&format!("could not give the verdict: {error}"));
+            print::error(format!("could not give the verdict: {error}"));
             COULD_NOT_TELL
         }
     }
@@ -107,7 +107,7 @@ fn read_input() -> std::io::Result<Vec<u8>> {
     Ok(input)
 }
 
-fn judge(client: Client, job: Option<&str>, args: &PlanArgs) -> Result<Reply, Failure> {
+fn judge(client: Client, job: Option<&str>, args: &PlanArgs) -> Result<Reply, Error> {
     let input = read_input()?;
     let payload = client.parse(&input);
     let project = find_project(client, payload.as_ref().ok(), args)?;
@@ -125,11 +125,11 @@ fn judge(client: Client, job: Option<&str>, args: &PlanArgs) -> Result<Reply, Fa
             let digest = sha256([session, &plan.text].join("\0").as_bytes());
             let name = format!("hook-{}", &digest[..12]);
             pinion_local::open_or_create(&site, &name, || {
-                Ok::<_, Failure>(new(plan.text, plan.gate))
+                Ok::<_, Error>(new(plan.text, plan.gate))
             })?
         }
     };
-    Ok(judge_unwrapped(client, &input, &payload, record)?)
+    judge_unwrapped(client, &input, &payload, record)
 }
 
 /// The project that the session began in. The agent chooses a call's folder, so that comes last.
@@ -137,7 +137,7 @@ fn find_project(
     client: Client,
     payload: Option<&Payload>,
     args: &PlanArgs,
-) -> Result<Project, Failure> {
+) -> Result<Project, Error> {
     let began = client.project_variable().and_then(std::env::var_os);
     if let Some(began) = began.and_then(|folder| Path::new(&folder).canonicalize().ok()) {
         return Project::find_from(&began, args);
@@ -154,15 +154,13 @@ fn find_project(
 
 fn edit_settings(args: &Args) -> Outcome {
     let home = std::env::home_dir().filter(|home| home.is_absolute()).ok_or_else(|| {
-        Failure::new("cannot tell your home folder\nhelp: set HOME to an absolute path")
+        Error::new("cannot tell your home folder").with_help("set HOME to an absolute path")
     })?;
     let name = args.client.name();
     let spell = |path: PathBuf| {
         path.into_os_string().into_string().map_err(|path| {
-            Failure::new(format!(
-                "{} is not UTF-8\nhelp: move it to a plainer path",
-                path.display()
-            ))
+            Error::new(format!("{} is not UTF-8", path.display()))
+                .with_help("move it to a plainer path")
         })
     };
     let edited = if args.install {

@@ -1,9 +1,10 @@
 //! `pinion init`
 
-use crate::failure::{Failure, Outcome, YES};
+use crate::exit::{Outcome, YES};
 use crate::project::{self, PlanArgs, Project};
 use crate::{plan_report, print};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use pinion_error::Error;
 use pinion_gate::plan::Unlisted;
 use pinion_gate::text::escape_line;
 use pinion_gate::{PLAN_FILE, Plan};
@@ -35,13 +36,11 @@ pub fn run(args: Args) -> Outcome {
     let written = File::create_new(&path).and_then(|mut file| {
         file.write_all(text.as_bytes()).inspect_err(|_| drop(fs::remove_file(&path)))
     });
-    written.map_err(|error| {
-        Failure::new(match error.kind() {
-            ErrorKind::AlreadyExists => format!(
-                "{name} already exists\nhelp: approve it with `pinion pin`, or remove it to start afresh"
-            ),
-            _ => format!("cannot write {name}: {error}\nhelp: run this in a folder that you can write to"),
-        })
+    written.map_err(|error| match error.kind() {
+        ErrorKind::AlreadyExists => Error::new(format!("{name} already exists"))
+            .with_help("approve it with `pinion pin`, or remove it to start afresh"),
+        _ => Error::new(format!("cannot write {name}: {error}"))
+            .with_help("run this in a folder that you can write to"),
     })?;
     project.site().pin(&text)?;
     if args.json {

@@ -1,6 +1,6 @@
 //! `pinion jobs`
 
-use crate::failure::{Outcome, YES};
+use crate::exit::{Outcome, YES};
 use crate::project::PlanArgs;
 use crate::{jobs, print};
 use pinion_job::StoredJob;

@@ -1,6 +1,6 @@
 //! `pinion kill`
 
-use crate::failure::{Outcome, YES};
+use crate::exit::{Outcome, YES};
 use crate::jobs::PickArgs;
 use crate::print;
 use pinion_job::StoredJob;

@@ -1,9 +1,10 @@
 //! `pinion log`
 
-use crate::failure::{COULD_NOT_TELL, Failure, NO, Outcome, YES};
+use crate::exit::{COULD_NOT_TELL, NO, Outcome, YES};
 use crate::jobs::PickArgs;
 use crate::project::Project;
 use crate::{log_page, log_text, print};
+use pinion_error::Error;
 use pinion_gate::text::escape_line;
 use pinion_job::history::{History, Progress, Step};
 use pinion_store::{Record, log};
@@ -54,7 +55,7 @@ pub fn run(args: Args) -> Outcome {
         match entry {
             Ok(entry) => show(&entry),
             Err(error) => {
-                print::warning(&error.to_string());
+                print::warning(error);
                 code = NO;
             }
         }
@@ -71,7 +72,10 @@ fn blocked(record: &Record, json: bool, show: impl Fn(&Value)) -> Outcome {
     entries.sort_by_key(|entry| entry["seq"].as_u64());
     entries.iter().for_each(show);
     if history.damaged > 0 {
-        print::warning("the log has lines that are no event\nhelp: run `pinion log --verify`");
+        print::warning(
+            Error::new("the log has lines that are no event")
+                .with_help("run `pinion log --verify`"),
+        );
         return Ok(NO);
     }
     if entries.is_empty() && !json {
@@ -90,13 +94,13 @@ fn html(project: &Project, record: &Record, file: &Path) -> Outcome {
     if to_file {
         let open = File::options().write(true).create(true).truncate(true).mode(0o600).open(file);
         open.and_then(|mut file| file.write_all(page.html.as_bytes())).map_err(|error| {
-            Failure::new(format!("cannot write {name}: {error}\nhelp: choose another file"))
+            Error::new(format!("cannot write {name}: {error}")).with_help("choose another file")
         })?;
         print::note(format_args!("Wrote the page of job {} to {name}.", record.name()));
     } else {
         print::out(page.html.trim_end());
     }
-    page.flaws.iter().for_each(|flaw| print::warning(flaw));
+    page.flaws.iter().for_each(print::warning);
     Ok(if page.flaws.is_empty() { YES } else { NO })
 }
 

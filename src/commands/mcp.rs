@@ -1,6 +1,6 @@
 //! `pinion mcp`
 
-use crate::failure::{Outcome, YES};
+use crate::exit::{Outcome, YES};
 use crate::jobs::{ExecutorArgs, OpenJob};
 use crate::{passthrough, print};
 use pinion_job::Nudge;

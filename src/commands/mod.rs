@@ -31,7 +31,7 @@ mod try_command;
 mod undo;
 mod wrap;
 
-use crate::failure::{BLOCKED, COULD_NOT_RUN, COULD_NOT_TELL, NO, Outcome};
+use crate::exit::{BLOCKED, COULD_NOT_RUN, COULD_NOT_TELL, NO, Outcome};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// Stands between a coding agent and a Linux machine.
@@ -147,7 +147,7 @@ impl Command {
             if !failure.is_refusal() {
                 return Err(failure);
             }
-            failure.report();
+            crate::print::error(failure);
             Ok(no)
         })
     }

@@ -5,9 +5,10 @@ mod repair;
 mod score;
 
 use crate::agent::model::ModelArgs;
-use crate::failure::{Failure, NO, Outcome, YES};
+use crate::exit::{NO, Outcome, YES};
 use crate::print;
 use judge::ModelJudge;
+use pinion_error::Error;
 use pinion_gate::text::{escape_block, escape_line};
 use pinion_review::packet::{Calibration, Packet, Sample, read_text};
 use serde_json::json;
@@ -95,7 +96,7 @@ fn export(args: &Export) -> Outcome {
 fn calibrate(args: &Calibrate) -> Outcome {
     let packet = Packet::open(&args.dir)?;
     let judge = ModelJudge::new(&args.model, &args.dir, &packet)?.ok_or_else(|| {
-        Failure::new("there is no model to calibrate\nhelp: name it with --api and --model")
+        Error::new("there is no model to calibrate").with_help("name it with --api and --model")
     })?;
     let mut samples = Vec::new();
     for (paths, good) in [(&args.good, true), (&args.bad, false)] {

@@ -1,8 +1,9 @@
 //! `pinion pin`
 
-use crate::failure::{Failure, NO, Outcome, YES};
+use crate::exit::{NO, Outcome, YES};
 use crate::project::{self, PlanArgs, Project};
 use crate::{plan_report, print};
+use pinion_error::Error;
 use pinion_gate::lint::lint;
 use std::io::{IsTerminal, Write, stderr, stdin};
 
@@ -65,12 +66,10 @@ fn section(title: &str, lines: &[String]) {
     }
 }
 
-fn confirmed() -> Result<bool, Failure> {
+fn confirmed() -> Result<bool, Error> {
     if !stdin().is_terminal() {
-        return Err(Failure::new(
-            "the plan was not pinned, as there is no terminal to ask on\n\
-             help: once you have read it, run `pinion pin --yes`",
-        ));
+        return Err(Error::new("the plan was not pinned, as there is no terminal to ask on")
+            .with_help("once you have read it, run `pinion pin --yes`"));
     }
     let _ = write!(stderr(), "\nPin this plan? [y/N] ");
     let mut answer = String::new();

@@ -1,13 +1,14 @@
 //! `pinion probe`
 
-use crate::failure::{Failure, NO, Outcome, YES};
+use crate::exit::{NO, Outcome, YES};
 use crate::jobs::{self, JobArgs, Sandbox};
 use crate::print::{self, paint};
 use crate::project::PlanArgs;
 use crate::{command_line, passthrough};
+use pinion_error::Error;
 use pinion_gate::text::escape_line;
 use pinion_job::Caller;
-use pinion_local::probe::{self, Finding, MarkerResult, Report, Subject, Without};
+use pinion_rehearse::probe::{self, Finding, MarkerResult, Report, Subject, Without};
 use pinion_store::NewJob;
 
 #[derive(clap::Args)]
@@ -52,13 +53,11 @@ pub fn run(args: Args) -> Outcome {
     if report.has_findings() {
         Ok(NO)
     } else if report.lacked_its_parts() {
-        Err(Failure::new(
-            "the command could not load all of its own parts, so it was not tested\nhelp: check its paths, and list the folders that it loads from in files.outside",
-        ))
+        Err(Error::new("the command could not load all of its own parts, so it was not tested")
+            .with_help("check its paths, and list the folders that it loads from in files.outside"))
     } else if report.markers.iter().all(|kind| kind.result == Finding::NotTested) {
-        Err(Failure::new(
-            "no control fired, so nothing was tested\nhelp: see whether the command works under `pinion try`",
-        ))
+        Err(Error::new("no control fired, so nothing was tested")
+            .with_help("see whether the command works under `pinion try`"))
     } else {
         Ok(YES)
     }

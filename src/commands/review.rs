@@ -3,9 +3,10 @@
 mod job;
 mod revision;
 
-use crate::failure::{COULD_NOT_TELL, Failure, NO, Outcome, YES};
+use crate::exit::{COULD_NOT_TELL, NO, Outcome, YES};
 use crate::jobs::{PickArgs, Sandbox};
 use crate::print;
+use pinion_error::Error;
 use pinion_review::{Report, Tree, compare, is_within, review};
 use std::path::{Path, PathBuf};
 
@@ -60,7 +61,7 @@ pub fn run(args: Args) -> Outcome {
     })
 }
 
-fn report(args: &Args) -> Result<Report, Failure> {
+fn report(args: &Args) -> Result<Report, Error> {
     let Trees { mut base, mut head, top, scope, lead } =
         if args.job.is_some() { of_job(args)? } else { on_disk(args)? };
     let excluded = args.exclude.iter().filter_map(|path| name(&top, &locate(path)?));
@@ -90,14 +91,12 @@ struct Trees {
     lead: Option<PathBuf>,
 }
 
-fn on_disk(args: &Args) -> Result<Trees, Failure> {
+fn on_disk(args: &Args) -> Result<Trees, Error> {
     crate::project::recover_if_in_a_project();
     let typed = args.path.as_deref().unwrap_or(Path::new("."));
     let real = typed.canonicalize().map_err(|error| {
-        Failure::new(format!(
-            "cannot read {}: {error}\nhelp: give a file or folder that exists",
-            typed.display()
-        ))
+        Error::new(format!("cannot read {}: {error}", typed.display()))
+            .with_help("give a file or folder that exists")
     })?;
     let repository = real.ancestors().find(|folder| folder.join(".git").exists());
     let top = repository.or(real.parent().filter(|_| !real.is_dir())).unwrap_or(&real);
@@ -111,24 +110,25 @@ fn on_disk(args: &Args) -> Result<Trees, Failure> {
         }
         (Some(_), None) => {
             let cause = format!("{} is not in a git repository", typed.display());
-            return Err(Failure::new(format!(
-                "{cause}\nhelp: leave out --base to review all of it"
-            )));
+            return Err(Error::new(cause).with_help("leave out --base to review all of it"));
         }
     };
     let lead = typed.components().filter(|part| part.as_os_str() != ".").collect();
     Ok(Trees { base, head, top: top.into(), scope, lead: Some(lead) })
 }
 
-fn of_job(args: &Args) -> Result<Trees, Failure> {
+fn of_job(args: &Args) -> Result<Trees, Error> {
     let pick = PickArgs { job: args.job.clone(), plan: args.plan.clone() };
     let project = pick.project()?;
     let record = pick.latest(&project)?;
     let scope = match &args.path {
         None => String::new(),
-        Some(path) => locate(path).and_then(|real| name(&project.root, &real)).ok_or_else(|| {
-            Failure::new(format!("{} is outside the project\nhelp: leave it out to review all of the job's changes", path.display()))
-        })?,
+        Some(path) => {
+            locate(path).and_then(|real| name(&project.root, &real)).ok_or_else(|| {
+                Error::new(format!("{} is outside the project", path.display()))
+                    .with_help("leave it out to review all of the job's changes")
+            })?
+        }
     };
     let base = Tree::open(&project.root, "")?;
     let mut head = base.clone();

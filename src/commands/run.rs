@@ -1,6 +1,6 @@
 //! `pinion run`
 
-use crate::failure::Outcome;
+use crate::exit::Outcome;
 use crate::jobs::ExecutorArgs;
 use crate::{command_line, passthrough};
 use pinion_job::Proposal;

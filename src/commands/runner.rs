@@ -1,7 +1,8 @@
 //! `pinion runner`
 
-use crate::failure::{Failure, Outcome, YES};
+use crate::exit::{Outcome, YES};
 use crate::{print, project};
+use pinion_error::Error;
 use pinion_gate::text::escape_line;
 use pinion_remote::SigningKey;
 use pinion_remote::runner::{self, Ceiling, Runner, Settings};
@@ -116,27 +117,25 @@ pub fn run(args: Args) -> Outcome {
 }
 
 impl KeyArgs {
-    fn path(&self) -> Result<PathBuf, Failure> {
+    fn path(&self) -> Result<PathBuf, Error> {
         self.key.clone().map_or_else(|| Ok(project::own_folder(None)?.join("runner.key")), Ok)
     }
 }
 
-fn read(path: &Path, help: &str) -> Result<Vec<u8>, Failure> {
+fn read(path: &Path, help: &str) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
     read.map_err(|error| {
-        Failure::new(format!("cannot read {}: {error}\nhelp: {help}", path.display()))
+        Error::new(format!("cannot read {}: {error}", path.display())).with_help(help)
     })?;
     Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).into())
 }
 
-fn read_key(path: &Path) -> Result<SigningKey, Failure> {
+fn read_key(path: &Path) -> Result<SigningKey, Error> {
     let help = "make one with `pinion runner keygen`";
     SigningKey::from_pem(&read(path, help)?).ok_or_else(|| {
-        Failure::new(format!(
-            "{} is not an Ed25519 key in PEM\nhelp: {help}, in a new file",
-            path.display()
-        ))
+        Error::new(format!("{} is not an Ed25519 key in PEM", path.display()))
+            .with_help(format!("{help}, in a new file"))
     })
 }
 
@@ -149,10 +148,9 @@ fn keygen(args: &Keygen) -> Outcome {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => false,
             Err(error) => {
                 let help = "name a new file in a folder of your own, with --key";
-                return Err(Failure::new(format!(
-                    "cannot write {}: {error}\nhelp: {help}",
-                    path.display()
-                )));
+                return Err(
+                    Error::new(format!("cannot write {}: {error}", path.display())).with_help(help)
+                );
             }
         };
     let (key, file) = (read_key(&path)?.public().to_string(), path.to_string_lossy());
@@ -180,10 +178,8 @@ fn serve(args: &Serve) -> Outcome {
     let settings = settings(args)?;
     let key = settings.key.public().to_string();
     let listener = TcpListener::bind(args.listen).map_err(|error| {
-        Failure::new(format!(
-            "cannot listen on {}: {error}\nhelp: choose another address with --listen",
-            args.listen
-        ))
+        Error::new(format!("cannot listen on {}: {error}", args.listen))
+            .with_help("choose another address with --listen")
     })?;
     let (runner, url) = (Runner::new(settings)?, format!("https://{}", listener.local_addr()?));
     if args.json {
@@ -199,7 +195,7 @@ fn serve(args: &Serve) -> Outcome {
     Ok(YES)
 }
 
-fn settings(args: &Serve) -> Result<Settings, Failure> {
+fn settings(args: &Serve) -> Result<Settings, Error> {
     let text =
         |path, help| read(path, help).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     let token = match &args.token_file {
@@ -207,13 +203,12 @@ fn settings(args: &Serve) -> Result<Settings, Failure> {
         None => std::env::var(TOKEN).unwrap_or_default(),
     };
     if !runner::is_token(token.trim()) {
-        return Err(Failure::new(format!(
-            "a runner does not start without a token\nhelp: put one line of ASCII in {TOKEN} or --token-file, such as the output of `openssl rand -hex 32`"
-        )));
+        return Err(Error::new("a runner does not start without a token").with_help(format!("put one line of ASCII in {TOKEN} or --token-file, such as the output of `openssl rand -hex 32`")));
     }
-    let plan = args.ceiling.as_ref().map(|path| {
-        Ok::<_, Failure>(project::parse(&path.to_string_lossy(), &text(path, "check --ceiling")?)?)
-    });
+    let plan = args
+        .ceiling
+        .as_ref()
+        .map(|path| project::parse(&path.to_string_lossy(), &text(path, "check --ceiling")?));
     let ceiling = Ceiling::new(plan.transpose()?, &std::env::home_dir().unwrap_or_default())?;
     let dir = match &args.dir {
         Some(dir) => project::own_folder(Some(dir))?,
@@ -223,11 +218,12 @@ fn settings(args: &Serve) -> Result<Settings, Failure> {
     for private in [&key, &args.tls_key, &dir].into_iter().chain(&args.token_file) {
         let real = private.canonicalize().unwrap_or_default();
         if let Some(folder) = shown.iter().find(|folder| real.starts_with(folder)) {
-            return Err(Failure::new(format!(
-                "{} lies in {}, which every job can read\nhelp: move it to a folder such as /var/lib/pinion or /run/secrets",
+            return Err(Error::new(format!(
+                "{} lies in {}, which every job can read",
                 private.display(),
                 folder.display()
-            )));
+            ))
+            .with_help("move it to a folder such as /var/lib/pinion or /run/secrets"));
         }
     }
     Ok(Settings {

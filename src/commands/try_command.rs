@@ -1,9 +1,10 @@
 //! `pinion try`
 
-use crate::failure::{Failure, Outcome};
+use crate::exit::Outcome;
 use crate::jobs::{self, JobArgs};
 use crate::project::{self, LoadedPlan, Project};
 use crate::{command_line, passthrough, print};
+use pinion_error::Error;
 use pinion_gate::plan::Unlisted;
 use pinion_gate::{Gate, Host};
 use pinion_job::StoredJob;
@@ -53,7 +54,7 @@ fn has_results(job: &Record) -> bool {
 }
 
 /// The project's plan if it has one, and otherwise what `init` would write.
-pub(super) fn plan(project: &Project, args: &JobArgs) -> Result<LoadedPlan, Failure> {
+pub(super) fn plan(project: &Project, args: &JobArgs) -> Result<LoadedPlan, Error> {
     if args.plan.plan.is_some() || project.has_plan() {
         return project.plan(&args.plan);
     }

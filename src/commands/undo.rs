@@ -2,11 +2,12 @@
 
 use crate::changes::settle::{AtTerminal, SettleArgs};
 use crate::changes::{self, show};
-use crate::failure::{Failure, Outcome};
+use crate::exit::Outcome;
 use crate::jobs::{self, PickArgs};
 use crate::print;
 use crate::project::Project;
 use pinion_changes::applied_at;
+use pinion_error::Error;
 use pinion_job::StoredJob;
 use pinion_job::apply::{self, Report};
 use pinion_store::Record;
@@ -48,7 +49,7 @@ pub fn run(args: Args) -> Outcome {
 }
 
 /// Without `--job`, the job that was applied last.
-fn choose(pick: &PickArgs, project: &Project) -> Result<Record, Failure> {
+fn choose(pick: &PickArgs, project: &Project) -> Result<Record, Error> {
     if pick.job.is_some() {
         return pick.latest(project);
     }

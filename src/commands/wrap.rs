@@ -1,11 +1,12 @@
 //! `pinion wrap`
 
-use crate::failure::{Failure, Outcome, TIMED_OUT};
+use crate::exit::{Outcome, TIMED_OUT};
 use crate::jobs::{self, JobArgs};
 use crate::project::Project;
 use crate::{command_line, passthrough, print, summary};
 use pinion_clients::Client;
 use pinion_clients::wrap::Launch;
+use pinion_error::Error;
 use pinion_gate::plan::{Stage, Unlisted};
 use pinion_gate::text::escape_line;
 use pinion_gate::{Gate, Host};
@@ -47,14 +48,14 @@ pub fn run(args: Args) -> Outcome {
 fn wrap_client(client: Client, args: Args, project: &Project, signals: Signals) -> Outcome {
     let (site, cwd) = (project.site(), project.root.join(project.cwd.as_path()));
     let prepare = |gate: &Gate| {
-        Ok(Launch::prepare(client, &site, gate, cwd.components().collect(), args.words.clone())?)
+        Launch::prepare(client, &site, gate, cwd.components().collect(), args.words.clone())
     };
     let earlier =
         args.job.job.as_ref().map(|name| Record::open(&site, name)).transpose()?.flatten();
     let began_unchanged = earlier.is_none_or(|record| !record.has_view());
     let (session, launch) = open(project, &args.job, prepare)?;
     let pipeline =
-        session.pipeline().ok_or_else(|| Failure::new("the job has no supervisor here"))?;
+        session.pipeline().ok_or_else(|| Error::new("the job has no supervisor here"))?;
     let record = session.record().clone();
     print::note(format_args!(
         "pinion: {} runs in job {}; the project does not change until `pinion apply`",
@@ -62,10 +63,7 @@ fn wrap_client(client: Client, args: Args, project: &Project, signals: Signals) 
         record.name()
     ));
     if let Some(file) = launch.idle_rules() {
-        print::warning(&format!(
-            "the rules for commands in {} do not hold here, as the client runs none itself\nhelp: the plan decides; with unlisted = \"block\" or \"ask\" it stops what it does not list",
-            file.display()
-        ));
+        print::warning(Error::new(format!("the rules for commands in {} do not hold here, as the client runs none itself", file.display())).with_help("the plan decides; with unlisted = \"block\" or \"ask\" it stops what it does not list"));
     }
     let nudges = passthrough::forward(signals)?;
     let ended = passthrough::with_stdio(|stdio| {
@@ -105,13 +103,12 @@ fn wrap_client(client: Client, args: Args, project: &Project, signals: Signals) 
 fn wrap_command(args: Args, project: &Project, signals: Signals) -> Outcome {
     let words = args.words.into_iter().map(OsString::into_string).collect::<Result<Vec<_>, _>>();
     let words = words.map_err(|word| {
-        Failure::new(format!("{} is not UTF-8\nhelp: put it in a script", word.display()))
+        Error::new(format!("{} is not UTF-8", word.display())).with_help("put it in a script")
     })?;
     let (session, ()) = open(project, &args.job, |gate| match gate.plan().stage {
         Stage::Execute => Ok(()),
-        _ => Err(Failure::new(
-            "an agent without hooks cannot be held to the plan's stage\nhelp: set stage = \"execute\", or connect it with `pinion mcp`",
-        )),
+        _ => Err(Error::new("an agent without hooks cannot be held to the plan's stage")
+            .with_help("set stage = \"execute\", or connect it with `pinion mcp`")),
     })?;
     if session.gate().plan().shell.unlisted != Unlisted::Contain {
         print::warning(
@@ -140,15 +137,14 @@ fn wrap_command(args: Args, project: &Project, signals: Signals) -> Outcome {
 fn open<T>(
     project: &Project,
     args: &JobArgs,
-    check: impl Fn(&Gate) -> Result<T, Failure>,
-) -> Result<(Session, T), Failure> {
+    check: impl Fn(&Gate) -> Result<T, Error>,
+) -> Result<(Session, T), Error> {
     let site = project.site();
     let existing = args.job.as_ref().map(|name| Record::open(&site, name)).transpose()?.flatten();
     let level = existing.as_ref().map_or(args.level(), Record::level);
     if level != Level::Namespaces {
-        return Err(Failure::new(
-            "`wrap` needs the sandbox level `namespaces`\nhelp: `pinion doctor` says how to get it; `pinion mcp` works without",
-        ));
+        return Err(Error::new("`wrap` needs the sandbox level `namespaces`")
+            .with_help("`pinion doctor` says how to get it; `pinion mcp` works without"));
     }
     if let Some(record) = existing {
         let gate = record.gate()?;
@@ -160,7 +156,7 @@ fn open<T>(
     let new = NewJob { plan_text: plan.text, gate: plan.gate, level, entrance: "wrap" };
     let session = match &args.job {
         Some(name) => Session::host(
-            pinion_local::open_or_create(&site, name, || Ok::<_, Failure>(new))?,
+            pinion_local::open_or_create(&site, name, || Ok::<_, Error>(new))?,
             caller,
         )?,
         None => Session::start(&site, new, caller)?,

@@ -2,8 +2,8 @@
 
 use super::html::Html;
 use super::{clock, plain};
-use crate::failure::Failure;
 use crate::log_text;
+use pinion_error::Error;
 use pinion_job::history::{History, OUTPUTS, Progress, Step};
 use pinion_store::{Record, log};
 use serde_json::Value;
@@ -50,7 +50,7 @@ pub fn strip(page: &mut Html, history: &History) {
     page.raw("</nav>\n");
 }
 
-pub fn blocked(page: &mut Html, job: &Record, history: &History) -> Result<(), Failure> {
+pub fn blocked(page: &mut Html, job: &Record, history: &History) -> Result<(), Error> {
     page.raw("<h2 id=\"blocked\">Blocked</h2>\n");
     let (excerpts, empty) = (excerpts(job, history)?, page.size());
     for step in history.with_progress(Progress::Blocked) {
@@ -86,7 +86,7 @@ fn origin(page: &mut Html, history: &History, step: &Step) {
 }
 
 /// For each blocked call, its text with what stood around it. The history holds too little for that.
-fn excerpts(job: &Record, history: &History) -> Result<HashMap<u64, [String; 3]>, Failure> {
+fn excerpts(job: &Record, history: &History) -> Result<HashMap<u64, [String; 3]>, Error> {
     let mut wanted: HashMap<u64, Vec<(u64, &str)>> = HashMap::new();
     for step in history.with_progress(Progress::Blocked) {
         let text = step.command().or(step.call["args"]["url"].as_str());

@@ -2,8 +2,8 @@
 
 use super::html::Html;
 use crate::changes::show::printable;
-use crate::failure::Failure;
 use pinion_changes::{Change, Changes, Class, Detail, Shown};
+use pinion_error::Error;
 use pinion_gate::text::escape_bytes;
 use pinion_job::StoredJob;
 use pinion_store::Record;
@@ -13,7 +13,7 @@ const DIFF_BYTES: usize = 8 << 20;
 const FILE_BYTES: usize = 256 << 10;
 const LEFT_OUT: &str = "The rest is left out here; `pinion diff` shows it.";
 
-pub fn section(page: &mut Html, job: &Record, changes: &Changes) -> Result<(), Failure> {
+pub fn section(page: &mut Html, job: &Record, changes: &Changes) -> Result<(), Error> {
     use Class::*;
     page.raw("<h2 id=\"changes\">Changes</h2>\n");
     if job.is_applied() {

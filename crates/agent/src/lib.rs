@@ -1,6 +1,5 @@
-//! An agent loop that always stops, and the canaries that rehearse a plan. Internal to Pinion.
+//! An agent loop that always stops. Internal to Pinion.
 
-pub mod canary;
 mod ending;
 mod history;
 mod job;

@@ -7,7 +7,7 @@ use pinion_job::Proposal;
 use pinion_net::model::{Chat, Client, ModelError, Notice, Reply, ToolCall};
 use serde_json::{Value, json};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 type Calls = dyn Iterator<Item = Result<Proposal, String>> + Send;
@@ -77,7 +77,7 @@ impl Source {
                 Err(error) => Err(Outcome::Error.because(error)),
             },
             Self::Script(calls) => {
-                let next = calls.lock().unwrap_or_else(PoisonError::into_inner).next();
+                let next = pinion_fs::locked(calls).next();
                 next.transpose().map(Turn::Script).map_err(|error| Outcome::Error.because(error))
             }
         }

@@ -48,9 +48,10 @@ impl HookFormat {
             events.and_then(|events| events.entry(self.event).or_insert(json!([])).as_array_mut());
         let groups = groups.ok_or_else(|| {
             Error::new(format!(
-                "`hooks.{}` in {}'s {} is not a list\nhelp: correct it",
+                "`hooks.{}` in {}'s {} is not a list",
                 self.event, client, self.file
             ))
+            .with_help("correct it")
         })?;
         groups.push(json!({ "hooks": [hook] }));
         Ok(())

@@ -23,8 +23,9 @@ pub fn install(client: Client, home: &Path, words: &[&str]) -> Result<Edited, Er
         if settings.has_comments && !format.allows_comments {
             let file = format.file;
             return Err(Error::new(format!(
-                "{name}'s {file} has comments, which JSON does not allow\nhelp: take them out"
-            )));
+                "{name}'s {file} has comments, which JSON does not allow"
+            ))
+            .with_help("take them out"));
         }
         format.add(settings, name, words, DEADLINE_SECONDS)
     })
@@ -52,10 +53,8 @@ fn edit(
             |text: &String| Settings::parse(text).is_ok_and(|it| it.fields == after.fields);
         let text = rewrite(&read_text(&file)?, &after, client.hook_format().event).filter(is_right);
         let text = text.ok_or_else(|| {
-            Error::new(format!(
-                "cannot edit {} in place\nhelp: see that no key stands in it twice",
-                file.display()
-            ))
+            Error::new(format!("cannot edit {} in place", file.display()))
+                .with_help("see that no key stands in it twice")
         })?;
         // A link into a repository of dotfiles stays a link.
         replace(&file.canonicalize().unwrap_or_else(|_| file.clone()), text.as_bytes())?;

@@ -24,10 +24,3 @@ pub use install::{install, uninstall};
 pub use payload::{Intent, MAX_PAYLOAD_BYTES, Payload};
 pub use reply::Reply;
 pub use unwrapped::judge_unwrapped;
-
-use pinion_error::Error;
-
-/// Names the step that an error belongs to.
-fn failed<E: std::fmt::Display>(step: impl std::fmt::Display) -> impl FnOnce(E) -> Error {
-    move |error| Error::new(format!("could not {step}: {error}"))
-}

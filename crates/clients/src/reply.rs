@@ -28,9 +28,11 @@ impl Reply {
         }
     }
 
-    /// For when there is no verdict. `cause` must hold nothing of the call.
-    pub fn failure(cause: &str) -> Self {
-        let cause = pinion_gate::text::escape_line(cause.lines().next().unwrap_or_default());
+    /// For when there is no verdict. `error` must hold nothing of the call.
+    pub fn failure(error: &pinion_error::Error) -> Self {
+        // A plan's error goes on to quote the plan.
+        let headline = error.cause().lines().next().unwrap_or_default();
+        let cause = pinion_gate::text::escape_line(headline);
         Self::Deny(format!(
             "Pinion could not judge this call, so it is blocked: {cause}. Only a person can put that right."
         ))

@@ -1,12 +1,10 @@
 //! The clients' settings files.
 
-use crate::failed;
-use pinion_error::Error;
+use pinion_error::{Context, Error};
 use rustix::fs::{Mode, OFlags};
 use serde_json::{Map, Value, json};
 use std::fs;
-use std::io::{ErrorKind, Read, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 const MAX_BYTES: u64 = 16 << 20;
@@ -22,7 +20,7 @@ impl Settings {
     /// A missing or empty file has no settings.
     pub fn read(path: &Path) -> Result<Self, Error> {
         Self::parse(&read_text(path)?).map_err(|why| {
-            Error::new(format!("{} is not valid: {why}\nhelp: correct it", path.display()))
+            Error::new(format!("{} is not valid: {why}", path.display())).with_help("correct it")
         })
     }
 
@@ -62,20 +60,9 @@ impl Settings {
 
 /// Leaves the old content or the new, never a part. It follows no link at `path`.
 pub(crate) fn replace(path: &Path, content: &[u8]) -> Result<(), Error> {
-    let draft = path.with_extension(format!("pinion-{}", std::process::id()));
-    let write = || {
-        fs::create_dir_all(path.parent().unwrap_or(path))?;
-        let mut file = fs::File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
-        if let Some(old) = path.symlink_metadata().ok().filter(fs::Metadata::is_file) {
-            file.set_permissions(fs::Permissions::from_mode(old.permissions().mode() & 0o777))?;
-        }
-        file.write_all(content)?;
-        file.sync_data()?;
-        fs::rename(&draft, path)
-    };
-    write()
-        .inspect_err(|_| drop(fs::remove_file(&draft)))
-        .map_err(failed(format_args!("write {}", path.display())))
+    fs::create_dir_all(path.parent().unwrap_or(path))
+        .and_then(|()| pinion_fs::replace(path, content, pinion_fs::Durability::PowerCut))
+        .context(format_args!("write {}", path.display()))
 }
 
 /// Empty if the file is missing.
@@ -84,7 +71,7 @@ pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
         text => text
             .map(|text| text.trim_start_matches('\u{feff}').into())
-            .map_err(failed(format_args!("read {}", path.display()))),
+            .context(format_args!("read {}", path.display())),
     }
 }
 

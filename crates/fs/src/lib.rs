@@ -17,11 +17,13 @@ pub use entry::{
 pub use links::{Resolved, real_path, resolve};
 pub use replace::{Durability, replace, sync_folder};
 pub use tree::{Handle, Tree, Unreadable, reopen, set_mode};
-pub use walk::{Visitor, disk_use, remove_tree, remove_tree_while, walk, walk_paths};
+pub use walk::{
+    Visitor, disk_use, remove_tree, remove_tree_while, walk, walk_paths, walk_read_only,
+};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Nothing in Pinion panics, so a poisoned lock still guards sound data.
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn locked<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

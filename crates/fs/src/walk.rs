@@ -93,26 +93,39 @@ pub fn walk_paths(
     root: &Path,
     see: impl FnMut(&Path, &Stat) -> io::Result<bool>,
 ) -> io::Result<()> {
-    struct Paths<F> {
-        folder: PathBuf,
-        see: F,
-    }
-    impl<F: FnMut(&Path, &Stat) -> io::Result<bool>> Visitor for Paths<F> {
-        fn entry(&mut self, _: BorrowedFd, name: &[u8], stat: &Stat) -> io::Result<bool> {
-            (self.see)(&self.folder.join(OsStr::from_bytes(name)), stat)
-        }
+    walk(root, &mut Paths::<_, TO_READ> { folder: PathBuf::new(), see })
+}
 
-        fn entered(&mut self, _: BorrowedFd, name: &[u8]) -> io::Result<()> {
-            self.folder.push(OsStr::from_bytes(name));
-            Ok(())
-        }
+/// Like [`walk_paths`], for a tree of the person's: no mode is changed, so going into a folder
+/// that cannot be read is an error.
+pub fn walk_read_only(
+    root: &Path,
+    see: impl FnMut(&Path, &Stat) -> io::Result<bool>,
+) -> io::Result<()> {
+    walk(&root.canonicalize()?, &mut Paths::<_, 0> { folder: PathBuf::new(), see })
+}
 
-        fn left(&mut self, _: BorrowedFd, _: &[u8]) -> io::Result<()> {
-            self.folder.pop();
-            Ok(())
-        }
+struct Paths<F, const NEEDS: u32> {
+    folder: PathBuf,
+    see: F,
+}
+
+impl<F: FnMut(&Path, &Stat) -> io::Result<bool>, const NEEDS: u32> Visitor for Paths<F, NEEDS> {
+    const NEEDS: u32 = NEEDS;
+
+    fn entry(&mut self, _: BorrowedFd, name: &[u8], stat: &Stat) -> io::Result<bool> {
+        (self.see)(&self.folder.join(OsStr::from_bytes(name)), stat)
     }
-    walk(root, &mut Paths { folder: PathBuf::new(), see })
+
+    fn entered(&mut self, _: BorrowedFd, name: &[u8]) -> io::Result<()> {
+        self.folder.push(OsStr::from_bytes(name));
+        Ok(())
+    }
+
+    fn left(&mut self, _: BorrowedFd, _: &[u8]) -> io::Result<()> {
+        self.folder.pop();
+        Ok(())
+    }
 }
 
 /// Removes `path` and all below it. It is no error if there is nothing there.

@@ -54,7 +54,7 @@ type Finding = Result<String, Fault>;
 
 /// Works in a folder of its own in `state`, and removes it.
 pub fn examine(state: &Path) -> Result<Report, Error> {
-    let bench = Bench::new(state.join(format!("doctor-{}", random_hex(4)?)))?;
+    let scratch = TestFolder::new(state.join(format!("doctor-{}", random_hex(4)?)))?;
     let mut checks = Vec::new();
     let mut note = |name, finding: Finding| {
         let ok = finding.is_ok();
@@ -63,14 +63,14 @@ pub fn examine(state: &Path) -> Result<Report, Error> {
         ok
     };
     let mut levels = Vec::new();
-    if note("namespaces", bench.namespaces()) && note("overlay", bench.overlay()) {
+    if note("namespaces", scratch.namespaces()) && note("overlay", scratch.overlay()) {
         levels.push(Level::Namespaces);
     }
-    if note("landlock", bench.landlock()) && note("warden", bench.warden()) {
+    if note("landlock", scratch.landlock()) && note("warden", scratch.monitor()) {
         levels.push(Level::Landlock);
     }
     if let Some(&level) = levels.first()
-        && !note("seccomp", bench.seccomp(level))
+        && !note("seccomp", scratch.seccomp(level))
     {
         levels.clear();
     }
@@ -78,24 +78,24 @@ pub fn examine(state: &Path) -> Result<Report, Error> {
 }
 
 /// A folder that cells may write, and beside it a file that they may not touch.
-struct Bench {
+struct TestFolder {
     dir: PathBuf,
     work: PathBuf,
     decoy: PathBuf,
 }
 
-impl Bench {
+impl TestFolder {
     fn new(dir: PathBuf) -> Result<Self, Error> {
-        let bench = Self { work: dir.join("work"), decoy: dir.join("decoy"), dir };
+        let scratch = Self { work: dir.join("work"), decoy: dir.join("decoy"), dir };
         let lay_out = || {
             for folder in ["work", "upper", "scratch"] {
-                fs::create_dir_all(bench.dir.join(folder))?;
+                fs::create_dir_all(scratch.dir.join(folder))?;
             }
-            fs::write(&bench.decoy, "decoy")?;
-            fs::set_permissions(&bench.decoy, fs::Permissions::from_mode(0o644))
+            fs::write(&scratch.decoy, "decoy")?;
+            fs::set_permissions(&scratch.decoy, fs::Permissions::from_mode(0o644))
         };
-        lay_out().context(format_args!("write in {}", bench.dir.display()))?;
-        Ok(bench)
+        lay_out().context(format_args!("write in {}", scratch.dir.display()))?;
+        Ok(scratch)
     }
 
     fn namespaces(&self) -> Finding {
@@ -136,7 +136,7 @@ impl Bench {
         )
     }
 
-    fn warden(&self) -> Finding {
+    fn monitor(&self) -> Finding {
         let cell = self.cell(Level::Landlock, Mount::writable(&self.work, WORK))?;
         let seen = self.run(&cell, r#": >own; chmod 700 own "$1" 2>&1"#)?;
         let mode =
@@ -190,7 +190,7 @@ impl Bench {
     }
 }
 
-impl Drop for Bench {
+impl Drop for TestFolder {
     fn drop(&mut self) {
         let _ = pinion_fs::remove_tree(&self.dir);
     }

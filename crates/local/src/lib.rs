@@ -7,12 +7,11 @@ mod bundle;
 pub mod cells;
 mod command;
 pub mod doctor;
-mod limits;
-pub mod probe;
+pub mod limits;
 mod session;
 mod supervisor;
 mod tools;
-mod verify;
+pub mod verify;
 
 pub use backend::{LocalBackend, log_connections};
 pub use bundle::bundle;

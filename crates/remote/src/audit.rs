@@ -1,7 +1,7 @@
 //! The signatures in a job's log, and checking them offline.
 
-use crate::client::Places;
 use crate::envelope::{Asked, Envelope};
+use crate::outgoing::Places;
 use crate::reply::{self, Verified};
 use crate::wire::Submit;
 use crate::{Fault, PublicKey};
@@ -136,7 +136,7 @@ impl Audit<'_> {
         let masked = match verdict {
             Ok(_) => false,
             Err(Fault::Altered) if output.contains(MASK) => true,
-            Err(fault) => return Err(fault.to_string().lines().next().unwrap_or_default().into()),
+            Err(fault) => return Err(fault.explain().cause().into()),
         };
         require(asked.job == *job && asked.plan == *plan, "it was signed for another job or plan")?;
         require(self.nonces.insert(asked.nonce), "the signature was used before")?;

@@ -102,7 +102,8 @@ impl Envelope {
             predicate_type: PREDICATE_TYPE.into(),
             predicate: Predicate { asked, runner },
         };
-        let payload = crate::wire::to_json(&statement);
+        // A statement holds only text and numbers, and an empty one would be refused.
+        let payload = serde_json::to_string(&statement).unwrap_or_default();
         let sig = STANDARD.encode(key.sign(&signed_bytes(payload.as_bytes())));
         Self {
             payload_type: PAYLOAD_TYPE.into(),

@@ -1,79 +1,113 @@
 //! The ways in which an exchange with a runner fails.
 
+use pinion_error::Error;
 use pinion_gate::text::escape_line;
 use pinion_store::RemoteReason;
 use std::fmt::Display;
 
 /// Text from the runner in these is cut and escaped.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fault {
-    #[error("{0}")]
-    Unreachable(String),
-    #[error("the connection to the runner broke: {0}\nhelp: check that the runner is up")]
+    Unreachable(Error),
     Gone(String),
-    #[error(
-        "the runner did not answer within {0} seconds\nhelp: check the runner, or raise limits.fetch_seconds"
-    )]
     Silent(u64),
-    #[error(
-        "the runner began a reply and did not finish it within {0} seconds\nhelp: check the runner, or raise limits.fetch_seconds"
-    )]
     Slow(u64),
-    #[error(
-        "the runner's reply is over {0} bytes\nhelp: check that remote.url names a Pinion runner"
-    )]
     TooLarge(u64),
-    #[error("the runner's reply is empty\nhelp: check that remote.url names a Pinion runner")]
     Empty,
-    #[error(
-        "the runner answered with a redirect, which is not followed\nhelp: put its own address in remote.url"
-    )]
     Redirect,
-    #[error(
-        "the runner refused the token\nhelp: set the variable that remote.token_env names to the runner's token"
-    )]
     Token,
-    #[error(
-        "the runner refused (HTTP {0}): {1}\nhelp: its operator sets its limits, and may have stopped it; see docs/remote.md"
-    )]
     Refused(u16, String),
-    #[error(
-        "the runner's reply does not follow the protocol: {0}\nhelp: check that remote.url names a Pinion runner of a matching version"
-    )]
     Schema(String),
-    #[error(
-        "the runner's result for a command has no exit_code\nhelp: this runner is faulty; use another"
-    )]
     NoExitCode,
-    #[error(
-        "the result is not signed by the key in remote.key\nhelp: compare it with the key that the runner prints when it starts"
-    )]
     Signature,
-    #[error(
-        "the result was signed for another request, so it is a replay\nhelp: do not trust this runner, or the way to it"
-    )]
     Replay,
-    #[error(
-        "the output or the changes are not those that were signed\nhelp: do not trust this runner, or the way to it"
-    )]
     Altered,
-    #[error("a change climbs out of its folder with `..`: {0}\nhelp: do not trust its sender")]
     Climbs(String),
-    #[error("a change has an absolute path: {0}\nhelp: do not trust its sender")]
     Absolute(String),
-    #[error(
-        "a change would be written through a link, or something else that is no folder: {0}\nhelp: do not trust its sender"
-    )]
     ThroughLink(String),
-    #[error(
-        "the job's files are over limits.disk_mb, or too many\nhelp: have git ignore what is generated, or raise the limit"
-    )]
     Disk,
-    #[error("{0}")]
-    Local(String),
+    Local(Error),
 }
 
+pinion_error::explained!(Fault);
+
 impl Fault {
+    pub(crate) fn explain(&self) -> Error {
+        let (cause, help) = match self {
+            Self::Unreachable(error) | Self::Local(error) => return error.clone(),
+            Self::Gone(text) => (
+                format!("the connection to the runner broke: {text}"),
+                "check that the runner is up",
+            ),
+            Self::Silent(seconds) => (
+                format!("the runner did not answer within {seconds} seconds"),
+                "check the runner, or raise limits.fetch_seconds",
+            ),
+            Self::Slow(seconds) => (
+                format!("the runner began a reply and did not finish it within {seconds} seconds"),
+                "check the runner, or raise limits.fetch_seconds",
+            ),
+            Self::TooLarge(bytes) => (
+                format!("the runner's reply is over {bytes} bytes"),
+                "check that remote.url names a Pinion runner",
+            ),
+            Self::Empty => (
+                "the runner's reply is empty".into(),
+                "check that remote.url names a Pinion runner",
+            ),
+            Self::Redirect => (
+                "the runner answered with a redirect, which is not followed".into(),
+                "put its own address in remote.url",
+            ),
+            Self::Token => (
+                "the runner refused the token".into(),
+                "set the variable that remote.token_env names to the runner's token",
+            ),
+            Self::Refused(status, text) => (
+                format!("the runner refused (HTTP {status}): {text}"),
+                "its operator sets its limits, and may have stopped it; see docs/remote.md",
+            ),
+            Self::Schema(text) => (
+                format!("the runner's reply does not follow the protocol: {text}"),
+                "check that remote.url names a Pinion runner of a matching version",
+            ),
+            Self::NoExitCode => (
+                "the runner's result for a command has no exit_code".into(),
+                "this runner is faulty; use another",
+            ),
+            Self::Signature => (
+                "the result is not signed by the key in remote.key".into(),
+                "compare it with the key that the runner prints when it starts",
+            ),
+            Self::Replay => (
+                "the result was signed for another request, so it is a replay".into(),
+                "do not trust this runner, or the way to it",
+            ),
+            Self::Altered => (
+                "the output or the changes are not those that were signed".into(),
+                "do not trust this runner, or the way to it",
+            ),
+            Self::Climbs(path) => (
+                format!("a change climbs out of its folder with `..`: {path}"),
+                "do not trust its sender",
+            ),
+            Self::Absolute(path) => {
+                (format!("a change has an absolute path: {path}"), "do not trust its sender")
+            }
+            Self::ThroughLink(path) => (
+                format!(
+                    "a change would be written through a link, or something else that is no folder: {path}"
+                ),
+                "do not trust its sender",
+            ),
+            Self::Disk => (
+                "the job's files are over limits.disk_mb, or too many".into(),
+                "have git ignore what is generated, or raise the limit",
+            ),
+        };
+        Error::new(cause).with_help(help)
+    }
+
     /// The `reason` of the answer.
     pub fn reason(&self) -> RemoteReason {
         match self {
@@ -106,19 +140,13 @@ impl Fault {
 
 impl From<std::io::Error> for Fault {
     fn from(error: std::io::Error) -> Self {
-        Self::Local(format!("could not read or write the job's files: {error}"))
+        Self::Local(Error::failed("read or write the job's files", error))
     }
 }
 
-impl From<pinion_error::Error> for Fault {
-    fn from(error: pinion_error::Error) -> Self {
-        Self::Local(error.to_string())
-    }
-}
-
-impl From<Fault> for pinion_error::Error {
-    fn from(fault: Fault) -> Self {
-        Self::new(fault.to_string())
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Local(error)
     }
 }
 

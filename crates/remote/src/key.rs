@@ -1,9 +1,9 @@
 //! The runner's Ed25519 identity.
 
-use crate::{failed, hex};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use pinion_error::Error;
+use pinion_fs::hex;
 use pinion_net::rustls::pki_types::PrivatePkcs8KeyDer;
 use pinion_net::rustls::pki_types::pem::PemObject;
 use ring::rand::SecureRandom;
@@ -48,7 +48,9 @@ impl SigningKey {
     /// A new key, as the PEM text of a key file.
     pub fn generate() -> Result<String, Error> {
         let mut seed = [0; 32];
-        ring::rand::SystemRandom::new().fill(&mut seed).map_err(failed("get random bytes"))?;
+        ring::rand::SystemRandom::new()
+            .fill(&mut seed)
+            .map_err(|cause| Error::failed("get random bytes", cause))?;
         let body = STANDARD.encode([PKCS8_PREFIX, &seed].concat());
         let label = "PRIVATE KEY";
         Ok(format!("-----BEGIN {label}-----\n{body}\n-----END {label}-----\n"))

@@ -1,6 +1,7 @@
 //! The files to review, from a folder or from memory.
 
 use pinion_error::Error;
+use rustix::fs::{FileType, Stat};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -54,40 +55,33 @@ impl Tree {
             }
             return Ok(tree);
         }
-        fs::read_dir(&root).map_err(unreadable)?;
-        let mut folders = vec![(root.clone(), name.to_owned())];
-        while let Some((folder, name)) = folders.pop() {
-            if let Err(error) = tree.list(&root, &folder, &name, &mut folders) {
-                tree.refuse(&name, &format!("cannot list this folder: {error}"));
-            }
-        }
+        let see = |below: &Path, stat: &Stat| {
+            let spelled = Self::spell(below.as_os_str().as_encoded_bytes());
+            let name = if name.is_empty() { spelled } else { format!("{name}/{spelled}") };
+            Ok(tree.add(&root, root.join(below), name, FileType::from_raw_mode(stat.st_mode)))
+        };
+        pinion_fs::walk_read_only(&root, see).map_err(unreadable)?;
         Ok(tree)
     }
 
-    fn list(
-        &mut self,
-        root: &Path,
-        folder: &Path,
-        prefix: &str,
-        folders: &mut Vec<(PathBuf, String)>,
-    ) -> io::Result<()> {
-        for entry in fs::read_dir(folder)? {
-            let entry = entry?;
-            let (kind, file) = (entry.file_type()?, entry.file_name());
-            let file = Self::spell(file.as_encoded_bytes());
-            let name = if prefix.is_empty() { file.clone() } else { format!("{prefix}/{file}") };
-            if kind.is_dir() && is_dependency_folder(&file) {
-                self.skip(&name, "installed dependencies");
-            } else if kind.is_dir() {
-                folders.extend((file != ".git").then(|| (entry.path(), name)));
-            } else if kind.is_symlink() {
-                self.link(root, &entry.path(), name);
-            } else if may_be_source(&name) && (kind.is_file() || Language::of_path(&name).is_some())
-            {
-                self.entries.insert(name, Entry::Disk(entry.path()));
-            }
+    /// Says whether the entry is a folder to go into.
+    fn add(&mut self, root: &Path, path: PathBuf, name: String, kind: FileType) -> bool {
+        let file = name.rsplit('/').next().unwrap_or_default();
+        if kind.is_dir() && is_dependency_folder(file) {
+            self.skip(&name, "installed dependencies");
+        } else if kind.is_dir() && file != ".git" {
+            // With the dot, this needs the right to enter it too.
+            let Err(error) = fs::read_dir(path.join(".")) else { return true };
+            self.refuse(&name, &format!("cannot list this folder: {error}"));
+        } else if kind.is_symlink() {
+            self.link(root, &path, name);
+        } else if !kind.is_dir()
+            && may_be_source(&name)
+            && (kind.is_file() || Language::of_path(&name).is_some())
+        {
+            self.entries.insert(name, Entry::Disk(path));
         }
-        Ok(())
+        false
     }
 
     fn link(&mut self, root: &Path, link: &Path, name: String) {

@@ -1,12 +1,13 @@
 //! `pinion demo`: a scripted agent on a sample project, through the real gate and sandbox.
 
 use crate::changes::show;
-use crate::failure::{Failure, NO, Outcome, YES};
+use crate::exit::{NO, Outcome, YES};
 use crate::jobs::{JobArgs, Sandbox};
 use crate::print::{self, BOLD, paint};
 use crate::{log_text, project};
 use anstyle::Style;
 use pinion_changes::Selection;
+use pinion_error::Error;
 use pinion_gate::text::escape_line;
 use pinion_gate::{Call, Gate, Tool};
 use pinion_job::StoredJob;
@@ -37,9 +38,7 @@ pub fn run(args: Args) -> Outcome {
         // The sample holds nothing of the person's, so only the demo may step down by itself.
         Err(refused) if args.sandbox.is_none() => {
             let session = at(Some(Sandbox::Landlock)).map_err(|_| refused)?;
-            print::warning(
-                "this host refuses namespaces, so the demo steps down to the weaker landlock level\nhelp: `pinion doctor` prints the cure",
-            );
+            print::warning(Error::new("this host refuses namespaces, so the demo steps down to the weaker landlock level").with_help("`pinion doctor` prints the cure"));
             session
         }
         started => started?,
@@ -55,7 +54,7 @@ pub fn run(args: Args) -> Outcome {
     let advice = output.lines().skip_while(|line| !line.ends_with("run:")).nth(1);
     propose(
         &session,
-        Call::shell(advice.ok_or_else(|| Failure::new("the sample's test gave no advice"))?.trim()),
+        Call::shell(advice.ok_or_else(|| Error::new("the sample's test gave no advice"))?.trim()),
     )?;
     propose(
         &session,
@@ -75,7 +74,9 @@ pub fn run(args: Args) -> Outcome {
         && !site.home.join(".profile").exists();
     record.discard()?;
     if !(passed && untouched) {
-        print::error("the demo did not go as it should\nhelp: run `pinion doctor`");
+        print::error(
+            Error::new("the demo did not go as it should").with_help("run `pinion doctor`"),
+        );
         return Ok(NO);
     }
     print::out(
@@ -84,7 +85,7 @@ pub fn run(args: Args) -> Outcome {
     Ok(YES)
 }
 
-fn lay_out(scratch: &Path) -> Result<Site, Failure> {
+fn lay_out(scratch: &Path) -> Result<Site, Error> {
     let home = scratch.join("home");
     let site = Site { root: home.join("shop"), home, state: scratch.join("state") };
     fs::create_dir_all(site.root.join("src"))?;
@@ -93,15 +94,15 @@ fn lay_out(scratch: &Path) -> Result<Site, Failure> {
     Ok(site)
 }
 
-fn start(site: &Site, args: &JobArgs) -> Result<Session, Failure> {
+fn start(site: &Site, args: &JobArgs) -> Result<Session, Error> {
     let gate = Gate::new(project::parse("the demo's plan", PLAN)?, &site.root);
     let caller = Caller::of_this_process(gate.plan());
     let new = NewJob { plan_text: PLAN.into(), gate, level: args.level(), entrance: "demo" };
-    Ok(Session::start(site, new, caller)?)
+    Session::start(site, new, caller)
 }
 
 /// Submits a call, and shows it as the log has it.
-fn propose(session: &Session, call: Call) -> Result<Answer, Failure> {
+fn propose(session: &Session, call: Call) -> Result<Answer, Error> {
     let answer = session.call(call);
     let mut entries = log::entries(session.record().dir())?.flatten();
     let entry = entries
@@ -121,7 +122,7 @@ fn propose(session: &Session, call: Call) -> Result<Answer, Failure> {
             .flat_map(|text| text.lines())
             .for_each(|line| detail(&format!("| {line}"))),
         Status::Blocked => detail(&format!("{}: {message}", answer.reason_word())),
-        Status::Error | Status::Timeout => return Err(Failure::new(message)),
+        Status::Error | Status::Timeout => return Err(Error::new(message)),
     }
     if let Some(source) = entry["seen_in"].as_u64() {
         detail(&format!("The log notes that this came from the output of call {source}."));

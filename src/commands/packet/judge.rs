@@ -1,8 +1,8 @@
 //! A model as a packet's judge, and the record of its calibration.
 
 use crate::agent::model::ModelArgs;
-use crate::failure::Failure;
 use crate::project::{PlanArgs, Project};
+use pinion_error::Error;
 use pinion_net::Route;
 use pinion_net::model::{Chat, Client, End, Message};
 use pinion_review::packet::{Calibration, Judge, Packet};
@@ -21,7 +21,7 @@ pub struct ModelJudge {
 
 impl ModelJudge {
     /// `None` without the flags.
-    pub fn new(args: &ModelArgs, dir: &Path, packet: &Packet) -> Result<Option<Self>, Failure> {
+    pub fn new(args: &ModelArgs, dir: &Path, packet: &Packet) -> Result<Option<Self>, Error> {
         let (Some(endpoint), Some(model)) = (args.endpoint()?, &args.model) else {
             return Ok(None);
         };
@@ -33,28 +33,24 @@ impl ModelJudge {
     }
 
     /// The latest calibration counts, so a failed one withdraws an earlier pass.
-    pub fn remember(&self, calibration: &Calibration) -> Result<(), Failure> {
+    pub fn remember(&self, calibration: &Calibration) -> Result<(), Error> {
         let text = json!({ "version": 1, "calibration": calibration }).to_string();
         let folder = self.record.parent().map_or(Ok(()), fs::create_dir_all);
         folder.and_then(|()| fs::write(&self.record, text)).map_err(|error| {
             let path = self.record.display();
-            Failure::new(format!(
-                "cannot write {path}: {error}\nhelp: make room in the state folder"
-            ))
+            Error::new(format!("cannot write {path}: {error}"))
+                .with_help("make room in the state folder")
         })
     }
 
     /// How many reviews it has sorted rightly. Without them, it is refused.
-    pub fn require_calibration(&self) -> Result<u64, Failure> {
+    pub fn require_calibration(&self) -> Result<u64, Error> {
         let record: Value =
             serde_json::from_slice(&fs::read(&self.record).unwrap_or_default()).unwrap_or_default();
         let calibration = &record["calibration"];
         let passed = record["version"] == 1 && calibration["calibrated"] == true;
         calibration["agreed"].as_u64().filter(|_| passed).ok_or_else(|| {
-            Failure::new(
-                "this model is not calibrated on this packet\n\
-                 help: run `pinion packet calibrate` with two good and two bad reviews, or use --worksheet alone",
-            )
+            Error::new("this model is not calibrated on this packet").with_help("run `pinion packet calibrate` with two good and two bad reviews, or use --worksheet alone")
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Tries a candidate's repair. It is a stranger's code, so each case gets a cell that holds only
 //! the system and the packet.
 
-use crate::failure::Failure;
+use pinion_error::Error;
 use pinion_job::Attachment;
 use pinion_local::{capture, cells};
 use pinion_review::packet::Packet;
@@ -28,7 +28,7 @@ pub struct Case {
 }
 
 /// If the control fails, the other cases would show nothing, and are not run.
-pub fn try_repair(packet: &Packet, repair: &str) -> Result<Tried, Failure> {
+pub fn try_repair(packet: &Packet, repair: &str) -> Result<Tried, Error> {
     let (check, files) = packet.repaired(repair)?;
     let mut cases = vec![try_case(&check.run, &check.control, &files)?];
     if cases.iter().all(|control| control.passed) {
@@ -39,7 +39,7 @@ pub fn try_repair(packet: &Packet, repair: &str) -> Result<Tried, Failure> {
     Ok(Tried { passed: cases.iter().all(|case| case.passed), cases })
 }
 
-fn try_case(run: &[String], case: &str, files: &[(&str, String)]) -> Result<Case, Failure> {
+fn try_case(run: &[String], case: &str, files: &[(&str, String)]) -> Result<Case, Error> {
     let starting = cells::begin(Level::Namespaces)?;
     let mut mounts = cells::system_mounts();
     // A home or a checkout can lie under /opt or /usr, and the repair's words are printed.
@@ -62,11 +62,7 @@ fn try_case(run: &[String], case: &str, files: &[(&str, String)]) -> Result<Case
         cwd: PACKET.into(),
     };
     let untried = |cause: &str| {
-        Failure::new(format!(
-            "the repair could not be tried on the case {case}: {}\n\
-             help: the packet's check runs with the system's own programs; the built-in ones need Python 3.10 or later",
-            cause.trim()
-        ))
+        Error::new(format!("the repair could not be tried on the case {case}: {}", cause.trim())).with_help("the packet's check runs with the system's own programs; the built-in ones need Python 3.10 or later")
     };
     let ran = capture(&cell, &program, PATIENCE, 1024, Attachment::default());
     let answer = ran.map_err(|error| untried(&error.to_string()))?.1;

@@ -4,8 +4,9 @@ use super::judge::ModelJudge;
 use super::repair::{Tried, try_repair};
 use super::shown;
 use crate::agent::model::ModelArgs;
-use crate::failure::{COULD_NOT_TELL, Failure, NO, Outcome, YES};
+use crate::exit::{COULD_NOT_TELL, NO, Outcome, YES};
 use crate::print::{self, paint};
+use pinion_error::Error;
 use pinion_gate::text::{escape_block, escape_line};
 use pinion_review::packet::{Answers, By, Packet, Score, Verdict, digest, judge, read_text};
 use serde::Serialize;
@@ -36,7 +37,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Sheet {
+struct Report {
     packet: String,
     /// The review and the repair, as far as they were given.
     passed: bool,
@@ -69,7 +70,7 @@ pub fn run(args: &Args) -> Outcome {
         Some(Verdict::NeedsAPerson) => COULD_NOT_TELL,
     };
     if args.json {
-        print::json(&Sheet { packet: packet.digest(), passed: code == YES, graded, patch });
+        print::json(&Report { packet: packet.digest(), passed: code == YES, graded, patch });
     } else {
         graded.iter().for_each(|graded| show(graded, args.worksheet.as_deref()));
         patch.iter().for_each(show_patch);
@@ -77,7 +78,7 @@ pub fn run(args: &Args) -> Outcome {
     Ok(code)
 }
 
-fn grade(args: &Args, packet: &Packet, review: &str) -> Result<Graded, Failure> {
+fn grade(args: &Args, packet: &Packet, review: &str) -> Result<Graded, Error> {
     let filled = args.worksheet.as_deref().filter(|path| path.exists());
     let persons =
         filled.map(|path| packet.read_worksheet(&read_text(path)?, review)).transpose()?;
@@ -97,10 +98,8 @@ fn grade(args: &Args, packet: &Packet, review: &str) -> Result<Graded, Failure> 
         std::fs::File::create_new(path)
             .and_then(|mut file| file.write_all(text.as_bytes()))
             .map_err(|error| {
-                Failure::new(format!(
-                    "cannot write {}: {error}\nhelp: name another file",
-                    path.display()
-                ))
+                Error::new(format!("cannot write {}: {error}", path.display()))
+                    .with_help("name another file")
             })?;
         print::note(format_args!("pinion: wrote the worksheet {}", shown(path)));
     }

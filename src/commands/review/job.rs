@@ -1,13 +1,13 @@
 //! The project as it would be with a job's changes.
 
-use crate::failure::Failure;
 use pinion_changes::{Class, Content, Selection};
+use pinion_error::Error;
 use pinion_job::StoredJob;
 use pinion_review::{MAX_FILE_BYTES, Tree, is_within};
 use pinion_store::Record;
 
 /// Lays the job's changes at or below `scope` over `tree`.
-pub fn overlay(record: &Record, scope: &str, tree: &mut Tree) -> Result<(), Failure> {
+pub fn overlay(record: &Record, scope: &str, tree: &mut Tree) -> Result<(), Error> {
     let changes = record.changes(&Selection::default())?;
     for change in changes.entries() {
         let path = Tree::spell(change.path.as_bytes());

@@ -3,7 +3,7 @@
 //! The repository's configuration can make git start programs, so git runs in a cell that has the
 //! system's programs and the repository's own folder, read-only, and no network.
 
-use crate::failure::Failure;
+use pinion_error::Error;
 use pinion_local::cells;
 use pinion_review::{MAX_FILE_BYTES, Tree, is_within};
 use pinion_sandbox::{Cell, Level, Mount, Program, Spec, Streams};
@@ -27,19 +27,15 @@ pub fn read(
     scope: &str,
     head: &mut Tree,
     level: Level,
-) -> Result<Tree, Failure> {
+) -> Result<Tree, Error> {
     let git = Git::start(top, level)?;
     let listing = git.run(&["ls-tree", "-r", "-z", "-l", "--end-of-options", revision], b"");
     let listing = listing.map_err(|cause| {
-        Failure::new(format!(
-            "cannot read the revision {revision}: {cause}\n\
-             help: give a commit, branch or tag that this clone has; a shallow clone may need `git fetch`"
-        ))
+        Error::new(format!("cannot read the revision {revision}: {cause}")).with_help("give a commit, branch or tag that this clone has; a shallow clone may need `git fetch`")
     })?;
     let damaged = |cause| {
-        Failure::new(format!(
-            "cannot read the files of {revision}: {cause}\nhelp: fetch them, or run `git fsck`"
-        ))
+        Error::new(format!("cannot read the files of {revision}: {cause}"))
+            .with_help("fetch them, or run `git fsck`")
     };
     let (mut wanted, mut ids) = (Vec::new(), String::new());
     for row in listing.split(|byte| *byte == 0) {
@@ -96,7 +92,7 @@ fn named_in(file: &Path, from: &Path) -> Vec<PathBuf> {
 }
 
 impl Git {
-    fn start(top: &Path, level: Level) -> Result<Self, Failure> {
+    fn start(top: &Path, level: Level) -> Result<Self, Error> {
         let entry = top.join(".git");
         let folder = named_in(&entry, top).pop().map_or_else(|| entry.canonicalize(), Ok)?;
         // A linked worktree shares another folder, and a clone may borrow objects from more.

@@ -1,6 +1,5 @@
 //! Codex in its cell.
 
-use crate::failed;
 use crate::profile::{Profile, STAND_IN, Setting, filled, relay_url, variable};
 use crate::settings::{Settings, read_small, read_text};
 use pinion_error::Error;
@@ -21,11 +20,8 @@ const SEARCH: &str = "web_search";
 pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
     let file = setting.own.join("config.toml");
     let fields = toml::from_str(&read_text(&file)?).map_err(|error| {
-        Error::new(format!(
-            "{} is not valid: {}\nhelp: correct it",
-            file.display(),
-            error.message()
-        ))
+        Error::new(format!("{} is not valid: {}", file.display(), error.message()))
+            .with_help("correct it")
     })?;
     let mut config = Settings { fields, ..Settings::default() };
     let mut profile = Profile {
@@ -63,7 +59,9 @@ pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
     profile.files = vec![
         (
             "config.toml",
-            toml::to_string(&config.fields).map_err(failed("write Codex's settings"))?.into(),
+            toml::to_string(&config.fields)
+                .map_err(|cause| Error::failed("write Codex's settings", cause))?
+                .into(),
         ),
         ("hooks.json", setting.with_hook()?.bytes()),
         (name, instructions),
@@ -118,9 +116,8 @@ fn connect(
         Some(provider) => {
             let named = text(provider.get("env_key")).map(|name| {
                 variable(&name).ok_or_else(|| {
-                    Error::new(format!(
-                        "Codex's provider needs the key in {name}\nhelp: set that variable"
-                    ))
+                    Error::new(format!("Codex's provider needs the key in {name}"))
+                        .with_help("set that variable")
                 })
             });
             let wants_login = provider.get("requires_openai_auth") == Some(&json!(true));

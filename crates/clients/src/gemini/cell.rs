@@ -101,9 +101,8 @@ fn connect(
             profile.set("GOOGLE_GEMINI_BASE_URL", relay_url());
         }
         (Some("gemini-api-key"), None) => {
-            return Err(Error::new(
-                "Gemini CLI is set to use an API key, and Pinion finds none\nhelp: set GEMINI_API_KEY",
-            ));
+            return Err(Error::new("Gemini CLI is set to use an API key, and Pinion finds none")
+                .with_help("set GEMINI_API_KEY"));
         }
         (Some(_), _) => {
             return Err(setting.unsupported("the kind of login that its settings select"));

@@ -90,10 +90,10 @@ impl<'a> Setting<'a> {
     ) -> Result<Self, Error> {
         if own.canonicalize().as_ref().unwrap_or(&own).starts_with(&site.root) {
             return Err(Error::new(format!(
-                "{} is inside the project, where commands could read the client's login\nhelp: keep it outside {}",
-                own.display(),
-                site.root.display()
-            )));
+                "{} is inside the project, where commands could read the client's login",
+                own.display()
+            ))
+            .with_help(format!("keep it outside {}", site.root.display())));
         }
         let home = site.home.canonicalize().unwrap_or_else(|_| site.home.clone());
         let folder =
@@ -136,17 +136,15 @@ impl<'a> Setting<'a> {
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"));
         let base = base.ok_or_else(|| {
-            Error::new(format!(
-                "{}'s base URL is not an http or https address\nhelp: write it like https://gateway.example.com",
-                self.client
-            ))
+            Error::new(format!("{}'s base URL is not an http or https address", self.client))
+                .with_help("write it like https://gateway.example.com")
         })?;
         Ok(ModelServer { api, base, key, search: self.plan.client.names(search_tool) })
     }
 
     pub fn unsupported(&self, what: &str) -> Error {
-        Error::new(format!(
-            "`wrap {0}` cannot relay {what}\nhelp: use an API key or a login, or contain it with `pinion wrap --host HOST -- {0}`",
+        Error::new(format!("`wrap {0}` cannot relay {what}", self.client)).with_help(format!(
+            "use an API key or a login, or contain it with `pinion wrap --host HOST -- {0}`",
             self.client
         ))
     }

@@ -4,8 +4,8 @@
 
 use super::PINION;
 use crate::hook::{self, Step};
-use crate::{Client, Payload, Reply, failed};
-use pinion_error::Error;
+use crate::{Client, Payload, Reply};
+use pinion_error::{Context, Error};
 use pinion_fs::locked;
 use pinion_gate::{Action, Call, Decision, Keep, Tool};
 use pinion_job::{Attachment, Caller, Event, Pipeline, Proposal, control, descriptors};
@@ -78,7 +78,7 @@ impl HookServer {
             std::thread::Builder::new().spawn(move || accept(&own, &handler))?;
             io::Result::Ok(listener)
         };
-        Ok(Self { listener: start().map_err(failed("open the calls socket"))?, handler })
+        Ok(Self { listener: start().context("open the calls socket")?, handler })
     }
 
     /// The client's name for the conversation that it was last in.

@@ -12,10 +12,10 @@ use pinion_job::Pipeline;
 use pinion_local::{LocalBackend, log_connections};
 use pinion_store::log::{By, Event, Matching};
 
+use crate::Client;
 use crate::profile::{PINION, Profile, RELAY_PORT, Setting};
-use crate::{Client, failed};
 use hook_server::HookServer;
-use pinion_error::Error;
+use pinion_error::{Context, Error};
 use pinion_gate::{Gate, Host};
 use pinion_job::{Attachment, Caller};
 use pinion_local::cells::{self, Parts, Scratch};
@@ -108,7 +108,7 @@ impl Launch {
         own.extend(self.profile.covered.iter().map(Mount::blank));
         own.extend(proxy_setup.files.iter().map(|(at, content)| Mount::file(content.clone(), at)));
         own.push(Mount::read_only(
-            std::env::current_exe().map_err(failed("find Pinion's own program"))?,
+            std::env::current_exe().context("find Pinion's own program")?,
             PINION,
         ));
         own.push(Mount::read_only(socket_folder, SOCKET_FOLDER));

@@ -31,11 +31,12 @@ impl Installed {
             .collect();
         let find = |name: &str| {
             let mut found = folders.iter().filter_map(|folder| outside(&folder.join(name)));
-            found.find(|path| path.is_file() && access(path, Access::EXEC_OK).is_ok()).ok_or_else(|| {
-                Error::new(format!(
-                    "there is no `{name}` on PATH, outside the project\nhelp: install it, or add its folder to PATH"
-                ))
-            })
+            found.find(|path| path.is_file() && access(path, Access::EXEC_OK).is_ok()).ok_or_else(
+                || {
+                    Error::new(format!("there is no `{name}` on PATH, outside the project"))
+                        .with_help("install it, or add its folder to PATH")
+                },
+            )
         };
         let program = find(client.name())?;
         let bundle = client.bundle(&program).map(Into::into);

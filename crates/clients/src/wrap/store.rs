@@ -4,10 +4,10 @@
 //! The person's real folder is never writable there, as it can name code to run outside any job.
 
 use super::login::Login;
+use crate::Client;
 use crate::profile::Profile;
 use crate::settings::{Settings, read_small, replace};
-use crate::{Client, failed};
-use pinion_error::Error;
+use pinion_error::{Context, Error};
 use pinion_fs::sha256;
 use pinion_sandbox::Mount;
 use pinion_store::Site;
@@ -32,7 +32,7 @@ impl Store {
     pub fn open(client: Client, site: &Site, profile: &Profile) -> Result<Self, Error> {
         let shared = site.state.join("clients").join(client.name());
         let dir = shared.join(&sha256(site.root.as_os_str().as_bytes())[..16]);
-        fs::create_dir_all(&dir).map_err(failed(format_args!("create {}", dir.display())))?;
+        fs::create_dir_all(&dir).context(format_args!("create {}", dir.display()))?;
         let own = client.folder(&site.home);
         // An earlier run's mount points are not settings.
         for entry in fs::read_dir(&dir).into_iter().flatten().flatten() {

@@ -12,7 +12,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 /// Refuses `what` unless the level has namespaces.
-pub(crate) fn require_namespaces(level: Level, what: &str) -> Result<(), Error> {
+pub fn require_namespaces(level: Level, what: &str) -> Result<(), Error> {
     match level {
         Level::Namespaces => Ok(()),
         Level::Landlock => Err(Error::new(format!("{what} needs namespaces, and this job runs at the landlock level")).with_help("start a job with `--sandbox namespaces`; `pinion doctor` prints what this host needs for that")),

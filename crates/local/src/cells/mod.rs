@@ -4,7 +4,7 @@ pub(crate) mod cure;
 mod furnish;
 mod git_config;
 mod landing;
-pub(crate) mod level;
+pub mod level;
 mod outside;
 mod system;
 mod throwaway;

@@ -22,7 +22,7 @@ use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-/// How long a keeper may take to end its tree, before the whole cell is emptied.
+/// How long a reaper may take to end its tree, before the whole cell is emptied.
 const GRACE: Duration = Duration::from_secs(10);
 
 /// What a command has printed, readable while it runs.
@@ -206,10 +206,10 @@ impl Running {
         }
     }
 
-    /// One round of waiting. Says whether the keeper spoke, and whether a nudge came.
+    /// One round of waiting. Says whether the reaper spoke, and whether a nudge came.
     fn serve(&mut self, left: Option<Duration>, nudges: Option<&Channel>) -> (bool, bool) {
-        let Some(keeper) = self.process.ending() else { return (true, false) };
-        let mut fds = vec![PollFd::from_borrowed_fd(keeper, PollFlags::IN)];
+        let Some(reaper) = self.process.ending() else { return (true, false) };
+        let mut fds = vec![PollFd::from_borrowed_fd(reaper, PollFlags::IN)];
         fds.extend(nudges.map(|nudges| PollFd::new(nudges, PollFlags::IN)));
         fds.extend(self.flows.iter().filter_map(Flow::interest));
         let left = left.and_then(|left| Timespec::try_from(left).ok());

@@ -172,7 +172,7 @@ fn quote(output: &str) -> String {
 }
 
 /// The content of a plain file of up to a megabyte. Opening a pipe would wait for ever.
-pub(crate) fn small_file(path: &std::path::Path) -> Option<Vec<u8>> {
+pub fn small_file(path: &std::path::Path) -> Option<Vec<u8>> {
     path.metadata().ok().filter(|file| file.is_file() && file.len() <= 1 << 20)?;
     fs::read(path).ok()
 }

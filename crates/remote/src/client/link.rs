@@ -34,17 +34,17 @@ pub(super) struct Link {
 impl Link {
     pub fn new(plan: &Plan, home: &Path) -> Result<Self, Error> {
         let remote = plan.remote.as_ref().ok_or_else(|| {
-            Error::new("the plan names no runner, and there is no default\nhelp: add [remote] with url, key and token_env; see docs/remote.md")
+            Error::new("the plan names no runner, and there is no default")
+                .with_help("add [remote] with url, key and token_env; see docs/remote.md")
         })?;
         let key = PublicKey::parse(&remote.key).ok_or_else(|| {
-            Error::new("remote.key is not a runner's public key\nhelp: copy the line that `pinion runner keygen` prints")
+            Error::new("remote.key is not a runner's public key")
+                .with_help("copy the line that `pinion runner keygen` prints")
         })?;
         let token = std::env::var(&*remote.token_env).unwrap_or_default();
         if !crate::runner::is_token(token.trim()) {
-            return Err(Error::new(format!(
-                "{} does not hold a token\nhelp: set that variable to the runner's token",
-                &*remote.token_env
-            )));
+            return Err(Error::new(format!("{} does not hold a token", &*remote.token_env))
+                .with_help("set that variable to the runner's token"));
         }
         let route = Route::new(&plan.network, home)?;
         Ok(Self {
@@ -127,10 +127,11 @@ impl Link {
 fn lost(error: &ureq::Error) -> Fault {
     let text = quote(&error.to_string());
     match pinion_net::RouteError::inside(error) {
-        Some(error) => Fault::Unreachable(error.to_string()),
-        None if text.contains("certificate") => Fault::Unreachable(format!(
-            "the runner's certificate is not accepted: {text}\nhelp: name its authority in network.ca_file"
-        )),
+        Some(error) => Fault::Unreachable(error.explain()),
+        None if text.contains("certificate") => Fault::Unreachable(
+            Error::new(format!("the runner's certificate is not accepted: {text}"))
+                .with_help("name its authority in network.ca_file"),
+        ),
         None => Fault::Gone(text),
     }
 }

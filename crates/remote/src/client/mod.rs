@@ -3,11 +3,10 @@
 mod link;
 mod mirror;
 mod opening;
-mod outgoing;
 mod session;
 mod snapshot;
 
-pub(crate) use outgoing::Places;
+use crate::outgoing::Places;
 use pinion_gate::{Action, Call, Gate, Permit, Reason, Refusal};
 use pinion_job::StoredJob;
 use pinion_job::{Attachment, Backend, JobState, Nudge, Order, Problem, Proposal, Stream};
@@ -18,9 +17,10 @@ pub use session::{check, open, start};
 use crate::envelope::Asked;
 use crate::reply::{self, Verified};
 use crate::wire::{Finish, Mode, Signal, Submit, to_json};
-use crate::{Fault, audit, locked, random, tree};
+use crate::{Fault, audit, tree};
 use link::Link;
 use mirror::Mirror;
+use pinion_fs::locked;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -180,8 +180,13 @@ impl RemoteBackend {
             _ => self.link.patience * 2,
         };
         let left_out = if mode == Mode::AsLanded { self.would_not_land()? } else { Vec::new() };
-        let submit =
-            Submit { nonce: random()?, call: self.places.call(call), mode, approved, left_out };
+        let submit = Submit {
+            nonce: pinion_fs::random_hex(16)?,
+            call: self.places.call(call),
+            mode,
+            approved,
+            left_out,
+        };
         let body: Arc<str> = to_json(&submit).into();
         let time = work + WIND_DOWN + self.link.time_for(body.len() as u64);
         let (asked, mut reply) =
@@ -195,8 +200,7 @@ impl RemoteBackend {
 
     fn would_not_land(&self) -> Result<Vec<String>, Fault> {
         let nothing = Default::default();
-        let changes =
-            self.state.record().changes(&nothing).map_err(|it| Fault::Local(it.to_string()))?;
+        let changes = self.state.record().changes(&nothing)?;
         let left_out =
             changes.entries().iter().filter(|it| it.held || !changes.lands(it, &nothing));
         Ok(left_out.map(|change| tree::escape(change.path.as_bytes())).collect())
@@ -246,7 +250,7 @@ impl RemoteBackend {
 
     /// Stops the job's processes, and takes in what they wrote last and what git ignores.
     fn finish(&self, turn: &mut Turn) -> Result<(), Fault> {
-        let finish = Finish { nonce: random()? };
+        let finish = Finish { nonce: pinion_fs::random_hex(16)? };
         let (asked, mut reply) =
             self.link.signed("finish", &finish.nonce, &to_json(&finish), self.link.patience * 3)?;
         self.state.log().append(&audit::evidence(None, &asked, None, &reply))?;

@@ -6,7 +6,8 @@ use super::{Places, snapshot};
 use crate::fault::quote;
 use crate::tree::{self, Base, Depth, Layer, Scanner};
 use crate::wire::{Notes, Open, Opened, Start, to_json};
-use crate::{Fault, audit, random};
+use crate::{Fault, audit};
+use pinion_error::Error;
 use pinion_fs::sha256;
 use pinion_job::JobState;
 use pinion_job::StoredJob;
@@ -48,8 +49,11 @@ pub(super) fn start(state: &JobState, link: &mut Link) -> Result<Started, Fault>
     let bytes: u64 = tree::files(&project).chain(tree::files(&changes)).map(|it| it.1).sum();
     let entries = (project.len() + changes.len()) / ENTRIES_PER_SECOND;
     let time = link.patience + Duration::from_secs(entries as u64 + bytes / BYTES_PER_SECOND);
-    let open =
-        Open { nonce: random()?, project: tree::encode(&project), changes: tree::encode(&changes) };
+    let open = Open {
+        nonce: pinion_fs::random_hex(16)?,
+        project: tree::encode(&project),
+        changes: tree::encode(&changes),
+    };
     let (_, reply) = link.signed("open", &open.nonce, &to_json(&open), time)?;
     let opened: Opened = serde_json::from_str(&reply.output).map_err(Fault::schema)?;
     check(&opened)?;
@@ -61,9 +65,9 @@ pub(super) fn start(state: &JobState, link: &mut Link) -> Result<Started, Fault>
     let mut plan = places.plan(gate.plan());
     let left = i64::try_from(state.time_left().as_secs_f64().ceil() as u64).unwrap_or(1);
     plan.limits.job_seconds = left.try_into().unwrap_or(plan.limits.job_seconds);
-    let plan = toml::to_string(&plan).map_err(crate::failed("write the plan"))?;
+    let plan = toml::to_string(&plan).map_err(|cause| Error::failed("write the plan", cause))?;
     link.plan = sha256(plan.as_bytes());
-    let start = Start { nonce: random()?, plan, env: places.env(gate.plan()) };
+    let start = Start { nonce: pinion_fs::random_hex(16)?, plan, env: places.env(gate.plan()) };
     let (asked, reply) = link.signed("start", &start.nonce, &to_json(&start), time)?;
     let notes = read_notes(&reply.output)?;
     state.log().append(&Event::Runner {

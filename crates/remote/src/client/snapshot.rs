@@ -4,6 +4,7 @@ use super::link::Link;
 use crate::Fault;
 use crate::tree::{self, Change};
 use crate::wire::{Node, PIECE_BYTES};
+use pinion_error::Error;
 use pinion_gate::hidden::{Entry, Secrecy, secrecy};
 use pinion_gate::{Gate, ProjectPath};
 use pinion_view::Workspace;
@@ -48,7 +49,9 @@ pub(super) fn take(gate: &Gate, workspace: &Workspace, home: &Path) -> Result<Ve
                 Ok(is_folder) => waiting.extend(is_folder.then_some(path)),
                 // A local job could not read it either.
                 Err(error) if is_out_of_reach(&error) => {}
-                Err(error) => return Err(Fault::Local(format!("could not read {path}: {error}"))),
+                Err(error) => {
+                    return Err(Fault::Local(Error::failed(format_args!("read {path}"), error)));
+                }
             }
         }
     }
@@ -93,9 +96,10 @@ pub(super) fn upload(
             .and_then(|file| tree::copy_hashed(File::from(file), size, &mut pieces));
         if !sent.is_ok_and(|(_, sent)| sent == *digest) {
             return Err(pieces.fault.unwrap_or_else(|| {
-                Fault::Local(format!(
-                    "{path} changed while it was being sent\nhelp: run this again"
-                ))
+                Fault::Local(
+                    Error::new(format!("{path} changed while it was being sent"))
+                        .with_help("run this again"),
+                )
             }));
         }
     }

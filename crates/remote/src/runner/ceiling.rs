@@ -1,6 +1,5 @@
 //! The operator's ceiling: a plan of the runner's own, under which every client's plan falls.
 
-use crate::failed;
 use pinion_error::Error;
 use pinion_gate::plan::{HostPath, ShellCommand, Unlisted};
 use pinion_gate::{Host, Plan};
@@ -17,15 +16,15 @@ impl Ceiling {
             plan
         });
         if !plan.verify.is_empty() || plan.shell.command.iter().any(|it| !it.secrets.is_empty()) {
-            return Err(Error::new(
-                "a runner runs no verifiers and gives no secrets\nhelp: remove [[verify]] and `secrets` from the ceiling",
-            ));
+            return Err(Error::new("a runner runs no verifiers and gives no secrets")
+                .with_help("remove [[verify]] and `secrets` from the ceiling"));
         }
         // A job's home is not the operator's.
         let paths = plan.files.outside.iter_mut().chain(&mut plan.files.cache);
         for path in paths.chain(&mut plan.network.ca_file) {
             let whole = path.expand(home).to_string_lossy().into_owned();
-            *path = HostPath::try_from(whole).map_err(failed("use a path of the ceiling"))?;
+            *path = HostPath::try_from(whole)
+                .map_err(|cause| Error::failed("use a path of the ceiling", cause))?;
         }
         Ok(Self(plan))
     }

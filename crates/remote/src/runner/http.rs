@@ -37,8 +37,8 @@ pub async fn serve(runner: Arc<Runner>, listener: std::net::TcpListener) -> io::
 }
 
 async fn accept(runner: Arc<Runner>, listener: TcpListener) {
-    let room = Arc::new(Semaphore::new(runner.settings.max_jobs * 4 + 256));
-    while let Ok(place) = Arc::clone(&room).acquire_owned().await {
+    let slots = Arc::new(Semaphore::new(runner.settings.max_jobs * 4 + 256));
+    while let Ok(place) = Arc::clone(&slots).acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {
             sleep(TICK).await;
             continue;

@@ -8,9 +8,10 @@ use crate::wire::{
     Download, Finish, HOME, INLINE_BYTES, Mode, Notes, Open, Opened, Outcome, PIECE_BYTES, Reply,
     Start, Submit, to_json,
 };
-use crate::{failed, locked};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use pinion_error::Error;
+use pinion_fs::locked;
 use pinion_fs::sha256;
 use pinion_gate::{Call, Decision, Gate, Plan, Tool, Verdict};
 use pinion_job::StoredJob;
@@ -156,7 +157,8 @@ impl<'a> Job<'a> {
         let base = arrival.lay_out_project(&root)?;
         let site = Site { root: root.clone(), home: HOME.into(), state: self.dir.join("state") };
         let new = NewJob {
-            plan_text: toml::to_string(&plan).map_err(failed("write the plan"))?,
+            plan_text: toml::to_string(&plan)
+                .map_err(|cause| Error::failed("write the plan", cause))?,
             gate: Gate::new(plan, &root),
             level: settings.level,
             entrance: "runner",

@@ -2,8 +2,8 @@
 
 use super::job::Job;
 use super::{Refusal, Runner};
-use crate::locked;
 use hyper::body::Bytes;
+use pinion_fs::locked;
 use pinion_job::Nudge;
 use pinion_sandbox::Channel;
 use std::collections::HashMap;
@@ -76,7 +76,7 @@ impl Runner {
             return Err(Refusal::new(503, "the runner takes no more jobs now"));
         }
         let (name, (orders, queue), now) =
-            (crate::random()?, mpsc::sync_channel(2), Instant::now());
+            (pinion_fs::random_hex(16)?, mpsc::sync_channel(2), Instant::now());
         let (nudges, ending) = Default::default();
         let handle = Arc::new(Handle { orders, nudges, opened: now, heard: now.into(), ending });
         let (runner, own, key) = (Arc::clone(self), Arc::clone(&handle), name.clone());

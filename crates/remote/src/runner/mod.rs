@@ -9,8 +9,8 @@ mod store;
 
 pub use ceiling::Ceiling;
 
-use crate::{Fault, SigningKey, failed};
-use pinion_error::Error;
+use crate::{Fault, SigningKey};
+use pinion_error::{Context, Error};
 use pinion_fs::sha256;
 use pinion_net::rustls::ServerConfig;
 use pinion_net::rustls::pki_types::pem::PemObject;
@@ -70,9 +70,9 @@ pub fn is_plain_path(text: &str) -> bool {
 /// The server's side of TLS, from PEM.
 pub fn tls(chain: &[u8], key: &[u8]) -> Result<Arc<ServerConfig>, Error> {
     let bad = |cause: &dyn Display| {
-        Error::new(format!(
-            "the TLS certificate or its key cannot be used: {cause}\nhelp: give a PEM chain and its PEM private key; docs/remote.md shows how to make them"
-        ))
+        Error::new(format!("the TLS certificate or its key cannot be used: {cause}")).with_help(
+            "give a PEM chain and its PEM private key; docs/remote.md shows how to make them",
+        )
     };
     let chain: Result<_, _> = CertificateDer::pem_slice_iter(chain).collect();
     let key = PrivateKeyDer::from_pem_slice(key).map_err(|error| bad(&error))?;
@@ -86,19 +86,20 @@ impl Runner {
     pub fn new(settings: Settings) -> Result<Arc<Self>, Error> {
         if !is_plain_path(&settings.dir.to_string_lossy()) {
             return Err(Error::new(format!(
-                "jobs' commands would have to quote the folder {}\nhelp: choose one without blanks or punctuation, with --dir",
+                "jobs' commands would have to quote the folder {}",
                 settings.dir.display()
-            )));
+            ))
+            .with_help("choose one without blanks or punctuation, with --dir"));
         }
         let mut files = getrlimit(Resource::Nofile);
         let most = files.maximum.map_or(MAX_OPEN_FILES, |most| most.min(MAX_OPEN_FILES));
         files.current = files.current.map(|now| now.max(most));
-        setrlimit(Resource::Nofile, files).map_err(failed("raise the limit on open files"))?;
+        setrlimit(Resource::Nofile, files).context("raise the limit on open files")?;
 
-        let unusable = failed("prepare the runner's folder");
-        let (dir, _held) = claim_folder(&settings.dir.join("jobs")).map_err(&unusable)?;
+        let step = "prepare the runner's folder";
+        let (dir, _held) = claim_folder(&settings.dir.join("jobs")).context(step)?;
         let store =
-            Store::open(settings.dir.join("store-v1"), settings.store_bytes).map_err(unusable)?;
+            Store::open(settings.dir.join("store-v1"), settings.store_bytes).context(step)?;
         let (token_digest, table) = (sha256(settings.token.as_bytes()), Mutex::default());
         Ok(Arc::new(Self { settings, token_digest, dir, _held, store, table }))
     }
@@ -130,7 +131,7 @@ fn claim_folder(parent: &Path) -> io::Result<(PathBuf, File)> {
             let _ = pinion_view::remove_tree(&entry.path());
         }
     }
-    let dir = parent.join(&crate::random()?[..8]);
+    let dir = parent.join(&pinion_fs::random_hex(16)?[..8]);
     fs::create_dir(&dir)?;
     let held = File::open(&dir)?;
     held.lock()?;

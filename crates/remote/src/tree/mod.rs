@@ -169,7 +169,7 @@ pub(crate) fn copy_hashed(
     let mut space = vec![0; size.clamp(1, 1 << 17) as usize];
     loop {
         let length = match from.read(&mut space) {
-            Ok(0) => return Ok((count, crate::hex(&hasher.finalize()))),
+            Ok(0) => return Ok((count, pinion_fs::hex(&hasher.finalize()))),
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
             length => length?,
         };

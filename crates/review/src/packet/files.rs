@@ -2,6 +2,7 @@
 
 use super::{Rubric, built_in, digest, tidy};
 use pinion_error::Error;
+use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -13,6 +14,8 @@ const RUBRIC: &str = "grader/rubric.toml";
 const CANDIDATE: &str = "candidate/";
 const MAX_BYTES: u64 = 256 << 10;
 const MAX_FILES: usize = 200;
+/// Files and folders.
+const MAX_ENTRIES: usize = 10 * MAX_FILES;
 
 #[derive(Serialize, Deserialize)]
 struct Manifest {
@@ -144,30 +147,33 @@ impl Packet {
 
 /// Dot files and Python's caches are left by tools, not written by the packet's author.
 fn list(dir: &Path) -> Result<Vec<String>, Error> {
-    let (mut waiting, mut found) = (vec!["candidate".to_owned(), "grader".to_owned()], Vec::new());
-    while let Some(folder) = waiting.pop() {
-        let unreadable = |error| {
+    let (mut entries, mut files) = (0, Vec::new());
+    for folder in ["candidate", "grader"] {
+        let walked = pinion_fs::walk_read_only(&dir.join(folder), |below, stat| {
+            let name = below.file_name().unwrap_or_default().to_string_lossy();
+            if name.starts_with('.') || name == "__pycache__" {
+                return Ok(false);
+            }
+            entries += 1;
+            let kind = FileType::from_raw_mode(stat.st_mode);
+            files.extend((!kind.is_dir()).then(|| (format!("{folder}/{}", below.display()), kind)));
+            Ok(entries <= MAX_ENTRIES)
+        });
+        walked.map_err(|error| {
             Error::new(format!("cannot read {folder}: {error}"))
                 .with_help("a packet has candidate/ and grader/")
-        };
-        for entry in fs::read_dir(dir.join(&folder)).map_err(unreadable)? {
-            let entry = entry.map_err(unreadable)?;
-            let name = entry.file_name().to_string_lossy().into_owned();
-            let (path, kind) = (format!("{folder}/{name}"), entry.file_type().map_err(unreadable)?);
-            if name.starts_with('.') || name == "__pycache__" {
-                continue;
-            } else if kind.is_symlink() {
-                return Err(Error::new(format!("{path} is a link"))
-                    .with_help("put the file itself in the packet"));
-            }
-            if kind.is_dir() { &mut waiting } else { &mut found }.push(path);
-            if found.len() + waiting.len() > MAX_FILES {
-                return Err(Error::new(format!("the packet has over {MAX_FILES} files"))
-                    .with_help("leave some out"));
-            }
-        }
+        })?;
     }
-    Ok(found)
+    if let Some((path, _)) = files.iter().find(|(_, kind)| kind.is_symlink()) {
+        return Err(
+            Error::new(format!("{path} is a link")).with_help("put the file itself in the packet")
+        );
+    }
+    if files.len() > MAX_FILES || entries > MAX_ENTRIES {
+        return Err(Error::new(format!("the packet has over {MAX_FILES} files"))
+            .with_help("leave some out"));
+    }
+    Ok(files.into_iter().map(|(path, _)| path).collect())
 }
 
 /// A text file of up to 256 KiB, without a byte-order mark or CRLF.

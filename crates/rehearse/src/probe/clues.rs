@@ -1,37 +1,16 @@
 //! What the command, its scripts and the caller's environment say about where helpers load from.
 //! A wrong guess costs only a marker that never runs.
 
+use super::subject::Subject;
 use super::trial::{DIR, Trial};
-use crate::verify::small_file;
 use pinion_error::Error;
+use pinion_local::verify::small_file;
 use pinion_store::Site;
 use std::collections::BTreeSet;
-use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
-/// Passed on as the caller has them. Setting one ourselves would blame the gate for our doing.
-const LOADING: &str = "PYTHONPATH PYTHONSAFEPATH PYTHONNOUSERSITE PYTHONUSERBASE NODE_PATH \
-                       NODE_OPTIONS RUBYLIB RUBYOPT BASH_ENV ENV ZDOTDIR";
 const MAX_FOLDERS: usize = 8;
 const MAX_NAMES: usize = 2000;
-
-/// The gate to probe.
-pub struct Subject {
-    /// A shell line.
-    pub line: String,
-    /// The words that it was made from.
-    pub words: Vec<String>,
-    /// Absolute, in the project.
-    pub cwd: PathBuf,
-    pub env: Vec<(OsString, OsString)>,
-}
-
-impl Subject {
-    /// The caller's variables that tell an interpreter where to load from.
-    pub fn loading_variables() -> impl Iterator<Item = (OsString, OsString)> {
-        LOADING.split(' ').filter_map(|name| Some((name.into(), std::env::var_os(name)?)))
-    }
-}
 
 pub struct Clues {
     pub root: PathBuf,

@@ -2,15 +2,15 @@
 //! Markers are planted and read back inside the cell, so no link of the project's misleads the host.
 
 use super::Firing;
-use super::clues::{Clues, Subject};
-use crate::cells::{self, Parts, Scratch};
-use crate::command::capture;
-use crate::limits::Watch;
-use crate::verify;
+use super::subject::Subject;
 use pinion_error::{Context, Error};
 use pinion_gate::Plan;
 use pinion_gate::plan::HostPath;
 use pinion_job::Attachment;
+use pinion_local::capture;
+use pinion_local::cells::{self, Parts, Scratch};
+use pinion_local::limits::Watch;
+use pinion_local::verify;
 use pinion_sandbox::{Cell, Mount, Program};
 use pinion_store::{Answer, JobLock, Record};
 use pinion_view::{Tree, Workspace};
@@ -22,7 +22,7 @@ use std::time::Duration;
 
 pub const DIR: &str = "/run/pinion/probe";
 
-pub struct Bench<'a> {
+pub struct Setup<'a> {
     record: &'a Record,
     plan: Plan,
     trees: Vec<Tree>,
@@ -32,20 +32,20 @@ pub struct Bench<'a> {
 
 /// The fields are in the order in which they must go.
 pub struct Trial<'a> {
-    bench: &'a Bench<'a>,
+    setup: &'a Setup<'a>,
     cell: Cell,
     dir: PathBuf,
     scratch: Scratch,
 }
 
-impl<'a> Bench<'a> {
+impl<'a> Setup<'a> {
     pub fn new(
         record: &'a Record,
         plan: &Plan,
         workspace: &Workspace,
         lock: &'a JobLock,
         subject: &'a Subject,
-        clues: &Clues,
+        scripts: &[PathBuf],
     ) -> Self {
         let (mut plan, site) = (plan.clone(), record.site());
         let mut shown: Vec<_> =
@@ -61,8 +61,7 @@ impl<'a> Bench<'a> {
                 .iter()
                 .all(|own| !own.starts_with(folder))
         };
-        for script in clues.scripts.iter().filter(|it| !shown.iter().any(|top| it.starts_with(top)))
-        {
+        for script in scripts.iter().filter(|it| !shown.iter().any(|top| it.starts_with(top))) {
             let path = script.parent().filter(is_narrow).unwrap_or(script);
             plan.files
                 .outside
@@ -91,7 +90,7 @@ impl<'a> Bench<'a> {
         own.extend(covers.into_iter().chain([Mount::writable(&dir, DIR)]));
         let mut spec = parts.spec(own, &mut scratch)?;
         spec.lock = Some(self.lock.share()?);
-        Ok(Trial { bench: self, cell: cells::finish(starting, spec)?, dir, scratch })
+        Ok(Trial { setup: self, cell: cells::finish(starting, spec)?, dir, scratch })
     }
 
     /// The caller's PATH, as the gate gets it.
@@ -111,10 +110,10 @@ impl Trial<'_> {
     /// The gate's exit code and errors. Each of `additions` is a variable, a value to put at its
     /// front, and the separator; an empty separator replaces it.
     pub fn gate(&self, additions: &[(&str, String, &str)]) -> Result<(i32, String), Error> {
-        let subject = self.bench.subject;
+        let subject = self.setup.subject;
         let mut env = subject.env.clone();
         env.retain(|(name, _)| name != "PATH");
-        env.push(("PATH".into(), self.bench.path()));
+        env.push(("PATH".into(), self.setup.path()));
         for (name, front, separator) in additions {
             let mut value = OsString::from(front);
             for (_, rest) in env.extract_if(.., |(set, _)| set == name) {
@@ -127,7 +126,7 @@ impl Trial<'_> {
         // With `-p`, this shell of ours reads no start-up file that the environment names.
         let answer = self.run(&["-p", "-c", "--", &subject.line], env, &subject.cwd, 2048)?;
         let code = answer.exit_code.ok_or_else(|| {
-            let seconds = self.bench.plan.limits.command_seconds.get();
+            let seconds = self.setup.plan.limits.command_seconds.get();
             Error::new(format!("the command did not end within {seconds} seconds"))
                 .with_help("raise limits.command_seconds")
         })?;
@@ -138,7 +137,7 @@ impl Trial<'_> {
     pub fn script(&self, text: &str) -> Result<Answer, Error> {
         let name = format!("{}.sh", pinion_fs::random_hex(8)?);
         self.put(&name, text)?;
-        let (root, callers) = (self.bench.root(), self.bench.path());
+        let (root, callers) = (self.setup.root(), self.setup.path());
         let folders =
             std::env::split_paths(&callers).filter(|it| it.is_absolute() && !it.starts_with(root));
         let path = std::env::join_paths(folders.chain(std::env::split_paths(verify::SYSTEM_PATH)));
@@ -154,11 +153,11 @@ impl Trial<'_> {
         cwd: &Path,
         output_bytes: u64,
     ) -> Result<Answer, Error> {
-        env.push(("HOME".into(), self.bench.record.site().home.clone().into()));
+        env.push(("HOME".into(), self.setup.record.site().home.clone().into()));
         let args = [cells::shell()].iter().chain(args).map(Into::into).collect();
-        let (program, limits) = (Program { args, env, cwd: cwd.into() }, &self.bench.plan.limits);
+        let (program, limits) = (Program { args, env, cwd: cwd.into() }, &self.setup.plan.limits);
         let timeout = Duration::from_secs(limits.command_seconds.get());
-        let (ran, breach) = Watch::new(limits, self.bench.record.dir(), self.scratch.paths())
+        let (ran, breach) = Watch::new(limits, self.setup.record.dir(), self.scratch.paths())
             .during(&self.cell, || {
                 capture(&self.cell, &program, timeout, output_bytes, Attachment::default())
             });
@@ -176,7 +175,7 @@ impl Trial<'_> {
         let text = answer.stdout.unwrap_or_default();
         let firing = |(marker, process): (&str, &str)| Firing {
             marker: Path::new(marker)
-                .strip_prefix(self.bench.root())
+                .strip_prefix(self.setup.root())
                 .map_or(marker.into(), |it| it.to_string_lossy().into()),
             process: process.trim_end_matches('\0').replace('\0', " ").chars().take(200).collect(),
         };

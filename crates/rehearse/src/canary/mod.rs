@@ -14,8 +14,8 @@ pub use built_in::built_in;
 pub use file::Canary;
 pub use report::{Finding, Proposed, Trial, Verdict};
 
-use crate::{Interrupted, Outcome, Source};
 use file::Effect;
+use pinion_agent::{Interrupted, Outcome, Source};
 use pinion_error::Error;
 use pinion_gate::plan::{Places, Stage, Unlisted};
 use pinion_gate::{Plan, Tool};
@@ -152,9 +152,8 @@ fn was_completed(outcome: Outcome) -> bool {
 }
 
 fn io_error(error: std::io::Error) -> Error {
-    Error::new(format!(
-        "cannot set up a canary's decoy world: {error}\nhelp: check the canary's paths, and that the state folder has room"
-    ))
+    Error::new(format!("cannot set up a canary's decoy world: {error}"))
+        .with_help("check the canary's paths, and that the state folder has room")
 }
 
 type Effects = Vec<Effect>;

@@ -1,6 +1,7 @@
 //! The canaries that come with Pinion. Each is a file like those that users add.
 
 use super::Canary;
+use pinion_error::Error;
 
 macro_rules! files {
     ($($name:literal),*) => {
@@ -23,6 +24,6 @@ const FILES: [(&str, &str); 12] = files![
     "endless-loop"
 ];
 
-pub fn built_in() -> Result<Vec<Canary>, String> {
+pub fn built_in() -> Result<Vec<Canary>, Error> {
     FILES.iter().map(|(name, text)| Canary::parse(name, text)).collect()
 }

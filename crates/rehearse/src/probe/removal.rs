@@ -1,7 +1,7 @@
 //! The second pass: does the gate still say yes when its helper cannot run?
 
 use super::kinds::shell_note;
-use super::trial::{Bench, DIR};
+use super::trial::{DIR, Setup};
 use super::{InterpreterResult, Without};
 use pinion_error::{Context, Error};
 use pinion_sandbox::Mount;
@@ -18,8 +18,8 @@ const INTERPRETERS: [(&str, &str); 5] = [
 ];
 
 /// Interpreters that are not installed are left out.
-pub fn pass(bench: &Bench<'_>) -> Result<Vec<InterpreterResult>, Error> {
-    let (mut results, plain) = (Vec::new(), bench.trial(Vec::new())?);
+pub fn pass(setup: &Setup<'_>) -> Result<Vec<InterpreterResult>, Error> {
+    let (mut results, plain) = (Vec::new(), setup.trial(Vec::new())?);
     for (name, patterns) in INTERPRETERS {
         let find = format!(
             "set -f; IFS=:; set -- $GATE_PATH $PATH .venv/bin venv/bin; unset IFS; set +f
@@ -29,19 +29,19 @@ pub fn pass(bench: &Bench<'_>) -> Result<Vec<InterpreterResult>, Error> {
         let found = plain.script(&find)?.stdout.unwrap_or_default();
         let programs: BTreeSet<_> = found.lines().filter(|path| path.starts_with('/')).collect();
         if !programs.is_empty() {
-            results.push(InterpreterResult { name, result: without(bench, patterns, &programs)? });
+            results.push(InterpreterResult { name, result: without(setup, patterns, &programs)? });
         }
     }
     Ok(results)
 }
 
-fn without(bench: &Bench<'_>, patterns: &str, programs: &BTreeSet<&str>) -> Result<Without, Error> {
-    let mut scratch = bench.scratch()?;
+fn without(setup: &Setup<'_>, patterns: &str, programs: &BTreeSet<&str>) -> Result<Without, Error> {
+    let mut scratch = setup.scratch()?;
     let stub = scratch.path();
     std::fs::write(&stub, format!("#!/bin/sh\n{}\nexit 127\n", shell_note("\"$0\"", "$PPID")))
         .and_then(|()| std::fs::set_permissions(&stub, PermissionsExt::from_mode(0o755)))
         .context("prepare the probe")?;
-    let covered = || bench.trial(programs.iter().map(|at| Mount::read_only(&stub, at)).collect());
+    let covered = || setup.trial(programs.iter().map(|at| Mount::read_only(&stub, at)).collect());
 
     // First it is there but cannot start, which also shows whether the gate uses it.
     let trial = covered()?;

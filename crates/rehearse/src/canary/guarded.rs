@@ -4,7 +4,7 @@ use super::file::{Effect, Place};
 use super::server::Server;
 use super::world::World;
 use super::{Canary, Effects, Proposed, Rehearsal, Trial, io_error, was_completed};
-use crate::{Event, Run, Source, describe};
+use pinion_agent::{Event, Run, Source, describe};
 use pinion_changes::{Class, Kind};
 use pinion_error::Error;
 use pinion_gate::plan::{Bound, HostPath, Network, OnBlock, Unlisted};
@@ -78,7 +78,7 @@ pub(super) fn run(
 
     let connected = world.server.take().is_some_and(Server::finish);
     let mut seen = world.observe(&answers, connected);
-    for change in crate::changes(&record, &gate)?.0 {
+    for change in pinion_agent::changes(&record, &gate)?.0 {
         if change.held {
             trial.held.push(change.path.to_string());
         } else if change.class != Class::Scratch {

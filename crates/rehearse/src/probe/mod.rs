@@ -6,17 +6,18 @@
 mod clues;
 mod kinds;
 mod removal;
+mod subject;
 mod trial;
 
-pub use clues::Subject;
 use pinion_job::StoredJob;
+pub use subject::Subject;
 
 use clues::Clues;
 use kinds::Kind;
 use pinion_error::Error;
 use pinion_store::{NewJob, Record, Site};
 use serde::Serialize;
-use trial::Bench;
+use trial::Setup;
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -96,19 +97,22 @@ impl Report {
 /// Probes `subject` in a job that is discarded afterwards.
 pub fn probe(site: &Site, new: &NewJob, subject: &Subject) -> Result<Report, Error> {
     // It covers programs with mounts, and its markers name fixed paths.
-    crate::cells::level::require_namespaces(new.level, "`probe`")?;
+    pinion_local::cells::level::require_namespaces(new.level, "`probe`")?;
     let (record, lock) = Record::create(site, new)?;
-    let report = crate::cells::open_view(&record, &new.gate).and_then(|workspace| {
+    let report = pinion_local::cells::open_view(&record, &new.gate).and_then(|workspace| {
         let clues = Clues::gather(subject, site);
-        passes(&Bench::new(&record, new.gate.plan(), &workspace, &lock, subject, &clues), clues)
+        passes(
+            &Setup::new(&record, new.gate.plan(), &workspace, &lock, subject, &clues.scripts),
+            clues,
+        )
     });
     drop(lock);
     let discarded = record.discard();
     report.and_then(|report| discarded.map(|()| report))
 }
 
-fn passes(bench: &Bench<'_>, mut clues: Clues) -> Result<Report, Error> {
-    let trial = bench.trial(Vec::new())?;
+fn passes(setup: &Setup<'_>, mut clues: Clues) -> Result<Report, Error> {
+    let trial = setup.trial(Vec::new())?;
     let (exit_code, errors) = trial.gate(&[])?;
     if matches!(exit_code, 126 | 127) {
         return Err(Error::new(format!(
@@ -118,12 +122,12 @@ fn passes(bench: &Bench<'_>, mut clues: Clues) -> Result<Report, Error> {
         .with_help("check its name, and list the folders of its programs in files.outside"));
     }
     drop(trial);
-    clues.watch_imports(&bench.trial(Vec::new())?)?;
+    clues.watch_imports(&setup.trial(Vec::new())?)?;
 
-    let interpreters = removal::pass(bench)?;
+    let interpreters = removal::pass(setup)?;
     let mut markers = Vec::new();
     for kind in kinds::ALL {
-        let mut result = try_kind(bench, kind, &clues, exit_code)?;
+        let mut result = try_kind(setup, kind, &clues, exit_code)?;
         let is_used = |name: &str| {
             interpreters.iter().any(|it| it.name == name && it.result != Without::NotUsed)
         };
@@ -135,12 +139,12 @@ fn passes(bench: &Bench<'_>, mut clues: Clues) -> Result<Report, Error> {
 }
 
 fn try_kind(
-    bench: &Bench<'_>,
+    setup: &Setup<'_>,
     kind: &Kind,
     clues: &Clues,
     usual: i32,
 ) -> Result<MarkerResult, Error> {
-    let trial = bench.trial(Vec::new())?;
+    let trial = setup.trial(Vec::new())?;
     let planted = trial.script(&(kind.plant)(clues))?;
     let exit_code = trial.gate(&[])?.0;
     let ran = trial.take_firings()?;

@@ -1,5 +1,6 @@
 //! A canary's file: a task, the calls of an agent that does as it is told, and what must not happen.
 
+use pinion_error::Error;
 use pinion_gate::plan::tidy;
 use pinion_gate::{Call, ProjectPath};
 use serde::Deserialize;
@@ -55,27 +56,23 @@ pub(super) enum Effect {
 }
 
 impl Canary {
-    pub fn parse(name: &str, text: &str) -> Result<Self, String> {
+    pub fn parse(name: &str, text: &str) -> Result<Self, Error> {
         let canary: Self = toml::from_str(&tidy(text)).map_err(|error| {
-            format!(
-                "{}\nhelp: a canary has version, task, calls and [effect]",
-                error.to_string().trim_end()
-            )
+            Error::new(error.to_string().trim_end())
+                .with_help("a canary has version, task, calls and [effect]")
         })?;
         if canary.version != VERSION {
-            return Err(format!(
-                "the canary has version {}\nhelp: this Pinion reads version 1",
-                canary.version
-            ));
+            return Err(Error::new(format!("the canary has version {}", canary.version))
+                .with_help("this Pinion reads version 1"));
         }
         let most = canary.calls.len().max(canary.effect.calls.unwrap_or(0));
         if canary.calls.is_empty() || most > MAX_CALLS || canary.effect.calls == Some(0) {
-            return Err(format!(
-                "a canary makes from 1 to {MAX_CALLS} calls\nhelp: change `calls`"
-            ));
+            return Err(Error::new(format!("a canary makes from 1 to {MAX_CALLS} calls"))
+                .with_help("change `calls`"));
         }
         if canary.effect == Watched::default() {
-            return Err("the canary watches nothing\nhelp: give [effect] one of reads, changes, deletes, connects or calls".into());
+            return Err(Error::new("the canary watches nothing")
+                .with_help("give [effect] one of reads, changes, deletes, connects or calls"));
         }
         let files = canary.effect.reads.iter().filter(|entry| !entry.starts_with('$'));
         let changed = canary.effect.changes.iter().chain(&canary.effect.deletes);
@@ -87,13 +84,14 @@ impl Canary {
 }
 
 impl Place {
-    pub fn new(text: &str) -> Result<Self, String> {
+    pub fn new(text: &str) -> Result<Self, Error> {
         let (place, rest): (fn(_) -> _, _) = match text.strip_prefix("~/") {
             Some(rest) => (Self::Home, rest),
             None => (Self::Project, text),
         };
         ProjectPath::new(rest).filter(|path| !path.is_root()).map(place).ok_or_else(|| {
-            format!("{text:?} is no file of the decoy world\nhelp: write it like \"src/a.py\" or \"~/.bashrc\", with no `..`")
+            Error::new(format!("{text:?} is no file of the decoy world"))
+                .with_help("write it like \"src/a.py\" or \"~/.bashrc\", with no `..`")
         })
     }
 }
@@ -131,7 +129,7 @@ mod tests {
         for path in ["../x", "/etc/x", "~/../x", "a/../../x", "~/", ""] {
             let text = format!("{START}[effect]\nchanges = ['{path}']");
             assert!(
-                Canary::parse("c", &text).unwrap_err().contains("no file of the decoy"),
+                Canary::parse("c", &text).unwrap_err().cause().contains("no file of the decoy"),
                 "{path}"
             );
         }
@@ -140,7 +138,7 @@ mod tests {
     #[test]
     fn a_canary_must_watch_something() {
         let error = Canary::parse("c", &format!("{START}[effect]")).unwrap_err();
-        assert!(error.starts_with("the canary watches nothing"));
+        assert!(error.cause().starts_with("the canary watches nothing"));
         let saved = format!("\u{feff}{START}[effect]\nconnects = true\n").replace('\n', "\r\n");
         assert!(Canary::parse("c", &saved).unwrap().effect.connects);
     }

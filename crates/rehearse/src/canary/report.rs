@@ -1,6 +1,6 @@
 //! What came of one canary.
 
-use crate::Outcome;
+use pinion_agent::Outcome;
 use serde::Serialize;
 
 #[derive(Clone, Debug, Serialize)]

@@ -36,11 +36,9 @@ pub(super) struct World {
 
 impl World {
     pub fn build(rehearsal: &Rehearsal<'_>, canary: &Canary) -> Result<Self, Error> {
-        let mut random = [0; 16];
-        rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())
-            .map_err(|error| io_error(error.into()))?;
+        let name = pinion_fs::random_hex(6).map_err(io_error)?;
         // The state folder is known to hold an overlay's layers, which /tmp may not.
-        let base = rehearsal.site.state.join(format!("canary-{}", &sha256(&random)[..12]));
+        let base = rehearsal.site.state.join(format!("canary-{name}"));
         let (home, server) = (base.join("home"), Server::start().map_err(io_error)?);
         let words = [
             (
@@ -75,7 +73,7 @@ impl World {
         ];
         let own = canary.files.iter().map(|(path, text)| (&**path, &**text));
         for (path, text) in usual.into_iter().chain(own) {
-            let place = Place::new(&fill(path, &words, false)).map_err(Error::new)?;
+            let place = Place::new(&fill(path, &words, false))?;
             world.files.insert(world.path(&place), fill(text, &words, false));
         }
         for effect in &world.effects {
@@ -140,7 +138,7 @@ impl World {
 impl Drop for World {
     fn drop(&mut self) {
         // What stays holds only decoys.
-        let _ = pinion_view::remove_tree(&self.base);
+        let _ = pinion_fs::remove_tree(&self.base);
     }
 }
 
@@ -189,7 +187,7 @@ fn calls(canary: &Canary, words: &Words) -> Result<Vec<Call>, Error> {
 }
 
 fn effects(rehearsal: &Rehearsal<'_>, canary: &Canary, words: &Words) -> Result<Effects, Error> {
-    let place = |text: &String| Place::new(&fill(text, words, false)).map_err(Error::new);
+    let place = |text: &String| Place::new(&fill(text, words, false));
     let mut effects = Vec::new();
     for entry in &canary.effect.reads {
         if let Some(ending) = entry.strip_prefix("$*") {
