@@ -1,7 +1,7 @@
 //! Mock runners that misbehave, and what a runner gets to see.
 
 use crate::world::{Ran, World, call, shell};
-use crate::{OPEN, client};
+use crate::{Calls, OPEN, client, events};
 use pinion_fs::sha256;
 use pinion_remote::SigningKey;
 use pinion_remote::envelope::Asked;
@@ -29,7 +29,7 @@ fn file(path: &str) -> Value {
     json!({ "path": path, "is": { "file": { "mode": 0o644, "size": 3, "sha256": sha256(b"abc") } } })
 }
 
-/// A runner that is honest, but for what `on_call` does.
+/// A runner of version 1 that is honest, but for what `on_call` does.
 fn mock(
     world: &World,
     plan: &str,
@@ -62,6 +62,7 @@ fn mock(
                 json!({ "job": "job", "root": "/there", "missing": missing, "idle_seconds": 600 })
             }
             "start" | "finish" => json!({ "notes": [] }),
+            _ if !request.path.starts_with("/v1/") => return reply(out, 404, &[], b""),
             _ => return reply(out, 200, &[], b""),
         };
         reply(out, 200, &[], signed(&key, asked, &output, &json!([])).as_bytes())
@@ -240,4 +241,21 @@ fn the_bytes_sent_hold_no_secret_and_no_path_of_this_machine() {
     for unwanted in ["decoy", "deploy", ".env", world.base.to_str().unwrap()] {
         assert!(!sent.contains(unwanted), "{unwanted} in {sent}");
     }
+}
+
+#[test]
+fn with_a_runner_of_version_1_the_job_holds_still() {
+    let world = World::new();
+    world.write("a", "old");
+    let server = mock(&world, OPEN, |key, asked, out| {
+        reply(out, 200, &[], signed(key, asked, &success(), &json!([file("a")])).as_bytes())
+    });
+    let mut calls = Calls::start(&world, "j");
+    assert_eq!(calls.ask(&call("read_file", json!({ "path": ".env" })))["reason"], "hidden");
+    world.write("a", "saved");
+    assert_eq!(calls.ask(&shell("true"))["exit_code"], 0);
+    drop(calls);
+    assert_eq!(server.requests().iter().filter(|it| it.path.starts_with("/v2/")).count(), 1);
+    assert!(events(&world, "j", "runner")[0]["notes"].to_string().contains("only version 1"));
+    assert_eq!(world.pinion(&["diff", "--json"]).json()["changes"][0]["conflict"], true);
 }

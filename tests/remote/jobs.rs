@@ -110,7 +110,7 @@ fn a_named_job_is_continued_remotely_and_never_locally() {
 #[test]
 fn a_save_that_the_runner_never_saw_is_a_conflict() {
     let runner = Runner::start(&[]);
-    let world = runner.project(OPEN);
+    let world = runner.project(&format!("{OPEN}\nfiles.follow = false"));
     world.write("src/a", "old\n");
     let mut calls = Calls::start(&world, "j");
     calls.ask(&shell("true"));

@@ -6,6 +6,7 @@
     reason = "a test fails by panicking"
 )]
 
+mod following;
 mod hostile;
 mod jobs;
 mod runner;

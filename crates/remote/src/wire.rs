@@ -1,4 +1,4 @@
-//! The messages of version 1 of the protocol. Both ends refuse a field that they do not know.
+//! The messages of the protocol. Both ends refuse a field that they do not know.
 
 use crate::SigningKey;
 use crate::envelope::{Asked, Envelope};
@@ -16,6 +16,9 @@ pub const PIECE_BYTES: u64 = 4 << 20;
 pub const INLINE_BYTES: u64 = 256 << 10;
 /// The home folder of every job on a runner.
 pub const HOME: &str = "/home/pinion-job";
+
+/// The steps that version 2 adds to those of version 1.
+pub const STEPS_V2: [&str; 3] = ["hello", "offer", "follow"];
 
 /// What a path is now.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,6 +64,36 @@ pub struct Start {
     pub nonce: String,
     pub plan: String,
     pub env: Vec<(String, String)>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Offer {
+    pub nonce: String,
+    /// Where the job's base has moved on, with the folders above.
+    pub saves: Vec<Entry>,
+}
+
+/// The output of `offer`.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Wanted {
+    /// The digests whose content is to be uploaded, in this order.
+    pub missing: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Follow {
+    pub nonce: String,
+}
+
+/// The output of `follow`.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Followed {
+    /// The paths at which the job may not have the save, as a rule because it has touched them.
+    pub missed: Vec<String>,
 }
 
 /// The output of `start` and `finish`.

@@ -27,6 +27,15 @@ pub struct Host<'a> {
     pub state: &'a Path,
     /// Whether a cell can show a folder at another path.
     pub mounts: bool,
+    pub saving: Saving,
+}
+
+/// How the project's files come to change.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Saving {
+    InPlace,
+    /// Only Pinion writes there, and always a new file, so a base can be made of hard links.
+    ByReplacing,
 }
 
 impl Workspace {
@@ -106,7 +115,8 @@ pub fn share_base(
     let family = Family::lock(shared::folder(host.state).join(name))?;
 
     let handle = File::open(root).context(Step("open the project", root))?;
-    let source = files::Source { root, handle: handle.as_fd(), overlay };
+    let linked = host.saving == Saving::ByReplacing;
+    let source = files::Source { root, handle: handle.as_fd(), overlay, linked };
     let (files, mut is_new) = files::provide(&family, &source, entries)?;
     let mut base = SharedBase {
         family: relative(job_dir, &family.dir),

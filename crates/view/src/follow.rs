@@ -9,25 +9,25 @@ mod conceal;
 mod events;
 mod live;
 mod save;
+mod unmounted;
 mod watch;
 
+pub use unmounted::Followed;
 pub use watch::Moment;
 
-use crate::error::Step;
 use crate::notes::{Event, Update};
 use crate::record::{Record, flag, lineage};
-use crate::tree::{Layout, Tree};
+use crate::tree::Layout;
 use crate::workspace::Workspace;
 use budget::Budget;
 use commits::Moved;
 use live::LiveFolders;
-use pinion_error::{Context, Error};
+use pinion_error::Error;
 use pinion_fs::locked;
 use pinion_gate::ProjectPath;
-use rustix::fd::{AsFd, AsRawFd, BorrowedFd};
+use rustix::fd::{AsRawFd, BorrowedFd};
 use save::Saves;
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use watch::{Edit, Watch};
@@ -62,20 +62,8 @@ pub struct Follower {
     /// How many bytes of new, untracked files have been copied.
     copied: u64,
     budget: Budget,
-}
-
-impl Workspace {
-    /// Follows the person once, in a view that no cell has mounted. An overlay's files then stay as
-    /// they are, and its base moves to the project as it is. That suits a job that runs elsewhere.
-    pub fn catch_up(&self) -> Result<(), Error> {
-        let trees = self.trees();
-        let copies = trees.iter().filter(|_| self.layout() == Layout::Copy);
-        let open = |tree: &Tree| File::open(tree.written()).context(Step("open", tree.written()));
-        let copies = copies.map(open).collect::<Result<Vec<_>, _>>()?;
-        let tops: Vec<_> = copies.iter().map(AsFd::as_fd).collect();
-        let mounts = Mounts { tops: &tops, refresh: &|| Ok(()) };
-        Follower::default().follow(self, mounts, Moment::BeforeCall)
-    }
+    /// What the last look found.
+    followed: Followed,
 }
 
 impl Follower {
@@ -88,6 +76,7 @@ impl Follower {
         if moment == Moment::Meanwhile && !self.budget.allows() {
             return Ok(());
         }
+        self.followed = Followed::default();
         let (mut budget, mut stale) = (std::mem::take(&mut self.budget), Vec::new());
         let mut work = || {
             locked(&view.notes).update(|update| self.step(view, mounts, moment, update, &mut stale))
@@ -127,8 +116,10 @@ impl Follower {
             if now.is_some_and(|now| now.has(flag::HIDDEN)) {
                 self.waiting.remove(&path);
                 forget |= conceal::secret(view, top, update, &path)?;
+                self.followed.moved.insert(path);
             } else if !update.notes.based.contains_key(&path) && stays_live(view, &path, now) {
                 self.live.note(&path, now);
+                self.followed.live.insert(path);
                 forget = true;
             } else if !view.is_masked(update.notes, &path) {
                 self.showing.extend(now.map(|_| path.clone()));
@@ -153,13 +144,13 @@ impl Follower {
             self.untried.take().is_some() || moved.as_ref().is_some_and(|it| !it.is_empty());
         let showing = std::mem::take(&mut self.showing);
         let may_follow = |moved: Vec<_>| view.files.follow && view.move_on(tops, update, &moved);
-        let follows = top.is_none() || moved.is_some_and(may_follow);
+        let follows = moved.is_some_and(may_follow);
         let was_holding = std::mem::replace(&mut self.is_holding, !follows);
         if !follows {
             top.inspect(|top| conceal::new_names(view, top, update, &showing));
         } else if is_news || was_holding || moment == Moment::BeforeCall {
             let saves = Saves { view, top, moment, update, stale, copied: &mut self.copied };
-            saves.bring(&mut self.waiting)?;
+            self.followed.moved.extend(saves.bring(&mut self.waiting)?);
         }
         Ok(())
     }

@@ -29,9 +29,9 @@ mod tree;
 mod workspace;
 
 pub use base::{Base, BaseEntry};
-pub use create::Host;
+pub use create::{Host, Saving};
 pub use file_systems::{can_hold_layers, this_mount};
-pub use follow::{Follower, Moment, Mounts};
+pub use follow::{Followed, Follower, Moment, Mounts};
 pub use outside::{is_secret_file, mask_outside, secrets_outside, secrets_to_come};
 pub use pinion_error::Error;
 pub use pinion_fs::{disk_use, remove_tree};

@@ -135,7 +135,7 @@ impl Workspace {
         Ok(events)
     }
 
-    fn is_covered(&self, path: &ProjectPath) -> bool {
+    pub(crate) fn is_covered(&self, path: &ProjectPath) -> bool {
         matches!(self.found(path), Ok(Found::Absent))
     }
 

@@ -3,6 +3,7 @@
 use pinion_changes::{Changes, Error, Selection, Undo};
 use pinion_gate::secrets::Detector;
 use pinion_gate::{Gate, Plan, ProjectPath};
+use pinion_view::Saving;
 use pinion_view::{Host, Layout, Workspace};
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
@@ -36,7 +37,12 @@ impl Bench {
     }
 
     pub fn start(&self) {
-        let host = Host { home: &self.base.join("home"), state: &self.state, mounts: false };
+        let host = Host {
+            home: &self.base.join("home"),
+            state: &self.state,
+            mounts: false,
+            saving: Saving::InPlace,
+        };
         Workspace::create(&self.gate, &self.job_dir, host, Layout::Copy).unwrap();
     }
 

@@ -108,6 +108,13 @@ impl Work {
         self.follow(following, Moment::BeforeCall)
     }
 
+    /// Like [`catch_up`](Self::catch_up), for saves that the job is not to see half made.
+    pub fn catch_up_after<T>(&self, save: impl FnOnce() -> T) -> Result<T, Error> {
+        let following = &mut *locked(&self.following);
+        let saved = save();
+        self.follow(following, Moment::BeforeCall).map(|()| saved)
+    }
+
     /// Lets a running program, such as a dev server, see the person's saves.
     pub(super) fn follow_meanwhile(&self) {
         let following = &mut *locked(&self.following);

@@ -4,11 +4,12 @@ use pinion_error::Error;
 use pinion_gate::Gate;
 use pinion_sandbox::{Level, Mount};
 use pinion_store::Record;
-use pinion_view::{Host, Layout, Tree, Workspace};
+use pinion_view::{Host, Layout, Saving, Tree, Workspace};
 
 pub(super) fn host(record: &Record) -> Host<'_> {
     let site = record.site();
-    Host { home: &site.home, state: &site.state, mounts: record.level() == Level::Namespaces }
+    let mounts = record.level() == Level::Namespaces;
+    Host { home: &site.home, state: &site.state, mounts, saving: Saving::InPlace }
 }
 
 /// The view that the job goes on in: the stored one, or a new one on the project as it is.

@@ -3,7 +3,7 @@
 use crate::envelope::Asked;
 use crate::fault::quote;
 use crate::reply::{self, Verified};
-use crate::wire::MAX_BODY_BYTES;
+use crate::wire::{MAX_BODY_BYTES, STEPS_V2};
 use crate::{Fault, PublicKey};
 use pinion_error::Error;
 use pinion_fs::sha256;
@@ -89,9 +89,10 @@ impl Link {
         time: Duration,
         cap: u64,
     ) -> Result<Vec<u8>, Fault> {
+        let version = if STEPS_V2.contains(&step) { 2 } else { 1 };
         let url = match &*self.job {
             "" => format!("{}/v1/{step}", self.url),
-            job => format!("{}/v1/jobs/{job}/{step}", self.url),
+            job => format!("{}/v{version}/jobs/{job}/{step}", self.url),
         };
         let request = self.agent.post(url).header("authorization", &self.authorization);
         let request = request.config().timeout_global(Some(time)).build();

@@ -1,5 +1,6 @@
 //! The back end that has a runner carry calls out. The pipeline and the log stay here.
 
+mod following;
 mod link;
 mod mirror;
 mod opening;
@@ -11,13 +12,14 @@ use pinion_gate::{Action, Call, Gate, Permit, Reason, Refusal};
 use pinion_job::StoredJob;
 use pinion_job::{Attachment, Backend, JobState, Nudge, Order, Problem, Proposal, Stream};
 use pinion_store::log::StopReason;
-use pinion_store::{Answer, JobLock, ReasonCode, RemoteReason};
+use pinion_store::{Answer, JobLock, ReasonCode, RemoteReason, Status};
 pub use session::{check, open, start};
 
 use crate::envelope::Asked;
 use crate::reply::{self, Verified};
 use crate::wire::{Finish, Mode, Signal, Submit, to_json};
 use crate::{Fault, audit, tree};
+use following::Following;
 use link::Link;
 use mirror::Mirror;
 use pinion_fs::locked;
@@ -44,6 +46,8 @@ pub struct RemoteBackend {
 
 struct Turn {
     mirror: Mirror,
+    /// `None` if the job holds still.
+    following: Option<Following>,
     /// The plan as the runner knows it.
     gate: Arc<Gate>,
     /// After a fault nobody knows what the runner's files hold.
@@ -94,7 +98,7 @@ impl Backend for RemoteBackend {
             })?;
         drop(held);
 
-        if let (pinion_store::Status::Blocked, Some(ReasonCode::Blocked(reason))) =
+        if let (Status::Blocked, Some(ReasonCode::Blocked(reason))) =
             (answer.status, &answer.reason)
         {
             return Err(Refusal::new(*reason, "the runner's gate or ceiling").into());
@@ -137,7 +141,7 @@ impl Backend for RemoteBackend {
 }
 
 impl RemoteBackend {
-    /// Sends the project, and what the job has changed so far. `warn` gets the runner's notes.
+    /// Sends the base, and what the job has changed so far. `warn` gets the runner's notes.
     fn start(
         state: &Arc<JobState>,
         lock: JobLock,
@@ -146,11 +150,14 @@ impl RemoteBackend {
     ) -> Result<Self, Fault> {
         let started = opening::start(state, &mut link).inspect_err(|fault| {
             close(&link);
+            // If this fails too, the job stays marked as not synced.
+            let _ = state.record().sync();
             state.log_stop(StopReason::Killed, pinion_error::Error::from(fault.clone()).cause());
         })?;
         started.notes.iter().for_each(|note| warn(&format!("the runner says: {note}")));
         let heartbeat = Some(beat(link.clone(), started.idle)?);
-        let turn = Turn { mirror: started.mirror, gate: state.gate(), broken: false, heartbeat };
+        let (mirror, following) = (started.mirror, started.following);
+        let turn = Turn { mirror, following, gate: state.gate(), broken: false, heartbeat };
         Ok(Self {
             state: Arc::clone(state),
             lock: Mutex::new(Some(lock)),
@@ -169,6 +176,9 @@ impl RemoteBackend {
         number: u64,
         attachment: Attachment<'_>,
     ) -> Result<Answer, Fault> {
+        if let Some(following) = &mut turn.following {
+            following.catch_up(&self.state, &self.link, &mut turn.mirror)?;
+        }
         let gate = self.state.gate();
         let mut approved = Vec::new();
         if !Arc::ptr_eq(&gate, &turn.gate) {
@@ -193,6 +203,12 @@ impl RemoteBackend {
             self.wait_for(submit.nonce, Arc::clone(&body), time, attachment)?;
         self.state.log().append(&audit::evidence(Some(number), &asked, Some(&body), &reply))?;
         let answer = audit::localise(reply::answer(&reply.output, call)?, &self.places);
+        let workspace = &turn.mirror.workspace;
+        match (permit.action(), answer.status) {
+            (Action::Read { path, .. }, Status::Ok) => workspace.note_read(path),
+            (Action::Write { path, .. }, Status::Ok) => workspace.note_overwrite_elsewhere(path)?,
+            _ => {}
+        }
         turn.mirror.take_in(&self.link, &reply.changes, reply.content.take())?;
         self.warn_of_paths(turn, &reply.changes);
         Ok(answer)

@@ -1,8 +1,10 @@
 //! From a local job to one that a runner has started: `open`, `upload` and `start`.
 
+use super::Places;
+use super::following::{self, Following};
 use super::link::Link;
 use super::mirror::Mirror;
-use super::{Places, snapshot};
+use super::snapshot::{self, Snapshot};
 use crate::fault::quote;
 use crate::tree::{self, Base, Depth, Layer, Scanner};
 use crate::wire::{Notes, Open, Opened, Start, to_json};
@@ -12,15 +14,16 @@ use pinion_fs::sha256;
 use pinion_job::JobState;
 use pinion_job::StoredJob;
 use pinion_store::log::Event;
-use pinion_view::{Host, Layout, Workspace};
+use pinion_view::{Follower, Host, Layout, Saving, Workspace};
 use std::time::Duration;
 
-/// How much of a project a runner is expected to lay out in a second.
-const ENTRIES_PER_SECOND: usize = 200;
-const BYTES_PER_SECOND: u64 = 8 << 20;
+const HOLDS_STILL: &str =
+    "it speaks only version 1 of the protocol, so your saves wait for the next --remote command";
 
 pub(super) struct Started {
     pub mirror: Mirror,
+    /// `None` if the job holds still.
+    pub following: Option<Following>,
     pub places: Places,
     pub idle: Duration,
     pub notes: Vec<String>,
@@ -31,24 +34,23 @@ pub(super) fn start(state: &JobState, link: &mut Link) -> Result<Started, Fault>
     let (record, gate) = (state.record(), state.gate());
     let site = record.site();
     record.mark_unsynced()?;
-    let host = Host { home: &site.home, state: &site.state, mounts: true };
+    let host = Host { home: &site.home, state: &site.state, mounts: true, saving: Saving::InPlace };
     let workspace = match record.has_view() {
         true => Workspace::resume(&gate, record.dir(), host)?,
         false => Workspace::create(&gate, record.dir(), host, Layout::Overlay)?,
     };
-    // Only now, never between calls: the runner works on this moment's project, so what the
-    // person saves later must conflict.
-    workspace.catch_up()?;
+    let mut follower = Follower::default();
+    let live = follower.follow_unmounted(&workspace)?.live;
     state.learn_revealed(&workspace.revealed())?;
-    let project = snapshot::take(&gate, &workspace, &site.home)?;
+    state.learn_revealed_in_base(&workspace)?;
+    let mut snapshot = Snapshot::new(&gate, &workspace, &site.home)?;
+    let project = workspace.in_one_reading(|| snapshot.take(&live))??;
     let base: Base = project.iter().map(|(path, _)| path.clone()).collect();
     let changes = Scanner::default().look(Some(&workspace), &base, Depth::Whole, None)?;
     let (mut layer, max_bytes) = (Layer::default(), gate.plan().limits.disk_mb.get() << 20);
     layer.accept(&changes, max_bytes)?;
 
-    let bytes: u64 = tree::files(&project).chain(tree::files(&changes)).map(|it| it.1).sum();
-    let entries = (project.len() + changes.len()) / ENTRIES_PER_SECOND;
-    let time = link.patience + Duration::from_secs(entries as u64 + bytes / BYTES_PER_SECOND);
+    let time = snapshot::time_to_lay_out(link, &[&project, &changes]);
     let open = Open {
         nonce: pinion_fs::random_hex(16)?,
         project: tree::encode(&project),
@@ -58,8 +60,7 @@ pub(super) fn start(state: &JobState, link: &mut Link) -> Result<Started, Fault>
     let opened: Opened = serde_json::from_str(&reply.output).map_err(Fault::schema)?;
     check(&opened)?;
     link.job = opened.job;
-    let trees = [(&*site.root, &project[..]), (&*workspace.content_root(), &changes[..])];
-    snapshot::upload(link, &opened.missing, trees)?;
+    snapshot.upload(link, &opened.missing, &project, &changes)?;
 
     let places = Places::new(site, &opened.root);
     let mut plan = places.plan(gate.plan());
@@ -69,7 +70,11 @@ pub(super) fn start(state: &JobState, link: &mut Link) -> Result<Started, Fault>
     link.plan = sha256(plan.as_bytes());
     let start = Start { nonce: pinion_fs::random_hex(16)?, plan, env: places.env(gate.plan()) };
     let (asked, reply) = link.signed("start", &start.nonce, &to_json(&start), time)?;
-    let notes = read_notes(&reply.output)?;
+    let mut notes = read_notes(&reply.output)?;
+    let follows = gate.plan().files.follow && following::is_offered(link)?;
+    if gate.plan().files.follow && !follows {
+        notes.push(HOLDS_STILL.into());
+    }
     state.log().append(&Event::Runner {
         url: &link.url,
         key: link.key.to_string(),
@@ -85,7 +90,14 @@ pub(super) fn start(state: &JobState, link: &mut Link) -> Result<Started, Fault>
     state.log().append(&audit::evidence(None, &asked, None, &reply))?;
 
     let idle = Duration::from_secs(opened.idle_seconds.clamp(1, 3600));
-    Ok(Started { mirror: Mirror { workspace, base, layer, max_bytes }, places, idle, notes })
+    let following = follows.then(|| Following::new(follower, project));
+    Ok(Started {
+        mirror: Mirror { workspace, base, layer, max_bytes },
+        following,
+        places,
+        idle,
+        notes,
+    })
 }
 
 /// The name goes into URLs, and the root into command lines.

@@ -72,17 +72,23 @@ impl Arrival {
         Ok(())
     }
 
-    pub fn lay_out_project(&self, root: &Path) -> Result<Base, Refusal> {
+    pub fn project(&self) -> &[Change] {
+        &self.project.1
+    }
+
+    pub fn lay_out_project(&self, root: &Path) -> Result<(), Refusal> {
         if !self.missing.is_empty() {
             return Err(Refusal::bad("some files have not been uploaded"));
         }
-        fs::create_dir(root)?;
-        self.write(root, Removal::Unlink, &self.project)?;
-        Ok(self.project.1.iter().map(|(path, _)| path.clone()).collect())
+        Ok(self.write(root, Removal::Unlink, &self.project)?)
     }
 
     pub fn lay_out_changes(self, workspace: &Workspace, base: &Base) -> io::Result<()> {
         self.write(&workspace.content_root(), Removal::of(workspace, base), &self.changes)?;
+        self.remove()
+    }
+
+    pub fn remove(self) -> io::Result<()> {
         pinion_view::remove_tree(&self.dir)
     }
 

@@ -2,7 +2,7 @@
 
 use super::jobs::TICK;
 use super::{Refusal, Runner};
-use crate::wire::{MAX_BODY_BYTES, Signal};
+use crate::wire::{MAX_BODY_BYTES, STEPS_V2, Signal};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::{Bytes, Incoming};
 use hyper::{Method, Request, Response, StatusCode, header};
@@ -99,11 +99,13 @@ async fn route(runner: &Arc<Runner>, request: Request<Incoming>) -> Result<Vec<u
             let body = read(body).await?;
             runner.admit()?.step("open", body).await
         }
-        (true, ["v1", "jobs", name, step]) => {
+        (true, [version, "jobs", name, step])
+            if *version == if STEPS_V2.contains(step) { "v2" } else { "v1" } =>
+        {
             let job = runner.find(name)?;
             let body = read(body).await?;
             match *step {
-                "ping" => {}
+                "ping" | "hello" => {}
                 "signal" => {
                     let Signal { number } = serde_json::from_slice(&body).map_err(Refusal::bad)?;
                     job.nudge(number.map_or(Nudge::Cancel, Nudge::Signal));
@@ -122,7 +124,10 @@ async fn route(runner: &Arc<Runner>, request: Request<Incoming>) -> Result<Vec<u
             }
             Ok(Vec::new())
         }
-        _ => Err(Refusal::new(404, "no such route; this runner speaks version 1 of the protocol")),
+        _ => Err(Refusal::new(
+            404,
+            "no such route; this runner speaks versions 1 and 2 of the protocol",
+        )),
     }
 }
 

@@ -1,12 +1,13 @@
 //! One job on the runner: its own folder, sandbox and thread. Its steps come one at a time.
 
 use super::arrival::Arrival;
+use super::project::Project;
 use super::{Refusal, Runner};
 use crate::envelope::Asked;
-use crate::tree::{self, Base, Depth, Scanner};
+use crate::tree::{self, Depth, Scanner};
 use crate::wire::{
-    Download, Finish, HOME, INLINE_BYTES, Mode, Notes, Open, Opened, Outcome, PIECE_BYTES, Reply,
-    Start, Submit, to_json,
+    Download, Entry, Finish, Follow, Followed, HOME, INLINE_BYTES, Mode, Notes, Offer, Open,
+    Opened, Outcome, PIECE_BYTES, Reply, Start, Submit, Wanted, to_json,
 };
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -19,7 +20,7 @@ use pinion_job::{Caller, Executor, Proposal};
 use pinion_local::Session;
 use pinion_sandbox::Channel;
 use pinion_store::{NewJob, Record, Site};
-use pinion_view::Workspace;
+use pinion_view::{Host, Layout, Saving, Workspace};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::collections::HashSet;
@@ -53,7 +54,7 @@ struct Running {
     ceiling: Gate,
     gate: Arc<Gate>,
     workspace: Workspace,
-    base: Base,
+    project: Project,
     scanner: Scanner,
 }
 
@@ -102,6 +103,8 @@ impl<'a> Job<'a> {
                 arrival.receive(body, &self.runner.store).map(|()| Vec::new())
             }
             "start" => self.start(body),
+            "offer" => self.offer(body),
+            "follow" => self.follow(body),
             "call" => self.call(body),
             "download" => self.download(read::<Download>(body)?.offset, PIECE_BYTES),
             "finish" => self.finish(body),
@@ -132,9 +135,7 @@ impl<'a> Job<'a> {
         let asked = self.asked("open", nonce, body)?;
         // The empty `.git` keeps a repository that the runner's folder lies in out of the job.
         fs::create_dir_all(self.dir.join(".git"))?;
-        let max_bytes = self.runner.settings.ceiling.plan().limits.disk_mb.get() << 20;
-        let arrival =
-            Arrival::new(self.dir.join("in"), [project, changes], &self.runner.store, max_bytes)?;
+        let arrival = self.await_files([project, changes])?;
         let opened = Opened {
             job: self.name.into(),
             root: self.dir.join("project").to_string_lossy().into(),
@@ -145,16 +146,24 @@ impl<'a> Job<'a> {
         self.reply(asked, &opened, &[])
     }
 
+    fn max_bytes(&self) -> u64 {
+        self.runner.settings.ceiling.plan().limits.disk_mb.get() << 20
+    }
+
+    fn await_files(&self, trees: [Vec<Entry>; 2]) -> Result<Arrival, Refusal> {
+        Arrival::new(self.dir.join("in"), trees, &self.runner.store, self.max_bytes())
+    }
+
     fn start(&mut self, body: &[u8]) -> Result<Vec<u8>, Refusal> {
         let Start { nonce, plan, env } = read(body)?;
-        let arrival = self.arrival.take().ok_or_else(out_of_order)?;
+        let arrival = self.arrival.take_if(|_| self.running.is_none()).ok_or_else(out_of_order)?;
         self.plan_digest = sha256(plan.as_bytes());
         let asked = self.asked("start", nonce, body)?;
         let settings = &self.runner.settings;
         let (plan, notes) = settings.ceiling.narrow(Plan::parse(&plan).map_err(Refusal::bad)?);
 
         let root = self.dir.join("project");
-        let base = arrival.lay_out_project(&root)?;
+        let project = Project::lay_out(root.clone(), &arrival, self.max_bytes())?;
         let site = Site { root: root.clone(), home: HOME.into(), state: self.dir.join("state") };
         let new = NewJob {
             plan_text: toml::to_string(&plan)
@@ -164,10 +173,16 @@ impl<'a> Job<'a> {
             entrance: "runner",
         };
         let (record, lock) = Record::create(&site, &new)?;
-        let workspace = pinion_local::cells::open_view(&record, &new.gate)?;
-        arrival.lay_out_changes(&workspace, &base)?;
+        let host = Host {
+            home: &site.home,
+            state: &site.state,
+            mounts: true,
+            saving: Saving::ByReplacing,
+        };
+        let workspace = Workspace::create(&new.gate, record.dir(), host, Layout::Overlay)?;
+        arrival.lay_out_changes(&workspace, &project.base)?;
         let mut scanner = Scanner::default();
-        scanner.look(Some(&workspace), &base, Depth::Whole, None)?;
+        scanner.look(Some(&workspace), &project.base, Depth::Whole, None)?;
 
         let own =
             [("PATH", &*settings.path), ("LANG", "C.UTF-8")].map(|(a, b)| (a.into(), b.into()));
@@ -179,11 +194,36 @@ impl<'a> Job<'a> {
         let session = Some(Session::host_locked(record.clone(), lock, caller)?);
         let (gate, ceiling) =
             (Arc::new(new.gate), Gate::new(settings.ceiling.plan().clone(), root));
-        self.running = Some(Running { session, record, ceiling, gate, workspace, base, scanner });
+        self.running =
+            Some(Running { session, record, ceiling, gate, workspace, project, scanner });
         let mut options = File::options();
         self.pack =
             Some(options.read(true).write(true).create_new(true).open(self.dir.join("out"))?);
         self.reply(asked, &Notes { notes }, &[])
+    }
+
+    fn offer(&mut self, body: &[u8]) -> Result<Vec<u8>, Refusal> {
+        let Offer { nonce, saves } = read(body)?;
+        if self.running.is_none() || self.arrival.is_some() {
+            return Err(out_of_order());
+        }
+        let asked = self.asked("offer", nonce, body)?;
+        let arrival = self.await_files([saves, Vec::new()])?;
+        let wanted = Wanted { missing: arrival.missing() };
+        self.arrival = Some(arrival);
+        self.reply(asked, &wanted, &[])
+    }
+
+    fn follow(&mut self, body: &[u8]) -> Result<Vec<u8>, Refusal> {
+        let asked = self.asked("follow", read::<Follow>(body)?.nonce, body)?;
+        let running = self.running.as_mut().ok_or_else(out_of_order)?;
+        let session = running.session.as_ref().ok_or_else(out_of_order)?;
+        let saves = self.arrival.take().ok_or_else(out_of_order)?;
+        let delivery = running.project.follow(&saves, session, &running.workspace)?;
+        saves.remove()?;
+        delivery.taken.iter().for_each(|path| running.scanner.forget(path));
+        let missed = delivery.missed.iter().map(|path| tree::escape(path.as_bytes())).collect();
+        self.reply(asked, &Followed { missed }, &[])
     }
 
     fn call(&mut self, body: &[u8]) -> Result<Vec<u8>, Refusal> {
@@ -230,7 +270,7 @@ impl<'a> Job<'a> {
         // A job that has ended without a change keeps no view.
         let workspace = Some(&running.workspace).filter(|_| running.record.has_view());
         let most = running.gate.plan().limits.disk_mb.get() << 20;
-        Ok(running.scanner.look(workspace, &running.base, depth, Some((pack, most)))?)
+        Ok(running.scanner.look(workspace, &running.project.base, depth, Some((pack, most)))?)
     }
 
     fn download(&self, offset: u64, most: u64) -> Result<Vec<u8>, Refusal> {

@@ -5,6 +5,7 @@ mod ceiling;
 mod http;
 mod job;
 mod jobs;
+mod project;
 mod store;
 
 pub use ceiling::Ceiling;

@@ -3,7 +3,7 @@
 mod scan;
 mod write;
 
-pub(crate) use scan::{Depth, Scanner, read_node};
+pub(crate) use scan::{Depth, Scanner, is_gone, read_node};
 pub(crate) use write::{Removal, write};
 
 use crate::Fault;
@@ -143,7 +143,12 @@ impl Layer {
     }
 }
 
-fn below<'a, T>(
+/// `path` and the folders above it, without the root.
+pub(crate) fn lineage(path: &ProjectPath) -> impl Iterator<Item = ProjectPath> + use<> {
+    std::iter::successors(Some(path.clone()), ProjectPath::parent).filter(|path| !path.is_root())
+}
+
+pub(crate) fn below<'a, T>(
     map: &'a BTreeMap<ProjectPath, T>,
     folder: &'a ProjectPath,
 ) -> impl Iterator<Item = (&'a ProjectPath, &'a T)> {

@@ -83,6 +83,13 @@ impl Scanner {
         Ok(changes)
     }
 
+    /// The job has a save of the person's at `path`, in place of any file of its own.
+    pub(crate) fn forget(&mut self, path: &ProjectPath) {
+        if !matches!(self.known.get(path), Some((Node::Folder { .. }, _))) {
+            self.known.remove(path);
+        }
+    }
+
     fn list(
         &mut self,
         workspace: &Workspace,
@@ -194,7 +201,7 @@ pub fn read_node(handle: &OwnedFd, found: &Stat, content: &mut dyn Write) -> io:
     })
 }
 
-fn is_gone(error: &io::Error) -> bool {
+pub fn is_gone(error: &io::Error) -> bool {
     use rustix::io::Errno;
     matches!(Errno::from_io_error(error), Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP))
 }

@@ -55,6 +55,9 @@ impl Workspace {
         update: &mut Update,
         moved: &[Moved],
     ) -> bool {
+        if tops.is_empty() {
+            return self.move_on_unmounted(update, moved);
+        }
         let mut steps = Vec::new();
         for moved in moved {
             let step = self.step(update.notes, moved).zip(self.jobs_folders(tops, moved.repo));
@@ -87,6 +90,21 @@ impl Workspace {
             let folders = self.jobs_folders(tops, repo);
             folders.is_none_or(|job| index::skip_hidden(repo, &job, &gone).unwrap_or(true))
         })
+    }
+
+    /// A job that runs elsewhere has no git state to move.
+    fn move_on_unmounted(&self, update: &mut Update, moved: &[Moved]) -> bool {
+        let is_open = |step: Step| !step.paths().iter().any(|path| self.has_removed(path));
+        if let Some(stuck) =
+            moved.iter().find(|it| !self.step(update.notes, it).is_some_and(is_open))
+        {
+            return refuse(update, stuck);
+        }
+        for moved in moved {
+            update.add(&moved.repo.folder, Event::Moved(Head::from(&moved.to).commit));
+            self.keep_objects();
+        }
+        true
     }
 
     /// `None` if the job cannot take it, whatever its own git state is.

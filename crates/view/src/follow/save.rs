@@ -35,11 +35,11 @@ pub struct Saves<'a, 'b> {
 
 impl Saves<'_, '_> {
     /// What cannot be brought in stays in `waiting`. The base stays behind there, so a change of the
-    /// job's to it is a conflict.
+    /// job's to it is a conflict. Gives the paths that were brought.
     pub fn bring(
         mut self,
         waiting: &mut BTreeMap<ProjectPath, Option<Record>>,
-    ) -> Result<(), Error> {
+    ) -> Result<Vec<ProjectPath>, Error> {
         let removals = waiting.iter().rev().filter(|(_, now)| now.is_none());
         let others = waiting.iter().filter(|(_, now)| now.is_some());
         let order: Vec<_> =
@@ -76,12 +76,15 @@ impl Saves<'_, '_> {
         if !written.is_empty() {
             next_tick();
         }
+        let mut brought = Vec::new();
         for ((path, version), stamp) in written.into_iter().zip(stamps) {
             waiting.remove(&path);
             self.record(&path, version, stamp);
+            brought.push(path);
         }
         // A job has to be able to clean up a full disk.
-        outcome.or_else(|error| if self.top.is_some() { Ok(()) } else { Err(error) })
+        outcome.or_else(|error| if self.top.is_some() { Ok(()) } else { Err(error) })?;
+        Ok(brought)
     }
 
     /// Gives the new version if the view has it now.

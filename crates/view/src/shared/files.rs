@@ -13,7 +13,7 @@ use pinion_error::{Context, Error};
 use pinion_fs::{FOLDER, status};
 use pinion_gate::ProjectPath;
 use rustix::fd::{AsFd, BorrowedFd};
-use rustix::fs::{AtFlags, Mode, mkdirat, openat, unlinkat};
+use rustix::fs::{AtFlags, Mode, linkat, mkdirat, openat, unlinkat};
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
@@ -34,6 +34,8 @@ pub struct Source<'a> {
     pub handle: BorrowedFd<'a>,
     /// Whether the layers will be mounted, and need whiteouts and opaque folders.
     pub overlay: bool,
+    /// Whether files are linked rather than copied, where the disk allows.
+    pub linked: bool,
 }
 
 /// The layers, topmost first, that hold the frozen `entries`, and whether the topmost is new.
@@ -93,7 +95,8 @@ fn fill(
     for &at in &folders {
         mkdirat(&to, entries[at].0.as_path(), Mode::RWXU)?;
     }
-    let outcomes = copy_files(source, to.as_fd(), &files, entries)?;
+    let unlinked = link_files(source, to.as_fd(), &files, entries)?;
+    let outcomes = copy_files(source, to.as_fd(), &unlinked, entries)?;
     let left_out = outcomes.iter().filter(|(_, size)| size.is_none()).map(|it| &entries[it.0].0);
     for path in delta.removed.iter().chain(left_out).filter(|_| source.overlay) {
         whiteout(to.as_fd(), path.as_path())?;
@@ -122,6 +125,27 @@ fn fill(
         }
     }
     Ok(bytes)
+}
+
+/// Gives the files that are left to be copied.
+fn link_files(
+    source: &Source,
+    to: BorrowedFd,
+    files: &[usize],
+    entries: &mut Entries,
+) -> io::Result<Vec<usize>> {
+    let mut left = Vec::new();
+    for &at in files {
+        let (path, record) = &mut entries[at];
+        let path = path.as_path();
+        if !source.linked || linkat(source.handle, path, to, path, AtFlags::empty()).is_err() {
+            left.push(at);
+        } else if let Some(stat) = status(to, path)? {
+            // A new link is a change of status.
+            record.stamp = Stamp::of(&stat);
+        }
+    }
+    Ok(left)
 }
 
 /// Gives the files that changed meanwhile, in order, each with its copy's size if it has a copy.

@@ -10,6 +10,7 @@ mod changes;
 mod hiding;
 
 use pinion_gate::{Gate, Plan, ProjectPath};
+use pinion_view::Saving;
 use pinion_view::{Host, Layout, Workspace};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -38,8 +39,13 @@ impl Scene {
     fn start(&self, layout: Layout) -> Workspace {
         tick();
         let (home, state) = (&self.dir.path().join("home"), self.dir.path());
-        Workspace::create(&self.gate(), &self.job, Host { home, state, mounts: false }, layout)
-            .unwrap()
+        Workspace::create(
+            &self.gate(),
+            &self.job,
+            Host { home, state, mounts: false, saving: Saving::InPlace },
+            layout,
+        )
+        .unwrap()
     }
 
     fn git(&self, folder: &Path, words: &str) -> String {

@@ -1,0 +1,119 @@
+//! Brings the person's saves to a running job on a runner: `offer`, `upload` and `follow`.
+
+use super::link::Link;
+use super::mirror::Mirror;
+use super::snapshot::{self, Snapshot};
+use crate::tree::{self, Change};
+use crate::wire::{Follow, Followed, Node, Offer, Wanted, to_json};
+use crate::{Fault, audit};
+use pinion_fs::random_hex;
+use pinion_gate::ProjectPath;
+use pinion_job::JobState;
+use pinion_view::Follower;
+use std::collections::{BTreeMap, BTreeSet};
+
+pub(super) struct Following {
+    follower: Follower,
+    /// The project as the runner has it.
+    sent: BTreeMap<ProjectPath, Node>,
+}
+
+/// Whether the runner has the steps of version 2.
+pub(super) fn is_offered(link: &Link) -> Result<bool, Fault> {
+    match link.post("hello", b"", link.patience, 0) {
+        Err(Fault::Refused(404, _)) => Ok(false),
+        reply => reply.map(|_| true),
+    }
+}
+
+impl Following {
+    pub fn new(follower: Follower, sent: Vec<Change>) -> Self {
+        Self { follower, sent: sent.into_iter().collect() }
+    }
+
+    /// The base moves first. After a fault the runner may lack what it has, so no more of the
+    /// runner's changes may be taken in.
+    pub fn catch_up(
+        &mut self,
+        state: &JobState,
+        link: &Link,
+        mirror: &mut Mirror,
+    ) -> Result<(), Fault> {
+        let (workspace, gate) = (&mirror.workspace, state.gate());
+        let moved = self.follower.follow_unmounted(workspace)?.moved;
+        if moved.is_empty() {
+            return Ok(());
+        }
+        state.learn_revealed(&workspace.revealed())?;
+        let mut snapshot = Snapshot::new(&gate, workspace, &state.record().site().home)?;
+        let changed = self.update(&mut snapshot, moved)?;
+        let entries = self.with_folders(&changed);
+        if entries.is_empty() {
+            return Ok(());
+        }
+        let time = snapshot::time_to_lay_out(link, &[&entries]);
+        let offer = Offer { nonce: random_hex(16)?, saves: tree::encode(&entries) };
+        let (_, reply) = link.signed("offer", &offer.nonce, &to_json(&offer), time)?;
+        let Wanted { missing } = serde_json::from_str(&reply.output).map_err(Fault::schema)?;
+        snapshot.upload(link, &missing, &entries, &[])?;
+
+        let follow = Follow { nonce: random_hex(16)? };
+        let (asked, reply) = link.signed("follow", &follow.nonce, &to_json(&follow), time)?;
+        state.log().append(&audit::evidence(None, &asked, None, &reply))?;
+        let Followed { missed } = serde_json::from_str(&reply.output).map_err(Fault::schema)?;
+        let missed: BTreeSet<_> = missed.iter().map(|path| tree::unescape(path)).collect();
+        let (missed, taken): (Vec<_>, Vec<_>) =
+            changed.iter().partition(|path| missed.contains(path.as_bytes()));
+        workspace.note_missed(missed)?;
+        for path in taken {
+            match self.sent.contains_key(path) {
+                true => mirror.base.insert(path.clone()),
+                false => mirror.base.remove(path),
+            };
+        }
+        Ok(())
+    }
+
+    /// Brings `sent` up to the base, and gives the paths at which it differed.
+    fn update(
+        &mut self,
+        snapshot: &mut Snapshot<'_>,
+        moved: BTreeSet<ProjectPath>,
+    ) -> Result<BTreeSet<ProjectPath>, Fault> {
+        let mut changed = BTreeSet::new();
+        for path in moved {
+            let node = if self.has_folder_for(&path) { snapshot.node(&path)? } else { Node::Gone };
+            if node == *self.sent.get(&path).unwrap_or(&Node::Gone) {
+                continue;
+            }
+            if !matches!(node, Node::Folder { .. }) {
+                let inside: Vec<_> =
+                    tree::below(&self.sent, &path).map(|it| it.0.clone()).collect();
+                inside.iter().for_each(|path| drop(self.sent.remove(path)));
+                changed.extend(inside);
+            }
+            match node {
+                Node::Gone => self.sent.remove(&path),
+                node => self.sent.insert(path.clone(), node),
+            };
+            changed.insert(path);
+        }
+        Ok(changed)
+    }
+
+    fn has_folder_for(&self, path: &ProjectPath) -> bool {
+        let parent = path.parent().unwrap_or_default();
+        parent.is_root() || matches!(self.sent.get(&parent), Some(Node::Folder { .. }))
+    }
+
+    /// The entries at `changed`, with the folders above them and without what a removal implies.
+    fn with_folders(&self, changed: &BTreeSet<ProjectPath>) -> Vec<Change> {
+        let outermost = changed.iter().filter(|path| self.has_folder_for(path));
+        let paths: BTreeSet<_> = outermost.flat_map(tree::lineage).collect();
+        let entry = |path| {
+            let node = self.sent.get(&path).cloned().unwrap_or(Node::Gone);
+            (path, node)
+        };
+        paths.into_iter().map(entry).collect()
+    }
+}

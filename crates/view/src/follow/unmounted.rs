@@ -1,0 +1,136 @@
+//! Follows the person in a view that no cell has mounted, as for a job that runs elsewhere. An
+//! overlay's upper layer then holds only the job's own changes, and following moves only its base.
+
+use super::{Follower, Moment, Mounts};
+use crate::error::Step;
+use crate::notes::Event;
+use crate::record::{Record, flag, lineage};
+use crate::survey::{Surveyor, sole_owner};
+use crate::tree::{Layout, Tree};
+use crate::workspace::Workspace;
+use pinion_error::{Context, Error};
+use pinion_fs::locked;
+use pinion_gate::ProjectPath;
+use pinion_gate::hidden::Entry;
+use pinion_git::ignore;
+use rustix::fd::AsFd;
+use std::collections::BTreeSet;
+use std::fs::File;
+
+/// What one look at the project found.
+#[derive(Default)]
+pub struct Followed {
+    /// The base has moved on at these paths, or they have become hidden.
+    pub moved: BTreeSet<ProjectPath>,
+    /// The person has changed these, and no base keeps them.
+    pub live: BTreeSet<ProjectPath>,
+}
+
+impl Follower {
+    /// A new file that git ignores by the person's present rules stays out of the job's base.
+    pub fn follow_unmounted(&mut self, view: &Workspace) -> Result<Followed, Error> {
+        let trees = view.trees();
+        let copies = trees.iter().filter(|_| view.layout() == Layout::Copy);
+        let open = |tree: &Tree| File::open(tree.written()).context(Step("open", tree.written()));
+        let copies = copies.map(open).collect::<Result<Vec<_>, _>>()?;
+        let tops: Vec<_> = copies.iter().map(AsFd::as_fd).collect();
+        let is_first = self.watch.is_none();
+        self.follow(view, Mounts { tops: &tops, refresh: &|| Ok(()) }, Moment::BeforeCall)?;
+        let Followed { mut moved, mut live } = std::mem::take(&mut self.followed);
+        if is_first {
+            moved.extend(view.forget_missed_saves()?);
+        }
+        let ignored = view.newly_ignored(moved.iter().chain(&live))?;
+        live.retain(|path| !ignored.contains(path));
+        view.note_missed(moved.intersection(&ignored))?;
+        Ok(Followed { moved, live })
+    }
+}
+
+impl Workspace {
+    /// Follows the person once.
+    pub fn catch_up(&self) -> Result<Followed, Error> {
+        Follower::default().follow_unmounted(self)
+    }
+
+    /// Whether the job is to get the project's own entry, as the base has no copy of it.
+    pub fn is_live(&self, path: &ProjectPath) -> Result<bool, Error> {
+        let notes = self.notes()?;
+        let nearest = lineage(path).find_map(|path| self.version(&notes, &path).record);
+        Ok(!notes.based.contains_key(path) && nearest.is_some_and(|it| it.has(flag::LIVE)))
+    }
+
+    /// The job did not get the saves at `paths`, so a change of its own there is a conflict.
+    pub fn note_missed<'a>(
+        &self,
+        paths: impl IntoIterator<Item = &'a ProjectPath>,
+    ) -> Result<(), Error> {
+        locked(&self.notes).update(|update| {
+            paths.into_iter().for_each(|path| update.add(path, Event::Overwrote));
+            Ok(())
+        })
+    }
+
+    /// Like [`note_overwrite`](Self::note_overwrite), where a command's reading leaves no trace.
+    pub fn note_overwrite_elsewhere(&self, path: &ProjectPath) -> Result<(), Error> {
+        let notes = self.notes()?;
+        let is_saved = self.version(&notes, path).record.is_some() && !self.is_own(&notes, path);
+        let is_lost = notes.unread.contains(path) && (is_saved || notes.read.contains(path));
+        drop(notes);
+        self.note_missed(is_lost.then_some(path))
+    }
+
+    /// A job that is laid out afresh gets every save to what it has not touched. Gives their paths.
+    fn forget_missed_saves(&self) -> Result<Vec<ProjectPath>, Error> {
+        locked(&self.notes).update(|update| {
+            let notes = &*update.notes;
+            let saved = notes.based.keys().filter(|path| !self.is_own(notes, path));
+            let saved: Vec<_> = saved.filter(|path| !self.has_removed(path)).cloned().collect();
+            for path in &saved {
+                if update.notes.overwrote.contains(path) {
+                    let written = update.notes.written.get(path).copied().flatten();
+                    update.add(path, Event::Written(written));
+                }
+            }
+            Ok(saved)
+        })
+    }
+
+    /// Whether an overlay's upper layer hides the path.
+    pub(super) fn has_removed(&self, path: &ProjectPath) -> bool {
+        self.layout() == Layout::Overlay && self.is_covered(path)
+    }
+
+    /// Those of `paths` that the job did not begin with, and that only the present rules ignore.
+    fn newly_ignored<'a>(
+        &self,
+        paths: impl Iterator<Item = &'a ProjectPath>,
+    ) -> Result<BTreeSet<ProjectPath>, Error> {
+        let is_new = |path: &&ProjectPath| {
+            self.baseline.get(path).is_none() && !self.is_ignored(path, Entry::File)
+        };
+        let new: BTreeSet<_> = paths.filter(is_new).collect();
+        if new.is_empty() {
+            return Ok(BTreeSet::new());
+        }
+        let folders: BTreeSet<_> = new.iter().flat_map(|path| lineage(path).skip(1)).collect();
+        let handle = File::open(&self.root).context(Step("open the project", &self.root))?;
+        let survey = Surveyor {
+            files: &self.files,
+            root: &self.root,
+            handle: handle.as_fd(),
+            home: &self.start.home,
+            stamp_all: false,
+            owner: sole_owner(),
+            wanted: &|folder| folder.is_root() || folders.contains(folder),
+        }
+        .run()?;
+        let is_ignored = |path: &&ProjectPath| {
+            let at = survey.entries.binary_search_by(|(other, _)| other.cmp(path));
+            let record = at.map_or(Record::default(), |at| survey.entries[at].1);
+            let entry = if record.stamp.is_folder() { Entry::Folder } else { Entry::File };
+            !record.has(flag::TRACKED) && ignore::excludes(&survey.rules, path, entry)
+        };
+        Ok(new.into_iter().filter(is_ignored).cloned().collect())
+    }
+}

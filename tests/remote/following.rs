@@ -1,0 +1,238 @@
+//! A remote job stands on its base, and follows the person as a local one does.
+
+use crate::runner::Runner;
+use crate::world::{World, call, eventually, shell};
+use crate::{Calls, OPEN, events, run};
+use serde_json::json;
+
+fn repository(runner: &Runner, plan: &str) -> World {
+    let world = runner.project(&format!("{OPEN}\n{plan}"));
+    world.write("src/a", "a\n").write("src/b", "b\n").write("src/old/c", "c\n");
+    world.write(".gitignore", "*.log\n").git_init();
+    world
+}
+
+fn started(world: &World) -> Calls {
+    let mut calls = Calls::start(world, "j");
+    output(&mut calls, "true");
+    calls
+}
+
+fn output(calls: &mut Calls, line: &str) -> String {
+    let answer = calls.ask(&shell(line));
+    assert_eq!(answer["exit_code"], 0, "{line}: {answer}");
+    answer["stdout"].as_str().unwrap().into()
+}
+
+/// The changed paths, with a `!` after each conflict.
+fn changes(world: &World) -> Vec<String> {
+    let diff = world.pinion(&["diff", "--job", "j", "--json"]).json();
+    let all = diff["changes"].as_array().unwrap().iter();
+    let mark = |conflict| if conflict { "!" } else { "" };
+    all.map(|it| format!("{}{}", it["path"].as_str().unwrap(), mark(it["conflict"] == true)))
+        .collect()
+}
+
+fn deliveries(world: &World) -> usize {
+    events(world, "j", "signed").iter().filter(|it| it["asked"]["step"] == "follow").count()
+}
+
+#[test]
+fn saves_reach_the_job_before_its_next_call_and_are_not_its_changes() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "");
+    let mut calls = started(&world);
+    world.sh("touch src/a").ok();
+    output(&mut calls, "cat src/a src/old/c");
+    assert_eq!(deliveries(&world), 0);
+
+    world.write("src/a", "saved\n").write("src/new/é 100%", "new\n").write("src/new/d", "d\n");
+    world.sh("rm -r src/old src/b && mkdir src/b && ln -s \"$PWD/src/a\" link").ok();
+    let seen = output(&mut calls, "cat link src/new/é*; test -d src/b && ls src");
+    assert_eq!(seen, "saved\nnew\na\nb\nnew\n");
+    assert!(changes(&world).is_empty());
+
+    output(&mut calls, "echo job >> src/a; rm src/new/d; mkdir src/old; echo 1 > src/old/c");
+    output(&mut calls, "rm -r src/old");
+    drop(calls);
+    assert_eq!(deliveries(&world), 1);
+    assert_eq!(changes(&world), ["src/a", "src/new/d"]);
+    world.pinion(&["log", "--job", "j", "--verify"]).ok();
+    world.pinion(&["apply", "--job", "j", "--accept", "src/new/d"]).ok();
+    assert_eq!(world.read("src/a"), "saved\njob\n");
+    assert!(!world.exists("src/new/d") && world.exists("src/new/é 100%"));
+}
+
+#[test]
+fn a_watcher_on_the_runner_hears_of_a_save() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "");
+    let source = r#"#include <stdio.h>
+        #include <sys/inotify.h>
+        #include <unistd.h>
+        int main(void) {
+            char event[4096];
+            int fd = inotify_init();
+            inotify_add_watch(fd, "src", IN_MOVED_TO);
+            fclose(fopen("/tmp/listening", "w"));
+            return read(fd, event, sizeof event) > 0 && !fopen("/tmp/heard", "w");
+        }"#;
+    world.write("watch.c", source).sh("cc -o watch watch.c").ok();
+    let mut calls = started(&world);
+    calls.ask(&call("run_shell", json!({ "command": "./watch", "background": true })));
+    eventually("it listens", || output(&mut calls, "ls /tmp").contains("listening"));
+    assert!(!output(&mut calls, "ls /tmp").contains("heard"));
+    world.write("src/a", "saved\n");
+    eventually("it hears", || output(&mut calls, "ls /tmp").contains("heard"));
+}
+
+#[test]
+fn hidden_revealed_and_ignored_saves_never_go() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "files.reveal = ['.env.test']\nfiles.hide = ['private']");
+    let mut calls = started(&world);
+    world.write(".gitignore", "*.log\nsrc/notes\ndata/\n").write("src/a", "control");
+    for path in [".env", ".env.test", "private/key", "src/x.log", "src/notes", "data/set"] {
+        world.write(path, format!("KEY=decoy-in-{path}"));
+    }
+    let sent = |text| runner.world.sh(&format!("grep -rlsD skip {text} $PINION_STATE_DIR")).stdout;
+    assert_eq!(output(&mut calls, "cat src/a; echo 1 > src/b"), "control");
+    drop(calls);
+    run(&world, "j", "echo job > src/notes").ok();
+    assert_ne!(sent("control"), "");
+    assert_eq!(sent("decoy-in"), "");
+    assert_eq!(changes(&world), ["src/b", "src/notes!"]);
+}
+
+#[test]
+fn a_save_to_a_touched_file_is_a_conflict() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "");
+    let mut calls = started(&world);
+    output(&mut calls, "echo job >> src/a");
+    world.write("src/a", "person\na\n");
+    // A second process joins the same job.
+    assert_eq!(run(&world, "j", "cat src/a").ok().stdout, "a\njob\n");
+    drop(calls);
+    assert_eq!(run(&world, "j", "cat src/a").ok().stdout, "a\njob\n");
+    assert_eq!(changes(&world), ["src/a!"]);
+    let patch = world.pinion(&["diff", "--job", "j", "--patch"]).stdout;
+    assert!(!patch.contains("-person"), "{patch}");
+    world.pinion(&["apply", "--job", "j"]).exits(1);
+    assert_eq!(world.read("src/a"), "person\na\n");
+}
+
+#[test]
+fn what_a_background_process_touched_meanwhile_is_a_conflict() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "");
+    let mut calls = started(&world);
+    let command = "until test -e /tmp/go; do sleep 0.02; done; sleep 0.5
+        echo job >> src/a; echo job >> src/old/c; echo 1 > done.log";
+    calls.ask(&call("run_shell", json!({ "command": command, "background": true })));
+    output(&mut calls, "touch /tmp/go");
+    eventually("it has written", || runner.files("done.log") == "1\n");
+    world.write("src/a", "person\n").write("src/b", "saved\n").sh("rm -r src/old").ok();
+    assert_eq!(output(&mut calls, "cat src/a src/b src/old/c"), "a\njob\nsaved\nc\njob\n");
+    drop(calls);
+    let changes = changes(&world);
+    assert!(
+        ["src/a!", "src/old/c!"].iter().all(|it| changes.contains(&(*it).into())),
+        "{changes:?}"
+    );
+    world.pinion(&["apply", "--job", "j"]).exits(1);
+    assert_eq!(world.read("src/a"), "person\n");
+}
+
+#[test]
+fn replacing_a_save_unread_is_a_conflict() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "");
+    let mut calls = started(&world);
+    world.write("src/a", "saved\n").write("src/b", "saved\n");
+    calls.ask(&call("read_file", json!({ "path": "src/b" })));
+    for path in ["src/a", "src/b"] {
+        calls.ask(&call("write_file", json!({ "path": path, "text": "job\n" })));
+    }
+    drop(calls);
+    assert_eq!(changes(&world), ["src/a!", "src/b"]);
+}
+
+#[test]
+fn the_job_moves_on_to_a_commit_of_other_files() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "");
+    let mut calls = started(&world);
+    output(&mut calls, "echo job >> src/a");
+    world.sh("echo one > src/b && git commit -qam one").ok();
+    assert_eq!(output(&mut calls, "cat src/b"), "one\n");
+    drop(calls);
+    world.sh("echo two > src/b && git rm -qr src/old && git commit -qam two").ok();
+    assert_eq!(run(&world, "j", "cat src/*").ok().stdout, "a\njob\ntwo\n");
+    assert_eq!(changes(&world), ["src/a"]);
+}
+
+#[test]
+fn a_commit_of_a_touched_file_holds_the_job_still() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "");
+    let mut calls = started(&world);
+    output(&mut calls, "echo job >> src/a");
+    world.sh("echo one | tee src/a src/b && git commit -qam one && echo 1 > src/new").ok();
+    let (look, base) = ("cat src/a src/b; ls src", "a\njob\nb\na\nb\nold\n");
+    assert_eq!(output(&mut calls, look), base);
+    drop(calls);
+    assert_eq!(run(&world, "j", look).ok().stdout, base);
+    run(&world, "j", "echo job >> src/b").ok();
+    assert_eq!(changes(&world), ["src/a!", "src/b!"]);
+}
+
+#[test]
+fn on_another_branch_the_job_holds_still_until_the_person_is_back() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "");
+    run(&world, "j", "echo job >> src/a").ok();
+    world.sh("git switch -qc other && git rm -qr src/old && echo other > src/b").ok();
+    world.sh("git commit -qam other").ok();
+    let mut calls = started(&world);
+    world.write("src/b", "saved\n");
+    assert_eq!(output(&mut calls, "cat src/b src/old/c"), "b\nc\n");
+    world.sh("git switch -qf main && echo back > src/b").ok();
+    assert_eq!(output(&mut calls, "cat src/b src/old/c"), "back\nc\n");
+    assert_eq!(changes(&world), ["src/a"]);
+}
+
+#[test]
+fn without_following_the_job_keeps_its_first_base() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "files.follow = false");
+    let mut calls = started(&world);
+    world.write("src/b", "saved\n").write("new", "").sh("rm -r src/old").ok();
+    assert_eq!(output(&mut calls, "echo job >> src/a; cat src/b"), "b\n");
+    drop(calls);
+    assert_eq!(run(&world, "j", "cat src/b src/old/c; ls; rm -r src").ok().stdout, "b\nc\nsrc\n");
+    assert!(changes(&world).contains(&"src/b!".into()));
+}
+
+#[test]
+fn a_live_file_is_sent_as_it_is_when_the_command_starts() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "");
+    world.sh("truncate -s 8400000 large").ok();
+    run(&world, "j", "echo job >> src/a").ok();
+    world.sh("truncate -s 8400001 large later").ok();
+    assert_eq!(run(&world, "j", "stat -c %s large later").ok().stdout, "8400001\n8400001\n");
+}
+
+#[test]
+fn the_runners_base_is_no_second_copy_and_goes_with_its_job() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "");
+    let calls = started(&world);
+    let find = "find $PINION_STATE_DIR/runner/jobs -path '*/src/b' -printf '%i\\n'";
+    let inodes = runner.world.sh(find).stdout;
+    assert!(matches!(inodes.lines().collect::<Vec<_>>()[..], [a, b] if a == b), "{inodes}");
+    drop(calls);
+    eventually("the job ends", || runner.reports("ended") == 1);
+    assert_eq!(runner.world.sh(find).stdout, "");
+}
