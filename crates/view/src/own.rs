@@ -64,7 +64,8 @@ impl Workspace {
     pub(crate) fn is_own(&self, notes: &Notes, path: &ProjectPath) -> bool {
         let version = self.version(notes, path);
         match (self.found(path), version.record) {
-            (Ok(Found::Below), _) | (Ok(Found::Absent), None) => false,
+            (Ok(Found::Below), _) => matches!(notes.written.get(path), Some(Some(_))),
+            (Ok(Found::Absent), None) => false,
             _ if self.is_as_written(notes, path) => false,
             (Ok(Found::Entry(stat)), Some(base)) if is_folder(&stat) => {
                 !base.stamp.same_entry(&Stamp::of(&stat))

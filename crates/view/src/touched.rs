@@ -84,7 +84,7 @@ impl Workspace {
 
     /// The job's own layer. It may hold more than `enter` asks for.
     fn layer(&self, notes: &Notes, enter: Filter) -> Result<Layer, Error> {
-        let Some(manifest) = &self.manifest else { return read_upper(&self.content_root(), enter) };
+        let Some(manifest) = &self.manifest else { return self.upper(notes, enter) };
         let mut made: BTreeMap<_, _> = manifest.below(&ProjectPath::root()).into_iter().collect();
         for (path, written) in &notes.written {
             match written {
@@ -93,6 +93,20 @@ impl Workspace {
             };
         }
         difference(made, &self.content_root())
+    }
+
+    /// Removing a followed entry that no lower layer has leaves no whiteout, so one is added.
+    fn upper(&self, notes: &Notes, enter: Filter) -> Result<Layer, Error> {
+        let mut layer = read_upper(&self.content_root(), enter)?;
+        for (path, _) in notes.written.iter().filter(|(_, written)| written.is_some()) {
+            let parent = path.parent().unwrap_or_default();
+            let is_listed =
+                parent.is_root() || layer.get(&parent) == Some(&Mark::Merged) && enter(&parent);
+            if is_listed && !layer.contains_key(path) {
+                layer.insert(path.clone(), Mark::Whiteout);
+            }
+        }
+        Ok(layer)
     }
 
     /// Takes out what Pinion wrote into an upper layer, and the folders that only lead to that.
