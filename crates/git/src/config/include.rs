@@ -1,4 +1,4 @@
-//! `include` and `includeIf`.
+//! `include` and `includeIf`. gix-config would follow them with no bound on the number of files.
 
 use super::setting::{Setting, parse};
 use crate::folder::Folders;

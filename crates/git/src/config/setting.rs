@@ -1,6 +1,6 @@
 //! One config file as a list of settings, and back.
 
-use crate::cursor::Cursor;
+use gix_config::parse::{EventRef, Events};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Setting {
@@ -32,84 +32,40 @@ impl Setting {
 
 /// In the file's order, without following includes. `None` if git would refuse the file.
 pub fn parse(text: &[u8]) -> Option<Vec<Setting>> {
-    let lines = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text).split(|&byte| byte == b'\n');
-    let lines = lines.flat_map(|line| [line.strip_suffix(b"\r").unwrap_or(line), b"\n"]);
-    let text = lines.chain([&b"\n"[..]]).collect::<Vec<_>>().concat();
-    let (mut from, mut settings, mut next) = (Cursor(&text), Vec::new(), Setting::new("", ""));
-    while let Some(&first) = from.0.first() {
-        match first {
-            b' ' | b'\t' | b'\r' | b'\n' => drop(from.byte()),
-            b'#' | b';' => drop(from.until(b'\n')),
-            b'[' => (next.section, next.subsection) = header(&mut from)?,
-            _ if first.is_ascii_alphabetic() => {
-                next.name = word(&mut from, b"-");
-                next.value = match after_blanks(&mut from)? {
-                    b'\n' => None,
-                    b'=' => Some(value(&mut from)?),
-                    _ => return None,
-                };
-                settings.extend((!next.section.is_empty()).then(|| next.clone()));
+    let events = Events::from_bytes(text, None).ok()?;
+    let (mut settings, mut next, mut raw) = (Vec::new(), Setting::new("", ""), Vec::new());
+    for event in events.iter() {
+        match event {
+            EventRef::SectionHeader { name, separator, subsection_name } => {
+                // `[a.b "c"]` is `[a "b.c"]`.
+                let name = name.to_string().to_ascii_lowercase();
+                let (section, more) = name.split_once('.').unzip();
+                let parts = more.map(str::as_bytes).into_iter();
+                let parts: Vec<&[u8]> = parts.chain(subsection_name.map(|it| &**it)).collect();
+                next.subsection = (!parts.is_empty()).then(|| parts.join(&b'.'));
+                if separator.is_some_and(|separator| separator == ".") {
+                    next.subsection
+                        .iter_mut()
+                        .for_each(|old_style| old_style.make_ascii_lowercase());
+                }
+                next.section = section.unwrap_or(&name).into();
             }
-            _ => return None,
+            EventRef::SectionValueName(name) => {
+                (next.name, next.value) = (name.to_string().to_ascii_lowercase(), None);
+            }
+            EventRef::KeyValueSeparator => next.value = Some(Vec::new()),
+            EventRef::ValueNotDone(part) => raw.extend_from_slice(part),
+            EventRef::Value(part) | EventRef::ValueDone(part) => {
+                raw.extend_from_slice(part);
+                let value = next.value.take().map(|_| gix_config::value::normalize(&raw).to_vec());
+                settings
+                    .extend((!next.section.is_empty()).then(|| Setting { value, ..next.clone() }));
+                raw.clear();
+            }
+            _ => {}
         }
     }
     Some(settings)
-}
-
-fn word(from: &mut Cursor, marks: &[u8]) -> String {
-    let length = from.0.iter().take_while(|it| it.is_ascii_alphanumeric() || marks.contains(it));
-    String::from_utf8_lossy(from.take(length.count()).unwrap_or_default()).to_ascii_lowercase()
-}
-
-fn after_blanks(from: &mut Cursor) -> Option<u8> {
-    std::iter::from_fn(|| from.byte()).find(|byte| !b" \t\r".contains(byte))
-}
-
-fn header(from: &mut Cursor) -> Option<(String, Option<Vec<u8>>)> {
-    let name = from.byte().map(|_| word(from, b"-."))?;
-    // `[a.b "c"]` is `[a "b.c"]`.
-    let (section, dotted) = name.split_once('.').unzip();
-    let mut subsection = dotted.map(|it| it.as_bytes().to_vec());
-    if after_blanks(from).filter(|byte| b"]\"".contains(byte))? == b'"' {
-        subsection.iter_mut().for_each(|dotted| dotted.push(b'.'));
-        let text = subsection.get_or_insert_default();
-        loop {
-            match from.byte().filter(|&byte| byte != b'\n')? {
-                b'"' => break,
-                b'\\' => text.push(from.byte().filter(|&byte| byte != b'\n')?),
-                byte => text.push(byte),
-            }
-        }
-        from.byte().filter(|&byte| byte == b']')?;
-    }
-    Some((section.unwrap_or(&name).into(), subsection))
-}
-
-fn value(from: &mut Cursor) -> Option<Vec<u8>> {
-    let (mut value, mut kept, mut quoted) = (Vec::new(), 0, false);
-    loop {
-        match from.byte()? {
-            b'\n' => break,
-            b'#' | b';' if !quoted => break from.until(b'\n').map(drop)?,
-            blank @ (b' ' | b'\t' | b'\r') if !quoted => {
-                value.extend((!value.is_empty()).then_some(blank));
-                continue;
-            }
-            b'"' => quoted = !quoted,
-            b'\\' => match from.byte()? {
-                b'\n' => {}
-                b'n' => value.push(b'\n'),
-                b't' => value.push(b'\t'),
-                b'b' => value.push(8),
-                byte @ (b'"' | b'\\') => value.push(byte),
-                _ => return None,
-            },
-            byte => value.push(byte),
-        }
-        kept = value.len();
-    }
-    value.truncate(kept);
-    (!quoted).then_some(value)
 }
 
 pub fn write(settings: &[Setting]) -> Vec<u8> {
