@@ -27,9 +27,8 @@ fn the_job_holds_still_if_it_has_touched_a_committed_file() {
     each_kind(|world, level| {
         let mut job = open(world, level);
         job.output("echo job >> a");
-        world
-            .sh("sed -i '1i mine' a; echo 2 > mine; git add -A; git commit -qm mine; echo 2 > b")
-            .ok();
+        world.sh("sed -i '1i mine' a; git commit -qam mine").ok();
+        world.sh("echo 2 > mine; git add -A; git commit -qm more; echo 2 > b").ok();
         assert_eq!(job.output(&format!("{STATE}; cat b")), "start\n M a\n1\n");
         assert_eq!(job.output(&format!("git commit -qam job; {STATE}")), "job start\n");
         assert_eq!(changes(world), ["a!"]);

@@ -218,7 +218,7 @@ impl Carrier<'_> {
         mut see: impl FnMut(ProjectPath, &rustix::fs::Stat) -> bool,
     ) -> Result<(), Error> {
         let walked =
-            pinion_fs::walk_paths(&self.gate.root().join(folder.as_path()), |below, stat| {
+            pinion_fs::walk_read_only(&self.gate.root().join(folder.as_path()), |below, stat| {
                 let path = folder.join(below.as_os_str().as_bytes()).filter(|path| !path.in_git());
                 Ok(path.is_some_and(|path| see(path, stat)))
             });

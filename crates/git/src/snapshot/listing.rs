@@ -48,7 +48,7 @@ impl Listing {
         let mut listing = Self::default();
         listing.entries.insert(PathBuf::new(), Found::of(Role::GitFolder, &rustix::fs::stat(top)?));
         let mut others = BTreeMap::<PathBuf, u64>::new();
-        pinion_fs::walk_paths(top, |path, stat| {
+        pinion_fs::walk_read_only(top, |path, stat| {
             let is_git_folder =
                 |it: &&Path| listing.entries.get(*it).is_some_and(|it| it.role == Role::GitFolder);
             let above = path.ancestors().skip(1).find(is_git_folder).unwrap_or(Path::new(""));
