@@ -17,11 +17,13 @@ const FIRST_MAGIC: &[u8; 16] = b"pinion table v1\n";
 const HEADER: usize = 32;
 /// Where the path starts, its length, and the record.
 const ROW: usize = 16 + Record::BYTES;
+const FIRST_ROW: usize = ROW - 1;
 
+/// Rows are decoded as they are asked for, since most commands want only a few.
 pub struct Table {
     bytes: Vec<u8>,
     preface: Range<usize>,
-    rows: Vec<(Range<usize>, Record)>,
+    count: usize,
 }
 
 impl Table {
@@ -30,7 +32,7 @@ impl Table {
         let mut at = HEADER + preface.len() + entries.len() * ROW;
         let names: usize = entries.iter().map(|(path, _)| path.as_bytes().len()).sum();
         let mut out = Writer(Vec::with_capacity(at + names + 4));
-        let mut rows = Vec::with_capacity(entries.len());
+
         out.0.extend(MAGIC);
         out.number(entries.len() as u64);
         out.bytes(preface);
@@ -39,13 +41,13 @@ impl Table {
             out.number(at as u64);
             out.number(length as u64);
             record.write(&mut out);
-            rows.push((at..at + length, *record));
+
             at += length;
         }
         entries.iter().for_each(|(path, _)| out.0.extend(path.as_bytes()));
         out.0.extend(crc32fast::hash(&out.0).to_le_bytes());
         replace(file, &out.0, Durability::Kill).context(Step("write", file))?;
-        Ok(Self { bytes: out.0, preface: HEADER..HEADER + preface.len(), rows })
+        Ok(Self { bytes: out.0, preface: HEADER..HEADER + preface.len(), count: entries.len() })
     }
 
     pub fn open(file: &Path) -> Result<Self, Error> {
@@ -53,26 +55,26 @@ impl Table {
     }
 
     fn parse(bytes: Vec<u8>) -> Option<Self> {
-        let (body, read_record): (_, fn(&mut Reader) -> _) = if bytes.starts_with(FIRST_MAGIC) {
-            (&bytes[..], Record::read_first_version)
-        } else {
-            let (body, sum) = bytes.split_last_chunk()?;
-            let sound = body.starts_with(MAGIC) && crc32fast::hash(body).to_le_bytes() == *sum;
-            (sound.then_some(body)?, Record::read)
-        };
-        let mut from = Reader(body.get(MAGIC.len()..)?);
-        let count = from.number()?;
+        let mut from = Reader(bytes.get(MAGIC.len()..)?);
+        let count = usize::try_from(from.number()?).ok().filter(|&it| it < bytes.len())?;
         let preface = HEADER..HEADER + from.bytes()?.len();
-        let mut row = || {
-            let start = usize::try_from(from.number()?).ok()?;
-            let path = start..start.checked_add(from.number()?.try_into().ok()?)?;
-            Some((path, read_record(&mut from)?))
-        };
-        let rows: Vec<_> = (0..count).map(|_| row()).collect::<Option<_>>()?;
-        // Version 1 has only this to show that it is whole.
-        let whole = rows.last().is_none_or(|(path, _)| path.end == body.len())
-            && rows.is_sorted_by(|a, b| body.get(a.0.clone()) < body.get(b.0.clone()));
-        whole.then_some(Self { bytes, preface, rows })
+        let table = Self { bytes, preface, count };
+        table.is_whole().then_some(table)
+    }
+
+    fn is_whole(&self) -> bool {
+        if !self.is_first_version() {
+            return self.bytes.split_last_chunk().is_some_and(|(body, sum)| {
+                body.starts_with(MAGIC) && crc32fast::hash(body).to_le_bytes() == *sum
+            });
+        }
+        // Without a checksum there are only the order and the length to go by.
+        let paths = || self.rows().map(|(path, _)| path);
+        let length =
+            self.preface.end + self.count * FIRST_ROW + paths().map(<[u8]>::len).sum::<usize>();
+        paths().count() == self.count
+            && length == self.bytes.len()
+            && paths().is_sorted_by(|a, b| a < b)
     }
 
     pub fn is_first_version(&self) -> bool {
@@ -80,10 +82,10 @@ impl Table {
     }
 
     pub fn preface(&self) -> &[u8] {
-        self.slice(&self.preface)
+        self.bytes.get(self.preface.clone()).unwrap_or_default()
     }
 
-    pub fn rows(&self) -> impl ExactSizeIterator<Item = (&[u8], Record)> {
+    pub fn rows(&self) -> impl Iterator<Item = (&[u8], Record)> {
         self.rows_from(b"")
     }
 
@@ -100,12 +102,24 @@ impl Table {
         rows.filter_map(|(path, record)| Some((ProjectPath::new(path)?, record))).collect()
     }
 
-    fn rows_from(&self, first: &[u8]) -> impl ExactSizeIterator<Item = (&[u8], Record)> + use<'_> {
-        let at = self.rows.partition_point(|(path, _)| self.slice(path) < first);
-        self.rows.iter().skip(at).map(|(path, record)| (self.slice(path), *record))
+    fn rows_from(&self, first: &[u8]) -> impl Iterator<Item = (&[u8], Record)> + use<'_> {
+        let (mut low, mut high) = (0, self.count);
+        while low < high {
+            let middle = low.midpoint(high);
+            let is_before = self.row(middle).is_some_and(|(path, _)| path < first);
+            if is_before { low = middle + 1 } else { high = middle }
+        }
+        (low..self.count).map_while(|at| self.row(at))
     }
 
-    fn slice(&self, range: &Range<usize>) -> &[u8] {
-        self.bytes.get(range.clone()).unwrap_or_default()
+    fn row(&self, at: usize) -> Option<(&[u8], Record)> {
+        let is_first = self.is_first_version();
+        let size = if is_first { FIRST_ROW } else { ROW };
+        let mut from = Reader(self.bytes.get(self.preface.end + at * size..)?);
+        let start = usize::try_from(from.number()?).ok()?;
+        let path = self.bytes.get(start..start.checked_add(from.number()?.try_into().ok()?)?)?;
+        let record =
+            if is_first { Record::read_first_version(&mut from) } else { Record::read(&mut from) };
+        Some((path, record?))
     }
 }
