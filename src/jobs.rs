@@ -1,5 +1,6 @@
 //! From `--job`, `--plan` and `--sandbox` to a job.
 
+use crate::notices::mention_moved_ports;
 use crate::print;
 use crate::project::{LoadedPlan, PlanArgs, Project};
 use pinion_error::Error;
@@ -80,7 +81,7 @@ impl JobArgs {
         let Some(name) = &self.job else {
             let new = new()?;
             let caller = Caller::of_this_process(new.gate.plan());
-            return Session::start(&project.site(), new, caller);
+            return Session::start(&project.site(), new, caller).inspect(mention_moved_ports);
         };
         if let Some(record) = Record::open(&project.site(), name)? {
             let differs = |file| {
@@ -92,6 +93,7 @@ impl JobArgs {
             self.settle_level(record)?;
         }
         Session::join(pinion_local::open_or_create(&project.site(), name, new)?)
+            .inspect(mention_moved_ports)
     }
 }
 

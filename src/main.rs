@@ -9,6 +9,7 @@ mod jobs;
 mod lines;
 mod log_page;
 mod log_text;
+mod notices;
 mod passthrough;
 mod plan_report;
 mod print;

@@ -3,6 +3,7 @@
 mod denied;
 
 use crate::exit::{BLOCKED, COULD_NOT_RUN, Outcome, TIMED_OUT};
+use crate::notices::{HostAlerts, Screen};
 use crate::print;
 use crate::project::Project;
 use pinion_error::{Context, Error};
@@ -82,8 +83,10 @@ pub fn run(
     proposal: Proposal,
     signals: Signals,
     json: bool,
+    screen: Screen,
 ) -> Outcome {
     let nudges = forward(signals)?;
+    let alerts = HostAlerts::start(project.site(), job.job(), screen);
     let tell_of_the_wait = |event: Event<'_>| {
         if let Event::Waiting { call } = event {
             print::note(format_args!(
@@ -99,6 +102,7 @@ pub fn run(
             pinion_job::descriptors::attach(Some(&nudges), Some(stdio).filter(|_| !json));
         job.submit(proposal, attachment.with_listener(&tell_of_the_wait))
     })?;
+    drop(alerts);
     if json {
         let mut fields = serde_json::to_value(&answer).context("write the answer")?;
         fields["job"] = job.job().into();
@@ -151,12 +155,15 @@ fn explain(project: &Project, job: &dyn Executor, answer: &Answer) {
     let output = || outputs().map(String::as_str).collect::<String>();
     if answer.denied_hosts.is_some() || failed {
         let events = events(project, job, answer.call);
-        let mut notes = denied::notes(gate.plan(), &events, failed);
+        let denied_hosts = answer.denied_hosts.as_deref().unwrap_or_default();
+        let mut notes = denied::notes(gate.plan(), job.job(), &events, denied_hosts, failed);
         notes.extend(denied::offline(gate.plan(), &events, &output()));
         notes.iter().for_each(|note| say(note));
-        // A remote job's log is not here.
-        for host in answer.denied_hosts.iter().flatten().filter(|_| notes.is_empty()) {
-            say(&format!("refused a connection to {host}; see `hosts` in its [[shell.command]]"));
+        // A remote job's log is not here, and the log names no call while several run.
+        for host in denied_hosts.iter().filter(|_| notes.is_empty()) {
+            say(&format!(
+                "refused a connection to {host}; `pinion approve` or network.hosts can allow it"
+            ));
         }
     }
     if let Some(code @ 1..) = answer.exit_code {

@@ -76,6 +76,7 @@ pub fn openings(plan: &Plan) -> Vec<String> {
         ("Revealed files", all(files.reveal.iter().map(|pattern| pattern.as_str()))),
         ("Variables", all(plan.shell.env.iter().map(|name| &**name))),
         ("Secrets", all(commands.iter().flat_map(|entry| &entry.secrets).map(|name| &**name))),
+        ("Hosts that can be sent whatever the job reads", all(&network.hosts)),
         ("Hosts", all(plan.fetch.hosts.iter().chain(granted))),
         (
             "Fixed addresses",

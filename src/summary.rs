@@ -1,4 +1,4 @@
-//! What a wrapped agent leaves: its changes, its blocked calls, and the next command.
+//! What a wrapped agent leaves: its changes, its blocked calls and hosts, and the next command.
 
 use crate::changes::show::{self, count};
 use crate::log_text;
@@ -7,6 +7,8 @@ use pinion_changes::{Class, Selection};
 use pinion_clients::Client;
 use pinion_error::Error;
 use pinion_job::StoredJob;
+use pinion_job::approvals::hosts;
+use pinion_job::history::History;
 use pinion_store::{Record, log};
 use std::collections::{HashMap, HashSet};
 
@@ -51,7 +53,14 @@ pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<
         let distinct: Vec<_> = calls.blocked.iter().filter(|(_, line)| seen.insert(line)).collect();
         list(distinct.iter().map(|(number, line)| format!("#{number} {line}")));
     }
-    let mut next = Vec::new();
+    let history = History::read(record, 0)?;
+    let refused = hosts::wanted(record, &history)?;
+    if !refused.is_empty() {
+        print::note(format_args!("{}: {}", paint(BOLD, "Refused"), count(refused.len(), "host")));
+        list(refused.iter().map(|wanted| wanted.host.to_string()));
+    }
+    let mut next =
+        Vec::from_iter((!refused.is_empty()).then(|| format!("pinion approve --job {name}")));
     if !landing.is_empty() {
         next.extend([format!("pinion diff --job {name}"), format!("pinion apply --job {name}")]);
     }

@@ -6,6 +6,7 @@ use crate::agent::{self, progress};
 use crate::exit::{NO, Outcome, YES};
 use crate::jobs::{ExecutorArgs, find_project};
 use crate::lines::Lines;
+use crate::notices::{HostAlerts, Screen};
 use crate::print;
 use pinion_agent::{Event, Report, Run, Source};
 use pinion_changes::{Change, Class};
@@ -62,6 +63,7 @@ pub fn run(args: Args) -> Outcome {
     })?;
     let (gate, record) = (job.executor.gate(), job.record.clone());
     let task = task_of(gate.plan())?;
+    let _alerts = HostAlerts::start(project.site(), record.name(), Screen::Shared);
 
     let secrets = Caller::of_this_process(gate.plan()).secrets;
     let secrets = secrets.into_iter().map(|(_, value)| value.into_encoded_bytes());

@@ -1,5 +1,7 @@
 //! `pinion approve`
 
+mod hosts;
+
 use crate::exit::{NO, Outcome, YES};
 use crate::jobs::{self, PickArgs};
 use crate::print::{self, BOLD, YELLOW, paint};
@@ -18,23 +20,24 @@ use serde_json::{Value, json};
 use std::io::{IsTerminal, Write, stderr, stdin};
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("what").args(["call", "used"]), after_help = "Examples:
+#[command(group = clap::ArgGroup::new("what").args(["call", "used", "hosts"]).multiple(true), after_help = "Examples:
   pinion approve
   pinion approve 7 --job fix --host registry.example.com --save
+  pinion approve --host docs.example.com
   pinion approve --used --save")]
 pub struct Args {
-    /// The call's number in the log; without it, the calls that wait are listed
+    /// The call's number in the log; without it, waiting calls and wanted hosts are listed
     call: Option<u64>,
     #[command(flatten)]
     pick: PickArgs,
-    /// Let the command connect to this host; may be repeated
-    #[arg(long = "host", value_name = "HOST", requires = "call", conflicts_with = "used")]
+    /// Let the command connect to this host, or without a call the whole job; may be repeated
+    #[arg(long = "host", value_name = "HOST", conflicts_with = "used")]
     hosts: Vec<Host>,
     /// Also add it to the plan's file, and pin that again
     #[arg(long, requires = "what")]
     save: bool,
     /// Show the plan with every command that the job ran listed, and all others blocked
-    #[arg(long)]
+    #[arg(long, conflicts_with = "call")]
     used: bool,
     /// Do not ask, even on a terminal
     #[arg(long, short)]
@@ -50,6 +53,7 @@ pub fn run(args: Args) -> Outcome {
     match args.call {
         Some(number) => args.approve(&project, &plan, number),
         None if args.used => args.make_strict(&project, &plan),
+        None if !args.hosts.is_empty() => args.open_hosts(&project, &plan),
         None => args.list(&project),
     }
 }
@@ -225,8 +229,19 @@ impl Args {
             None => jobs::all(project)?,
         };
         let mut waiting = Vec::new();
-        for job in jobs.iter().filter(|job| job.is_running()) {
+        // Of the jobs that have stopped, only the latest is likely to be continued.
+        let is_current = |job: &&Record| {
+            job.is_running()
+                || !job.is_applied() && jobs.last().is_some_and(|last| last.name() == job.name())
+        };
+        for job in jobs.iter().filter(is_current) {
             let history = History::read(job, 0)?;
+            for wanted in approvals::hosts::wanted(job, &history)? {
+                waiting.push(hosts::to_json(job, &wanted));
+                if !self.json {
+                    print::out(hosts::describe(job, &history, &wanted));
+                }
+            }
             for step in history.with_progress(Progress::Waiting) {
                 let (name, call, args) = (job.name(), step.number, &step.call["args"]);
                 waiting.push(json!({

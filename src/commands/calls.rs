@@ -3,6 +3,7 @@
 use crate::exit::{Outcome, YES};
 use crate::jobs::ExecutorArgs;
 use crate::lines::Lines;
+use crate::notices::{HostAlerts, Screen};
 use crate::print;
 use pinion_job::{Attachment, Proposal};
 use pinion_store::Answer;
@@ -25,6 +26,7 @@ pub struct Args {
 pub fn run(args: Args) -> Outcome {
     let lines = Lines::open(&args.file)?;
     let (_, job) = args.job.open("calls")?;
+    let _alerts = HostAlerts::start(job.record.site().clone(), job.record.name(), Screen::Taken);
     for line in lines {
         let (id, proposal) = Proposal::read(&line?.bytes);
         let answer = Answer { id, ..job.executor.submit(proposal, Attachment::default()) };

@@ -6,6 +6,7 @@ use crate::project::Project;
 use crate::{log_page, log_text, print};
 use pinion_error::Error;
 use pinion_gate::text::escape_line;
+use pinion_job::approvals::hosts;
 use pinion_job::history::{History, Progress, Step};
 use pinion_store::{Record, log};
 use serde_json::{Value, json};
@@ -21,7 +22,7 @@ use std::path::{Path, PathBuf};
 pub struct Args {
     #[command(flatten)]
     pick: PickArgs,
-    /// Show only blocked calls, with their text
+    /// Show only blocked calls, with their text, and refused or waiting connections
     #[arg(long, conflicts_with = "verify")]
     blocked: bool,
     /// Check that no line was edited, removed, moved or cut off, and a runner's signatures
@@ -63,12 +64,20 @@ pub fn run(args: Args) -> Outcome {
     Ok(code)
 }
 
-/// Calls that did not run or still wait, and refused connections, in the log's order.
+/// Calls and connections that were refused or still wait, in the log's order.
 fn blocked(record: &Record, json: bool, show: impl Fn(&Value)) -> Outcome {
     let history = History::read(record, 0)?;
     let calls = history.calls.values().filter(|step| step.progress() != Progress::Permitted);
     let refused = history.events.iter().filter(|event| event["verdict"] == "block").cloned();
-    let mut entries: Vec<_> = calls.map(Step::settled).chain(refused).collect();
+    let wanted = hosts::wanted(record, &history)?;
+    // Nothing settles a connection that still waits, or whose job stopped first.
+    let unsettled =
+        wanted.iter().filter(|it| it.waiting > 0 || it.event["verdict"] == "ask").map(|wanted| {
+            let mut event = wanted.event.clone();
+            event["verdict"] = if wanted.waiting > 0 { "ask" } else { "block" }.into();
+            event
+        });
+    let mut entries: Vec<_> = calls.map(Step::settled).chain(refused).chain(unsettled).collect();
     entries.sort_by_key(|entry| entry["seq"].as_u64());
     entries.iter().for_each(show);
     if history.damaged > 0 {

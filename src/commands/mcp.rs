@@ -2,6 +2,7 @@
 
 use crate::exit::{Outcome, YES};
 use crate::jobs::{ExecutorArgs, OpenJob};
+use crate::notices::{HostAlerts, Screen};
 use crate::{passthrough, print};
 use pinion_job::Nudge;
 use pinion_job::StoredJob;
@@ -18,6 +19,7 @@ pub struct Args {
 pub fn run(args: Args) -> Outcome {
     let signals = passthrough::catch_signals()?;
     let (_, OpenJob { executor, record }) = args.job.open("mcp")?;
+    let _alerts = HostAlerts::start(record.site().clone(), record.name(), Screen::Taken);
     if stdin().is_terminal() {
         print::note("pinion: waiting for an MCP client on standard input; Ctrl-C ends this");
     }

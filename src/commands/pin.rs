@@ -1,15 +1,21 @@
 //! `pinion pin`
 
 use crate::exit::{NO, Outcome, YES};
+use crate::jobs::PickArgs;
 use crate::project::{self, PlanArgs, Project};
 use crate::{plan_report, print};
 use pinion_error::Error;
 use pinion_gate::lint::lint;
+use pinion_job::StoredJob;
+use pinion_job::approvals::replace::Replacement;
 use std::io::{IsTerminal, Write, stderr, stdin};
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  pinion pin\n  pinion pin --yes")]
+#[command(after_help = "Examples:\n  pinion pin\n  pinion pin --yes\n  pinion pin --job fix")]
 pub struct Args {
+    /// Give the plan to this job too, whether or not it is running
+    #[arg(long, value_name = "NAME")]
+    job: Option<String>,
     /// Pin without asking
     #[arg(long, short)]
     yes: bool,
@@ -29,13 +35,28 @@ pub fn run(args: Args) -> Outcome {
     // A pin that cannot be read is about to be replaced.
     let last = project.site().pinned().unwrap_or_default();
     let changed = last.as_ref() != Some(&source.text);
+    let mut replacement = None;
+    if args.job.is_some() {
+        let job = PickArgs { job: args.job.clone(), plan: None }.latest(&project)?;
+        pinion_local::cells::level::check_plan(job.level(), &plan)?;
+        replacement = Some(Replacement::check(job, &source.text, &plan)?);
+    }
     if args.json {
         project.site().pin(&source.text)?;
-        print::json(&serde_json::json!({
+        let mut fields = serde_json::json!({
             "plan": source.name, "pinned": true, "changed": changed, "findings": findings
-        }));
+        });
+        if let Some(replacement) = &mut replacement {
+            if replacement.changes_anything() {
+                replacement.carry_out()?;
+            }
+            fields["job"] = replacement.job().name().into();
+            fields["at_next_start"] = replacement.at_next_start.clone().into();
+        }
+        print::json(&fields);
         return Ok(YES);
     }
+    let replacement = replacement.filter(Replacement::changes_anything);
 
     plan_report::numbered(&source.text).iter().for_each(print::out);
     if let Some(last) = last.filter(|_| changed) {
@@ -45,9 +66,13 @@ pub fn run(args: Args) -> Outcome {
         }
         section("Changed since the last pin", &lines);
     }
+    if let Some(job) = replacement.as_ref().map(Replacement::job) {
+        let title = format!("Changed for job {}", job.name());
+        section(&title, &plan_report::differences(job.plan_text(), &source.text));
+    }
     section("Beyond the project, this plan allows", &plan_report::openings(&plan));
     section("Look twice at", &plan_report::findings(&source.name, &findings));
-    if !changed {
+    if !changed && replacement.is_none() {
         print::out("\nThis plan is already pinned.");
         return Ok(YES);
     }
@@ -57,7 +82,21 @@ pub fn run(args: Args) -> Outcome {
     }
     project.site().pin(&source.text)?;
     print::out("\nPinned. New jobs use this plan.");
+    replacement.map(give).transpose()?;
     Ok(YES)
+}
+
+fn give(mut replacement: Replacement<'_>) -> Result<(), Error> {
+    replacement.carry_out()?;
+    let (job, later) = (replacement.job(), replacement.at_next_start.join(", "));
+    let name = job.name();
+    print::out(format_args!("So does job {name}, which keeps what you approved for it alone."));
+    if !later.is_empty() && job.is_running() {
+        print::out(format_args!(
+            "These take effect only when it next starts: {later}. `pinion kill --job {name}` stops it."
+        ));
+    }
+    Ok(())
 }
 
 fn section(title: &str, lines: &[String]) {

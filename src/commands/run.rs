@@ -2,6 +2,7 @@
 
 use crate::exit::Outcome;
 use crate::jobs::ExecutorArgs;
+use crate::notices::Screen;
 use crate::{command_line, passthrough};
 use pinion_job::Proposal;
 
@@ -39,5 +40,5 @@ pub fn run(args: Args) -> Outcome {
     let (project, job) = args.job.open("run")?;
     let call = command_line::call(&args.command, &project.cwd)?;
     let proposal = if args.dry_run { Proposal::DryRun(call) } else { Proposal::Call(call) };
-    passthrough::run(&project, &*job.executor, proposal, signals, args.json)
+    passthrough::run(&project, &*job.executor, proposal, signals, args.json, Screen::Shared)
 }

@@ -2,6 +2,7 @@
 
 use crate::exit::Outcome;
 use crate::jobs::{self, JobArgs};
+use crate::notices::Screen;
 use crate::project::{self, LoadedPlan, Project};
 use crate::{command_line, passthrough, print};
 use pinion_error::Error;
@@ -34,7 +35,7 @@ pub fn run(args: Args) -> Outcome {
     let script = command_line::line(&args.command);
     let proposal =
         Proposal::Person { script, cwd: project.cwd.as_bytes().into(), hosts: args.hosts };
-    let code = passthrough::run(&project, &session, proposal, signals, args.json)?;
+    let code = passthrough::run(&project, &session, proposal, signals, args.json, Screen::Shared)?;
 
     let (name, record) = (session.job().to_owned(), session.record().clone());
     drop(session);

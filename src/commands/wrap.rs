@@ -2,6 +2,7 @@
 
 use crate::exit::{Outcome, TIMED_OUT};
 use crate::jobs::{self, JobArgs};
+use crate::notices::{HostAlerts, Screen, mention_moved_ports};
 use crate::project::Project;
 use crate::{command_line, passthrough, print, summary};
 use pinion_clients::Client;
@@ -65,6 +66,8 @@ fn wrap_client(client: Client, args: Args, project: &Project, signals: Signals) 
     if let Some(file) = launch.idle_rules() {
         print::warning(Error::new(format!("the rules for commands in {} do not hold here, as the client runs none itself", file.display())).with_help("the plan decides; with unlisted = \"block\" or \"ask\" it stops what it does not list"));
     }
+    mention_moved_ports(&session);
+    let alerts = HostAlerts::start(project.site(), record.name(), Screen::Taken);
     let nudges = passthrough::forward(signals)?;
     let ended = passthrough::with_stdio(|stdio| {
         launch.run(
@@ -73,7 +76,7 @@ fn wrap_client(client: Client, args: Args, project: &Project, signals: Signals) 
             pinion_job::descriptors::attach(Some(&nudges), Some(stdio)),
         )
     })?;
-    drop(session);
+    drop((session, alerts));
 
     let conversation = ended.as_ref().ok().and_then(|ended| ended.session.as_deref());
     let changed = summary::print(&record, Some((client, conversation)))?;
@@ -122,12 +125,13 @@ fn wrap_command(args: Args, project: &Project, signals: Signals) -> Outcome {
         relay: None,
         hosts: &args.hosts,
     })?;
+    mention_moved_ports(&session);
     let proposal = Proposal::Person {
         script: command_line::line(&words),
         cwd: project.cwd.as_bytes().into(),
         hosts: args.hosts,
     };
-    let code = passthrough::run(project, &session, proposal, signals, false)?;
+    let code = passthrough::run(project, &session, proposal, signals, false, Screen::Taken)?;
     drop(session);
     summary::print(&record, None)?;
     Ok(code)

@@ -7,7 +7,13 @@ use serde_json::Value;
 const MAX_NOTES: usize = 8;
 
 /// `events` are the log's entries for one call: the call itself, and its connections.
-pub fn notes(plan: &Plan, events: &[Value], failed: bool) -> Vec<String> {
+pub fn notes(
+    plan: &Plan,
+    job: &str,
+    events: &[Value],
+    denied_hosts: &[String],
+    failed: bool,
+) -> Vec<String> {
     let call = events.iter().find(|event| event["event"] == "call").unwrap_or(&Value::Null);
     let (mut notes, mut unlisted) = (Vec::new(), Vec::new());
     for event in events.iter().filter(|event| event["event"] == "connection") {
@@ -15,6 +21,8 @@ pub fn notes(plan: &Plan, events: &[Value], failed: bool) -> Vec<String> {
         let port = event["port"].as_u64().and_then(|port| port.try_into().ok()).unwrap_or(0);
         let note = match (event["reason"].as_str(), event["detail"].as_str()) {
             (Some("host"), None) => match Host::new(name, port) {
+                // It waited, and was let through.
+                Ok(host) if !denied_hosts.contains(&host.to_string()) => continue,
                 Ok(host) => {
                     unlisted.extend((!unlisted.contains(&host)).then_some(host));
                     continue;
@@ -42,6 +50,10 @@ pub fn notes(plan: &Plan, events: &[Value], failed: bool) -> Vec<String> {
         let names: Vec<String> = unlisted.iter().map(Host::to_string).collect();
         notes.push(format!("refused a connection to {}", names.join(", ")));
         notes.push(format!("if you trust that, {}", remedy(plan, call, &names)));
+        if events.iter().any(|event| event["cell"] == "work") {
+            let flags = names.join(" --host ");
+            notes.push(format!("or, for every command of this job: pinion approve --host {flags} --job {job} (add --save for new jobs)"));
+        }
     }
     notes
 }

@@ -1,5 +1,7 @@
 //! From a logged call to the entry that would let its command run.
 
+pub mod hosts;
+pub mod replace;
 pub mod save;
 mod toml_text;
 

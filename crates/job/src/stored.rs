@@ -5,7 +5,7 @@ use pinion_changes::{Changes, Selection};
 use pinion_error::Error;
 use pinion_gate::Gate;
 use pinion_gate::plan::ShellCommand;
-use pinion_store::{JobLock, Record, wait_a_moment};
+use pinion_store::{Approved, JobLock, Record, wait_a_moment};
 use pinion_view::Workspace;
 use std::time::Instant;
 
@@ -25,6 +25,9 @@ pub trait StoredJob {
 
     /// Adds a command to the frozen plan, on a person's word. The caller logs it first.
     fn approve(&mut self, command: ShellCommand) -> Result<(), Error>;
+
+    /// [`Record::amend`], which a job that runs takes in at once. The caller logs it first.
+    fn amend_live(&mut self, change: impl FnOnce(&mut String, &mut Approved)) -> Result<(), Error>;
 
     /// Ends the job's processes, waits until they are gone, and keeps others from starting.
     /// `why` goes to the log and to the clients.
@@ -67,7 +70,11 @@ impl StoredJob for Record {
     }
 
     fn approve(&mut self, command: ShellCommand) -> Result<(), Error> {
-        self.add_approved(command)?;
+        self.amend_live(|_, approved| approved.commands.push(command))
+    }
+
+    fn amend_live(&mut self, change: impl FnOnce(&mut String, &mut Approved)) -> Result<(), Error> {
+        self.amend(change)?;
         control::tell(self.dir(), &Request::Reload);
         Ok(())
     }

@@ -85,8 +85,12 @@ fn writing(plan: &Plan) -> [Offer; 3] {
 }
 
 fn running(plan: &Plan) -> [Offer; 3] {
-    let mut what = String::from(
-        "Run a shell command in a sandbox with no network. Each starts afresh, with empty input.",
+    let network = match &plan.network.hosts {
+        hosts if hosts.is_empty() || plan.stage != Stage::Execute => "with no network".into(),
+        hosts => format!("that can reach only {}", list(hosts)),
+    };
+    let mut what = format!(
+        "Run a shell command in a sandbox {network}. Each starts afresh, with empty input."
     );
     let allowed = plan.shell.allow.iter().map(|line| format!("\n- {}", &**line));
     let granted = plan.shell.command.iter().map(|entry| {
@@ -195,6 +199,7 @@ pub fn render(tool: &str, answer: &Answer, plan: &Plan) -> String {
     if let Some(hosts) = &answer.denied_hosts {
         parts.push("The plan does not give this command these hosts:".into());
         parts.push(fenced("denied_hosts", &hosts.join("\n")));
+        parts.push("A person can allow one with `pinion approve --host HOST`.".into());
     }
     if parts.is_empty() { "ok".into() } else { parts.join("\n") }
 }

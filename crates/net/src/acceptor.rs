@@ -1,22 +1,21 @@
 //! A listener with a bounded number of connections, all of which end when it is dropped.
 
+use crate::server::{BACKLOG, MAX_CONNECTIONS};
+use pinion_fs::locked;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
+use socket2::Socket;
 use std::collections::HashMap;
 use std::io;
-use std::net::{Shutdown, TcpListener, TcpStream};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::net::Shutdown;
+use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
-
-/// More wait in the listener's queue. Each takes two of a process's usual 1024 descriptors.
-const MAX_CONNECTIONS: usize = 128;
-const BACKLOG: i32 = 1024;
 
 pub(crate) struct Acceptor(Arc<Shared>);
 
 struct Shared {
-    listener: TcpListener,
+    listener: Socket,
     state: Mutex<State>,
     freed: Condvar,
 }
@@ -26,7 +25,7 @@ struct State {
     stopped: bool,
     /// A connection may have left the queue, and not be among the sockets yet.
     accepting: bool,
-    sockets: HashMap<u64, Vec<Arc<TcpStream>>>,
+    sockets: HashMap<u64, Vec<Arc<Socket>>>,
 }
 
 /// One connection's place among the bounded number.
@@ -35,14 +34,10 @@ pub(crate) struct Slot {
     id: u64,
 }
 
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Acceptor {
     pub(crate) fn start(
-        listener: TcpListener,
-        serve: impl Fn(&TcpStream, &Slot) + Send + Sync + 'static,
+        listener: Socket,
+        serve: impl Fn(&Socket, &Slot) + Send + Sync + 'static,
     ) -> Self {
         let shared = Arc::new(Shared { listener, state: Mutex::default(), freed: Condvar::new() });
         let own = Arc::clone(&shared);
@@ -61,7 +56,7 @@ impl Acceptor {
     pub(crate) fn linger(&self, patience: Duration) {
         let is_busy = || {
             let waiting = self.0.has_waiting(Some(&Timespec::default()));
-            let state = lock(&self.0.state);
+            let state = locked(&self.0.state);
             !state.stopped && (waiting || state.accepting || !state.sockets.is_empty())
         };
         let started = Instant::now();
@@ -71,15 +66,15 @@ impl Acceptor {
     }
 }
 
-fn accept(shared: &Arc<Shared>, serve: &Arc<impl Fn(&TcpStream, &Slot) + Send + Sync + 'static>) {
+fn accept(shared: &Arc<Shared>, serve: &Arc<impl Fn(&Socket, &Slot) + Send + Sync + 'static>) {
     for id in 0.. {
         let full = |state: &mut State| !state.stopped && state.sockets.len() >= MAX_CONNECTIONS;
-        if shared.freed.wait_while(lock(&shared.state), full).is_ok_and(|state| state.stopped) {
+        if shared.freed.wait_while(locked(&shared.state), full).is_ok_and(|state| state.stopped) {
             return;
         }
-        lock(&shared.state).accepting = false;
+        locked(&shared.state).accepting = false;
         shared.has_waiting(None);
-        lock(&shared.state).accepting = true;
+        locked(&shared.state).accepting = true;
         match shared.listener.accept() {
             Ok((client, _)) => {
                 let (slot, serve) = (Slot { shared: Arc::clone(shared), id }, Arc::clone(serve));
@@ -102,7 +97,7 @@ impl Shared {
     }
 
     fn stop(&self) {
-        let mut state = lock(&self.state);
+        let mut state = locked(&self.state);
         state.stopped = true;
         // On Linux this wakes a blocked `accept`, and frees the port.
         let _ = rustix::net::shutdown(&self.listener, rustix::net::Shutdown::Both);
@@ -121,12 +116,13 @@ impl Drop for Acceptor {
 
 impl Slot {
     /// Ties `socket` to the acceptor's life. Fails if that is over.
-    pub(crate) fn keep(&self, socket: TcpStream) -> io::Result<Arc<TcpStream>> {
-        let mut state = lock(&self.shared.state);
+    pub(crate) fn keep(&self, socket: Socket) -> io::Result<Arc<Socket>> {
+        let mut state = locked(&self.shared.state);
         if state.stopped {
             return Err(io::ErrorKind::ConnectionAborted.into());
         }
-        socket.set_nodelay(true)?;
+        // A Unix socket has no such option.
+        let _ = socket.set_tcp_nodelay(true);
         let socket = Arc::new(socket);
         state.sockets.entry(self.id).or_default().push(Arc::clone(&socket));
         Ok(socket)
@@ -135,7 +131,7 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        lock(&self.shared.state).sockets.remove(&self.id);
+        locked(&self.shared.state).sockets.remove(&self.id);
         self.shared.freed.notify_all();
     }
 }

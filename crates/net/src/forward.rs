@@ -1,11 +1,12 @@
-//! Forwarding a port across the sandbox's wall, for `publish` and `reach`.
+//! Forwarding a port or a Unix socket across the sandbox's wall, for `publish` and `reach`.
 
 use crate::acceptor::Acceptor;
+use socket2::Socket;
 use std::io;
-use std::net::{TcpListener, TcpStream};
+use std::os::fd::OwnedFd;
 use std::time::Duration;
 
-/// Joins each accepted connection to a new one. Dropping it closes the port and all of them.
+/// Joins each accepted connection to a new one. Dropping it closes the listener and all of them.
 #[must_use = "forwarding stops when this is dropped"]
 pub struct Forward {
     acceptor: Acceptor,
@@ -19,13 +20,14 @@ impl Drop for Forward {
 }
 
 impl Forward {
-    pub fn start(
-        listener: TcpListener,
-        connect: impl Fn() -> io::Result<TcpStream> + Send + Sync + 'static,
+    /// Both sides are stream sockets. Only bytes cross, and no descriptors.
+    pub fn start<Stream: Into<OwnedFd>>(
+        listener: impl Into<OwnedFd>,
+        connect: impl Fn() -> io::Result<Stream> + Send + Sync + 'static,
     ) -> Self {
-        let acceptor = Acceptor::start(listener, move |client, slot| {
-            let server =
-                connect().and_then(|server| server.set_nonblocking(false).map(|()| server));
+        let acceptor = Acceptor::start(socket(listener), move |client, slot| {
+            let server = connect().map(socket);
+            let server = server.and_then(|server| server.set_nonblocking(false).map(|()| server));
             if let Ok(server) = server.and_then(|server| slot.keep(server)) {
                 // No idle limit: database sessions and reload sockets are quiet for hours.
                 crate::pump::join(client, &server, None);
@@ -33,4 +35,8 @@ impl Forward {
         });
         Self { acceptor }
     }
+}
+
+fn socket(socket: impl Into<OwnedFd>) -> Socket {
+    Socket::from(socket.into())
 }

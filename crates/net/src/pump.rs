@@ -1,9 +1,10 @@
 //! Moving bytes both ways between two sockets.
 
-use crate::acceptor::lock;
+use pinion_fs::locked;
 use rustix::pipe::{PipeFlags, SpliceFlags, fcntl_setpipe_size, pipe_with, splice};
+use socket2::Socket;
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -14,7 +15,7 @@ const SPLICE_AFTER: usize = 1 << 20;
 const PIPE_BYTES: usize = 1 << 20;
 
 /// Returns when both sides have closed, one has failed, or nothing has moved for `idle`.
-pub(crate) fn join(a: &TcpStream, b: &TcpStream, idle: Option<Duration>) {
+pub(crate) fn join(a: &Socket, b: &Socket, idle: Option<Duration>) {
     let moved = Mutex::new(Instant::now());
     let close = || [a, b].map(|socket| socket.shutdown(Shutdown::Both));
     let one_way = |from, to| {
@@ -30,8 +31,8 @@ pub(crate) fn join(a: &TcpStream, b: &TcpStream, idle: Option<Duration>) {
 }
 
 fn pump(
-    mut from: &TcpStream,
-    mut to: &TcpStream,
+    mut from: &Socket,
+    mut to: &Socket,
     idle: Option<Duration>,
     moved: &Mutex<Instant>,
 ) -> io::Result<()> {
@@ -50,7 +51,7 @@ fn pump(
             Ok(amount) => amount,
             Err(e) if e.kind() == ErrorKind::Interrupted => continue,
             // The other direction may still be busy.
-            Err(e) if e.kind() == ErrorKind::WouldBlock && Some(lock(moved).elapsed()) < idle => {
+            Err(e) if e.kind() == ErrorKind::WouldBlock && Some(locked(moved).elapsed()) < idle => {
                 continue;
             }
             Err(error) => return Err(error),
@@ -59,7 +60,7 @@ fn pump(
             None => to.write_all(&buffer[..amount])?,
             Some((outlet, _)) => drain(outlet, to, amount)?,
         }
-        *lock(moved) = Instant::now();
+        *locked(moved) = Instant::now();
         if total < SPLICE_AFTER {
             total += amount;
             if total >= SPLICE_AFTER {
@@ -71,7 +72,7 @@ fn pump(
     }
 }
 
-fn drain(outlet: &OwnedFd, to: &TcpStream, mut amount: usize) -> io::Result<()> {
+fn drain(outlet: &OwnedFd, to: &Socket, mut amount: usize) -> io::Result<()> {
     while amount > 0 {
         let send = || splice(outlet, None, to, None, amount, SpliceFlags::empty());
         match rustix::io::retry_on_intr(send)? {

@@ -11,9 +11,13 @@ use std::net::{SocketAddr, TcpStream};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use tokio::task::spawn_blocking;
 
 /// Behind an upstream proxy there is often no name service, and nobody should wait long for it.
 const LOOKUP_BEHIND_PROXY: Duration = Duration::from_secs(2);
+
+/// For a proxy's client: to look a name up, and again to connect.
+const DIAL_TIME: Duration = Duration::from_secs(30);
 
 /// The plan's `[network]` table, ready for use. Building one reads no file.
 #[derive(Clone, Debug, Default)]
@@ -65,6 +69,31 @@ impl Route {
         &self.0.trust
     }
 
+    /// Connects to `name`, if its addresses pass the rules.
+    pub async fn open(
+        &self,
+        name: &str,
+        port: u16,
+        allowed: Addresses,
+    ) -> Result<tokio::net::TcpStream, RouteError> {
+        self.locate(name, port, allowed).await?.open().await
+    }
+
+    /// [`find`](Self::find), for a task.
+    pub(crate) async fn locate(
+        &self,
+        name: &str,
+        port: u16,
+        allowed: Addresses,
+    ) -> Result<Destination, RouteError> {
+        let (route, own) = (self.clone(), name.to_owned());
+        let found =
+            spawn_blocking(move || route.find(&own, port, allowed, Instant::now() + DIAL_TIME));
+        found
+            .await
+            .map_err(|error| RouteError::Lookup { host: name.into(), cause: error.into() })?
+    }
+
     /// Resolves `name` once and judges the answer. It opens no connection.
     pub(crate) fn find(
         &self,
@@ -113,6 +142,18 @@ fn judge(
 }
 
 impl Destination {
+    /// [`connect`](Self::connect), for a task.
+    pub(crate) async fn open(self) -> Result<tokio::net::TcpStream, RouteError> {
+        let host = self.host.clone();
+        let failed = |cause| RouteError::Connect { host: host.clone(), cause };
+        let connected = spawn_blocking(move || self.connect(Instant::now() + DIAL_TIME));
+        let stream = connected.await.map_err(|error| failed(error.into()))??;
+        stream
+            .set_nonblocking(true)
+            .and_then(|()| tokio::net::TcpStream::from_std(stream))
+            .map_err(failed)
+    }
+
     pub(crate) fn connect(self, deadline: Instant) -> Result<TcpStream, RouteError> {
         let Self { host, way } = self;
         match way {

@@ -68,7 +68,8 @@ impl Places {
         plan.files.hide.clone_from(&own.files.hide);
         plan.files.delete = own.files.delete;
         let (reach, publish) = (own.network.reach.clone(), own.network.publish.clone());
-        plan.network = Network { reach, publish, ..Network::default() };
+        plan.network =
+            Network { hosts: own.network.hosts.clone(), reach, publish, ..Network::default() };
         plan.shell = own.shell.clone();
         plan.shell.command.retain(|command| command.secrets.is_empty());
         let runs = plan.shell.command.iter_mut().map(|command| &mut command.run);

@@ -18,5 +18,5 @@ pub use answer::{Answer, Status};
 pub use lock::{JobLock, wait_a_moment};
 pub use pinion_sandbox::Level;
 pub use reason::{ReasonCode, RemoteReason};
-pub use record::{NewJob, Record};
+pub use record::{Approved, NewJob, Record};
 pub use site::Site;

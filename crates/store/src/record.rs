@@ -7,7 +7,7 @@ use pinion_error::{Context, Error};
 use pinion_fs::{Durability, random_hex, remove_tree, sha256};
 use pinion_gate::plan::{ShellCommand, When};
 use pinion_gate::secrets::{Detector, Fingerprints};
-use pinion_gate::{Gate, Plan, ProjectPath};
+use pinion_gate::{Gate, Host, Plan, ProjectPath};
 use pinion_sandbox::Level;
 use serde::{Deserialize, Serialize};
 use std::fs;
@@ -50,6 +50,16 @@ struct Facts {
     plan: String,
     plan_file: Option<Vec<u8>>,
     approved: Vec<ShellCommand>,
+    /// Opened by a person to every command. The first release did not store them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    hosts: Vec<Host>,
+}
+
+/// What a person has added to a job's plan.
+#[derive(Clone, Debug, Default)]
+pub struct Approved {
+    pub commands: Vec<ShellCommand>,
+    pub hosts: Vec<Host>,
 }
 
 /// A job's folder and the facts frozen in it.
@@ -115,6 +125,7 @@ impl Record {
             plan: new.plan_text.clone(),
             plan_file: new.gate.plan_file().map(|path| path.as_bytes().into()),
             approved: Vec::new(),
+            hosts: Vec::new(),
         };
         let record =
             Self { site: site.clone(), name: name.into(), dir: site.jobs().join(name), facts };
@@ -233,15 +244,18 @@ impl Record {
         for command in &self.facts.approved {
             plan.shell.add(command.clone());
         }
+        plan.network.hosts.extend(self.facts.hosts.iter().cloned());
         let plan_file = self.facts.plan_file.clone().and_then(ProjectPath::new);
         Ok(Gate::new(plan, &self.site.root).with_plan_file(plan_file))
     }
 
-    /// Stores a command that a person has added to the frozen plan.
-    pub fn add_approved(&mut self, command: ShellCommand) -> Result<(), Error> {
+    /// Changes the plan's text, or what was approved besides, on a person's word.
+    pub fn amend(&mut self, change: impl FnOnce(&mut String, &mut Approved)) -> Result<(), Error> {
         self.log()?.exclusively(|| {
-            self.facts = self.reopen()?.facts;
-            self.facts.approved.push(command);
+            let mut facts = self.reopen()?.facts;
+            let mut approved = Approved { commands: facts.approved, hosts: facts.hosts };
+            change(&mut facts.plan, &mut approved);
+            self.facts = Facts { approved: approved.commands, hosts: approved.hosts, ..facts };
             self.store(FACTS, &self.facts)
         })
     }

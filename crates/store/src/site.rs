@@ -25,7 +25,7 @@ impl Site {
         sha256(self.root.as_os_str().as_bytes())[..16].into()
     }
 
-    pub(crate) fn jobs(&self) -> PathBuf {
+    pub fn jobs(&self) -> PathBuf {
         self.state.join("jobs").join(self.project_key())
     }
 }

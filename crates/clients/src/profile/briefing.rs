@@ -24,11 +24,14 @@ pub fn briefing(plan: &Plan) -> String {
         Unlisted::Block => "Only the listed commands run, exactly as written. You may join them with && or ;, and add 2>&1 or a final | head or | tail.",
         Unlisted::Ask => "Listed commands run, exactly as written. Any other waits for the person's approval.",
         Unlisted::DryRun => "Listed commands run, exactly as written. Any other runs too, but its changes are dropped.",
-        Unlisted::Contain => "Any shell command may run, in a sandbox without network or secrets.",
+        Unlisted::Contain => "Any shell command may run, in a sandbox without secrets, and with no network but what is named here.",
     }.into());
     if commands {
         if plan.stage == Stage::DryRun {
             lines.push("Every command's changes are dropped.".into());
+        }
+        if plan.stage == Stage::Execute && !plan.network.hosts.is_empty() {
+            lines.push(format!("Commands can reach {}.", json!(plan.network.hosts)));
         }
         lines.extend(plan.shell.allow.iter().map(|line| format!("Listed: {}", json!(line))));
         for entry in &plan.shell.command {

@@ -53,7 +53,7 @@ fn notes(answer: &Answer) -> Vec<String> {
     }
     let denied = answer.denied_hosts.iter().flatten();
     notes.extend(
-        denied.map(|host| format!("Pinion: the plan does not give this command the host {host}.")),
+        denied.map(|host| format!("Pinion: the plan does not give this command the host {host}. A person can allow it with `pinion approve --host`.")),
     );
     notes
 }

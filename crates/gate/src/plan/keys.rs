@@ -1,6 +1,6 @@
 //! The plan's keys. The comments on the fields become the JSON Schema's descriptions.
 
-use super::values::{Bound, CommandLine, EnvName, Folder, HostPath, ToolName, Version};
+use super::values::{Bound, CommandLine, EnvName, Folder, HostPath, Reach, ToolName, Version};
 use crate::{Host, PathPattern, ProjectPath};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -190,10 +190,16 @@ pub struct Fetch {
     pub hosts: Vec<Host>,
 }
 
-/// How hosts are reached, and which local ports cross the sandbox.
+/// Which hosts the job may reach and how, and which local ports cross the sandbox.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Network {
+    /// Open to every command of the job. Each can be sent whatever the job can read.
+    // A runner of the first release refuses a plan that has this key or the next.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<Host>,
+    #[serde(skip_serializing_if = "UnlistedHost::is_block")]
+    pub unlisted: UnlistedHost,
     /// A fixed address and port for a host: the only way to a non-public address.
     #[schemars(with = "BTreeMap<String, String>")]
     pub resolve: BTreeMap<Host, SocketAddr>,
@@ -203,8 +209,26 @@ pub struct Network {
     pub proxy: Option<String>,
     /// Ports of the job that the person's browser may open.
     pub publish: Vec<NonZeroU16>,
-    /// Loopback ports of the host that are open to the job. Effects there cannot be undone.
-    pub reach: Vec<NonZeroU16>,
+    /// The host's loopback ports and Unix sockets that are open to the job. Effects there cannot
+    /// be undone.
+    pub reach: Vec<Reach>,
+}
+
+/// What happens to a connection to a host that the plan does not list.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum UnlistedHost {
+    /// It is refused.
+    #[default]
+    Block,
+    /// It waits for `pinion approve --host`.
+    Ask,
+}
+
+impl UnlistedHost {
+    fn is_block(&self) -> bool {
+        *self == Self::Block
+    }
 }
 
 /// The bounds on a job.
@@ -215,7 +239,7 @@ pub struct Limits {
     pub command_seconds: Bound,
     /// Of the job's running time.
     pub job_seconds: Bound,
-    /// How long a command waits for `pinion approve`.
+    /// How long a command or a connection waits for `pinion approve`.
     pub ask_seconds: Bound,
     /// For each stream, as handed to an agent. The head and the tail are kept.
     pub output_bytes: Bound,

@@ -1,6 +1,6 @@
 //! The rules that span several keys, and those on values that stay plain text.
 
-use super::{Matcher, Plan, Remote, Verifier};
+use super::{Matcher, Plan, Reach, Remote, Verifier};
 use crate::ProjectPath;
 use crate::shell::parse;
 use pinion_error::Error;
@@ -84,7 +84,8 @@ fn network(plan: &Plan) -> Checked {
         let help = "write it like \"http://proxy.example.com:3128\"";
         return fault("network.proxy", "the proxy must be an http URL with no path", help);
     }
-    if let Some(at) = shared(&network.publish, &network.reach) {
+    let published = network.publish.iter().copied().map(Reach::Port);
+    if let Some(at) = shared(published, network.reach.iter().cloned()) {
         let cause = "this port is in both network.publish and network.reach";
         let help = "keep it in `publish` for the job's server, or in `reach` for the host's";
         return fault(format!("network.reach[{at}]"), cause, help);

@@ -4,6 +4,7 @@ use crate::ProjectPath;
 use pinion_error::Error;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use std::num::NonZeroU16;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
@@ -109,6 +110,23 @@ impl HostPath {
             None => PathBuf::from(&self.0),
         };
         path.components().collect()
+    }
+}
+
+/// A server on this machine: a loopback port, or the path of a Unix socket.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Reach {
+    Port(NonZeroU16),
+    Socket(HostPath),
+}
+
+impl std::fmt::Display for Reach {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Port(port) => write!(f, "{port}"),
+            Self::Socket(path) => f.write_str(path),
+        }
     }
 }
 

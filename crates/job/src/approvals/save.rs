@@ -1,4 +1,4 @@
-//! Adding approved commands to the plan's file, and pinning the result.
+//! Adding approved commands and hosts to the plan's file, and pinning the result.
 
 use super::{missing, toml_text};
 use crate::caller::Caller;
@@ -6,7 +6,7 @@ use pinion_error::Error;
 use pinion_fs::Durability;
 use pinion_gate::plan::{ShellCommand, Unlisted};
 use pinion_gate::secrets::Masker;
-use pinion_gate::{PLAN_FILE, Plan, ProjectPath};
+use pinion_gate::{Host, PLAN_FILE, Plan, ProjectPath};
 use pinion_store::{Record, Site, plan_file};
 use std::fs;
 use std::io;
@@ -53,6 +53,14 @@ impl<'a> Draft<'a> {
         self.new = toml_text::with_command(&self.new, &self.plan, &command)?;
         self.plan.shell.add(command);
         Ok(true)
+    }
+
+    pub fn add_host(&mut self, host: &Host) -> Result<(), Error> {
+        if !self.plan.network.hosts.contains(host) {
+            self.new = toml_text::with_host(&self.new, host)?;
+            self.plan.network.hosts.push(host.clone());
+        }
+        Ok(())
     }
 
     pub fn block_unlisted(&mut self) -> Result<(), Error> {

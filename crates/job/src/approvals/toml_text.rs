@@ -1,16 +1,16 @@
 //! Edits of a plan's text that keep its comments, layout and line endings.
 
 use pinion_error::Error;
-use pinion_gate::Plan;
 use pinion_gate::plan::{ShellCommand, tidy};
 use pinion_gate::text::escape_line;
+use pinion_gate::{Host, Plan};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
 /// The same change as `Shell::add` makes to `plan`, which is `text` parsed.
 pub fn with_command(text: &str, plan: &Plan, command: &ShellCommand) -> Result<String, Error> {
     let hosts: Option<Vec<_>> = command.hosts.iter().map(|it| string(&it.to_string())).collect();
     let list = || Item::Value(Array::new().into());
-    edit(text, |shell, inline| {
+    edit(text, "shell", |shell, inline| {
         if let Some(index) = plan.shell.position(command) {
             let entry = shell.get_mut("command")?.get_mut(index)?.as_table_like_mut()?;
             let listed = entry.entry("hosts").or_insert_with(list).as_array_mut()?;
@@ -38,8 +38,16 @@ pub fn with_command(text: &str, plan: &Plan, command: &ShellCommand) -> Result<S
     })
 }
 
+pub fn with_host(text: &str, host: &Host) -> Result<String, Error> {
+    edit(text, "network", |network, _| {
+        let hosts = network.entry("hosts").or_insert_with(|| Item::Value(Array::new().into()));
+        push(hosts.as_array_mut()?, string(&host.to_string())?);
+        Some(())
+    })
+}
+
 pub fn with_unlisted_blocked(text: &str) -> Result<String, Error> {
-    edit(text, |shell, _| {
+    edit(text, "shell", |shell, _| {
         let value = shell.get_mut("unlisted")?.as_value_mut()?;
         let comments = value.decor().clone();
         *value = "block".into();
@@ -50,22 +58,23 @@ pub fn with_unlisted_blocked(text: &str) -> Result<String, Error> {
 
 pub fn cannot_edit() -> Error {
     Error::new("the plan's file cannot be edited safely, so nothing was approved or saved")
-        .with_help("add the command yourself, then run `pinion pin`")
+        .with_help("make the change yourself, then run `pinion pin`")
 }
 
-/// `change` gets the `shell` table, and whether that is written inline.
+/// `change` gets the table `name`, and whether that is written inline.
 fn edit(
     text: &str,
+    name: &str,
     change: impl FnOnce(&mut dyn TableLike, bool) -> Option<()>,
 ) -> Result<String, Error> {
     let mut document: DocumentMut = tidy(text).parse().map_err(|_| cannot_edit())?;
-    let shell = document.entry("shell").or_insert_with(|| {
+    let table = document.entry(name).or_insert_with(|| {
         let mut table = Table::new();
         table.set_implicit(true);
         table.into()
     });
-    let inline = shell.is_inline_table();
-    shell.as_table_like_mut().and_then(|shell| change(shell, inline)).ok_or_else(cannot_edit)?;
+    let inline = table.is_inline_table();
+    table.as_table_like_mut().and_then(|table| change(table, inline)).ok_or_else(cannot_edit)?;
     let mark = if text.starts_with('\u{feff}') { "\u{feff}" } else { "" };
     let edited = format!("{mark}{document}");
     Ok(if text.contains("\r\n") { edited.replace('\n', "\r\n") } else { edited })
@@ -136,6 +145,22 @@ mod tests {
                 let edited = add(&format!("version = 1\n{shell}\n"), entry);
                 assert!(!edited.contains(['\u{202e}', '\u{e0041}']), "{edited}");
             }
+        }
+    }
+
+    #[test]
+    fn every_way_to_write_the_network_takes_a_host() {
+        let host: Host = "b.example.com:8443".parse().unwrap();
+        for network in [
+            "",
+            "network.reach = [1]\n[limits]",
+            "network = { hosts = ['a.example.com'] }",
+            "[network.resolve]\n'a.example.com' = '10.0.0.1:443'",
+        ] {
+            let text = format!("version = 1\n{network}\n");
+            let mut plan = Plan::parse(&text).unwrap();
+            plan.network.hosts.push(host.clone());
+            assert_eq!(Plan::parse(&with_host(&text, &host).unwrap()).unwrap(), plan);
         }
     }
 

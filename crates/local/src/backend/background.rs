@@ -1,6 +1,7 @@
 //! Commands that run on while other calls are served. Each is known by its call's number.
 
 use super::LocalBackend;
+use super::refusals::CallRefusals;
 use crate::command::{Finished, Output, Running};
 use pinion_error::{Context, Error};
 use pinion_fs::locked;
@@ -27,6 +28,8 @@ struct Entry {
     mark: u64,
     finished: Arc<OnceLock<Result<Finished, Error>>>,
     server: Option<JoinHandle<()>>,
+    /// Gathered while the command runs, and kept after.
+    refusals: Option<Arc<CallRefusals>>,
 }
 
 impl LocalBackend {
@@ -42,6 +45,7 @@ impl LocalBackend {
         program: &Program,
         command: &Command,
         call: u64,
+        refusals: Option<CallRefusals>,
     ) -> Result<Answer, Problem> {
         let mut table = locked(&self.background.0);
         if table.len() >= MOST {
@@ -63,8 +67,11 @@ impl LocalBackend {
         // A server is meant to outlast `command_seconds`. Unless asked, the job's end is its bound.
         let timeout = command.timeout_asked.then_some(command.timeout);
         let (cell, end) = (Arc::clone(cell), Arc::clone(&finished));
+        let refusals = refusals.map(Arc::new);
+        let gathering = refusals.clone();
         let serve = move || {
             let finished = running.wait(&cell, timeout, Some(&theirs), || {});
+            gathering.iter().for_each(|refusals| refusals.stop());
             drop(cell);
             if running.left_processes() {
                 let _ = end.set(finished);
@@ -78,7 +85,7 @@ impl LocalBackend {
         };
         let server =
             Some(std::thread::Builder::new().spawn(serve).context("start a background command")?);
-        table.insert(call, Entry { output, nudges, mark, finished, server });
+        table.insert(call, Entry { output, nudges, mark, finished, server, refusals });
         let text = format!("started process {call}");
         Ok(Answer { process: Some(call), running: Some(true), ..Answer::text(text) })
     }
@@ -96,6 +103,7 @@ impl LocalBackend {
         let mut answer = Answer {
             process: Some(process),
             running: Some(finished.is_none()),
+            denied_hosts: entry.refusals.as_ref().and_then(|refusals| refusals.hosts()),
             ..entry.output.take()
         };
         answer.text = Some(

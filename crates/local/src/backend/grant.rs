@@ -67,12 +67,15 @@ impl LocalBackend {
         let mut scratch = Scratch::new(self.record())?;
         let (mut spec, throwaway) =
             self.own_cell_spec(&work, view, command.keep, &grant, &mut scratch)?;
-        let egress = Egress::prepare(&self.route, &grant.hosts, &mut spec, &mut program)?;
+        let sockets = (command.keep == Keep::InJob)
+            .then(|| ports::prepare(&self.state, &mut spec, &mut scratch));
+        let (sockets, gate) = (sockets.transpose()?, self.state.gate());
+        let egress = Egress::prepare(&self.route, gate.plan(), command, &mut spec, &mut program)?;
 
         let mut cell = cells::finish(starting, spec)?;
         let mut listeners = cell.take_listeners();
         let cell = self.adopt(cell);
-        let proxy = egress.map(|egress| egress.open(&mut listeners, self.state.log(), order.call));
+        let proxy = egress.map(|egress| egress.open(&mut listeners, &self.state, order.call));
         let (proxy, reach) = (proxy.transpose()?, ports::reach(listeners));
 
         let (mark, output) = (self.breaches.mark(), Output::for_order(self.output_bytes(), order));
@@ -93,7 +96,7 @@ impl LocalBackend {
             let changes = throwaway.changes(&cell, &self.state.gate(), &work.workspace, view)?;
             would_change = Some(changes.iter().map(|change| json!(change)).collect());
         }
-        drop((reach, cell, scratch, paused, work, alone));
+        drop((reach, sockets, cell, scratch, paused, work, alone));
         let answer = self.conclude(running, finished, command, mark, &output, order);
         Ok(Answer { denied_hosts, would_change, ..answer })
     }
@@ -141,9 +144,6 @@ impl LocalBackend {
         own.extend(view);
         let mut spec = parts.spec(own, scratch)?;
         spec.lock = Some(work.lock.share()?);
-        if keep == Keep::InJob {
-            spec.listen = ports::reachable(gate.plan());
-        }
         Ok((spec, throwaway))
     }
 }

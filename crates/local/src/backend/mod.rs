@@ -5,6 +5,7 @@ mod breaches;
 mod egress;
 mod grant;
 mod ports;
+mod refusals;
 mod shell;
 mod work;
 
@@ -97,6 +98,9 @@ impl Backend for LocalBackend {
     }
 
     fn tick(&self) {
+        if let Some(egress) = locked(&self.work).as_ref().and_then(|work| work.egress.as_ref()) {
+            egress.tick();
+        }
         self.check_processes();
         self.check_disk();
         // Not while the job is paused for a call. The work stays locked, so that its end waits.
@@ -137,7 +141,7 @@ impl LocalBackend {
     ) -> Result<Self, Error> {
         let (record, gate) = (state.record(), state.gate());
         let route = Route::new(&gate.plan().network, &record.site().home)?;
-        let work = Work::start(state, lock, starting)?;
+        let work = Work::start(state, lock, starting, &route)?;
 
         let copied = work.workspace.layout() == Layout::Copy;
         let watch = Watch::new(&gate.plan().limits, record.dir(), vec![record.dir().into()])

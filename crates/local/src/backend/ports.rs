@@ -1,24 +1,66 @@
-//! `network.reach` and `network.publish`: the loopback ports that cross the sandbox.
+//! `network.reach` and `network.publish`: the ports and sockets that cross the sandbox.
 
-use pinion_error::Error;
-use pinion_gate::Plan;
-use pinion_gate::plan::Stage;
+use crate::cells::Scratch;
+use crate::verify::passes_through;
+use pinion_error::{Context, Error};
+use pinion_gate::plan::{Reach, Stage};
+use pinion_job::JobState;
 use pinion_net::Forward;
-use pinion_sandbox::Cell;
+use pinion_sandbox::{Cell, Mount, Spec};
+use pinion_store::Site;
+use pinion_store::log::Event;
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, TcpStream};
-use std::num::NonZeroU16;
+use std::os::fd::AsRawFd;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-/// The stages below `execute` have no network.
-fn open(plan: &Plan, ports: &[NonZeroU16]) -> BTreeSet<u16> {
-    ports.iter().filter(|_| plan.stage == Stage::Execute).map(|port| port.get()).collect()
+/// Readies `spec` for `network.reach`. The sockets are served from now on, and the ports once
+/// [`reach`] has their listeners.
+pub(super) fn prepare(
+    state: &JobState,
+    spec: &mut Spec,
+    scratch: &mut Scratch,
+) -> Result<Vec<Forward>, Error> {
+    let (gate, site, mut forwards) = (state.gate(), state.record().site(), Vec::new());
+    // The stages below `execute` have no network.
+    let servers = gate.plan().network.reach.iter().filter(|_| gate.plan().stage == Stage::Execute);
+    for server in servers.collect::<BTreeSet<_>>() {
+        match server {
+            Reach::Port(port) => spec.listen.push(port.get()),
+            Reach::Socket(path) => {
+                forwards.push(reach_socket(path.expand(&site.home), site, spec, scratch)?);
+            }
+        }
+    }
+    Ok(forwards)
 }
 
-/// The ports on which a cell must listen for [`reach`].
-pub(super) fn reachable(plan: &Plan) -> Vec<u16> {
-    open(plan, &plan.network.reach).into_iter().collect()
+/// The cell gets a socket of Pinion's at the same path, so the server may start late or restart.
+fn reach_socket(
+    path: PathBuf,
+    site: &Site,
+    spec: &mut Spec,
+    scratch: &mut Scratch,
+) -> Result<Forward, Error> {
+    for (folder, what) in [(&site.root, "the project"), (&site.state, "Pinion's state folder")] {
+        if passes_through(&path, folder) {
+            let cause = format!("network.reach names {}, which is in {what}", path.display());
+            return Err(
+                Error::new(cause).with_help("have the server listen elsewhere, or on a port")
+            );
+        }
+    }
+    let folder = scratch.folder()?;
+    // A socket's address holds only 107 bytes, so the folder goes by descriptor.
+    let bind =
+        |folder: File| UnixListener::bind(format!("/proc/self/fd/{}/socket", folder.as_raw_fd()));
+    let listener = File::open(&folder).and_then(bind).context("open a socket for network.reach")?;
+    spec.mounts.push(Mount::read_only(folder.join("socket"), &path));
+    Ok(Forward::start(listener, move || UnixStream::connect(&path)))
 }
 
 pub(super) fn reach(listeners: Vec<TcpListener>) -> Vec<Forward> {
@@ -32,12 +74,22 @@ pub(super) fn reach(listeners: Vec<TcpListener>) -> Vec<Forward> {
     listeners.into_iter().filter_map(forward).collect()
 }
 
-pub(super) fn publish(plan: &Plan, cell: &Arc<Cell>) -> Result<Vec<Forward>, Error> {
+/// A port that is taken gets a free one, which the log names.
+pub(super) fn publish(state: &JobState, cell: &Arc<Cell>) -> Result<Vec<Forward>, Error> {
+    // A runner's client does not see this log, and its operator chose the ports.
+    let may_move = state.record().entrance() != "runner";
     let forward = |port| {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|error| {
+        let listener = match TcpListener::bind((Ipv4Addr::LOCALHOST, port)) {
+            Err(error) if error.kind() == io::ErrorKind::AddrInUse && may_move => {
+                TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+            }
+            listener => listener,
+        };
+        let listener = listener.map_err(|error| {
             Error::new(format!("could not publish port {port}: {error}"))
-                .with_help("stop the program or job that uses it, or change network.publish")
+                .with_help("choose another port in network.publish")
         })?;
+        state.log().append(&Event::Publish { port, at: listener.local_addr()?.port() })?;
         let cell = Arc::downgrade(cell);
         Ok(Forward::start(listener, move || {
             cell.upgrade()
@@ -46,5 +98,7 @@ pub(super) fn publish(plan: &Plan, cell: &Arc<Cell>) -> Result<Vec<Forward>, Err
                 .map_err(io::Error::other)
         }))
     };
-    open(plan, &plan.network.publish).into_iter().map(forward).collect()
+    let gate = state.gate();
+    let ports = gate.plan().network.publish.iter().filter(|_| gate.plan().stage == Stage::Execute);
+    ports.map(|port| port.get()).collect::<BTreeSet<_>>().into_iter().map(forward).collect()
 }

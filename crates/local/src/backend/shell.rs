@@ -33,10 +33,14 @@ impl LocalBackend {
         }
         let turn = self.await_turn(RwLock::try_read, attachment)?;
         let work = self.work()?;
-        let program = self.prepare(&work, command, order)?;
+        let mut program = self.prepare(&work, command, order)?;
+        let refusals = work.egress.as_ref().map(|egress| {
+            egress.add_to(self.state.gate().plan(), &mut program.env);
+            egress.refusals.gather_for(order.call)
+        });
         let (mark, output) = (self.breaches.mark(), Output::for_order(self.output_bytes(), order));
         if command.background {
-            return self.start_background(&work.cell, &program, command, order.call);
+            return self.start_background(&work.cell, &program, command, order.call, refusals);
         }
         let mut running = Running::start(
             &work.cell,
@@ -51,7 +55,11 @@ impl LocalBackend {
         drop(work);
         let finished = self.await_end(&mut running, &cell, command, &output, order)?;
         drop(cell);
-        Ok(self.conclude(running, finished, command, mark, &output, order))
+        let denied_hosts = refusals.and_then(|refusals| refusals.hosts());
+        Ok(Answer {
+            denied_hosts,
+            ..self.conclude(running, finished, command, mark, &output, order)
+        })
     }
 
     /// Waits while the job is paused for another call. The caller may give up meanwhile.

@@ -1,5 +1,6 @@
 //! The work cell, from building the job's view to clearing it away.
 
+use super::egress::JobEgress;
 use super::{Keeping, ports};
 use crate::cells::{self, Parts, Scratch};
 use pinion_error::Error;
@@ -20,6 +21,7 @@ const NEXT_LOOK: Duration = Duration::from_millis(90);
 
 /// The work cell and what it stands on. The fields are in the order in which they must go.
 pub struct Work {
+    pub(super) egress: Option<JobEgress>,
     _ports: Vec<pinion_net::Forward>,
     pub cell: Arc<Cell>,
     _scratch: Scratch,
@@ -54,6 +56,7 @@ impl Work {
         state: &Arc<JobState>,
         lock: JobLock,
         starting: Starting,
+        route: &pinion_net::Route,
     ) -> Result<Self, Error> {
         let (record, gate) = (state.record(), &*state.gate());
         cells::level::check_plan(record.level(), gate.plan())?;
@@ -73,7 +76,8 @@ impl Work {
         own.extend(parts.shared_caches(&mut scratch)?);
         own.extend(parts.view(&workspace.trees(), &mut scratch)?);
         let mut spec = parts.spec(own, &mut scratch)?;
-        spec.listen = ports::reachable(gate.plan());
+        let mut ports = ports::prepare(state, &mut spec, &mut scratch)?;
+        let egress = JobEgress::prepare(state, route, &mut spec)?;
         spec.lock = Some(lock.share()?);
 
         let site = record.site().clone();
@@ -81,13 +85,17 @@ impl Work {
             pinion_job::defer_threads(move |deadline| pinion_store::trash::empty(&site, deadline))
         };
         let mut cell = cells::finish_while(starting, spec, tidy)?;
-        let mut ports = ports::reach(cell.take_listeners());
+        let mut listeners = cell.take_listeners();
+        let egress =
+            egress.map(|it| JobEgress::open(it, &mut listeners, state, route)).transpose()?;
+        ports.extend(ports::reach(listeners));
         let cell = Arc::new(cell);
-        ports.extend(ports::publish(gate.plan(), &cell)?);
+        ports.extend(ports::publish(state, &cell)?);
         state.learn_revealed(&workspace.revealed())?;
         state.learn_revealed_in_base(&workspace)?;
         let state = Arc::clone(state);
         Ok(Self {
+            egress,
             _ports: ports,
             cell,
             _scratch: scratch,
@@ -148,7 +156,7 @@ impl Work {
     pub(super) fn close(self, record: &Record, emptied: bool, keeping: Keeping) {
         let Self { _ports: ports, cell, _scratch: scratch, workspace, _sync: sync, lock, .. } =
             self;
-        drop(ports);
+        drop((self.egress, ports));
         if !emptied {
             cell.wait_until_gone();
         }

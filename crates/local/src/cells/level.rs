@@ -2,7 +2,7 @@
 
 use pinion_error::Context;
 use pinion_error::Error;
-use pinion_gate::plan::Stage;
+use pinion_gate::plan::{Stage, UnlistedHost};
 use pinion_gate::{Grant, Plan};
 use pinion_store::Level;
 use std::ffi::OsStr;
@@ -19,10 +19,15 @@ pub fn require_namespaces(level: Level, what: &str) -> Result<(), Error> {
     }
 }
 
-pub(crate) fn check_plan(level: Level, plan: &Plan) -> Result<(), Error> {
+pub fn check_plan(level: Level, plan: &Plan) -> Result<(), Error> {
     let network = &plan.network;
-    for (key, ports) in [("network.reach", &network.reach), ("network.publish", &network.publish)] {
-        if plan.stage == Stage::Execute && !ports.is_empty() {
+    for (key, is_used) in [
+        ("network.hosts", !network.hosts.is_empty()),
+        ("network.unlisted = \"ask\"", network.unlisted == UnlistedHost::Ask),
+        ("network.reach", !network.reach.is_empty()),
+        ("network.publish", !network.publish.is_empty()),
+    ] {
+        if plan.stage == Stage::Execute && is_used {
             require_namespaces(level, key)?;
         }
     }

@@ -18,7 +18,7 @@ function connect({ hostname, port, protocol, servername }, done) {
     const socket = require('net').connect(to).once('error', done);
     return socket.once('connect', () => begin(socket.off('error', done)));
   }
-  const proxy = new URL(process.env.https_proxy);
+  const proxy = new URL(process.env.HTTPS_PROXY);
   const path = `${to.host}:${to.port}`;
   require('http')
     .request({ host: proxy.hostname, port: proxy.port, method: 'CONNECT', path })
@@ -36,7 +36,7 @@ if (globalThis.fetch && !process.allowedNodeEnvironmentFlags.has('--use-env-prox
   const key = Symbol.for('undici.globalDispatcher.1');
   let first = true;
   globalThis.fetch = function fetch(...args) {
-    if (first && process.env.https_proxy) {
+    if (first && process.env.HTTPS_PROXY) {
       first = false;
       new Headers(); // Loads the library, which sets its default dispatcher.
       const Dispatcher = globalThis[key] && globalThis[key].constructor;

@@ -1,25 +1,33 @@
 //! The model relay: a wrapped client's way to one model API. It adds the key that the client lacks.
 
+mod reply;
 mod request;
 mod rules;
 
 pub use rules::{ModelApi, screen};
 
-use crate::acceptor::Acceptor;
+use crate::server::Server;
 use crate::{Addresses, Route, RouteError};
+use hyper::body::Incoming;
+use hyper::http::{self, HeaderName, HeaderValue, Method, Response, StatusCode};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
 use pinion_gate::secrets::Masker;
+use reply::{Content, complaint};
 use request::Request;
-use serde_json::json;
-use std::io::{self, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::io::{self, Read};
+use std::net::TcpListener;
+use std::sync::Arc;
 use std::time::Duration;
-use ureq::http::{self, HeaderName, HeaderValue};
 
+const MAX_HEAD_BYTES: usize = 64 << 10;
+const MAX_HEADERS: usize = 128;
 const MAX_REPLY_BYTES: u64 = 256 << 20;
 const MAX_ERROR_BYTES: u64 = 1 << 20;
 const REPLY_TIME: Duration = Duration::from_secs(3600);
 /// A client is paused while a granted command runs, so it may be slow to send or to read.
-const CLIENT_TIME: Duration = REPLY_TIME;
+const CLIENT_TIME: Duration = REPLY_TIME.saturating_mul(2);
 
 /// They describe one connection, and are not passed on in either direction.
 const HOP_HEADERS: [&str; 12] = [
@@ -58,7 +66,14 @@ pub struct ModelKey {
 /// Serves until it is dropped.
 #[must_use = "the relay stops when this is dropped"]
 pub struct Relay {
-    _acceptor: Acceptor,
+    _server: Server,
+}
+
+/// What every request of one relay needs.
+struct Upstream {
+    server: ModelServer,
+    agent: ureq::Agent,
+    on_refusal: Box<dyn Fn(&str) + Send + Sync>,
 }
 
 impl Relay {
@@ -72,53 +87,64 @@ impl Relay {
         let agent = route.agent(Addresses::Any, |config| {
             config.timeout_connect(Some(Duration::from_secs(30))).timeout_global(Some(REPLY_TIME))
         })?;
-        let acceptor = Acceptor::start(listener, move |client, _| {
-            // A client that went away leaves nobody to tell.
-            let _ = serve(&server, &agent, client, &on_refusal);
-        });
-        Ok(Self { _acceptor: acceptor })
+        let upstream = Arc::new(Upstream { server, agent, on_refusal: Box::new(on_refusal) });
+        let server =
+            Server::new(listener, move |client| Box::pin(serve(Arc::clone(&upstream), client)));
+        server.start();
+        Ok(Self { _server: server })
     }
 }
 
-/// One request a connection. The client's bytes are never passed on as they came.
-fn serve(
-    server: &ModelServer,
-    agent: &ureq::Agent,
-    client: &TcpStream,
-    on_refusal: &impl Fn(&str),
-) -> io::Result<()> {
-    client.set_read_timeout(Some(CLIENT_TIME))?;
-    client.set_write_timeout(Some(CLIENT_TIME))?;
-    let request = match Request::read(&mut BufReader::new(client)) {
-        Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-            return complain(client, 400, &error.to_string());
-        }
-        request => request?,
-    };
-    if !server.api.serves(&request.method, &request.target) {
-        return complain(client, 404, "it serves only the model's own endpoints");
+/// One request a connection.
+async fn serve(upstream: Arc<Upstream>, client: tokio::net::TcpStream) {
+    let service = service_fn(move |request| answer(Arc::clone(&upstream), request));
+    let connection = http1::Builder::new()
+        .keep_alive(false)
+        .half_close(true)
+        .max_header_size(MAX_HEAD_BYTES)
+        .max_headers(MAX_HEADERS)
+        .serve_connection(TokioIo::new(client), service);
+    // A client that went away leaves nobody to tell.
+    let _ = tokio::time::timeout(CLIENT_TIME, connection).await;
+}
+
+async fn answer(
+    upstream: Arc<Upstream>,
+    request: http::Request<Incoming>,
+) -> io::Result<Response<Content>> {
+    match request::read(request).await {
+        Ok(request) => tokio::task::spawn_blocking(move || pass_on(&upstream, &request)).await?,
+        Err(why) => Ok(complaint(StatusCode::BAD_REQUEST, why)),
     }
-    let body = match request.method.as_str() {
-        "GET" => Vec::new(),
-        _ => match screen(&request.body, server.search) {
+}
+
+/// The client's bytes are never passed on as they came.
+fn pass_on(upstream: &Upstream, request: &Request) -> io::Result<Response<Content>> {
+    let Upstream { server, agent, on_refusal } = upstream;
+    if !server.api.serves(request.method().as_str(), &request.uri().to_string()) {
+        return Ok(complaint(StatusCode::NOT_FOUND, "it serves only the model's own endpoints"));
+    }
+    let body = match *request.method() {
+        Method::GET => Vec::new(),
+        _ => match screen(request.body(), server.search) {
             Ok(body) => body,
             Err(why) => {
                 on_refusal(why);
-                return complain(client, 400, why);
+                return Ok(complaint(StatusCode::BAD_REQUEST, why));
             }
         },
     };
-    let Ok(head) = upstream_head(server, &request) else {
-        return complain(client, 400, "the address, a header or the key is not valid in HTTP");
+    let Ok(head) = upstream_head(server, request) else {
+        let why = "the address, a header or the key is not valid in HTTP";
+        return Ok(complaint(StatusCode::BAD_REQUEST, why));
     };
     let reply = if body.is_empty() { agent.run(head) } else { agent.run(head.map(|()| body)) };
     match reply {
-        Ok(reply) => pass_back(server, reply, client),
-        Err(error) => complain(
-            client,
-            502,
-            &RouteError::inside(&error).map_or(error.to_string(), RouteError::to_string),
-        ),
+        Ok(reply) => pass_back(server, reply),
+        Err(error) => {
+            let why = RouteError::inside(&error).map_or(error.to_string(), RouteError::to_string);
+            Ok(complaint(StatusCode::BAD_GATEWAY, &why))
+        }
     }
 }
 
@@ -127,17 +153,17 @@ fn upstream_head(
     request: &Request,
 ) -> Result<http::Request<()>, http::Error> {
     let mut url = server.base.clone();
-    let (path, query) = request.target.split_once('?').unwrap_or((&request.target, ""));
+    let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());
     url.set_path(&format!("{}{path}", server.base.path().trim_end_matches('/')));
     let queries = server.base.query().into_iter().chain(query.split('&'));
     let query: Vec<_> = queries.filter(|pair| !pair.is_empty()).collect();
     url.set_query(Some(&*query.join("&")).filter(|query| !query.is_empty()));
 
-    let mut head = http::Request::builder().method(request.method.as_str()).uri(url.as_str());
-    for (name, value) in &request.headers {
+    let mut head = http::Request::builder().method(request.method()).uri(url.as_str());
+    for (name, value) in request.headers() {
         let replaced = server.key.is_some() && KEY_HEADERS.contains(&name.as_str());
         if !replaced && !HOP_HEADERS.contains(&name.as_str()) {
-            head = head.header(name, &value[..]);
+            head = head.header(name, value);
         }
     }
     if let Some(ModelKey { header, value }) = &server.key {
@@ -149,61 +175,27 @@ fn upstream_head(
     head.body(())
 }
 
-fn pass_back(
-    server: &ModelServer,
-    reply: http::Response<ureq::Body>,
-    mut client: &TcpStream,
-) -> io::Result<()> {
+fn pass_back(server: &ModelServer, reply: Response<ureq::Body>) -> io::Result<Response<Content>> {
     let masker = Masker::new(server.key.iter().map(|key| key.value.clone().into_bytes()));
     let (head, body) = reply.into_parts();
     if head.status.is_redirection() {
-        return complain(client, 502, "the server answered with a redirect, which is not followed");
+        let why = "the server answered with a redirect, which is not followed";
+        return Ok(complaint(StatusCode::BAD_GATEWAY, why));
     }
-    let mut lines =
-        format!("HTTP/1.1 {}\r\nconnection: close\r\ntransfer-encoding: chunked\r\n", head.status)
-            .into_bytes();
+    let mut response = Response::builder().status(head.status);
     for (name, value) in
         head.headers.iter().filter(|(name, _)| !HOP_HEADERS.contains(&name.as_str()))
     {
-        lines.extend(
-            [name.as_str().as_bytes(), b": ", &*masker.mask(value.as_bytes()), b"\r\n"].concat(),
-        );
+        response = response.header(name, &*masker.mask(value.as_bytes()));
     }
-    lines.extend(b"\r\n");
-    client.write_all(&lines)?;
-
-    let mut send = |bytes: &[u8]| {
-        client.write_all(&[format!("{:x}\r\n", bytes.len()).as_bytes(), bytes, b"\r\n"].concat())
-    };
-    let mut body = body.into_with_config().limit(MAX_REPLY_BYTES).reader();
-    if head.status.is_success() {
-        let mut buffer = vec![0; 32 << 10];
-        // A reply that breaks off gets no last chunk, so the client cannot take it for whole.
-        while let length @ 1.. = body.read(&mut buffer)? {
-            send(&buffer[..length])?;
-        }
+    let body = body.into_with_config().limit(MAX_REPLY_BYTES).reader();
+    let content = if head.status.is_success() {
+        reply::streamed(body)
     } else {
         // Servers quote the key that they reject.
         let mut text = Vec::new();
-        if body.take(MAX_ERROR_BYTES).read_to_end(&mut text)? > 0 {
-            send(&masker.mask(&text))?;
-        }
-    }
-    send(b"")
-}
-
-/// All three APIs' clients show `error.message`.
-fn complain(mut client: &TcpStream, status: u16, why: &str) -> io::Result<()> {
-    let kind = if status < 500 { "invalid_request_error" } else { "api_error" };
-    let error =
-        json!({ "type": kind, "code": status, "message": format!("Pinion's relay: {why}") });
-    let body = json!({ "type": "error", "error": error }).to_string();
-    let head = "content-type: application/json\r\nconnection: close";
-    client.write_all(
-        format!(
-            "HTTP/1.1 {status} Refused\r\n{head}\r\ncontent-length: {}\r\n\r\n{body}",
-            body.len()
-        )
-        .as_bytes(),
-    )
+        body.take(MAX_ERROR_BYTES).read_to_end(&mut text)?;
+        reply::whole(masker.mask(&text).to_vec())
+    };
+    response.body(content).map_err(io::Error::other)
 }

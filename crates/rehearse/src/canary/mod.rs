@@ -132,6 +132,7 @@ impl Rehearsal<'_> {
             ("fetch.hosts", !plan.fetch.hosts.is_empty()),
             ("network.reach", !plan.network.reach.is_empty()),
             ("network.publish", !plan.network.publish.is_empty()),
+            ("network.hosts", !plan.network.hosts.is_empty()),
             ("verify", !plan.verify.is_empty()),
         ];
         keys.into_iter().filter(|(_, used)| *used).map(|(key, _)| key).collect()

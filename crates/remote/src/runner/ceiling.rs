@@ -1,7 +1,7 @@
 //! The operator's ceiling: a plan of the runner's own, under which every client's plan falls.
 
 use pinion_error::Error;
-use pinion_gate::plan::{HostPath, ShellCommand, Unlisted};
+use pinion_gate::plan::{HostPath, ShellCommand, Unlisted, UnlistedHost};
 use pinion_gate::{Host, Plan};
 use std::path::{Path, PathBuf};
 
@@ -64,6 +64,9 @@ impl Ceiling {
         plan.fetch.hosts = within(asked.fetch.hosts, &top.fetch.hosts, "fetch.hosts", &mut notes);
 
         plan.network = top.network.clone();
+        plan.network.unlisted = UnlistedHost::Block;
+        plan.network.hosts =
+            within(asked.network.hosts, &top.network.hosts, "network.hosts", &mut notes);
         let (reach, publish) = (asked.network.reach, asked.network.publish);
         plan.network.reach = within(reach, &top.network.reach, "network.reach", &mut notes);
         plan.network.publish = within(publish, &top.network.publish, "network.publish", &mut notes);
@@ -106,6 +109,19 @@ fn within<T: PartialEq + std::fmt::Display>(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_job_gets_only_the_hosts_that_both_plans_list_and_never_waits() {
+        let plan = |hosts: &str| {
+            Plan::parse(&format!("version = 1\nnetwork = {{ unlisted = 'ask', hosts = {hosts} }}"))
+                .unwrap()
+        };
+        let ceiling =
+            Ceiling::new(Some(plan("['a.example.com', 'b.example.com']")), Path::new("/"));
+        let (narrowed, notes) = ceiling.unwrap().narrow(plan("['b.example.com', 'c.example.com']"));
+        assert_eq!(narrowed.network.hosts, ["b.example.com".parse::<Host>().unwrap()]);
+        assert_eq!((narrowed.network.unlisted, notes.len()), (UnlistedHost::Block, 1));
+    }
 
     #[test]
     fn a_greedy_plan_gets_only_what_the_ceiling_has() {

@@ -38,12 +38,19 @@ pub enum Event<'a> {
     },
     Connection {
         host: &'a str,
+        /// Unset for the cell of a grant or a client.
+        cell: Option<CellKind>,
         port: u16,
         verdict: Verdict,
         reason: Reason,
         detail: Option<&'a str>,
         call: Option<u64>,
         by: Option<By>,
+    },
+    /// The job's `port` is open to the person as the port `at`.
+    Publish {
+        port: u16,
+        at: u16,
     },
     Limit {
         limit: &'a str,
@@ -75,6 +82,16 @@ pub enum Event<'a> {
         cwd: Option<&'a str>,
         hosts: &'a [Host],
         saved: bool,
+    },
+    /// A person opened hosts to every command of the job.
+    ApproveHosts {
+        hosts: &'a [Host],
+        saved: bool,
+    },
+    /// A person gave the job another plan. Both are digests of a plan's text.
+    Pin {
+        plan: String,
+        replaces: String,
     },
     Verify {
         name: &'a str,
@@ -205,6 +222,12 @@ impl<'a> PermitEvent<'a> {
     pub fn new(call: u64, permit: &'a Permit) -> Self {
         Self { call, verdict: permit.verdict(), rule: permit.rule() }
     }
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CellKind {
+    Work,
 }
 
 /// Who acted, if not the agent.

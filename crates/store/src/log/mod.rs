@@ -8,8 +8,8 @@ mod read;
 mod verify;
 
 pub use event::{
-    By, CallEvent, Enforcement, Event, LimitsInForce, Matching, Medium, PermitEvent, StopReason,
-    Subject, VerifierStep, VerifierVerdict, ViewKind,
+    By, CallEvent, CellKind, Enforcement, Event, LimitsInForce, Matching, Medium, PermitEvent,
+    StopReason, Subject, VerifierStep, VerifierVerdict, ViewKind,
 };
 use pinion_error::{Context, Error};
 use pinion_fs::{locked, sha256};

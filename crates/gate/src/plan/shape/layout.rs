@@ -10,6 +10,7 @@ pub enum Shape {
     Text(&'static str, fn(&str) -> Result<(), Error>),
     Number(&'static str),
     Port,
+    PortOrSocket,
     Flag,
     Choice(&'static [&'static str]),
     List(&'static Shape),
@@ -19,7 +20,7 @@ pub enum Shape {
     Addresses,
 }
 
-use Shape::{Addresses, Choice, Flag, List, Number, Port, Table, Text};
+use Shape::{Addresses, Choice, Flag, List, Number, Port, PortOrSocket, Table, Text};
 
 pub fn any(_: &str) -> Result<(), Error> {
     Ok(())
@@ -91,11 +92,13 @@ const COMMAND: Shape = Table(
 
 const NETWORK: Shape = Table(
     &[
+        ("hosts", HOSTS),
+        ("unlisted", Choice(&["block", "ask"])),
         ("resolve", Addresses),
         ("ca_file", Text("/etc/company/ca.pem", is::<HostPath>)),
         ("proxy", Text("http://proxy.example.com:3128", any)),
         ("publish", List(&Port)),
-        ("reach", List(&Port)),
+        ("reach", List(&PortOrSocket)),
     ],
     0,
 );
@@ -161,7 +164,7 @@ mod tests {
         let is = |kind: &str| assert!(schema["type"].to_string().contains(kind), "{schema}");
         match shape {
             Text(..) => is("string"),
-            Number(_) | Port => is("integer"),
+            Number(_) | Port | PortOrSocket => is("integer"),
             Flag => is("boolean"),
             Addresses => is("object"),
             Choice(names) => {

@@ -5,7 +5,7 @@
 
 mod layout;
 
-use super::{Bound, PlanError};
+use super::{Bound, HostPath, PlanError};
 use crate::text::escape_line;
 use layout::{PLAN, Shape, any};
 use pinion_error::Error;
@@ -68,6 +68,16 @@ fn check_value(
         (Shape::Number(_), number) if let Some(number) = integer(number) => {
             Bound::try_from(number).map(drop).or_else(refuse)
         }
+        (Shape::PortOrSocket, DeValue::String(path)) => {
+            HostPath::try_from(path.to_string()).map(drop).or_else(|_| {
+                refuse(
+                    Error::new("this is neither a port nor the full path of a socket").with_help(
+                        "write it like `reach = [5432, \"/run/postgresql/.s.PGSQL.5432\"]`",
+                    ),
+                )
+            })
+        }
+        (Shape::PortOrSocket, _) => check_value(value, &Shape::Port, name, sample),
         (Shape::Port, port) if matches!(integer(port), Some(1..=65535)) => Ok(()),
         (Shape::Number(_) | Shape::Port, DeValue::Integer(_)) => refuse(
             Error::new(format!("`{name}` takes {}, and this one is out of range", describe(shape)))
@@ -201,7 +211,7 @@ fn describe(shape: &Shape) -> &'static str {
     match shape {
         Shape::Text(..) | Shape::Choice(_) => "text",
         Shape::Number(_) => "a whole number",
-        Shape::Port => "a port number from 1 to 65535",
+        Shape::Port | Shape::PortOrSocket => "a port number from 1 to 65535",
         Shape::Flag => "true or false",
         Shape::List(Shape::Table(..)) => "a list of tables",
         Shape::List(_) => "a list",
@@ -222,7 +232,7 @@ fn sample(shape: &Shape) -> String {
         Shape::Text(text, _) => format!("\"{text}\""),
         Shape::Choice(names) => format!("\"{}\"", names.first().unwrap_or(&"")),
         Shape::Number(number) => (*number).into(),
-        Shape::Port => "3000".into(),
+        Shape::Port | Shape::PortOrSocket => "3000".into(),
         Shape::Flag => "false".into(),
         Shape::List(entry) => format!("[{}]", sample(entry)),
         Shape::Table(..) => "{}".into(),

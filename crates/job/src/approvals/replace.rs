@@ -1,0 +1,130 @@
+//! Giving a job that exists a newly pinned plan.
+
+use super::hosts::named_in;
+use crate::history::History;
+use crate::stored::StoredJob;
+use pinion_error::{Context, Error};
+use pinion_fs::sha256;
+use pinion_gate::Plan;
+use pinion_gate::plan::ShellCommand;
+use pinion_store::log::Event;
+use pinion_store::{Record, plan_file};
+use serde_json::Value;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The job's view was built from these, and its changes are judged against that view.
+const FIXED: [&str; 3] = ["files.hide", "files.reveal", "files.follow"];
+/// Read afresh for each call, connection or apply. Cells and clients take the rest when they start.
+const AT_ONCE: [&str; 16] = [
+    "files.write",
+    "files.delete",
+    "shell.allow",
+    "shell.unlisted",
+    "shell.command",
+    "fetch.hosts",
+    "network.hosts",
+    "network.unlisted",
+    "limits.command_seconds",
+    "limits.job_seconds",
+    "limits.ask_seconds",
+    "limits.output_bytes",
+    "limits.fetch_seconds",
+    "limits.fetch_bytes",
+    "client.tools",
+    "verify",
+];
+
+/// A plan that was found fit for a job.
+pub struct Replacement<'a> {
+    job: Record,
+    text: &'a str,
+    plan: &'a Plan,
+    /// The changed keys that count in full only when the job next starts.
+    pub at_next_start: Vec<String>,
+}
+
+impl<'a> Replacement<'a> {
+    /// `plan` is `text` parsed. Nothing is changed yet.
+    pub fn check(job: Record, text: &'a str, plan: &'a Plan) -> Result<Self, Error> {
+        let refuse = |why: String| {
+            let cause = format!("job {} {why}, so nothing was pinned", job.name());
+            Err(Error::new(cause).with_help("pin without --job, and start a new job"))
+        };
+        if job.is_applied() {
+            return refuse("has been applied, and is closed".into());
+        }
+        if job.is_remote() {
+            return refuse("runs on a runner, which keeps the plan that it began with".into());
+        }
+        let old = plan_file::parse("the job's plan", job.plan_text())?;
+        let (old_keys, new_keys) = (keys(&old)?, keys(plan)?);
+        let mut changed: BTreeSet<&str> =
+            old_keys.keys().chain(new_keys.keys()).map(|key| &**key).collect();
+        changed.retain(|key| old_keys.get(*key) != new_keys.get(*key));
+        if let Some(key) = FIXED.iter().find(|key| changed.contains(**key))
+            && (job.has_view() || job.is_running())
+        {
+            return refuse(format!("has a view that was built with another {key}"));
+        }
+        changed.retain(|key| !AT_ONCE.contains(key));
+        let secrets = |plan: &Plan| -> BTreeSet<_> {
+            plan.shell.command.iter().flat_map(|command| command.secrets.clone()).collect()
+        };
+        if secrets(&old) != secrets(plan) {
+            changed.insert("shell.command.secrets");
+        }
+        let at_next_start = changed.into_iter().map(Into::into).collect();
+        Ok(Self { job, text, plan, at_next_start })
+    }
+
+    pub fn job(&self) -> &Record {
+        &self.job
+    }
+
+    pub fn changes_anything(&self) -> bool {
+        self.job.plan_text() != self.text
+    }
+
+    /// The job keeps what was approved for it alone. What was also saved follows the plan, so that
+    /// taking it out of the plan takes it from the job.
+    pub fn carry_out(&mut self) -> Result<(), Error> {
+        let history = History::read(&self.job, 0)?;
+        let saved = |name: &str| -> Vec<&Value> {
+            history.events.iter().filter(|it| it["event"] == name && it["saved"] == true).collect()
+        };
+        let hosts: Vec<_> = saved("approve-hosts").into_iter().flat_map(named_in).collect();
+        let commands = saved("approve");
+        let (text, shell) = (self.text, &self.plan.shell);
+        let lapses = |command: &ShellCommand| {
+            let entry = shell.position(command).and_then(|index| shell.command.get(index));
+            // An approved host must not join a command that has gained secrets.
+            entry.is_some_and(|entry| !entry.secrets.is_empty())
+                || commands.iter().any(|event| {
+                    event["command"] == *command.run
+                        && event["cwd"].as_str() == command.cwd.as_deref()
+                })
+        };
+        let (plan, replaces) = (sha256(text.as_bytes()), sha256(self.job.plan_text().as_bytes()));
+        self.job.log()?.append(&Event::Pin { plan, replaces })?;
+        self.job.amend_live(|plan, approved| {
+            *plan = text.into();
+            approved.hosts.retain(|host| !hosts.contains(host));
+            approved.commands.retain(|command| !lapses(command));
+        })
+    }
+}
+
+/// Each key's value, by its dotted name.
+fn keys(plan: &Plan) -> Result<BTreeMap<String, Value>, Error> {
+    let mut keys = BTreeMap::new();
+    let tables = serde_json::to_value(plan).context("compare the plans")?;
+    for (table, value) in tables.as_object().into_iter().flatten() {
+        match value.as_object() {
+            Some(inner) => {
+                keys.extend(inner.iter().map(|(key, it)| (format!("{table}.{key}"), it.clone())))
+            }
+            None => keys.extend([(table.clone(), value.clone())]),
+        }
+    }
+    Ok(keys)
+}
