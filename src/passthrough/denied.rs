@@ -49,10 +49,13 @@ pub fn notes(
     if !unlisted.is_empty() {
         let names: Vec<String> = unlisted.iter().map(Host::to_string).collect();
         notes.push(format!("refused a connection to {}", names.join(", ")));
-        notes.push(format!("if you trust that, {}", remedy(plan, call, &names)));
+        let for_the_command = remedy(plan, call, &names);
         if events.iter().any(|event| event["cell"] == "work") {
             let flags = names.join(" --host ");
-            notes.push(format!("or, for every command of this job: pinion approve --host {flags} --job {job} (add --save for new jobs)"));
+            notes.push(format!("if you trust that: pinion approve --host {flags} --job {job} (add --save for new jobs)"));
+            notes.push(format!("or, for this command alone, {for_the_command}"));
+        } else {
+            notes.push(format!("if you trust that, {for_the_command}"));
         }
     }
     notes

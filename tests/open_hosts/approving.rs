@@ -125,6 +125,23 @@ fn the_jobs_hosts_are_not_for_dry_runs_verifiers_or_commands_with_secrets() {
 }
 
 #[test]
+fn the_proxy_of_a_job_without_hosts_has_no_thread_until_its_first_client() {
+    let site = site("");
+    let mut client = Client::open(site.plan(OPEN), &[]);
+    let tasks = format!("/proc/{}/task", client.child.id());
+    let has_runtime = || {
+        let mut threads = std::fs::read_dir(&tasks).unwrap().flatten();
+        threads.any(|it| {
+            std::fs::read(it.path().join("comm")).is_ok_and(|name| name.starts_with(b"tokio"))
+        })
+    };
+    client.output("sleep 0.2");
+    assert!(!has_runtime());
+    failed(&client.call(&visit("docs")));
+    assert!(has_runtime());
+}
+
+#[test]
 fn a_grant_gives_the_job_no_host() {
     let site = site("");
     let line = visiting("docs");

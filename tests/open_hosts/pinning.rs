@@ -33,6 +33,18 @@ fn a_running_job_gets_the_new_plan_and_keeps_its_own_approvals() {
 }
 
 #[test]
+fn taking_a_saved_host_out_again_takes_it_from_the_job() {
+    let site = site("");
+    let mut client = Client::open(site.plan(OPEN), &["--job", "j"]);
+    client.output("true");
+    site.world.pinion(&["approve", "--host", "docs.example.com", "--save"]).ok();
+    site.plan(OPEN);
+    passed(&client.call(&visit("docs")));
+    site.world.pinion(&["pin", "--yes", "--job", "j"]).ok();
+    failed(&client.call(&visit("docs")));
+}
+
+#[test]
 fn nothing_is_pinned_if_the_job_cannot_take_the_plan() {
     let world = World::new();
     world.plan(OPEN).calls("j", &[shell("touch file")]);

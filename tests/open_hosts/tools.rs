@@ -45,15 +45,14 @@ fn curl() {
 #[test]
 #[ignore = "needs npm"]
 fn npm() {
-    let line = "npm view --no-update-notifier --registry https://docs.example.com/ demo version";
+    let line = "npm view --registry https://docs.example.com/ demo version";
     refused_then_approved(line, 1, "1.0.0");
 }
 
 #[test]
 #[ignore = "needs python3 with pip"]
 fn pip() {
-    let line = "python3 -m pip index versions --disable-pip-version-check \
-                --index-url https://docs.example.com/simple/ demo";
+    let line = "python3 -m pip index versions --index-url https://docs.example.com/simple/ demo";
     refused_then_approved(line, 3, "demo (1.0)");
 }
 
@@ -63,4 +62,22 @@ fn node() {
     let line =
         "node -e \"fetch('https://docs.example.com/demo').then(r => r.text()).then(console.log)\"";
     refused_then_approved(line, 1, "1.0.0");
+}
+
+#[test]
+#[ignore = "needs curl and node"]
+fn the_jobs_own_servers_are_not_behind_the_proxy() {
+    let script = "const server = require('http').createServer((_, out) => out.end('own '));
+        server.listen(8123, '0.0.0.0', async () => {
+          for (const name of ['localhost', '0.0.0.0', '127.0.0.2']) {
+            const url = `http://${name}:8123/`;
+            process.stdout.write(await (await fetch(url)).text());
+            const run = require('util').promisify(require('child_process').execFile);
+            process.stdout.write((await run('curl', ['-fsS', url])).stdout);
+          }
+          process.exit();
+        });";
+    let world = World::new();
+    let answer = &world.write("own.js", script).plan(OPEN).calls("j", &[shell("node own.js")])[0];
+    assert_eq!(passed(answer), "own ".repeat(6));
 }

@@ -8,6 +8,9 @@ use pinion_gate::plan::Stage;
 use pinion_store::{Level, Record};
 use serde_json::Value;
 
+/// A job can make up names without end. Past this many, the oldest that do not wait are dropped.
+const MAX_WANTED: usize = 100;
+
 /// A host that a command was refused, or waits for.
 pub struct Wanted<'a> {
     pub host: Host,
@@ -49,6 +52,9 @@ pub fn wanted<'a>(job: &Record, history: &'a History) -> Result<Vec<Wanted<'a>>,
                 wanted.event = event;
             }
             None => all.push(Wanted { host, waiting: waits.into(), event }),
+        }
+        if all.len() > MAX_WANTED {
+            all.remove(all.iter().position(|wanted| wanted.waiting == 0).unwrap_or(0));
         }
     }
     let gate = job.gate()?;

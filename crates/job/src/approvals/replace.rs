@@ -39,6 +39,8 @@ pub struct Replacement<'a> {
     job: Record,
     text: &'a str,
     plan: &'a Plan,
+    /// The logged approvals that went into the plan's file too, since the job last got a plan.
+    saved: Vec<Value>,
     /// The changed keys that count in full only when the job next starts.
     pub at_next_start: Vec<String>,
 }
@@ -74,7 +76,10 @@ impl<'a> Replacement<'a> {
             changed.insert("shell.command.secrets");
         }
         let at_next_start = changed.into_iter().map(Into::into).collect();
-        Ok(Self { job, text, plan, at_next_start })
+        let events = History::read(&job, 0)?.events.into_iter().rev();
+        let recent = events.take_while(|event| event["event"] != "pin");
+        let saved = recent.filter(|event| event["saved"] == true).collect();
+        Ok(Self { job, text, plan, saved, at_next_start })
     }
 
     pub fn job(&self) -> &Record {
@@ -82,18 +87,15 @@ impl<'a> Replacement<'a> {
     }
 
     pub fn changes_anything(&self) -> bool {
-        self.job.plan_text() != self.text
+        self.job.plan_text() != self.text || !self.saved.is_empty()
     }
 
     /// The job keeps what was approved for it alone. What was also saved follows the plan, so that
     /// taking it out of the plan takes it from the job.
     pub fn carry_out(&mut self) -> Result<(), Error> {
-        let history = History::read(&self.job, 0)?;
-        let saved = |name: &str| -> Vec<&Value> {
-            history.events.iter().filter(|it| it["event"] == name && it["saved"] == true).collect()
-        };
-        let hosts: Vec<_> = saved("approve-hosts").into_iter().flat_map(named_in).collect();
-        let commands = saved("approve");
+        let (commands, hosts): (Vec<_>, Vec<_>) =
+            self.saved.iter().partition(|event| event["event"] == "approve");
+        let hosts: Vec<_> = hosts.into_iter().flat_map(named_in).collect();
         let (text, shell) = (self.text, &self.plan.shell);
         let lapses = |command: &ShellCommand| {
             let entry = shell.position(command).and_then(|index| shell.command.get(index));

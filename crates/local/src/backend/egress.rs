@@ -20,11 +20,17 @@ const FOLDER: &str = "/run/pinion/net";
 /// time, because some tools save the proxy's address.
 const FIRST_PORT: u16 = 61080;
 /// Not set while the job has no host to connect to. Java announces its variable at every start,
-/// and scripts take the other as the sign of a network.
-const ONLY_WHEN_OPEN: [&str; 2] = ["JAVA_TOOL_OPTIONS", "https_proxy"];
-/// By default these tools try a refused connection again for up to 12 seconds.
-const RETRIES: [(&str, &str); 3] =
-    [("PIP_RETRIES", "2"), ("CARGO_NET_RETRY", "1"), ("UV_HTTP_RETRIES", "1")];
+/// Node's replaces the agent that tests mock, and scripts take the last as the sign of a network.
+const ONLY_WHEN_OPEN: [&str; 3] = ["JAVA_TOOL_OPTIONS", "NODE_USE_ENV_PROXY", "https_proxy"];
+/// Without these, tools try a refused connection again for many seconds, and alert the person by
+/// looking for their own updates.
+const TOOL_DEFAULTS: [(&str, &str); 5] = [
+    ("PIP_RETRIES", "2"),
+    ("CARGO_NET_RETRY", "1"),
+    ("UV_HTTP_RETRIES", "1"),
+    ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
+    ("npm_config_update_notifier", "false"),
+];
 /// Other names that lead to the job's own servers.
 const OWN_NAMES: &str = "0.0.0.0,127.0.0.0/8,.localhost";
 
@@ -117,7 +123,7 @@ impl JobEgress {
         for (_, names) in env.iter_mut().filter(|(name, _)| name.eq_ignore_ascii_case("no_proxy")) {
             names.push(format!(",{OWN_NAMES},{}", log::host_name()));
         }
-        for (name, value) in RETRIES {
+        for (name, value) in TOOL_DEFAULTS {
             if env.iter().all(|(set, _)| set != name) {
                 env.push((name.into(), value.into()));
             }

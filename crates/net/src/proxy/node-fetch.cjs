@@ -1,6 +1,11 @@
-// Sends Node's own fetch through the proxy on versions that ignore NODE_USE_ENV_PROXY.
+// Sends Node's own fetch through the proxy where NODE_USE_ENV_PROXY is unset or ignored.
 // Nothing is loaded until the first fetch, so other programs start as fast as before.
 'use strict';
+
+function isOwn(name) {
+  const named = ['localhost', '0.0.0.0', '::1', require('os').hostname().toLowerCase()];
+  return named.includes(name) || /^127\.[\d.]+$|\.localhost$/.test(name);
+}
 
 function connect({ hostname, port, protocol, servername }, done) {
   const secure = protocol === 'https:';
@@ -14,7 +19,7 @@ function connect({ hostname, port, protocol, servername }, done) {
     const options = { ...to, socket, servername: name };
     settle(require('tls').connect(options), 'secureConnect');
   };
-  if (['localhost', '127.0.0.1', '::1'].includes(hostname)) {
+  if (isOwn(hostname)) {
     const socket = require('net').connect(to).once('error', done);
     return socket.once('connect', () => begin(socket.off('error', done)));
   }
@@ -31,7 +36,8 @@ function connect({ hostname, port, protocol, servername }, done) {
     .end();
 }
 
-if (globalThis.fetch && !process.allowedNodeEnvironmentFlags.has('--use-env-proxy')) {
+const builtInProxy = process.env.NODE_USE_ENV_PROXY && process.allowedNodeEnvironmentFlags.has('--use-env-proxy');
+if (globalThis.fetch && !builtInProxy) {
   const builtIn = globalThis.fetch;
   const key = Symbol.for('undici.globalDispatcher.1');
   let first = true;
