@@ -9,6 +9,7 @@ use pinion_gate::hidden::{self, Entry, Secrecy};
 use pinion_gate::{Gate, ProjectPath};
 
 const SUSPECT: &str = "may be damaged: the job was running at a power cut or crash";
+const MARKED: &str = "it still has conflict markers from `pinion sync`";
 pub(crate) const IGNORED: &str = "ignored by git, or a cache";
 
 /// What is known about a change besides its path.
@@ -17,6 +18,8 @@ pub(crate) struct Facts {
     /// Scratch that the person has accepted.
     pub ignored: bool,
     pub secret: bool,
+    /// It has conflict markers from `sync`.
+    pub marked: bool,
     pub hidden: bool,
     pub conflict: bool,
     /// A power cut may have damaged it.
@@ -63,9 +66,14 @@ pub(crate) fn classify(gate: &Gate, path: &ProjectPath, delta: &Delta, facts: Fa
     } else {
         (Class::Unexpected, true, "outside files.write")
     };
-    let Facts { conflict, suspect, .. } = facts;
-    let why = if suspect { SUSPECT } else { why };
-    Change { conflict, ..Change::new(path, kind, class, held || conflict || suspect, why) }
+    let Facts { conflict, suspect, marked, .. } = facts;
+    let why = match () {
+        () if suspect => SUSPECT,
+        () if marked && !facts.secret => MARKED,
+        () => why,
+    };
+    let held = held || conflict || suspect || marked;
+    Change { conflict, ..Change::new(path, kind, class, held, why) }
 }
 
 /// Why the link that `delta` puts at `path` needs a look, if it is one and does.

@@ -100,7 +100,7 @@ impl Collector<'_> {
         if delta.new.is_none() && hidden {
             return Ok(());
         }
-        let Compared { delta, mut secret } = self.sides.read(path, delta, self.detector)?;
+        let Compared { delta, mut secret, marked } = self.sides.read(path, delta, self.detector)?;
         // Git can bring back a hidden file, in a mode that the job had no way to know.
         let same = hidden && same_content(delta.old.as_ref(), delta.new.as_ref());
         if delta.old == delta.new || same || self.kept_its_mode(path, &delta)? {
@@ -121,7 +121,7 @@ impl Collector<'_> {
             gathered.found.bases.insert(path.clone(), base);
         }
         let conflict = overwrites_unseen || person_changed;
-        let facts = Facts { secret, hidden, conflict, ignored, ..Facts::default() };
+        let facts = Facts { secret, marked, hidden, conflict, ignored, ..Facts::default() };
         gathered.facts.insert(path.clone(), facts);
         gathered.found.deltas.insert(path.clone(), delta);
         Ok(())

@@ -1,6 +1,7 @@
 //! Comparing one touched path with what was there before, by content and mode.
 
 use crate::node::{self, Delta, Node};
+use crate::three_way::count_markers;
 use crate::tree::Tree;
 use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
@@ -21,6 +22,8 @@ pub(crate) struct Sides<'a> {
 pub(crate) struct Compared {
     pub delta: Delta,
     pub secret: bool,
+    /// It has conflict markers from `sync` that the old side lacks.
+    pub marked: bool,
 }
 
 impl Sides<'_> {
@@ -54,12 +57,14 @@ impl Sides<'_> {
         if matches!(delta.old, Some(Node::File { .. })) {
             delta.old = self.old.node(path)?;
         }
+        let mut marked = false;
         let secret = match &mut delta.new {
             Some(Node::Link { target }) => detector.found_in(target),
             Some(Node::File { size, hash, .. }) => {
                 let Some(file) = self.new.file(path)? else {
                     // A job that is still running removed it just now.
-                    return Ok(Compared { delta: Delta { new: None, ..delta }, secret: false });
+                    let delta = Delta { new: None, ..delta };
+                    return Ok(Compared { delta, secret: false, marked });
                 };
                 let mut search = Search { detector, window: Vec::new(), found: false };
                 let read = node::stream(&file, *size, |piece| {
@@ -67,6 +72,7 @@ impl Sides<'_> {
                     Ok(())
                 });
                 *hash = Some(read.context(format_args!("read {path}"))?);
+                marked = self.gains_markers(path, delta.old.as_ref(), &search.window)?;
                 match &delta.old {
                     Some(Node::File { hash: old, .. }) if old == hash => false,
                     _ if search.found => true,
@@ -81,7 +87,19 @@ impl Sides<'_> {
             _ => false,
         };
         let named = delta.old.is_none() && detector.found_in(path.name());
-        Ok(Compared { delta, secret: secret || named })
+        Ok(Compared { delta, secret: secret || named, marked })
+    }
+
+    fn gains_markers(
+        &self,
+        path: &ProjectPath,
+        old: Option<&Node>,
+        text: &[u8],
+    ) -> Result<bool, Error> {
+        let markers = count_markers(text);
+        let old = old.filter(|old| markers > 0 && node::size(Some(old)) <= WHOLE_BYTES as u64);
+        let old = old.map_or(Ok(None), |old| self.old.content(path, old))?;
+        Ok(markers > count_markers(&old.unwrap_or_default()))
     }
 }
 

@@ -1,6 +1,7 @@
 //! One side of a change, as `diff` and patches read it.
 
 use crate::node::{self, Node};
+use crate::three_way::is_text;
 use crate::tree::Tree;
 use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
@@ -91,11 +92,6 @@ impl Version<'_> {
     pub fn text(self) -> Result<Option<Vec<u8>>, Error> {
         Ok(self.bytes()?.filter(|bytes| is_text(bytes)))
     }
-}
-
-/// As for git, a zero byte further on does not hide a whole script from its reader.
-pub(crate) fn is_text(bytes: &[u8]) -> bool {
-    !bytes.iter().take(8000).any(|&byte| byte == 0)
 }
 
 fn open(file: &Path) -> Result<File, Error> {
