@@ -1,6 +1,9 @@
 //! What `diff`, `apply` and `undo` share: showing changes, settling them, and progress.
 
+pub mod installs;
+pub mod programs;
 pub mod progress;
+pub mod rows;
 pub mod settle;
 pub mod show;
 

@@ -63,6 +63,7 @@ pub fn render(job: &Record) -> Result<Page, Error> {
     }
     outcome(&mut page, job, &history);
     totals(&mut page, &history, changes.as_ref().ok());
+    changes.iter().for_each(|changes| diff::files(&mut page, changes));
     calls::strip(&mut page, &history);
     calls::blocked(&mut page, job, &history)?;
     if let Ok(changes) = &changes {

@@ -1,9 +1,10 @@
 //! What a wrapped agent leaves: its changes, its blocked calls and hosts, and the next command.
 
+use crate::changes::rows::rows;
 use crate::changes::show::{self, count};
 use crate::log_text;
 use crate::print::{self, BOLD, paint};
-use pinion_changes::{Class, Selection};
+use pinion_changes::{Change, Changes, Class, Selection};
 use pinion_clients::Client;
 use pinion_error::Error;
 use pinion_job::StoredJob;
@@ -26,9 +27,9 @@ pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<
         (number > 0).then(|| format!("{number} {}", class.as_str()))
     });
     let counts = Some(counts.collect::<Vec<_>>().join(", ")).filter(|counts| !counts.is_empty());
-    let mut landing: Vec<_> =
-        changes.entries().iter().filter(|change| change.class != Class::Scratch).collect();
-    landing.sort_by_key(|change| !change.held);
+    let mut landing = rows(&changes);
+    landing.retain(|row| row.change.class != Class::Scratch);
+    landing.sort_by_key(|row| !row.change.held && !row.origin.is_some_and(|origin| origin.held));
 
     print::note(format_args!(
         "\n{}: {}",
@@ -41,7 +42,7 @@ pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<
         paint(BOLD, "Changes"),
         counts.as_deref().unwrap_or("none")
     ));
-    list(landing.iter().map(|change| show::line(change)));
+    list(landing.iter().map(show::heading));
     crate::changes::mention_commits(record, &changes);
     if !calls.blocked.is_empty() {
         print::note(format_args!(
@@ -62,7 +63,8 @@ pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<
     let mut next =
         Vec::from_iter((!refused.is_empty()).then(|| format!("pinion approve --job {name}")));
     if !landing.is_empty() {
-        next.extend([format!("pinion diff --job {name}"), format!("pinion apply --job {name}")]);
+        next.push(format!("pinion diff --job {name}"));
+        next.extend(ways_home(record, &changes));
     }
     next.extend((!calls.blocked.is_empty()).then(|| format!("pinion log --job {name} --blocked")));
     if let Some((client, session)) = client.filter(|_| !next.is_empty()) {
@@ -77,6 +79,13 @@ pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<
         list(next.into_iter());
     }
     Ok(!landing.is_empty())
+}
+
+/// The commands that land what the job holds.
+fn ways_home(record: &Record, changes: &Changes) -> Vec<String> {
+    let name = record.name();
+    let merge = if changes.all().any(Change::awaits_merge) { " --merge" } else { "" };
+    vec![format!("pinion apply --job {name}{merge}")]
 }
 
 fn list(lines: impl ExactSizeIterator<Item = String>) {

@@ -362,7 +362,7 @@ fn a_move_through_the_sandbox_takes_ignored_and_hidden_files_along() {
     let (work, start) = ("mv old new; mkdir out; mv notes out", undated(world.git_init()));
     bare.sh(work).ok();
     job(&world, work);
-    assert!(!world.pinion(&["diff"]).ok().says("new/a (from old/a)").stdout.contains("decoy"));
+    assert!(!world.pinion(&["diff"]).ok().says("old/a -> new/a").stdout.contains("decoy"));
     world.pinion(&["apply"]).exits(1).says("moved to where git ignores it");
     world.pinion(&["apply", "--accept", "."]).ok();
     assert_eq!(listing(&world, ""), listing(&bare, ""));

@@ -160,6 +160,41 @@ fn works_unattended_and_resumes_its_own_conversation(client: Client) {
     assert!(resumed.was_told("FIRST-JOB") && !resumed.was_told("SECOND-JOB"), "{words:?}");
 }
 
+/// The person's files `go1` and `go2` reach the job, and tell the conversation to go on.
+fn is_applied_twice_and_undone_while_its_server_runs(client: Client) {
+    let world = World::new();
+    world.write("src/page", "zero").plan(&format!("{CONTAINING}\n[network]\npublish = [8123]"));
+    let wait = |number: u8| format!("until test -e go{number}; do sleep 0.1; done");
+    let model = Model::start(vec![
+        client.shell("setsid python3 -m http.server 8123 -b 127.0.0.1 >/dev/null 2>&1 &"),
+        client.shell(&format!("printf one >src/page; {}", wait(1))),
+        client.shell(&format!("printf two >src/page; {}", wait(2))),
+        client.shell("cat src/page"),
+    ]);
+    let serves = |text: &str| {
+        let get =
+            "exec 3<>/dev/tcp/127.0.0.1/8123 && printf 'GET /src/page HTTP/1.0\\r\\n\\r\\n' >&3";
+        world.sh(&format!("{get} && cat <&3")).stdout.ends_with(text)
+    };
+    let mut command = world.command(&["wrap", client.name(), "--job", "j", "--"]);
+    client.configure(&world, &model, command.args(client.headless()));
+    let wrapped = std::thread::spawn(move || Ran::of(&mut command));
+    for text in ["one", "two"] {
+        world::eventually("the server has the edit", || serves(text));
+        world.pinion(&["apply", "--keep"]).ok();
+        assert!(world.read("src/page") == text && serves(text));
+        world.write("go1", "");
+    }
+    for text in ["one", "zero"] {
+        world.pinion(&["undo"]).ok();
+        assert!(world.read("src/page") == text && serves("two"));
+    }
+    world.write("go2", "");
+    wrapped.join().unwrap().ok().says("ALL-STEPS-DONE");
+    assert!(model.results().last().unwrap().contains("two"));
+    assert_eq!(changed(&world), ["src/page"]);
+}
+
 macro_rules! for_each_client {
     ($($module:ident: $client:expr),*) => {$(
         mod $module {
@@ -181,6 +216,12 @@ macro_rules! for_each_client {
             #[ignore = "needs the clients"]
             fn its_commands_are_kept_from_the_key() {
                 apart(|| keeps_commands_from_the_key($client));
+            }
+
+            #[test]
+            #[ignore = "needs the clients and python3"]
+            fn its_work_lands_while_it_goes_on() {
+                apart(|| is_applied_twice_and_undone_while_its_server_runs($client));
             }
         }
     )*};

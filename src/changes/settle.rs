@@ -90,7 +90,7 @@ impl Person for AtTerminal<'_> {
     }
 
     fn can_ask(&self) -> bool {
-        self.may_ask && std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+        self.may_ask && has_terminal()
     }
 
     fn ask(
@@ -107,6 +107,33 @@ impl Person for AtTerminal<'_> {
     fn watch(&mut self, progress: Progress) {
         self.meter.get_or_insert_with(Meter::start).show(progress);
     }
+
+    fn warn(&mut self, warning: Error) {
+        print::warning(warning);
+    }
+}
+
+pub fn has_terminal() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+/// What was typed before a question is no answer to it.
+pub fn forget_typed() {
+    let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
+}
+
+/// Asks until the person types one of `words`, or its first letter. `None` at the end of input.
+pub fn choose(question: &str, words: &[&'static str]) -> Option<&'static str> {
+    loop {
+        let _ = write!(std::io::stderr(), "{question} ");
+        let mut answer = String::new();
+        std::io::stdin().read_line(&mut answer).ok().filter(|&count| count > 0)?;
+        let answer = answer.trim().to_lowercase();
+        let fits = |word: &&str| *word == answer || answer.len() == 1 && word.starts_with(&answer);
+        if let Some(word) = words.iter().copied().find(fits) {
+            return Some(word);
+        }
+    }
 }
 
 /// Asks about each of `held`. False if the person gives up.
@@ -115,35 +142,23 @@ fn ask(
     selection: &mut Selection,
     describe: impl Fn(&Change) -> Result<String, Error>,
 ) -> Result<bool, Error> {
-    // What was typed before the question is no answer to it.
-    let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
-    let mut skip_rest = false;
+    const WORDS: [&str; 5] = ["merge", "accept", "skip", "rest", "quit"];
+    forget_typed();
+    let mut answer = None;
     for (index, change) in held.iter().enumerate() {
-        if !skip_rest {
+        if answer != Some("rest") {
             print::note(describe(change)?);
+            let (offer, words) =
+                if change.awaits_merge() { ("[m]erge, ", &WORDS[..]) } else { ("", &WORDS[1..]) };
+            let (number, total, path) = (index + 1, held.len(), &change.path);
+            let others = "[a]ccept, [s]kip, skip the [r]est, [q]uit?";
+            answer = choose(&format!("({number}/{total}) {path}: {offer}{others}"), words);
         }
-        let accepted = !skip_rest
-            && loop {
-                let (number, total) = (index + 1, held.len());
-                let question = "[a]ccept, [s]kip, skip the [r]est, [q]uit?";
-                let _ =
-                    write!(std::io::stderr(), "({number}/{total}) {}: {question} ", change.path);
-                let mut answer = String::new();
-                if std::io::stdin().read_line(&mut answer).unwrap_or(0) == 0 {
-                    return Ok(false);
-                }
-                match answer.trim().to_lowercase().as_str() {
-                    "a" | "accept" => break true,
-                    "s" | "skip" => break false,
-                    "r" | "rest" => {
-                        skip_rest = true;
-                        break false;
-                    }
-                    "q" | "quit" => return Ok(false),
-                    _ => {}
-                }
-            };
-        selection.settle_only(change.path.clone(), accepted);
+        match answer {
+            None | Some("quit") => return Ok(false),
+            Some("merge") => selection.merge(change.path.clone()),
+            Some(word) => selection.settle_only(change.path.clone(), word == "accept"),
+        }
     }
     Ok(true)
 }
@@ -158,5 +173,9 @@ pub fn report(held: &[Change], command: &str) {
     let help = format!(
         "run `pinion {command}` with `--accept PATH` or `--skip PATH`; a folder stands for all in it"
     );
+    let help = match held.iter().filter(|change| change.awaits_merge()).count() {
+        0 => help,
+        some => format!("`--merge` settles {}; otherwise {help}", show::count(some, "conflict")),
+    };
     print::error(Error::refusal(cause).with_help(help));
 }

@@ -1,8 +1,9 @@
 //! Changes for a person to read. All that came from a job is escaped here.
 
+use super::rows::{Row, Weight, rows};
 use crate::print::{self, BOLD, RED, YELLOW, paint};
 use anstyle::{AnsiColor, Style};
-use pinion_changes::{Change, Changes, Class, Detail, Shown};
+use pinion_changes::{Change, Changes, Class, Detail, Kind, Shown};
 use pinion_error::Error;
 use pinion_gate::text::escape_bytes;
 use std::fmt::Write;
@@ -13,21 +14,50 @@ const GREEN: Style = AnsiColor::Green.on_default();
 const CYAN: Style = AnsiColor::Cyan.on_default();
 const DIM: Style = Style::new().dimmed();
 
+/// Whether a deleted file's content is shown.
+pub type Unfold<'a> = &'a dyn Fn(&Change) -> bool;
+
 /// The whole diff, grouped by class. What most needs a look comes last, where the eye is.
-pub fn diff(changes: &Changes) -> Result<(), Error> {
+pub fn diff(changes: &Changes, unfold: Unfold, out: &mut dyn FnMut(String)) -> Result<(), Error> {
     use Class::*;
+    let rows = rows(changes);
     for class in [Scratch, Expected, Unexpected, Deletion, Sensitive] {
-        let mut group = changes.all().filter(|change| change.class == class).peekable();
+        let mut group = rows.iter().filter(|row| row.class() == class).peekable();
         if group.peek().is_none() {
             continue;
         }
         let aside = if class == Scratch { " (dropped unless accepted)" } else { "" };
-        print::out(format_args!("{}{aside}", paint(BOLD.underline(), class.as_str())));
-        for change in group {
-            print::out(entry(changes, change)?);
+        out(format!("{}{aside}", paint(BOLD.underline(), class.as_str())));
+        for row in group {
+            let is_folded =
+                row.is_plain_move || row.change.kind == Kind::Deleted && !unfold(row.change);
+            let detail = if is_folded { None } else { changes.detail(row.change)? };
+            out(heading(row) + &detail.as_ref().map(body).unwrap_or_default());
         }
-        print::out("");
+        out(String::new());
     }
+    Ok(())
+}
+
+/// One line a row, with the lines that it adds and removes, and then their sums.
+pub fn stat(changes: &Changes, out: &mut dyn FnMut(String)) -> Result<(), Error> {
+    let (mut added, mut removed) = (0, 0);
+    for row in rows(changes) {
+        let detail = if row.is_plain_move { None } else { changes.detail(row.change)? };
+        let counts = match detail.map(|detail| detail.content) {
+            Some(Shown::Hunks(hunks)) => {
+                let lines = hunks.iter().flat_map(|hunk| &hunk.lines);
+                let [plus, minus] =
+                    ['+', '-'].map(|sign| lines.clone().filter(|line| line.sign == sign).count());
+                (added, removed) = (added + plus, removed + minus);
+                (format!("+{plus}"), format!("-{minus}"))
+            }
+            _ => Default::default(),
+        };
+        let plus = paint(GREEN, format_args!("{:>6}", counts.0));
+        out(format!("{plus} {}  {}", paint(RED, format_args!("{:<6}", counts.1)), heading(&row)));
+    }
+    out(format!("{} added, {removed} removed.", count(added, "line")));
     Ok(())
 }
 
@@ -39,20 +69,17 @@ pub fn entry(changes: &Changes, change: &Change) -> Result<String, Error> {
 
 /// `modified  src/a.py  held: outside files.write`
 pub fn line(change: &Change) -> String {
-    let remark = match change.remark() {
-        None if change.conflict => paint(RED.bold(), "conflict: you changed it too"),
-        None => String::new(),
-        Some(why) if change.conflict => {
-            paint(RED.bold(), format_args!("conflict: you changed it too; {why}"))
-        }
-        Some(why) if change.held => paint(YELLOW.bold(), format_args!("held: {why}")),
-        Some(why) => paint(DIM, why),
-    };
-    let origin =
-        change.moved_from.as_ref().map(|from| format!(" (from {from})")).unwrap_or_default();
-    let line =
-        format!("{:<8}  {}{origin}  {remark}", change.kind.as_str(), paint(BOLD, &change.path));
-    line.trim_end().into()
+    heading(&Row::of(change))
+}
+
+pub fn heading(row: &Row) -> String {
+    let remarks = row.remarks().into_iter().map(|(weight, text)| match weight {
+        Weight::Conflict => paint(RED.bold(), text),
+        Weight::Held => paint(YELLOW.bold(), text),
+        Weight::Aside => paint(DIM, text),
+    });
+    let start = format!("{:<8}  {}", row.kind(), paint(BOLD, row.paths()));
+    [start].into_iter().chain(remarks).collect::<Vec<_>>().join("  ")
 }
 
 /// Prints the first lines, and how many more there are.

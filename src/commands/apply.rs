@@ -1,8 +1,8 @@
 //! `pinion apply`
 
-use crate::changes::settle::{AtTerminal, SettleArgs};
-use crate::changes::{self, awaits_apply, show};
-use crate::exit::Outcome;
+use crate::changes::settle::{self, AtTerminal, SettleArgs};
+use crate::changes::{self, awaits_apply, installs, show};
+use crate::exit::{NO, Outcome};
 use crate::jobs::PickArgs;
 use crate::print;
 use crate::project::Project;
@@ -16,13 +16,19 @@ use serde_json::json;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  pinion apply\n  pinion apply --job fix --accept Cargo.lock --skip notes.txt"
+    after_help = "Examples:\n  pinion apply\n  pinion apply --merge --keep\n  pinion apply --job fix --accept Cargo.lock --skip notes.txt"
 )]
 pub struct Args {
     #[command(flatten)]
     pick: PickArgs,
     #[command(flatten)]
     settle: SettleArgs,
+    /// Merge a file that you changed too, unless the edits overlap
+    #[arg(long)]
+    merge: bool,
+    /// Leave the job open, and running if it is
+    #[arg(long)]
+    keep: bool,
     /// Refuse unless the changes have this digest, as `pinion diff` printed it
     #[arg(long, value_name = "DIGEST")]
     expect: Option<String>,
@@ -33,8 +39,14 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     let project = args.pick.project()?;
-    let job = choose(&args.pick, &project)?;
-    let options = Options { expect: args.expect };
+    let job = choose(&args.pick, &project, args.keep)?;
+    let may_ask = !args.json && settle::has_terminal();
+    let keep = match args.keep {
+        false if may_ask && job.is_running() => offer_to_keep(&job),
+        keep => Some(keep),
+    };
+    let Some(keep) = keep else { return Ok(NO) };
+    let options = Options { expect: args.expect, merge: args.merge, keep };
     let Report { changes, selection, outcome } = {
         let mut person = AtTerminal::new(&project, &args.settle, !args.json);
         apply::apply(&job, &options, &mut person, &CellVerifiers)?
@@ -50,25 +62,28 @@ pub fn run(args: Args) -> Outcome {
             "job": job.name(),
             "digest": changes.digest(),
             "applied": applied,
+            "kept": applied && keep,
             "landed": landed,
             "held": held,
             "dropped": dropped,
         }));
     } else if applied {
-        report(&job, &changes, &landed, &dropped, &selection);
+        report(&changes, &landed, &dropped, &selection);
+        print::out(conclusion(&job, landed.len(), keep));
+        installs::advice(&project.root, &landed, &dropped).into_iter().for_each(print::note);
         changes::mention_commits(&job, &changes);
     }
     Ok(code)
 }
 
 /// A job that changed only scratch is a candidate only where there is no other.
-fn choose(pick: &PickArgs, project: &Project) -> Result<Record, Error> {
+fn choose(pick: &PickArgs, project: &Project, keep: bool) -> Result<Record, Error> {
     let is_open = |job: &Record| job.has_view() && !job.is_applied();
     let what = "have changes to apply";
     let only =
         pick.only(project, what, is_open).or_else(|_| pick.only(project, what, awaits_apply));
     let job = only?.map_or_else(|| pick.latest(project), Ok)?;
-    if pick.job.is_none() && job.is_running() && !awaits_apply(&job) {
+    if !keep && pick.job.is_none() && job.is_running() && !awaits_apply(&job) {
         let name = job.name();
         let error = Error::new(format!("job {name} is running, and has no changes to apply yet"));
         return Err(error.with_help(format!("to stop and close it anyway, add --job {name}")));
@@ -76,18 +91,33 @@ fn choose(pick: &PickArgs, project: &Project) -> Result<Record, Error> {
     Ok(job)
 }
 
-fn report(
-    job: &Record,
-    changes: &Changes,
-    landed: &[&Change],
-    dropped: &[&Change],
-    selection: &Selection,
-) {
-    show::list(landed.iter().map(|change| format!("{:<8}  {}", change.kind.as_str(), change.path)));
+/// `None` if the person gives up.
+fn offer_to_keep(job: &Record) -> Option<bool> {
+    let choices = "[k]eep it running (--keep), [s]top and close it, [q]uit?";
+    settle::forget_typed();
+    let question = format!("Job {} is running. Apply, and {choices}", job.name());
+    let answer = settle::choose(&question, &["keep", "stop", "quit"])?;
+    (answer != "quit").then_some(answer == "keep")
+}
+
+fn report(changes: &Changes, landed: &[&Change], dropped: &[&Change], selection: &Selection) {
+    show::list(landed.iter().map(|change| match &change.merged_into {
+        Some(path) => format!("merged    {path}"),
+        None => format!("{:<8}  {}", change.kind.as_str(), change.path),
+    }));
     show::list(dropped.iter().map(|change| {
         let why = changes.why_dropped(change, selection);
         format!("dropped   {}  ({why})", change.path)
     }));
-    let count = show::count(landed.len(), "change");
-    print::out(format_args!("Applied job {}: {count}. `pinion undo` takes it back.", job.name()));
+}
+
+fn conclusion(job: &Record, landed: usize, keep: bool) -> String {
+    let (name, count) = (job.name(), show::count(landed, "change"));
+    match (keep, landed) {
+        (true, 0) => format!("Job {name} has nothing to land, and stays open."),
+        (true, _) => {
+            format!("Applied job {name}: {count}. It stays open. `pinion undo` takes it back.")
+        }
+        (false, _) => format!("Applied job {name}: {count}. `pinion undo` takes it back."),
+    }
 }

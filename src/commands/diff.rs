@@ -1,11 +1,12 @@
 //! `pinion diff`
 
-use crate::changes::settle::{AtTerminal, SettleArgs};
+use crate::changes::programs::{self, Pager};
+use crate::changes::settle::{self, AtTerminal, SettleArgs};
 use crate::changes::{self, show};
 use crate::exit::{NO, Outcome, YES};
 use crate::jobs::{self, PickArgs};
 use crate::print;
-use pinion_changes::{Changes, Class, LeftOut, Selection};
+use pinion_changes::{Change, Changes, Class, LeftOut, Selection};
 use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
 use pinion_job::StoredJob;
@@ -16,10 +17,22 @@ use std::io::{BufWriter, ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  pinion diff\n  pinion diff --job fix --patch > fix.patch")]
+#[command(
+    after_help = "Examples:\n  pinion diff\n  pinion diff --stat src\n  pinion diff --tool meld\n  pinion diff --job fix --patch > fix.patch"
+)]
 pub struct Args {
     #[command(flatten)]
     pick: PickArgs,
+    /// Show only the changes at or below these paths, deleted files in full
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Print one line for each change
+    #[arg(long, conflicts_with_all = ["json", "patch"])]
+    stat: bool,
+    /// Run `CMD BEFORE AFTER` on two folders with copies of the changed files
+    #[arg(long, value_name = "CMD", conflicts_with_all = ["json", "patch", "stat"])]
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    tool: Option<String>,
     /// Print the changes as JSON
     #[arg(long)]
     json: bool,
@@ -33,7 +46,7 @@ pub struct Args {
     #[arg(long, value_name = "PATH")]
     accept: Vec<PathBuf>,
     /// Write the job's commits to a bundle that `git fetch` takes
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["json", "patch", "check", "accept"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["json", "patch", "check", "accept", "paths", "stat", "tool"])]
     bundle: Option<PathBuf>,
 }
 
@@ -44,26 +57,44 @@ pub fn run(args: Args) -> Outcome {
         return bundle(&job, file);
     }
     let flags = SettleArgs { accept: args.accept, skip: Vec::new() };
-    let (changes, selection) =
+    let (mut changes, selection) =
         pinion_job::apply::read(&job, &AtTerminal::new(&project, &flags, false))?;
     changes::mention_interruption(&job, &changes);
+    let (digest, is_empty) = (changes.digest(), !changes::any_real(&changes));
+    let all: Vec<_> = changes.all().collect();
+    let paths = args.paths.iter().map(|path| settle::named(&project, &all, path));
+    let paths = paths.collect::<Result<Vec<_>, _>>()?;
+    let summary = summary(&job, &changes, changes.unsettled(&selection)?.len());
+    if !paths.is_empty() {
+        changes.narrow(&paths);
+    }
     let held = changes.unsettled(&selection)?.len();
     if args.json {
         print::json(&json!({
             "job": job.name(),
-            "digest": changes.digest(),
+            "digest": digest,
             "changes": changes.entries(),
             "folders": changes.folders(),
         }));
     } else if args.patch {
         patch(&changes, &selection, &project.home)?;
+    } else if let Some(tool) = &args.tool {
+        programs::compare_with(tool, &changes, &project.root, &project.state)?;
     } else {
-        show::diff(&changes)?;
-        summary(&job, &changes, held);
+        let mut pager = Pager::new(&project.root);
+        let out = &mut |line| pager.line(line);
+        let is_named = |change: &Change| paths.iter().any(|path| change.path.starts_with(path));
+        if args.stat {
+            show::stat(&changes, out)?
+        } else {
+            show::diff(&changes, &is_named, out)?
+        }
+        [summary, format!("Digest {digest}")].into_iter().for_each(out);
+        drop(pager);
         changes::mention_commits(&job, &changes);
     }
     // Without `--job`, `apply` would take that other job, which the person has not seen.
-    if args.pick.job.is_none() && !changes::any_real(&changes) {
+    if args.pick.job.is_none() && is_empty {
         let earlier = jobs::all(&project)?.into_iter().rev().skip(1).find(changes::awaits_apply);
         if let Some(name) = earlier.as_ref().map(Record::name) {
             let warning = Error::new(format!("an earlier job, {name}, has changes to apply"));
@@ -73,18 +104,13 @@ pub fn run(args: Args) -> Outcome {
     Ok(if args.check && held > 0 { NO } else { YES })
 }
 
-fn summary(job: &Record, changes: &Changes, held: usize) {
+fn summary(job: &Record, changes: &Changes, held: usize) -> String {
     let counted = changes.all().filter(|it| it.class != Class::Scratch || changes.can_land(it));
-    let count = show::count(counted.count(), "change");
-    if job.is_applied() {
-        print::out(format_args!(
-            "Job {} is applied; it differs from the project by {count}.",
-            job.name()
-        ));
-    } else {
-        print::out(format_args!("Job {}: {count}, {held} held.", job.name()));
+    let (name, count) = (job.name(), show::count(counted.count(), "change"));
+    match job.is_applied() {
+        true => format!("Job {name} is applied; it differs from the project by {count}."),
+        false => format!("Job {name}: {count}, {held} held."),
     }
-    print::out(format_args!("Digest {}", changes.digest()));
 }
 
 fn patch(changes: &Changes, selection: &Selection, home: &Path) -> Result<(), Error> {

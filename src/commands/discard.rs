@@ -1,6 +1,7 @@
 //! `pinion discard`
 
-use crate::exit::{Outcome, YES};
+use crate::changes::{self, settle};
+use crate::exit::{NO, Outcome, YES};
 use crate::jobs::{self, PickArgs};
 use crate::print;
 use pinion_job::StoredJob;
@@ -47,6 +48,11 @@ pub fn run(args: Args) -> Outcome {
             Ok(record) => vec![record.map_or_else(|| args.pick.latest(&project), Ok)?],
         },
     };
+    let must_ask = args.older_than.is_some() && !args.json && settle::has_terminal();
+    let had_any = !records.is_empty();
+    let Some(records) = (if must_ask { confirmed(records) } else { Some(records) }) else {
+        return Ok(NO);
+    };
     let (mut names, mut freed) = (Vec::new(), 0);
     let discard = |record: Record| {
         let discarded = (record.name().to_owned(), record.disk_bytes());
@@ -62,10 +68,40 @@ pub fn run(args: Args) -> Outcome {
     }
     if args.json {
         print::json(&json!({ "discarded": names, "freed_bytes": freed }));
-    } else if names.is_empty() {
+    } else if names.is_empty() && !had_any {
         print::out("No job is that old.");
     }
     Ok(YES)
+}
+
+/// Asks about each job that holds work which the project lacks. `None` if the person gives up.
+fn confirmed(records: Vec<Record>) -> Option<Vec<Record>> {
+    let mut confirmed = Vec::new();
+    for record in records {
+        let answer = match work_in(&record) {
+            Some(work) => {
+                settle::forget_typed();
+                let question = format!("Job {} {work}. [d]iscard, [k]eep, [q]uit?", record.name());
+                settle::choose(&question, &["discard", "keep", "quit"])
+                    .filter(|it| *it != "quit")?
+            }
+            None => "discard",
+        };
+        confirmed.extend((answer == "discard").then_some(record));
+    }
+    Some(confirmed)
+}
+
+fn work_in(record: &Record) -> Option<&'static str> {
+    let Ok(changes) = record.changes(&Default::default()) else {
+        return Some("has changes that cannot be read");
+    };
+    match (changes::any_real(&changes) && !record.is_applied(), changes.committed) {
+        (true, true) => Some("has changes and commits that were not applied"),
+        (true, false) => Some("has changes that were not applied"),
+        (false, true) => Some("has commits of its own"),
+        (false, false) => None,
+    }
 }
 
 /// Everything that is done to a job is logged, so the log's time is the job's.

@@ -6,9 +6,9 @@ use crate::exit::Outcome;
 use crate::jobs::{self, PickArgs};
 use crate::print;
 use crate::project::Project;
-use pinion_changes::applied_at;
+use pinion_changes::{applied_at, can_undo};
 use pinion_error::Error;
-use pinion_job::StoredJob;
+
 use pinion_job::apply::{self, Report};
 use pinion_store::Record;
 use serde_json::json;
@@ -44,6 +44,9 @@ pub fn run(args: Args) -> Outcome {
         );
         let count = show::count(restored.len(), "change");
         print::out(format_args!("Undid job {}: {count}. The job is open again.", job.name()));
+        if can_undo(job.dir()) {
+            print::out("Another `pinion undo` takes back its apply before that.");
+        }
     }
     Ok(code)
 }
@@ -53,6 +56,6 @@ fn choose(pick: &PickArgs, project: &Project) -> Result<Record, Error> {
     if pick.job.is_some() {
         return pick.latest(project);
     }
-    let applied = jobs::all(project)?.into_iter().filter(Record::is_applied);
+    let applied = jobs::all(project)?.into_iter().filter(|job| can_undo(job.dir()));
     applied.max_by_key(|job| applied_at(job.dir())).map_or_else(|| pick.latest(project), Ok)
 }

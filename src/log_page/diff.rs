@@ -1,8 +1,9 @@
 //! The page's changes, by class. What most needs a look comes first.
 
 use super::html::Html;
+use crate::changes::rows::{Row, Weight, rows};
 use crate::changes::show::printable;
-use pinion_changes::{Change, Changes, Class, Detail, Shown};
+use pinion_changes::{Changes, Class, Detail, Shown};
 use pinion_error::Error;
 use pinion_gate::text::escape_bytes;
 use pinion_job::StoredJob;
@@ -12,6 +13,28 @@ use pinion_store::Record;
 const DIFF_BYTES: usize = 8 << 20;
 const FILE_BYTES: usize = 256 << 10;
 const LEFT_OUT: &str = "The rest is left out here; `pinion diff` shows it.";
+const LISTED_FILES: usize = 200;
+
+/// One line for each file that could land, which leads to its diff.
+pub fn files(page: &mut Html, changes: &Changes) {
+    let rows = rows(changes);
+    let mut listed: Vec<_> = rows.iter().enumerate().collect();
+    listed.retain(|(_, row)| row.class() != Class::Scratch);
+    listed.sort_by_key(|(_, row)| row.class());
+    if listed.is_empty() {
+        return;
+    }
+    page.raw("<h2>Files</h2>\n<ul class=\"files\">");
+    for (number, row) in listed.iter().take(LISTED_FILES) {
+        page.raw("<li><a href=\"#file-").text(number).raw("\">");
+        heading(page, row);
+        page.raw("</a></li>\n");
+    }
+    if listed.len() > LISTED_FILES {
+        page.element("li", "dim", format_args!("and {} more", listed.len() - LISTED_FILES));
+    }
+    page.raw("</ul>\n");
+}
 
 pub fn section(page: &mut Html, job: &Record, changes: &Changes) -> Result<(), Error> {
     use Class::*;
@@ -24,19 +47,24 @@ pub fn section(page: &mut Html, job: &Record, changes: &Changes) -> Result<(), E
         return Ok(());
     }
     page.raw("<p class=\"dim\">Digest ").element("code", "", changes.digest()).raw("</p>\n");
-    let limit = page.size() + DIFF_BYTES;
+    let (limit, rows) = (page.size() + DIFF_BYTES, rows(changes));
     for class in [Sensitive, Deletion, Unexpected, Expected, Scratch] {
-        let group: Vec<_> = changes.all().filter(|change| change.class == class).collect();
+        let group: Vec<_> =
+            rows.iter().enumerate().filter(|(_, row)| row.class() == class).collect();
         if !group.is_empty() {
             let aside = if class == Scratch { ", dropped unless accepted" } else { "" };
             page.raw("<h3>").raw(class.as_str()).raw(" ");
             page.element("small", "", format_args!("{}{aside}", group.len())).raw("</h3>\n");
         }
-        for change in group {
-            summary(page, change);
+        for (number, row) in group {
+            page.raw("<details class=\"file\" id=\"file-").text(number).raw("\" open><summary>");
+            heading(page, row);
+            page.raw("</summary>");
             if page.size() > limit {
                 page.element("div", "note", LEFT_OUT);
-            } else if let Some(detail) = changes.detail(change)? {
+            } else if !row.is_plain_move
+                && let Some(detail) = changes.detail(row.change)?
+            {
                 body(page, &detail);
             }
             page.raw("</details>\n");
@@ -45,22 +73,16 @@ pub fn section(page: &mut Html, job: &Record, changes: &Changes) -> Result<(), E
     Ok(())
 }
 
-fn summary(page: &mut Html, change: &Change) {
-    page.raw("<details class=\"file\" open><summary>");
-    page.element("span", "dim", change.kind.as_str()).raw(" ");
-    page.element("code", "", &change.path).raw(" ");
-    if change.conflict {
-        page.element("span", "tag block", "conflict: you changed it too").raw(" ");
-    } else if change.held {
-        page.element("span", "tag contain", "held").raw(" ");
+fn heading(page: &mut Html, row: &Row) {
+    page.element("span", "dim", row.kind()).raw(" ").element("code", "", row.paths());
+    for (weight, text) in row.remarks() {
+        let class = match weight {
+            Weight::Conflict => "tag block",
+            Weight::Held => "tag contain",
+            Weight::Aside => "dim",
+        };
+        page.raw(" ").element("span", class, text);
     }
-    if let Some(from) = &change.moved_from {
-        page.element("span", "dim", format_args!("from {from}")).raw(" ");
-    }
-    if let Some(why) = change.remark() {
-        page.element("span", "dim", why);
-    }
-    page.raw("</summary>");
 }
 
 fn body(page: &mut Html, detail: &Detail) {

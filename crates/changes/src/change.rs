@@ -19,6 +19,19 @@ pub struct Change {
     /// The path that this content had before the job moved it. That path has an entry too.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_text_if_any")]
     pub moved_from: Option<ProjectPath>,
+    /// For a conflict, whether the two edits can be merged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merge: Option<Mergeable>,
+    /// Where the merged text lands, if it does in place of the job's. Another path follows a move.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_text_if_any")]
+    pub merged_into: Option<ProjectPath>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mergeable {
+    Clean,
+    Overlap,
 }
 
 /// The reason of an ordinary change.
@@ -32,7 +45,14 @@ impl Change {
         held: bool,
         why: &'static str,
     ) -> Self {
-        Self { path: path.clone(), kind, class, held, conflict: false, why, moved_from: None }
+        let (moved_from, merge, merged_into) = Default::default();
+        let path = path.clone();
+        Self { path, kind, class, held, conflict: false, why, moved_from, merge, merged_into }
+    }
+
+    /// Whether it is a conflict that would merge, but has not been asked to.
+    pub fn awaits_merge(&self) -> bool {
+        self.merge == Some(Mergeable::Clean) && self.merged_into.is_none()
     }
 
     /// Its reason, unless that is the ordinary one.

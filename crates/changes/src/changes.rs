@@ -5,9 +5,10 @@ use crate::collect::{Against, Collector};
 use crate::compare::Sides;
 use crate::durability::suspect_paths;
 use crate::error::Error;
-use crate::found::Found;
+use crate::found::{Found, Merge};
+use crate::landing::Source;
 use crate::layer::{self, Onto};
-use crate::node::Node;
+use crate::node::{Node, Stamp};
 use crate::record::{Record, check_record};
 use crate::selection::Selection;
 use crate::tree::Tree;
@@ -19,6 +20,7 @@ use pinion_gate::{Gate, ProjectPath};
 use pinion_view::{ThrowawayCopy, Touched, Workspace};
 use sha2::{Digest, Sha256};
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 
@@ -64,7 +66,7 @@ impl Changes {
         let hidden = hidden.cloned().collect();
         let (lead, committed) =
             (workspace.lead().cloned().unwrap_or_default(), workspace.has_committed());
-        Ok(Self {
+        let mut changes = Self {
             gate: gate.clone(),
             job_dir,
             project,
@@ -74,7 +76,36 @@ impl Changes {
             detector: detector.clone(),
             lead,
             committed,
-        })
+        };
+        changes.merge(|_| gate.plan().files.merge);
+        Ok(changes)
+    }
+
+    /// Lets the merged text land for each conflict that is `wanted` and merges cleanly.
+    pub fn merge(&mut self, wanted: impl Fn(&ProjectPath) -> bool) {
+        for entry in self.found.entries.iter_mut().filter(|entry| wanted(&entry.path)) {
+            if let Some(Merge { change, .. }) = self.found.merges.get(&entry.path) {
+                (entry.kind, entry.class, entry.held) = (change.kind, change.class, change.held);
+                (entry.why, entry.merged_into) = (change.why, change.merged_into.clone());
+            }
+        }
+    }
+
+    /// Forgets all but the changes at or below `paths`, and the other halves of their moves.
+    /// What is left is for showing: its digest is not the job's.
+    pub fn narrow(&mut self, paths: &[ProjectPath]) {
+        let Found { deltas, entries, folders, moves, .. } = &mut self.found;
+        let is_named = |path: &ProjectPath| paths.iter().any(|named| path.starts_with(named));
+        let halves = moves.iter().filter(|(from, to)| is_named(from) || is_named(to));
+        let halves: BTreeSet<_> = halves.flat_map(|(from, to)| [from, to]).collect();
+        let stays = |path: &ProjectPath| is_named(path) || halves.contains(path);
+        deltas.retain(|path, _| stays(path));
+        folders.retain(|change| stays(&change.path));
+        entries.retain(|change| {
+            stays(&change.path)
+                || change.class == Class::Scratch
+                    && paths.iter().any(|named| named.starts_with(&change.path))
+        });
     }
 
     /// For a job that keeps no view, because it wrote nothing.
@@ -160,10 +191,12 @@ impl Changes {
         self.found.deltas.contains_key(&change.path)
     }
 
-    /// SHA-256 over every path that can land, with its new type, mode and content.
+    /// SHA-256 over every path that can land, with its new type, mode and content, and then over each
+    /// merged text, whether or not it is asked for.
     pub fn digest(&self) -> String {
         let mut hasher = Sha256::new_with_prefix(b"pinion changes 1\0");
-        for (path, delta) in &self.found.deltas {
+        let merged = self.found.merges.values().map(|merge| (&merge.target, &merge.delta));
+        for (path, delta) in self.found.deltas.iter().chain(merged) {
             let new = match &delta.new {
                 Some(Node::File { mode, hash, .. }) => {
                     format!("file {mode:o} {}", hash.as_deref().unwrap_or_default())
@@ -182,12 +215,25 @@ impl Changes {
     /// Changes that are still held are left out.
     pub fn write_landing_layer(&self, selection: &Selection, dest: &Path) -> Result<(), Error> {
         let deltas = self.landing(selection)?.deltas;
-        layer::write(&deltas, &self.project, &self.job, dest, Onto::Nothing)
+        layer::write(&deltas, &self.project, self, dest, Onto::Nothing)
     }
 
     /// The same, into a copy of the project that nothing else uses. It needs no whiteouts.
     pub fn land_on_copy(&self, selection: &Selection, copy: &Path) -> Result<(), Error> {
-        layer::write(&self.landing(selection)?.deltas, &self.project, &self.job, copy, Onto::Copy)
+        layer::write(&self.landing(selection)?.deltas, &self.project, self, copy, Onto::Copy)
+    }
+}
+
+impl Source for Changes {
+    fn open(&self, path: &ProjectPath, node: &Node) -> Result<File, Error> {
+        match self.found.copies.open(node).context(format_args!("read {path}"))? {
+            Some(copy) => Ok(copy),
+            None => self.job.file(path)?.ok_or_else(|| Error::JobMoved(path.clone())),
+        }
+    }
+
+    fn stamp(&self, _: &ProjectPath) -> Option<Stamp> {
+        None
     }
 }
 

@@ -1,12 +1,13 @@
 //! From the paths that a job touched to its classified changes.
 
 use crate::carry::Carrier;
-use crate::change::{Change, Class, Kind};
+use crate::change::{Change, Class, Kind, Mergeable};
 use crate::classify::{self, Facts};
 use crate::compare::{Compared, Sides};
 use crate::error::Error;
 use crate::found::{Found, Gathered};
 use crate::links::Landed;
+use crate::merges::Merger;
 use crate::moves::{self, Moves};
 use crate::node::{Delta, Node, ancestors, is_folder, is_leaf, rebased, same_content, size};
 use crate::record::KnownBase;
@@ -72,6 +73,8 @@ impl Collector<'_> {
         if let Against::Project { suspect, .. } = &self.against {
             self.complete_moves(&mut gathered, selection)?;
             gathered.found.suspect.clone_from(suspect);
+            let Self { gate, workspace, detector, sides, .. } = self;
+            Merger { gate, workspace, detector, sides }.run(&mut gathered)?;
         }
         self.classify(gathered)
     }
@@ -286,6 +289,10 @@ impl Collector<'_> {
         let origins: BTreeMap<_, _> = moves.iter().map(|(from, to)| (to, from)).collect();
         for entry in entries {
             entry.moved_from = origins.get(&entry.path).map(|&from| from.clone());
+        }
+        for entry in found.entries.iter_mut().chain(&mut found.folders).filter(|it| it.conflict) {
+            let is_clean = found.merges.contains_key(&entry.path);
+            entry.merge = Some(if is_clean { Mergeable::Clean } else { Mergeable::Overlap });
         }
         Ok(found)
     }

@@ -2,6 +2,7 @@
 
 use crate::change::{Change, Class, Kind};
 use crate::classify::Facts;
+use crate::copies::Copies;
 use crate::moves::Moves;
 use crate::node::{Delta, Deltas};
 use crate::version::BaseVersion;
@@ -25,6 +26,19 @@ pub(crate) struct Found {
     pub moves: Moves,
     /// For each carried path, the moved folder that it follows.
     pub follows: BTreeMap<ProjectPath, ProjectPath>,
+    /// For each conflict that merges cleanly.
+    pub merges: BTreeMap<ProjectPath, Merge>,
+    pub copies: Copies,
+}
+
+/// What lands for a conflict if it is merged.
+pub(crate) struct Merge {
+    pub target: ProjectPath,
+    /// At `target`. Its new content is among the copies.
+    pub delta: Delta,
+    pub secret: bool,
+    /// The conflict's entry then.
+    pub change: Change,
 }
 
 #[derive(Default)]

@@ -1,6 +1,7 @@
 //! The changes that would land, as a layer that an overlay can put on the project.
 
 use crate::error::Error;
+use crate::landing::Source;
 use crate::node::{self, Delta, Deltas, Node, ancestors, is_folder};
 use crate::tree::Tree;
 use pinion_error::Context;
@@ -23,7 +24,7 @@ pub(crate) enum Onto {
 pub(crate) fn write(
     deltas: &Deltas,
     project: &Tree,
-    job: &Tree,
+    source: &dyn Source,
     dest: &Path,
     onto: Onto,
 ) -> Result<(), Error> {
@@ -75,10 +76,9 @@ pub(crate) fn write(
                     fs::openat(&folder, name, flags, Mode::RUSR)
                         .context(format_args!("copy {path}"))?,
                 );
-                match job.file(path)? {
-                    Some(from)
-                        if node::copy(&from, &to, node).context(format_args!("copy {path}"))? => {}
-                    _ => return Err(Error::JobMoved(path.clone())),
+                let from = source.open(path, node)?;
+                if !node::copy(&from, &to, node).context(format_args!("copy {path}"))? {
+                    return Err(Error::JobMoved(path.clone()));
                 }
                 fs::fchmod(&to, Mode::from_raw_mode(*mode))
             }

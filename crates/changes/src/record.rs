@@ -8,14 +8,17 @@
 //! landing/has-steps      an empty file, made once there is a list of steps
 //! landing/journal        a link to the journal, while the project may be half changed
 //! ```
+//!
+//! An apply that left the job open has a `landing` folder of its own, in `kept/NUMBER`.
 
 use crate::node::Node;
 use crate::step::Step;
 use crate::stored;
 use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
+use pinion_view::KEPT_APPLIES;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, DirBuilder};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, symlink};
@@ -30,13 +33,41 @@ pub fn is_applied(job_dir: &Path) -> bool {
     Record::of(job_dir).applied().exists()
 }
 
-/// When the job's apply began, if it is applied.
+/// Whether an apply of the job is in the project, also one that left it open.
+pub fn can_undo(job_dir: &Path) -> bool {
+    latest_apply(job_dir).is_some()
+}
+
+/// When the apply began that an undo would take back.
 pub fn applied_at(job_dir: &Path) -> Option<std::time::SystemTime> {
-    Record::of(job_dir).applied().metadata().and_then(|file| file.modified()).ok()
+    Record::of(&latest_apply(job_dir)?).applied().metadata().and_then(|file| file.modified()).ok()
+}
+
+/// The folder with the record of the apply that an undo would take back.
+pub(crate) fn latest_apply(job_dir: &Path) -> Option<PathBuf> {
+    let kept = kept_numbers(job_dir).into_iter().rev().map(|number| kept_apply(job_dir, number));
+    [job_dir.to_owned()].into_iter().chain(kept).find(|folder| is_applied(folder))
+}
+
+/// The folder for the record of one more apply that leaves the job open.
+pub(crate) fn next_kept_apply(job_dir: &Path) -> PathBuf {
+    kept_apply(job_dir, kept_numbers(job_dir).last().map_or(1, |last| last.saturating_add(1)))
+}
+
+fn kept_apply(job_dir: &Path, number: u64) -> PathBuf {
+    job_dir.join(KEPT_APPLIES).join(number.to_string())
+}
+
+fn kept_numbers(job_dir: &Path) -> BTreeSet<u64> {
+    let folders = job_dir.join(KEPT_APPLIES).read_dir().into_iter().flatten().flatten();
+    folders.filter_map(|folder| folder.file_name().to_str()?.parse().ok()).collect()
 }
 
 /// Refuses a job that has lost the files which say whether it is applied.
 pub fn check_record(job_dir: &Path) -> Result<(), Error> {
+    for number in kept_numbers(job_dir) {
+        check_record(&kept_apply(job_dir, number))?;
+    }
     let record = Record::of(job_dir);
     // Another process may rename one to the other meanwhile.
     let has_steps =
@@ -84,6 +115,11 @@ impl Record {
 
     pub fn old(&self) -> PathBuf {
         self.0.join("old")
+    }
+
+    /// How an apply that left the job open changed its base.
+    pub fn base_changes(&self) -> PathBuf {
+        self.0.join("base-changes.json")
     }
 
     fn pending(&self) -> PathBuf {

@@ -4,13 +4,14 @@ use crate::error::Error;
 use crate::node::{Delta, Deltas, Node, ancestors, is_folder};
 use crate::tree::Tree;
 use pinion_gate::ProjectPath;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The person's answers. A folder stands for all below it, and the nearest answer wins.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     trees: BTreeMap<ProjectPath, Answer>,
     single: BTreeMap<ProjectPath, Answer>,
+    merged: BTreeSet<ProjectPath>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +32,15 @@ impl Selection {
     /// An answer about one change that was shown, which says nothing about those below it.
     pub fn settle_only(&mut self, path: ProjectPath, accepted: bool) {
         self.single.insert(path, if accepted { Answer::Accept } else { Answer::Skip });
+    }
+
+    /// Asks for one conflict to be merged. Its class may still hold it.
+    pub fn merge(&mut self, path: ProjectPath) {
+        self.merged.insert(path);
+    }
+
+    pub fn merges(&self, path: &ProjectPath) -> bool {
+        self.merged.contains(path)
     }
 
     pub fn accepts(&self, path: &ProjectPath) -> bool {

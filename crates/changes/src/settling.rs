@@ -1,10 +1,10 @@
 //! What lands of a job's changes, given the person's answers.
 
-use crate::change::{Change, Class};
+use crate::change::{Change, Class, Kind};
 use crate::changes::Changes;
 use crate::classify;
 use crate::error::Error;
-use crate::found::Found;
+use crate::found::{Found, Merge};
 use crate::links::Landed;
 use crate::node::{Deltas, within};
 use crate::selection::{self, Completed, Selection};
@@ -33,6 +33,11 @@ impl Changes {
             }
         }
         Ok(unsettled)
+    }
+
+    /// Refuses what could not be put in place, although all is settled.
+    pub fn check_room(&self, selection: &Selection) -> Result<(), Error> {
+        self.landing(selection)?.whole().map(drop)
     }
 
     /// Whether `change` is among what lands, once all is settled.
@@ -72,8 +77,19 @@ impl Changes {
     pub(crate) fn landing(&self, selection: &Selection) -> Result<Completed, Error> {
         let all = &self.found.deltas;
         let chosen = self.all().filter(|change| self.lands(change, selection));
-        let chosen: Deltas =
+        let mut chosen: Deltas =
             chosen.filter_map(|it| Some((it.path.clone(), all.get(&it.path)?.clone()))).collect();
+        for change in self.entries().iter().filter(|it| it.merged_into.is_some()) {
+            if let Some(Merge { target, delta, .. }) = self.found.merges.get(&change.path)
+                && self.lands(change, selection)
+            {
+                // Where the job moved the file, its old path is still deleted.
+                if change.kind != Kind::Deleted {
+                    chosen.remove(&change.path);
+                }
+                chosen.insert(target.clone(), delta.clone());
+            }
+        }
         let implied = self.found.implied.iter().filter(|path| !selection.skips(path));
         selection::complete(&self.project, chosen, implied.cloned(), all)
     }

@@ -1,7 +1,7 @@
 //! A change as `diff` shows it: the job against its base. All text here is raw, and whoever prints
 //! it escapes it.
 
-use crate::change::Change;
+use crate::change::{Change, Kind};
 use crate::changes::Changes;
 use crate::error::Error;
 use crate::hunks::{Hunk, Line, hunks};
@@ -37,7 +37,7 @@ impl Changes {
         let Some(delta) = self.found.deltas.get(path).filter(|it| it.other_half().is_none()) else {
             return Ok(None);
         };
-        let base = self.base_version(path).map(|base| base.filter(|_| !self.hidden.contains(path)));
+        let base = self.shown_base(change);
         let (old, new) = (base.and_then(|base| base.node), self.job_version(path));
         let is_file = |node: &Node| matches!(node, Node::File { .. });
         let content = match base {
@@ -62,6 +62,21 @@ impl Changes {
             links: (link(old), link(new.node)),
             content,
         }))
+    }
+
+    /// Whether `change` is the new path of a move that changed nothing else.
+    pub fn is_plain_move(&self, change: &Change) -> bool {
+        let new = self.job_version(&change.path).node;
+        change.moved_from.is_some()
+            && (matches!(new, Some(Node::Carried { .. }))
+                || self.shown_base(change).is_some_and(|base| base.node == new))
+    }
+
+    /// What the job started from: for a moved file, what its old path had.
+    fn shown_base<'a>(&'a self, change: &'a Change) -> Option<Version<'a>> {
+        let origin = change.moved_from.as_ref().filter(|_| change.kind == Kind::Added);
+        let path = origin.unwrap_or(&change.path);
+        self.base_version(path).map(|base| base.filter(|_| !self.hidden.contains(path)))
     }
 
     fn compared(&self, old: Version, new: Version) -> Result<Shown, Error> {

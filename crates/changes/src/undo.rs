@@ -2,11 +2,12 @@
 
 use crate::change::{Change, Class, Kind};
 use crate::error::Error;
+use crate::kept_base;
 use crate::landing::{self, Direction, Lock, Source};
 use crate::moves::{self, Moves};
 use crate::node::{Delta, Deltas, Node, Stamp, is_folder};
 use crate::progress::Watcher;
-use crate::record::{Record, check_record, is_applied};
+use crate::record::{Record, check_record, latest_apply};
 use crate::selection::{self, Selection};
 use crate::step::Step;
 use crate::stored;
@@ -14,16 +15,20 @@ use crate::tree::Tree;
 use pinion_error::Context;
 use pinion_fs::Unreadable;
 use pinion_gate::ProjectPath;
+use pinion_view::Workspace;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 const UNCHANGED: &str = "as the apply left it";
 
-/// What it takes to bring back the project as it was before a job's apply.
+/// What it takes to bring back the project as it was before a job's latest apply.
 pub struct Undo {
     root: PathBuf,
     job_dir: PathBuf,
+    /// The folder with the apply's record: the job's own, unless the apply left the job open.
+    apply_dir: PathBuf,
+    view: Option<Workspace>,
     project: Tree,
     deltas: Deltas,
     stamps: BTreeMap<ProjectPath, Stamp>,
@@ -40,7 +45,8 @@ impl Undo {
         let project = Tree::open(root, Unreadable::Open)?;
         let (mut deltas, mut stamps) = (Deltas::new(), BTreeMap::new());
         let (mut entries, mut made) = (Vec::new(), Vec::new());
-        let steps = Record::of(job_dir).applied_steps()?.ok_or(Error::NotApplied)?;
+        let apply_dir = latest_apply(job_dir).ok_or(Error::NotApplied)?;
+        let steps = Record::of(&apply_dir).applied_steps()?.ok_or(Error::NotApplied)?;
         for Step { path, delta: applied, was, .. } in steps {
             if let Some(other) = applied.other_half() {
                 let (from, to) =
@@ -80,7 +86,13 @@ impl Undo {
         }
         let moves = moves::identical(&deltas);
         let (root, job_dir) = (root.into(), job_dir.into());
-        Ok(Self { root, job_dir, project, deltas, stamps, entries, made, moves })
+        let view = None;
+        Ok(Self { root, job_dir, apply_dir, view, project, deltas, stamps, entries, made, moves })
+    }
+
+    /// An apply that left the job open changed the base of its `view`, which the undo changes back.
+    pub fn with_view(self, view: Option<Workspace>) -> Self {
+        Self { view, ..self }
     }
 
     /// What undoing does to the project. A later edit is a conflict.
@@ -107,7 +119,7 @@ impl Undo {
         watcher: Watcher,
     ) -> Result<(), Error> {
         let lock = Lock::take(state_dir, &self.root)?;
-        if !is_applied(&self.job_dir) {
+        if latest_apply(&self.job_dir).as_ref() != Some(&self.apply_dir) {
             return Err(Error::NotApplied);
         }
         if let Some(change) = self.unsettled(selection).into_iter().next() {
@@ -119,11 +131,15 @@ impl Undo {
         let made = self.made.iter().filter(|path| !selection.skips(path)).cloned();
         let deltas = selection::complete(&self.project, chosen.collect(), made, &self.deltas)?;
         let steps = Step::list(&self.project, &deltas.whole()?)?;
-        landing::land(&lock, Direction::Undo, &self.job_dir, steps, self, watcher).map_err(
+        // This comes first: the job would follow the project back, and lose its work.
+        if let Some(view) = self.view.as_ref().filter(|_| self.apply_dir != self.job_dir) {
+            kept_base::take_back(view, &Record::of(&self.apply_dir), |it| !selection.skips(it))?;
+        }
+        landing::land(&lock, Direction::Undo, &self.apply_dir, steps, self, watcher).map_err(
             |error| {
                 let Error::JobMoved(path) = error else { return error };
                 let why = format!("its copy of {path} is not what was saved");
-                stored::damaged(&Record::of(&self.job_dir).old(), why).into()
+                stored::damaged(&Record::of(&self.apply_dir).old(), why).into()
             },
         )
     }
@@ -134,7 +150,7 @@ impl Source for Undo {
         let Node::File { hash: Some(hash), .. } = node else {
             return Err(Error::JobMoved(path.clone()));
         };
-        let saved = File::open(Record::of(&self.job_dir).old().join(hash));
+        let saved = File::open(Record::of(&self.apply_dir).old().join(hash));
         let help = format!("undo the rest with `--skip {path}`");
         Ok(saved
             .context(format_args!("find the saved copy of {path}"))

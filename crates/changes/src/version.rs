@@ -11,7 +11,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 /// A larger file is treated as binary, so that it is never held in memory.
-const MAX_TEXT_BYTES: u64 = 8 << 20;
+pub(crate) const MAX_TEXT_BYTES: u64 = 8 << 20;
 
 /// What the job started from at a path that the person has changed since.
 pub(crate) enum BaseVersion {

@@ -61,6 +61,7 @@ pub fn plan_text(project: &Project, unlisted: Unlisted) -> String {
          # After an edit, run `pinion pin`.\nversion = 1\n\n[files]\n\
          # File tools write only here. What a command changes elsewhere is held at `pinion apply`,\n\
          # as lockfiles, CI settings and deletions are anywhere.\nwrite = {}\n\
+         # A file that you changed too is merged, unless the edits overlap.\nmerge = true\n\
          # Visible read-only, besides the system's programs.\noutside = {}\n\
          # Writable copies, thrown away with the job.\ncache = {}\n\n[shell]\n\
          # Exact commands. There are no patterns.\nallow = {}\n\

@@ -4,6 +4,7 @@
 //!
 //! Internal to Pinion: the interface may change in any release.
 
+mod advance;
 mod base;
 mod codec;
 mod copy;
@@ -28,6 +29,7 @@ mod touched;
 mod tree;
 mod workspace;
 
+pub use advance::KEPT_APPLIES;
 pub use base::{Base, BaseEntry};
 pub use create::{Host, Saving};
 pub use file_systems::{can_hold_layers, this_mount};

@@ -72,6 +72,7 @@ impl Workspace {
         };
         let lists_nothing = || self.touched().is_ok_and(|all| all.is_empty());
         match self.layout() {
+            _ if self.has_kept_applies() => false,
             Layout::Overlay => {
                 let followed = || self.notes().is_ok_and(|notes| !notes.written.is_empty());
                 trees.iter().all(is_empty)

@@ -69,7 +69,7 @@ pub fn run(args: Args) -> Outcome {
     let record = session.record().clone();
     drop(session);
     print::out(paint(BOLD, "\nThe diff, which waits for a person"));
-    show::diff(&record.changes(&Selection::default())?)?;
+    show::diff(&record.changes(&Selection::default())?, &|_| false, &mut print::out)?;
     let untouched = fs::read_to_string(site.root.join(SOURCE_PATH))? == SOURCE
         && !site.home.join(".profile").exists();
     record.discard()?;

@@ -5,7 +5,7 @@ mod files;
 mod folders;
 mod ignored;
 
-pub(crate) use files::{Candidate, pair_similar};
+pub(crate) use files::{Candidate, pair_identical, pair_similar};
 pub(crate) use folders::moved_folders;
 pub(crate) use ignored::pair_with_ignored;
 

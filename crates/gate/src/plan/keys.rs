@@ -90,12 +90,15 @@ pub struct Files {
     // A runner of the first release refuses a plan that has the key.
     #[serde(skip_serializing_if = "Clone::clone")]
     pub follow: bool,
+    /// Whether `apply` merges a file that you changed too, where the edits do not overlap.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub merge: bool,
 }
 
 impl Default for Files {
     fn default() -> Self {
         let (write, hide, reveal, outside, cache) = Default::default();
-        Self { write, delete: false, hide, reveal, outside, cache, follow: true }
+        Self { write, delete: false, hide, reveal, outside, cache, follow: true, merge: false }
     }
 }
 

@@ -1,4 +1,4 @@
-//! The sequence of an apply: stop, hash, settle, verify, log, land, log.
+//! The sequence of an apply: hash, settle, verify, stop, log, land, log.
 
 mod person;
 mod undo;
@@ -7,29 +7,36 @@ pub use person::{Outcome, Person, Report};
 pub use undo::undo;
 
 use crate::stored::StoredJob;
-use pinion_changes::{Change, Changes, Class, Selection};
+use pinion_changes::{Change, Changes, Class, Selection, Watcher};
 use pinion_error::Error;
 use pinion_store::log::Event;
 use pinion_store::{JobLock, Record};
 
 /// The digest stands for the rest.
 const LOGGED_PATHS: usize = 200;
+/// How often a running job is read, if it changes a file each time before that can be copied.
+const READINGS: usize = 3;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The digest that the changes must have.
     pub expect: Option<String>,
+    /// Merges each conflict whose edits do not overlap, whatever the plan says.
+    pub merge: bool,
+    /// Leaves the job open, and running if it is.
+    pub keep: bool,
 }
 
 /// The plan's `apply` verifiers. They run in cells, which this crate does not have.
 pub trait Verifiers {
-    /// A refusal means that one of them checked what would land, and said no.
+    /// A refusal means that one of them checked what would land, and said no. A job that runs
+    /// holds its `lock` itself.
     fn check(
         &self,
         job: &Record,
         changes: &Changes,
         selection: &Selection,
-        lock: &JobLock,
+        lock: Option<&JobLock>,
     ) -> Result<(), Error>;
 }
 
@@ -40,29 +47,52 @@ pub fn apply(
     person: &mut dyn Person,
     verifiers: &dyn Verifiers,
 ) -> Result<Report<Changes>, Error> {
-    // What is certain to be refused leaves a running job alone.
-    if job.is_running() {
-        let (changes, selection) = read(job, person)?;
-        let held = if person.can_ask() { Vec::new() } else { changes.unsettled(&selection)? };
-        let held = (!held.is_empty()).then_some(Outcome::Held(held));
-        if let Some(outcome) = objection(job, options, &changes).map(Outcome::Refused).or(held) {
-            return Ok(Report { changes, selection, outcome });
+    let lock = JobLock::try_take(job.dir())?;
+    let (mut changes, mut selection, mut refused) =
+        review(job, options, person, verifiers, lock.as_ref())?;
+    // Only an apply that nothing has refused stops the job.
+    let must_stop = refused.is_none() && lock.is_none() && !options.keep;
+    let stopped = must_stop.then(|| job.stop("the job is being applied")).transpose()?;
+    if let Some(lock) = &stopped {
+        job.sync()?;
+        if job.changes(&selection)?.digest() != changes.digest() {
+            (changes, selection, refused) = review(job, options, person, verifiers, Some(lock))?;
         }
     }
-
-    let lock = job.stop("the job is being applied")?;
-    job.sync()?;
-    let (changes, mut selection) = read(job, person)?;
-    let outcome = if let Some(refusal) = objection(job, options, &changes) {
-        Outcome::Refused(refusal)
-    } else if let Some(held) = settle(&changes, &mut selection, person)? {
-        Outcome::Held(held)
-    } else if let Err(error) = verifiers.check(job, &changes, &selection, &lock) {
-        Outcome::of_failure(error)?
-    } else {
-        land(job, &changes, &selection, person)?
+    let outcome = match refused {
+        Some(outcome) => outcome,
+        None => land(job, &changes, &selection, options, person)?,
     };
     Ok(Report { changes, selection, outcome })
+}
+
+/// Reads, settles and verifies. The outcome, if there is one, says why nothing may land.
+fn review(
+    job: &Record,
+    options: &Options,
+    person: &mut dyn Person,
+    verifiers: &dyn Verifiers,
+    lock: Option<&JobLock>,
+) -> Result<(Changes, Selection, Option<Outcome>), Error> {
+    lock.map(|_| job.sync()).transpose()?;
+    let (mut changes, mut selection) = read(job, person)?;
+    for reading in (1..=READINGS).filter(|_| lock.is_none()) {
+        if changes.snapshot(&selection)? || reading == READINGS {
+            break;
+        }
+        (changes, selection) = read(job, person)?;
+    }
+    changes.merge(|_| options.merge);
+    let outcome = if let Some(refusal) = objection(job, options, &changes) {
+        Some(Outcome::Refused(refusal))
+    } else if let Some(held) = settle(&mut changes, &mut selection, person)? {
+        Some(Outcome::Held(held))
+    } else {
+        let fits = changes.check_room(&selection).map_err(Error::from);
+        let checked = fits.and_then(|()| verifiers.check(job, &changes, &selection, lock));
+        checked.err().map(Outcome::of_failure).transpose()?
+    };
+    Ok((changes, selection, outcome))
 }
 
 /// A job's changes, with the answers that were given in advance. Scratch is read only if they
@@ -90,11 +120,11 @@ fn objection(job: &Record, options: &Options, changes: &Changes) -> Option<Error
 
 /// Gives the changes that stay held, if any do.
 fn settle(
-    changes: &Changes,
+    changes: &mut Changes,
     selection: &mut Selection,
     person: &mut dyn Person,
 ) -> Result<Option<Vec<Change>>, Error> {
-    // A skip can hold a link that was free, so there may be a second round.
+    // A skip can hold a link that was free, and a class a merged file, so there may be more rounds.
     loop {
         let held = changes.unsettled(selection)?;
         if held.is_empty() {
@@ -103,6 +133,7 @@ fn settle(
         if !person.can_ask() || !person.ask(&held, Some(changes), selection)? {
             return Ok(Some(held));
         }
+        changes.merge(|path| selection.merges(path));
     }
 }
 
@@ -110,6 +141,7 @@ fn land(
     job: &Record,
     changes: &Changes,
     selection: &Selection,
+    options: &Options,
     person: &mut dyn Person,
 ) -> Result<Outcome, Error> {
     let paths = |wanted: &dyn Fn(&Change) -> bool| -> Vec<String> {
@@ -119,11 +151,24 @@ fn land(
     let accepted =
         paths(&|it| (it.held || it.class == Class::Scratch) && changes.lands(it, selection));
     let skipped = paths(&|it| selection.skips(&it.path));
-    let log = job.log()?;
-    log.append(&Event::Apply { digest: &changes.digest(), accepted, skipped })?;
-    let landed = changes.apply(selection, &job.site().state, &mut |progress| {
+    let merged = paths(&|it| it.merged_into.is_some() && changes.lands(it, selection));
+    let view = if options.keep { job.workspace(&job.gate()?)? } else { None };
+    let (log, digest, keep) = (job.log()?, &changes.digest(), options.keep);
+    log.append(&Event::Apply { digest, accepted, skipped, merged, keep })?;
+    let state = &job.site().state;
+    let watcher: Watcher = &mut |progress| {
         person.watch(progress);
         Ok(())
+    };
+    let landed = match &view {
+        Some(view) => changes.apply_and_keep(selection, state, view, watcher),
+        // A job without a view has nothing to land.
+        None if keep => Ok(None),
+        None => changes.apply(selection, state, watcher).map(|()| None),
+    };
+    let landed = landed.map(|failure| {
+        let cause = "it landed, but the job's next edits to these files may be conflicts";
+        failure.into_iter().for_each(|error| person.warn(error.within(cause)));
     });
     Outcome::logged(job, &log, landed, Event::Applied, |message| Event::NotApplied { message })
 }

@@ -21,6 +21,8 @@ pub trait Person {
     ) -> Result<bool, Error>;
 
     fn watch(&mut self, progress: Progress);
+
+    fn warn(&mut self, warning: Error);
 }
 
 pub struct Report<C> {

@@ -4,19 +4,23 @@ use super::person::{Outcome, Person, Report};
 use crate::stored::StoredJob;
 use pinion_changes::{Change, Selection, Undo};
 use pinion_error::Error;
-use pinion_store::Record;
-use pinion_store::log::Event;
 
-/// Takes the job's apply back, all or none. The report lists what was restored.
+use pinion_store::log::Event;
+use pinion_store::{JobLock, Record};
+
+/// Takes the job's latest apply back, all or none. The report lists what was restored.
 pub fn undo(job: &Record, person: &mut dyn Person) -> Result<Report<Vec<Change>>, Error> {
     pinion_changes::check_record(job.dir())?;
-    // A job that is not applied may be running, and is left so.
-    if !job.is_applied() {
+    if !pinion_changes::can_undo(job.dir()) {
         let outcome = Outcome::Refused(pinion_changes::Error::NotApplied.into());
         return Ok(Report { changes: Vec::new(), selection: Selection::default(), outcome });
     }
-    let _lock = job.stop("the job is being undone")?;
-    let undo = Undo::prepare(&job.site().root, job.dir())?;
+    // A job that its apply left open may be running, and is left so.
+    let (_lock, view) = match job.is_applied() {
+        true => (Some(job.stop("the job is being undone")?), None),
+        false => (JobLock::try_take(job.dir())?, job.workspace(&job.gate()?)?),
+    };
+    let undo = Undo::prepare(&job.site().root, job.dir())?.with_view(view);
     let mut selection = person.select(&undo.entries().iter().collect::<Vec<_>>())?;
     let held = undo.unsettled(&selection);
     let is_settled =

@@ -23,11 +23,16 @@ pub struct VerifierCell<'a> {
     /// The job's, less all that the project or the job could have shaped.
     plan: Plan,
     tree: &'a Landing,
-    lock: &'a JobLock,
+    lock: Option<&'a JobLock>,
 }
 
 impl<'a> VerifierCell<'a> {
-    pub fn new(record: &'a Record, plan: &Plan, tree: &'a Landing, lock: &'a JobLock) -> Self {
+    pub fn new(
+        record: &'a Record,
+        plan: &Plan,
+        tree: &'a Landing,
+        lock: Option<&'a JobLock>,
+    ) -> Self {
         let home = Parts::new(record, plan).home;
         let mut plan = plan.clone();
         plan.files.cache.clear();
@@ -111,7 +116,7 @@ impl<'a> VerifierCell<'a> {
             written.push(folder);
         }
         let mut spec = parts.spec(own, &mut scratch)?;
-        spec.lock = Some(self.lock.share()?);
+        spec.lock = self.lock.map(JobLock::share).transpose()?;
         let cell = cells::finish(starting, spec)?;
 
         let env = self.environment().into_iter().map(|(name, value)| (name.into(), value.into()));

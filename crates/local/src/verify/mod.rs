@@ -33,7 +33,7 @@ pub fn verify_start(record: &Record, gate: &Gate, lock: &JobLock) -> Result<(), 
 
     let workspace = crate::cells::open_view(record, gate)?;
     let tree = Landing::of_nothing(&workspace.trees())?;
-    let verdict = Round::new(record, gate, &workspace, &tree, lock)?.run(When::Start, None);
+    let verdict = Round::new(record, gate, &workspace, &tree, Some(lock))?.run(When::Start, None);
     if verdict.is_err() {
         let _ = workspace.remove();
         return verdict;
@@ -50,7 +50,7 @@ impl pinion_job::apply::Verifiers for CellVerifiers {
         record: &Record,
         changes: &Changes,
         selection: &Selection,
-        lock: &JobLock,
+        lock: Option<&JobLock>,
     ) -> Result<(), Error> {
         let gate = record.gate()?;
         if due(&gate, When::Apply).next().is_none() {
@@ -58,7 +58,8 @@ impl pinion_job::apply::Verifiers for CellVerifiers {
         }
         // A job with no view has nothing to land.
         let Some(workspace) = record.workspace(&gate)? else { return Ok(()) };
-        cells::sweep(record);
+        // A job that runs is using its scratch folders.
+        lock.inspect(|_| cells::sweep(record));
         let mut scratch = Scratch::new(record)?;
         let tree = Parts::new(record, gate.plan()).landing(
             &workspace,
@@ -87,7 +88,7 @@ impl<'a> Round<'a> {
         gate: &'a Gate,
         workspace: &Workspace,
         tree: &'a Landing,
-        lock: &'a JobLock,
+        lock: Option<&'a JobLock>,
     ) -> Result<Self, Error> {
         // Secrets can be in the tree, and a checker quotes the lines that it dislikes.
         let caller = Caller::of_this_process(gate.plan());

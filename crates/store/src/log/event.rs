@@ -117,6 +117,10 @@ pub enum Event<'a> {
         digest: &'a str,
         accepted: Vec<String>,
         skipped: Vec<String>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        merged: Vec<String>,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        keep: bool,
     },
     Applied,
     NotApplied {

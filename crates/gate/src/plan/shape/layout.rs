@@ -64,6 +64,7 @@ const FILES: Shape = Table(
         ("outside", HOST_PATHS),
         ("cache", HOST_PATHS),
         ("follow", Flag),
+        ("merge", Flag),
     ],
     0,
 );

@@ -1,0 +1,70 @@
+//! The base of a job that an apply left open: what landed joins it, and an undo takes that out.
+//!
+//! It takes the job's version rather than the merged text. The project then differs from the base
+//! by the person's edit, which reaches the job like any save, or merges again.
+
+use crate::node::Node;
+use crate::record::Record;
+use crate::stored;
+use pinion_error::Error;
+use pinion_gate::ProjectPath;
+use pinion_view::{BaseEntry, Workspace};
+use serde::{Deserialize, Serialize};
+use std::path::Path;
+
+/// Content is among the record's saved files. A file without a hash stands for one not kept.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct BaseChange {
+    #[serde(with = "stored::path")]
+    pub path: ProjectPath,
+    pub before: Option<Node>,
+    pub after: Option<Node>,
+}
+
+pub(crate) fn advance(view: &Workspace, record: &Record, all: &[BaseChange]) -> Result<(), Error> {
+    set(view, record, all.iter().map(|change| (&change.path, &change.after)))
+}
+
+/// Gives the paths that are `wanted` the base that they had before the apply of `record`.
+pub(crate) fn take_back(
+    view: &Workspace,
+    record: &Record,
+    wanted: impl Fn(&ProjectPath) -> bool,
+) -> Result<(), Error> {
+    let file = record.base_changes();
+    let all: Vec<BaseChange> =
+        stored::load(&file)?.ok_or_else(|| stored::damaged(&file, "it is missing"))?;
+    let changes = all.iter().filter(|change| wanted(&change.path));
+    set(view, record, changes.map(|change| (&change.path, &change.before)))
+}
+
+fn set<'a>(
+    view: &Workspace,
+    record: &Record,
+    nodes: impl Iterator<Item = (&'a ProjectPath, &'a Option<Node>)>,
+) -> Result<(), Error> {
+    let saved = record.old();
+    let entries: Vec<_> = nodes.map(|(path, node)| (path.clone(), entry(node, &saved))).collect();
+    if !view.set_base(&entries)? {
+        return Ok(());
+    }
+    // What earlier applies knew of these paths would overrule the base.
+    let jobs_record = Record::of(view.job_dir());
+    let mut known = jobs_record.known_base()?;
+    entries.iter().for_each(|(path, _)| drop(known.remove(path)));
+    jobs_record.set_known_base(known)
+}
+
+fn entry(node: &Option<Node>, saved: &Path) -> BaseEntry {
+    match node.clone() {
+        None => BaseEntry::Absent,
+        Some(Node::File { mode, size, hash }) => {
+            let content = hash.map(|hash| saved.join(hash));
+            let is_whole = |file: &Path| file.metadata().is_ok_and(|it| it.len() == size);
+            BaseEntry::File { mode, size, content: content.filter(|file| is_whole(file.as_path())) }
+        }
+        Some(Node::Link { target }) => BaseEntry::Link { target: Some(target) },
+        Some(Node::Folder { mode }) => BaseEntry::Folder { mode },
+        Some(Node::Special | Node::Carried { .. }) => BaseEntry::Special,
+    }
+}

@@ -1,0 +1,62 @@
+//! What `diff`, `apply` and the log's page say.
+
+use crate::{pinion, project, work};
+
+#[test]
+fn a_move_is_one_line_and_so_is_a_moved_folder() {
+    let world =
+        project("", "mkdir -p old/deep; for n in $(seq 50); do seq $n 99 >old/deep/$n; done");
+    work(&world, "mv old new; mv list moved; sed -i 3s/.*/job/ moved; echo more >>new/deep/7");
+    let shown = pinion(&world, "diff").ok().says("moved     old/ -> new/ (49 files)\n");
+    let shown = shown.says("moved     list -> moved\n").says("  -3\n  +job\n");
+    let shown = shown.says("old/deep/7 -> new/deep/7").says("+more").stdout;
+    assert!(shown.lines().count() < 25, "{shown}");
+    let page = pinion(&world, "log --html -").ok().says("old/ -&gt; new/ (49 files)").stdout;
+    assert!(page.find("href=\"#file-0\"").unwrap() < page.find("id=\"file-0\"").unwrap());
+}
+
+#[test]
+fn a_held_half_of_a_move_is_shown() {
+    let world = project("", "mkdir old; for n in a b c d e.lock; do echo $n >old/$n; done");
+    work(&world, "mv old new");
+    let shown = pinion(&world, "diff").ok().says("old/ -> new/ (4 files)\n");
+    shown.says("old/e.lock -> new/e.lock  held: ").says("old path: held");
+}
+
+#[test]
+fn paths_narrow_every_form_and_unfold_a_deleted_file() {
+    let world = project("", "echo kept >other");
+    work(&world, "rm list; echo added >>other; touch Cargo.lock");
+    let whole = pinion(&world, "diff").ok().says("deleted   list").stdout;
+    assert!(!whole.contains("-17"), "{whole}");
+    for form in ["", " --patch", " --json", " --stat", " --check"] {
+        let shown = pinion(&world, &format!("diff list{form}")).ok().says("list").stdout;
+        assert!(!shown.contains("other"), "{shown}");
+    }
+    pinion(&world, "diff list").says("  -17\n").says(whole.lines().last().unwrap());
+    pinion(&world, "diff --stat").ok().says("+1 -0").says("1 line added, 30 removed.");
+    pinion(&world, "diff lsit").exits(2).says("no change is at or below");
+}
+
+#[test]
+fn a_tool_gets_copies_without_secrets_or_links() {
+    let world = project("", "echo TOKEN=decoy-value-1234 >.env");
+    world.write("bin/diff", "#!/bin/sh\necho shadowed").sh("chmod +x bin/diff").ok();
+    work(&world, "sed -i 3s/.*/job/ list; echo TOKEN=other >.env; ln -s $PWD/.env link");
+    let mut diff = world.command(&["diff", "--tool", "diff -ruN"]);
+    diff.env("PATH", format!("bin:{}/bin:/usr/bin:/bin", world.project.display()));
+    let shown = crate::world::Ran::of(&mut diff).ok().says("-3\n+job\n").says(".env is left out");
+    assert!(!shown.stdout.contains("decoy") && !shown.stdout.contains("shadowed"), "{shown:?}");
+    assert_eq!(world.sh("ls $PINION_STATE_DIR | grep diff-").stdout, "");
+    pinion(&world, "diff --tool no-such-program").exits(2);
+}
+
+#[test]
+fn a_manifest_that_lands_without_its_packages_says_what_to_run() {
+    let world = project("", "echo node_modules >.gitignore; mkdir web; touch web/yarn.lock");
+    work(&world, "cd web; echo {} >package.json; mkdir -p node_modules/a; touch node_modules/a/b");
+    pinion(&world, "apply").ok().says("Run `yarn install` in web");
+    pinion(&world, "undo").ok();
+    let accepted = pinion(&world, "apply --accept web/node_modules").ok();
+    assert!(world.exists("web/node_modules/a/b") && !accepted.stderr.contains("yarn install"));
+}
