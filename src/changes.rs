@@ -1,5 +1,6 @@
 //! What `diff`, `apply` and `undo` share: showing changes, settling them, and progress.
 
+pub mod compare;
 pub mod installs;
 pub mod programs;
 pub mod progress;

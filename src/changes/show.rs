@@ -79,7 +79,18 @@ pub fn heading(row: &Row) -> String {
         Weight::Aside => paint(DIM, text),
     });
     let start = format!("{:<8}  {}", row.kind(), paint(BOLD, row.paths()));
-    [start].into_iter().chain(remarks).collect::<Vec<_>>().join("  ")
+    let calls = (!row.change.calls.is_empty()).then(|| paint(DIM, calls(&row.change.calls)));
+    [start].into_iter().chain(remarks).chain(calls).collect::<Vec<_>>().join("  ")
+}
+
+/// `calls 3, 7`. Of many, it names the last.
+fn calls(calls: &[u64]) -> String {
+    const NAMED: usize = 8;
+    let (earlier, last) = calls.split_at(calls.len().saturating_sub(NAMED));
+    let last: Vec<_> = last.iter().map(u64::to_string).collect();
+    let more =
+        if earlier.is_empty() { String::new() } else { format!(" and {} before", earlier.len()) };
+    format!("call{} {}{more}", if calls.len() == 1 { "" } else { "s" }, last.join(", "))
 }
 
 /// Prints the first lines, and how many more there are.
@@ -95,7 +106,7 @@ pub fn count(number: usize, thing: &str) -> String {
     format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
 }
 
-fn body(detail: &Detail) -> String {
+pub fn body(detail: &Detail) -> String {
     let mut out = String::new();
     let mut add = |style: Style, text: String| {
         // The indent keeps a file's text from passing for a line of ours.

@@ -48,11 +48,17 @@ pub struct Args {
     /// Write the job's commits to a bundle that `git fetch` takes
     #[arg(long, value_name = "FILE", conflicts_with_all = ["json", "patch", "check", "accept", "paths", "stat", "tool"])]
     bundle: Option<PathBuf>,
+    #[command(flatten)]
+    compare: changes::compare::CompareArgs,
 }
 
 pub fn run(args: Args) -> Outcome {
     let project = args.pick.project()?;
     let job = args.pick.latest(&project)?;
+    pinion_local::settle(&job)?;
+    if args.compare.is_asked() {
+        return args.compare.run(&project, &job, &args.paths, args.json);
+    }
     if let Some(file) = &args.bundle {
         return bundle(&job, file);
     }

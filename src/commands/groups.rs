@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 const GROUPS: [(&str, &[&str]); 6] = [
     ("Everyday work", &["init", "wrap", "try", "diff", "apply", "undo", "demo"]),
-    ("Jobs", &["jobs", "log", "approve", "kill", "discard"]),
+    ("Jobs", &["jobs", "log", "approve", "rewind", "fork", "sync", "kill", "discard"]),
     ("The plan", &["pin", "check", "canary", "schema"]),
     ("Other ways to run calls", &["run", "calls", "mcp", "hook", "agent", "runner"]),
     ("Checking code", &["review", "probe", "packet"]),

@@ -13,6 +13,7 @@ mod discard;
 mod doctor;
 #[cfg(test)]
 mod documented;
+mod fork;
 mod groups;
 pub mod hook;
 mod init;
@@ -24,9 +25,11 @@ mod packet;
 mod pin;
 mod probe;
 mod review;
+mod rewind;
 mod run;
 mod runner;
 mod schema;
+mod sync;
 mod try_command;
 mod undo;
 mod wrap;
@@ -67,6 +70,12 @@ pub enum Command {
     Log(log::Args),
     /// Add a call's command, exactly, to its job's plan
     Approve(approve::Args),
+    /// Put a job's files and git state back to before a call
+    Rewind(rewind::Args),
+    /// Make a new job with a job's plan, base and changes
+    Fork(fork::Args),
+    /// Move a job onto the project as it is now, commits included
+    Sync(sync::Args),
     /// End a job's processes; its changes stay
     Kill(kill::Args),
     /// Remove a job, with its changes, its undo data and its log
@@ -174,6 +183,9 @@ impl Command {
             Self::Apply(args) => apply::run(args),
             Self::Undo(args) => undo::run(args),
             Self::Discard(args) => discard::run(args),
+            Self::Rewind(args) => rewind::run(args),
+            Self::Fork(args) => fork::run(args),
+            Self::Sync(args) => sync::run(args),
             Self::Kill(args) => kill::run(args),
             Self::Doctor(args) => doctor::run(args),
             Self::Log(args) => log::run(args),

@@ -35,7 +35,7 @@ fn brief(step: &Step) -> String {
     }
 }
 
-fn link(page: &mut Html, number: u64) -> &mut Html {
+pub fn link(page: &mut Html, number: u64) -> &mut Html {
     page.raw("<a href=\"#call-").text(number).raw("\">call ").text(number).raw("</a>")
 }
 

@@ -59,6 +59,9 @@ pub fn section(page: &mut Html, job: &Record, changes: &Changes) -> Result<(), E
         for (number, row) in group {
             page.raw("<details class=\"file\" id=\"file-").text(number).raw("\" open><summary>");
             heading(page, row);
+            for &call in &row.change.calls {
+                super::calls::link(page.raw(" "), call);
+            }
             page.raw("</summary>");
             if page.size() > limit {
                 page.element("div", "note", LEFT_OUT);

@@ -4,6 +4,7 @@
 
 mod base;
 mod calls;
+mod checkpoints;
 mod large;
 mod measure;
 mod network;
@@ -16,7 +17,7 @@ use std::process::ExitCode;
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Group = (&'static str, fn() -> Result<()>);
 
-const GROUPS: [Group; 11] = [
+const GROUPS: [Group; 12] = [
     ("cold", start::cold),
     ("hook", start::hook),
     ("warm", calls::warm),
@@ -24,6 +25,7 @@ const GROUPS: [Group; 11] = [
     ("flood", calls::flood),
     ("large", large::projects),
     ("base", base::all),
+    ("checkpoints", checkpoints::all),
     ("apply", large::apply),
     ("toolchains", toolchains::all),
     ("proxy", network::proxy),

@@ -19,6 +19,8 @@ pub struct Change {
     /// The path that this content had before the job moved it. That path has an entry too.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_text_if_any")]
     pub moved_from: Option<ProjectPath>,
+    /// The calls that changed the path, as far as checkpoints tell.
+    pub calls: Vec<u64>,
     /// For a conflict, whether the two edits can be merged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub merge: Option<Mergeable>,
@@ -45,9 +47,20 @@ impl Change {
         held: bool,
         why: &'static str,
     ) -> Self {
-        let (moved_from, merge, merged_into) = Default::default();
+        let (moved_from, merge, merged_into, calls) = Default::default();
         let path = path.clone();
-        Self { path, kind, class, held, conflict: false, why, moved_from, merge, merged_into }
+        Self {
+            path,
+            kind,
+            class,
+            held,
+            conflict: false,
+            why,
+            moved_from,
+            merge,
+            merged_into,
+            calls,
+        }
     }
 
     /// Whether it is a conflict that would merge, but has not been asked to.

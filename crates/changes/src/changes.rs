@@ -60,7 +60,11 @@ impl Changes {
         let sides = Sides { old: &project, new: &job, max_bytes: max_bytes(gate) };
         let collector = Collector { gate, workspace, detector, sides, against };
         let touched = workspace.touched()?;
-        let found = workspace.in_one_reading(|| collector.run(touched, selection))??;
+        let mut found = workspace.in_one_reading(|| collector.run(touched, selection))??;
+        let calls = workspace.calls()?;
+        for change in found.entries.iter_mut().chain(&mut found.folders) {
+            change.calls = calls.get(&change.path).cloned().unwrap_or_default();
+        }
         let replaced = found.deltas.iter().filter(|(_, delta)| delta.old.is_some());
         let hidden = replaced.map(|(path, _)| path).filter(|path| workspace.is_hidden(path));
         let hidden = hidden.cloned().collect();

@@ -21,7 +21,7 @@ pub struct Line {
     pub text: Vec<u8>,
 }
 
-pub(crate) fn hunks(old: &[u8], new: &[u8]) -> Vec<Hunk> {
+pub fn hunks(old: &[u8], new: &[u8]) -> Vec<Hunk> {
     let old: Vec<&[u8]> = old.split_inclusive(|&byte| byte == b'\n').collect();
     let new: Vec<&[u8]> = new.split_inclusive(|&byte| byte == b'\n').collect();
     let deadline = Instant::now().checked_add(DIFF_TIME);

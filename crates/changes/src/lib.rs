@@ -43,9 +43,11 @@ mod version;
 pub use change::{Change, Class, Kind, Mergeable};
 pub use changes::{Changes, would_change, would_change_in_copy};
 pub use content::Content;
-pub use durability::{lost_unsynced_data, mark_unsynced, sync_job, sync_records, unmark};
+pub use durability::{
+    copy_suspects, lost_unsynced_data, mark_unsynced, sync_job, sync_records, unmark,
+};
 pub use error::Error;
-pub use hunks::{Hunk, Line};
+pub use hunks::{Hunk, Line, hunks};
 pub use inputs::first_touched;
 pub use landing::{Recovery, recover, recover_watched};
 pub use patch::LeftOut;

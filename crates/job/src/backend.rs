@@ -3,6 +3,7 @@
 use crate::attachment::{Attachment, Event, Stream};
 use crate::caller::Caller;
 use crate::proposal::Proposal;
+use crate::revision::{Revised, Revision};
 use pinion_error::Error;
 use pinion_gate::secrets::Masker;
 use pinion_gate::{Permit, Refusal};
@@ -19,6 +20,22 @@ pub trait Backend: Send + Sync + 'static {
 
     /// Checks the conditions of a permit that the client will carry out, such as where links lead.
     fn check_for_client(&self, permit: &Permit) -> Result<(), Problem>;
+
+    /// Comes before each call that may change the job's files, whoever carries it out.
+    fn before_change(&self, _call: u64) {}
+
+    /// Comes after such a call, unless the client carries it out.
+    fn after_change(&self, _call: u64) {}
+
+    /// Refuses a revision before it gets a call number.
+    fn check_revision(&self, _revision: &Revision) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// `call` is 0 for a revision that has no number.
+    fn revise(&self, _revision: &Revision, _call: u64) -> Result<Revised, Error> {
+        Err(Error::new("the job has no checkpoints"))
+    }
 
     /// Called every 50 ms while the job runs.
     fn tick(&self) {}

@@ -2,6 +2,7 @@
 //! It lies in the job's folder, which no cell can see.
 
 use crate::caller::Caller;
+use crate::revision::{Revised, Revision};
 use pinion_error::{Context, Error};
 use pinion_sandbox::Channel;
 use pinion_store::Answer;
@@ -31,6 +32,8 @@ pub(crate) enum Request {
     Submit(String),
     /// Answered once the job has ended, if this was its last client.
     Leave,
+    /// Answered with a `Result<Revised, Error>` as JSON.
+    Revise(Revision),
 }
 
 /// What comes back on a call's own channel. The answer is the last.
@@ -86,6 +89,15 @@ pub(crate) fn tell(dir: &Path, request: &Request) {
         channel.send(request, &[])?;
         channel.receive::<()>()
     });
+}
+
+/// Has the job's pipeline carry `revision` out. `None` if the job is not running.
+pub fn revise(dir: &Path, revision: &Revision) -> Result<Option<Revised>, Error> {
+    let Ok(channel) = connect(dir) else { return Ok(None) };
+    let sent = channel.send(&Request::Revise(revision.clone()), &[]);
+    let reply = sent.and_then(|()| receive_json::<Result<Revised, Error>>(&channel));
+    let help = "`pinion log` shows how far it came; if the job runs, `pinion kill` it first";
+    reply.context("hear from the job's supervisor").map_err(|it| it.with_help(help))?.map(Some)
 }
 
 /// The caller holds the job's lock, so any socket that is there is a dead one.

@@ -152,6 +152,10 @@ impl<B: Backend> Server<B> {
         while let Ok((request, fds)) = channel.receive() {
             match request {
                 Request::Stop(why) => self.pipeline.stop(StopReason::Killed, &why),
+                Request::Revise(revision) => {
+                    let _ = control::send_json(channel, &self.pipeline.revise(&revision));
+                    continue;
+                }
                 Request::Reload => drop(state.reload()),
                 Request::Join(joining) => {
                     let mut clients = locked(&self.clients);

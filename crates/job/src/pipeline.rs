@@ -6,11 +6,13 @@ use crate::attachment::{Attachment, Event as Heard};
 use crate::backend::{Backend, Order, Problem};
 use crate::caller::Caller;
 use crate::proposal::Proposal;
+use crate::revision::{Revised, Revision};
 use crate::state::JobState;
 use judge::Judgement;
+use pinion_error::Error;
 use pinion_fs::locked;
 use pinion_gate::{Decision, Permit, Reason, Refusal};
-use pinion_store::log::{Event, PermitEvent, StopReason};
+use pinion_store::log::{CallEvent, Event, PermitEvent, PersonsStep, StopReason};
 use pinion_store::{Answer, ReasonCode, Status};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -66,7 +68,10 @@ impl<B: Backend> Pipeline<B> {
             Decision::Refuse(refusal) => {
                 return Answer { call, ..Answer::blocked(refusal.reason()) };
             }
-            Decision::Permit(_) if matches!(proposal, Proposal::Client(_)) => {
+            Decision::Permit(permit) if matches!(proposal, Proposal::Client(_)) => {
+                if call > 0 && may_change(&permit) {
+                    self.backend.before_change(call);
+                }
                 return Answer { call, ..Answer::ok() };
             }
             Decision::Permit(permit) => Ok(permit),
@@ -77,6 +82,12 @@ impl<B: Backend> Pipeline<B> {
         let order = Order { call, proposal, caller, attachment, masker: &self.state.masker() };
         let outcome = match permit {
             _ if self.state.is_stopped() => Ok(Answer::default()),
+            Ok(permit) if may_change(&permit) => {
+                self.backend.before_change(call);
+                let outcome = self.backend.carry_out(permit, &order);
+                self.backend.after_change(call);
+                outcome
+            }
             Ok(permit) => self.backend.carry_out(permit, &order),
             Err(refusal) => Err(refusal.into()),
         };
@@ -96,6 +107,29 @@ impl<B: Backend> Pipeline<B> {
                 answer.failed(Status::Error, ReasonCode::Log, format!("The call ran, but {error}"))
             }
         }
+    }
+
+    /// Carries out a person's rewind, sync or fork. Only the control socket leads here.
+    pub(crate) fn revise(&self, revision: &Revision) -> Result<Revised, Error> {
+        let (log, started) = (self.state.log(), Instant::now());
+        let step = match *revision {
+            Revision::Rewind(call) => PersonsStep::Rewind { call },
+            Revision::Sync => PersonsStep::Sync {},
+            Revision::Checkpoint | Revision::Fork { .. } => {
+                return self.backend.revise(revision, 0);
+            }
+        };
+        self.backend.check_revision(revision)?;
+        let call = log.append_call(CallEvent::persons_step(step, self.backend.host()))?;
+        let outcome = self.backend.revise(revision, call);
+        let answer = match &outcome {
+            Ok(_) => Answer::ok(),
+            Err(error) => Answer::error(ReasonCode::Io, error.cause()),
+        };
+        let (answer, ms) = (&Answer { call, ..answer }, started.elapsed().as_millis() as u64);
+        // The revision stands, and a log that cannot be written stops the next call.
+        let _ = log.append(&Event::Result { answer, rule: None, ms });
+        outcome
     }
 
     /// Waits until a person has added the command to the plan, and logs the rule that lets it run.
@@ -168,6 +202,14 @@ impl<B: Backend> Pipeline<B> {
             self.backend.release(reason);
         }
     }
+}
+
+fn may_change(permit: &Permit) -> bool {
+    use pinion_gate::Action::{Fetch, List, Read, ReadProcess, Search};
+    !matches!(
+        permit.action(),
+        Read { .. } | List { .. } | Search { .. } | ReadProcess(_) | Fetch { .. }
+    )
 }
 
 #[cfg(test)]

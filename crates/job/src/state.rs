@@ -100,6 +100,10 @@ impl JobState {
         })
     }
 
+    pub fn calls_before(&self) -> u64 {
+        self.earlier.calls
+    }
+
     pub fn had_calls_before(&self) -> bool {
         self.earlier.calls > 0
     }

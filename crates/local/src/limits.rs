@@ -115,6 +115,15 @@ impl Watch {
 
     /// `end_processes` is called on a breach, which counts once for all who look meanwhile.
     pub fn check_disk(&self, end_processes: impl FnOnce(Breach)) {
+        self.check_disk_after(|_| {}, end_processes);
+    }
+
+    /// The same, but `make_room` is first asked to free so many bytes.
+    pub fn check_disk_after(
+        &self,
+        make_room: impl FnOnce(u64),
+        end_processes: impl FnOnce(Breach),
+    ) {
         let megabytes = self.limits.disk_mb.get();
         let limit = megabytes << 20;
         let mut disk = locked(&self.disk);
@@ -127,7 +136,12 @@ impl Watch {
             return;
         }
         let (before, started) = (disk.used, Instant::now());
-        let used = self.measure();
+        let mut used = self.measure();
+        if used > limit {
+            // With some to spare, so that this is not needed after every call.
+            make_room(used - limit + limit / 8);
+            used = self.measure();
+        }
         *disk = Disk { used, free, measured: Instant::now(), cost: started.elapsed() };
         // A job over its limit may still clean up, and its log may still grow a little.
         if used > limit && (before <= limit || used > before + (1 << 20)) {

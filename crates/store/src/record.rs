@@ -1,5 +1,7 @@
 //! A job on disk.
 
+mod fork;
+
 use crate::lock::{JobLock, wait_a_moment};
 use crate::log::{self, Event, Log};
 use crate::site::Site;

@@ -67,3 +67,11 @@ fn unescape_octal(mut text: &[u8]) -> PathBuf {
         path.push(byte);
     }
 }
+
+/// Whether inotify on an overlay's upper layer hears of what is written through the overlay.
+pub fn layers_report_writes() -> bool {
+    let system = rustix::system::uname();
+    let release = system.release().to_string_lossy();
+    let numbers = release.split(|c: char| !c.is_ascii_digit()).take(2);
+    numbers.map(|number| number.parse().unwrap_or(0_u32)).ge([6, 6])
+}

@@ -7,15 +7,18 @@ mod budget;
 mod commits;
 mod conceal;
 mod events;
+mod heads;
 mod live;
 mod save;
 mod unmounted;
 mod watch;
 
+pub use events::Events;
+pub use heads::Replay;
 pub use unmounted::Followed;
 pub use watch::Moment;
 
-use crate::notes::{Event, Update};
+use crate::notes::{Event, Notes, Update};
 use crate::record::{Record, flag, lineage};
 use crate::tree::Layout;
 use crate::workspace::Workspace;
@@ -64,6 +67,25 @@ pub struct Follower {
     budget: Budget,
     /// What the last look found.
     followed: Followed,
+}
+
+impl Workspace {
+    /// The project's entries that differ from the base, less those that are hidden or live.
+    pub(crate) fn persons_edits(
+        &self,
+        notes: &Notes,
+    ) -> Result<BTreeMap<ProjectPath, Option<Record>>, Error> {
+        let edits = Watch::new(self, notes)?.sweep(self, Moment::BeforeCall)?;
+        let mut edits: BTreeMap<_, _> = edits.into_iter().map(|it| (it.path, it.now)).collect();
+        edits.retain(|path, now| {
+            let stamp = now.map(|now| now.stamp);
+            !(now.is_some_and(|now| now.has(flag::HIDDEN))
+                || self.is_masked(notes, path)
+                || !notes.based.contains_key(path) && stays_live(self, path, *now)
+                || self.equals(path, &self.version(notes, path), stamp).unwrap_or(false))
+        });
+        Ok(edits)
+    }
 }
 
 impl Follower {

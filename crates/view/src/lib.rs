@@ -6,6 +6,7 @@
 
 mod advance;
 mod base;
+mod checkpoint;
 mod codec;
 mod copy;
 mod create;
@@ -13,6 +14,7 @@ mod error;
 mod file_systems;
 mod first_release;
 mod follow;
+mod fork;
 mod layer;
 mod mirror;
 mod notes;
@@ -31,9 +33,10 @@ mod workspace;
 
 pub use advance::KEPT_APPLIES;
 pub use base::{Base, BaseEntry};
+pub use checkpoint::{Checkpoints, Earlier, FileVersion, Restored, Versions};
 pub use create::{Host, Saving};
 pub use file_systems::{can_hold_layers, this_mount};
-pub use follow::{Followed, Follower, Moment, Mounts};
+pub use follow::{Followed, Follower, Moment, Mounts, Replay};
 pub use outside::{is_secret_file, mask_outside, secrets_outside, secrets_to_come};
 pub use pinion_error::Error;
 pub use pinion_fs::{disk_use, remove_tree};

@@ -36,11 +36,34 @@ pub struct Version {
     pub kept: Kept,
 }
 
+impl Version {
+    pub fn write(&self, out: &mut Writer) {
+        out.list(self.record.as_slice(), |out, record| record.write(out));
+        out.number(match self.kept {
+            Kept::Nowhere => 0,
+            Kept::Shared => 1,
+            Kept::Own(number) => number + 2,
+        });
+    }
+
+    pub fn read(from: &mut Reader) -> Option<Self> {
+        let record = from.list(Record::read)?.pop();
+        let kept = match from.number()? {
+            0 => Kept::Nowhere,
+            1 => Kept::Shared,
+            number => Kept::Own(number - 2),
+        };
+        Some(Self { record, kept })
+    }
+}
+
 pub enum Event {
     /// The base has moved on to this version.
     Based(Version),
     /// Pinion left the view's entry like this, so it is no change of the job's.
     Written(Option<Record>),
+    /// The same for a rewind, a sync or a fork, which bring no save that the job has yet to read.
+    Restored(Option<Record>),
     /// The person's save came during a call, which may have read the file before.
     Unconfirmed,
     /// A new call began, and the entry was still as Pinion wrote it.
@@ -53,7 +76,9 @@ pub enum Event {
     Hidden,
     /// The repository in this folder has moved on to this commit.
     Moved(Vec<u8>),
-    /// It could not move on to this one.
+    /// It is on this branch.
+    Switched(Vec<u8>),
+    /// It could not move on to this commit.
     Refused(Vec<u8>),
 }
 
@@ -73,6 +98,7 @@ pub struct Notes {
     pub overwrote: HashSet<ProjectPath>,
     pub hidden: HashSet<ProjectPath>,
     pub moved: BTreeMap<ProjectPath, Vec<u8>>,
+    pub switched: BTreeMap<ProjectPath, Vec<u8>>,
     pub refused: BTreeMap<ProjectPath, Vec<u8>>,
     /// No content has this number or a higher one.
     pub next_number: u64,
@@ -162,6 +188,12 @@ impl Notes {
                 self.unread.insert(path.clone());
                 self.written.insert(path, record);
             }
+            Event::Restored(record) => {
+                self.overwrote.remove(&path);
+                self.unconfirmed.remove(&path);
+                self.written.insert(path, record);
+            }
+            Event::Switched(branch) => drop(self.switched.insert(path, branch)),
             Event::Unconfirmed => drop(self.unconfirmed.insert(path)),
             Event::Confirmed => drop(self.unconfirmed.remove(&path)),
             Event::Read => {
@@ -216,16 +248,19 @@ fn encode(out: &mut Writer, path: &ProjectPath, event: &Event) {
     match event {
         Event::Based(version) => {
             out.byte(b'b');
-            record(out, &version.record);
-            out.number(match version.kept {
-                Kept::Nowhere => 0,
-                Kept::Shared => 1,
-                Kept::Own(number) => number + 2,
-            });
+            version.write(out);
         }
         Event::Written(written) => {
             out.byte(b'w');
             record(out, written);
+        }
+        Event::Restored(written) => {
+            out.byte(b'p');
+            record(out, written);
+        }
+        Event::Switched(branch) => {
+            out.byte(b's');
+            out.bytes(branch);
         }
         Event::Unconfirmed => out.byte(b'u'),
         Event::Confirmed => out.byte(b'c'),
@@ -242,14 +277,9 @@ fn encode(out: &mut Writer, path: &ProjectPath, event: &Event) {
 fn decode(from: &mut Reader) -> Option<(ProjectPath, Event)> {
     let path = from.path()?;
     let event = match from.byte()? {
-        b'b' => Event::Based(Version {
-            record: from.list(Record::read)?.pop(),
-            kept: match from.number()? {
-                0 => Kept::Nowhere,
-                1 => Kept::Shared,
-                number => Kept::Own(number - 2),
-            },
-        }),
+        b'b' => Event::Based(Version::read(from)?),
+        b'p' => Event::Restored(from.list(Record::read)?.pop()),
+        b's' => Event::Switched(from.bytes()?.into()),
         b'w' => Event::Written(from.list(Record::read)?.pop()),
         b'u' => Event::Unconfirmed,
         b'c' => Event::Confirmed,

@@ -12,7 +12,7 @@ use crate::start::{MASK, stored_name};
 use crate::table::Table;
 use crate::touched::What;
 use crate::tree::{Layout, locate};
-use crate::workspace::{BASELINE, FOLLOWED, NOTES, Workspace};
+use crate::workspace::{BASELINE, CHECKPOINTS, CONTENT, FOLLOWED, NOTES, UNFINISHED, Workspace};
 use pinion_error::{Context, Error};
 use pinion_fs::{is_folder, locked, remove_tree, walk_paths};
 use pinion_gate::{Gate, ProjectPath};
@@ -30,6 +30,10 @@ impl Workspace {
             return Ok(old);
         }
         old.refuse_if_moved()?;
+        // They name versions of the old base.
+        for stale in [CHECKPOINTS, CONTENT, UNFINISHED].map(|name| job_dir.join(name)) {
+            remove_tree(&stale).context(Step("remove", &stale))?;
+        }
         let (mut start, mut entries) = survey(gate, host, old.layout())?;
         // Neither what is ignored nor what is hidden may change under the job's work.
         (start.time, start.rules) = (old.start.time, old.start.rules.clone());

@@ -51,6 +51,11 @@ type Seen = BTreeMap<ProjectPath, Entry>;
 impl Workspace {
     /// What the job touched, sorted by path.
     pub fn touched(&self) -> Result<Vec<Touched>, Error> {
+        if Self::is_unfinished(&self.job_dir) {
+            let name = self.job_dir.file_name().unwrap_or_default().display();
+            return Err(Error::new(format!("job {name} is in the middle of a rewind or sync"))
+                .with_help(format!("`pinion diff --job {name}` waits for it, or finishes it")));
+        }
         let notes = self.notes()?;
         // What Pinion wrote in an ignored folder has to be seen, to be told from the job's work.
         let enter = |folder: &ProjectPath| {

@@ -2,6 +2,7 @@
 
 use crate::error::{Step, damaged};
 use crate::first_release;
+use crate::mirror::is_whiteout;
 use crate::notes::Notes;
 use crate::record::{Stamp, flag, lineage};
 use crate::shared::git;
@@ -27,6 +28,12 @@ pub const NOTES: &str = "notes";
 /// The content of the base's files that are newer than the shared layers.
 pub const FOLLOWED: &str = "followed";
 
+pub const CHECKPOINTS: &str = "checkpoints";
+/// What the checkpoints' files held, by digest.
+pub const CONTENT: &str = "content";
+/// There while a rewind or a sync is under way.
+pub const UNFINISHED: &str = "unfinished";
+
 pub struct Workspace {
     pub(crate) root: PathBuf,
     pub(crate) job_dir: PathBuf,
@@ -49,6 +56,11 @@ impl Workspace {
         has(BASELINE)
             || job_dir.join("upper").read_dir().is_ok_and(is_filled)
             || has(MANIFEST) && has(NOTES)
+    }
+
+    /// Whether a rewind or a sync is under way, or was cut short. Running the job settles it.
+    pub fn is_unfinished(job_dir: &Path) -> bool {
+        job_dir.join(UNFINISHED).exists()
     }
 
     /// Opens what [`create`](Self::create) stored. It writes nothing.
@@ -119,8 +131,9 @@ impl Workspace {
             Some(trees.get(tree)?.written().join(path.as_path()).join("COMMIT_EDITMSG"))
         };
         let found = self.repo().and_then(message).and_then(|file| status(CWD, file).ok()?);
-        let is_layer = self.layout() == Layout::Overlay;
-        found.is_some_and(|stat| is_layer || Stamp::of(&stat).modified > self.start.time)
+        // A rewind removes it, or puts the base's back with its old time.
+        found
+            .is_some_and(|stat| !is_whiteout(&stat) && Stamp::of(&stat).modified >= self.start.time)
     }
 
     /// Where the job's version of a touched path lies. It also holds files that are not the job's.
@@ -230,9 +243,10 @@ impl Workspace {
 pub fn remove_stored(job_dir: &Path, start: &Start) -> Result<(), Error> {
     // The table goes first, so that a half-removed view cannot be opened.
     let names = [BASELINE, NOTES, MANIFEST, FOLLOWED, first_release::NOTES].map(String::from);
+    let names = names.into_iter().chain([CHECKPOINTS, CONTENT, UNFINISHED].map(String::from));
     let layers = if start.layout == Layout::Copy { &["tree"][..] } else { &[MASK, "upper"] };
     let of_tree = |tree| layers.iter().map(move |name| stored_name(tree, name));
-    let names = names.into_iter().chain((0..=start.outer.len()).flat_map(of_tree));
+    let names = names.chain((0..=start.outer.len()).flat_map(of_tree));
     let holds = start.layers(job_dir).map(|layer| layer.hold_in(job_dir));
     let mut stored = names.map(|name| job_dir.join(name)).chain(holds);
     stored.try_for_each(|path| remove_tree(&path).context(Step("remove", &path)))

@@ -30,7 +30,8 @@ impl LocalBackend {
     }
 
     pub(super) fn check_disk(&self) {
-        self.watch.check_disk(|breach| self.end_processes(breach));
+        let thin = |bytes| self.with_checkpoints(|it, view| it.thin(view, bytes));
+        self.watch.check_disk_after(thin, |breach| self.end_processes(breach));
     }
 
     fn end_processes(&self, breach: Breach) {

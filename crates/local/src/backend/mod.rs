@@ -6,6 +6,8 @@ mod egress;
 mod grant;
 mod ports;
 mod refusals;
+mod replay;
+mod revise;
 mod shell;
 mod work;
 
@@ -18,7 +20,7 @@ use crate::tools::Files;
 use pinion_error::Error;
 use pinion_fs::locked;
 use pinion_gate::{Action, Command, Host, Permit, Reason, Refusal};
-use pinion_job::{Backend, JobState, Order, Problem};
+use pinion_job::{Backend, JobState, Order, Problem, Revised, Revision};
 use pinion_net::Route;
 use pinion_sandbox::{Cell, Starting};
 use pinion_store::log::{self, Enforcement, Event, LimitsInForce, StopReason, ViewKind};
@@ -95,6 +97,22 @@ impl Backend for LocalBackend {
 
     fn check_for_client(&self, permit: &Permit) -> Result<(), Problem> {
         self.with_files(|files| Ok(files.check_for_client(permit)?))
+    }
+
+    fn before_change(&self, call: u64) {
+        self.with_checkpoints(|checkpoints, view| checkpoints.begin(view, call));
+    }
+
+    fn after_change(&self, call: u64) {
+        self.with_checkpoints(|checkpoints, view| checkpoints.end(view, call));
+    }
+
+    fn check_revision(&self, revision: &Revision) -> Result<(), Error> {
+        self.work()?.check(revision)
+    }
+
+    fn revise(&self, revision: &Revision, call: u64) -> Result<Revised, Error> {
+        self.revise_alone(revision, call)
     }
 
     fn tick(&self) {

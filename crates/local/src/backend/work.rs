@@ -9,8 +9,9 @@ use pinion_job::{JobState, StoredJob};
 use pinion_sandbox::{Cell, Mount, Starting};
 use pinion_store::log::Medium;
 use pinion_store::{JobLock, Record};
-use pinion_view::{Follower, Moment, Mounts, Workspace};
-use std::sync::{Arc, Mutex};
+use pinion_view::{Checkpoints, Earlier, Follower, Moment, Mounts, Workspace};
+use std::os::fd::BorrowedFd;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 /// A survey this recent needs no second look.
@@ -28,6 +29,7 @@ pub struct Work {
     pub workspace: Workspace,
     _sync: SyncOnDrop,
     pub(super) lock: JobLock,
+    pub(super) checkpoints: Mutex<Checkpoints>,
     following: Mutex<Following>,
     state: Arc<JobState>,
 }
@@ -61,10 +63,17 @@ impl Work {
         let (record, gate) = (state.record(), &*state.gate());
         cells::level::check_plan(record.level(), gate.plan())?;
         cells::sweep(record);
+        let had_power_cut = pinion_changes::lost_unsynced_data(record.dir())?;
         record.mark_unsynced()?;
         let sync = SyncOnDrop(record.clone());
         let is_new = !record.has_view();
         let workspace = cells::open_view(record, gate)?;
+        let earlier = match state.calls_before() {
+            _ if is_new => Earlier::Nothing,
+            calls if had_power_cut => Earlier::PowerCut(calls),
+            calls => Earlier::Calls(calls),
+        };
+        let mut checkpoints = Checkpoints::open(&workspace, earlier)?;
         let following = Mutex::new(Following {
             follower: Follower::default(),
             surveyed: is_new.then(Instant::now),
@@ -85,6 +94,9 @@ impl Work {
             pinion_job::defer_threads(move |deadline| pinion_store::trash::empty(&site, deadline))
         };
         let mut cell = cells::finish_while(starting, spec, tidy)?;
+        if !is_new {
+            checkpoints.resume(&workspace, &tops(&cell, &workspace)?)?;
+        }
         let mut listeners = cell.take_listeners();
         let egress =
             egress.map(|it| JobEgress::open(it, &mut listeners, state, route)).transpose()?;
@@ -102,6 +114,7 @@ impl Work {
             workspace,
             _sync: sync,
             lock,
+            checkpoints: Mutex::new(checkpoints),
             following,
             state,
         })
@@ -138,11 +151,20 @@ impl Work {
     }
 
     fn follow(&self, following: &mut Following, moment: Moment) -> Result<(), Error> {
-        let trees = self.workspace.trees();
-        let tops: Result<Vec<_>, _> = trees.iter().map(|tree| self.cell.tree(&tree.at)).collect();
-        let mounts = Mounts { tops: &tops?, refresh: &|| self.cell.refresh() };
+        let mounts = Mounts { tops: &self.tops()?, refresh: &|| self.cell.refresh() };
         following.follower.follow(&self.workspace, mounts, moment)?;
         self.state.learn_revealed(&self.workspace.revealed())
+    }
+
+    /// Has the follower look at the whole project again, since the base has changed under it.
+    pub(super) fn follow_afresh(&self) -> Result<(), Error> {
+        let following = &mut *locked(&self.following);
+        following.follower = Follower::default();
+        self.follow(following, Moment::BeforeCall)
+    }
+
+    pub(super) fn tops(&self) -> Result<Vec<BorrowedFd<'_>>, Error> {
+        tops(&self.cell, &self.workspace)
     }
 
     /// The job's view, for another cell to share.
@@ -154,13 +176,26 @@ impl Work {
 
     /// The cell is either `emptied` or killed. A job that changed nothing keeps no view.
     pub(super) fn close(self, record: &Record, emptied: bool, keeping: Keeping) {
-        let Self { _ports: ports, cell, _scratch: scratch, workspace, _sync: sync, lock, .. } =
-            self;
+        let Self {
+            _ports: ports,
+            cell,
+            _scratch: scratch,
+            workspace,
+            _sync: sync,
+            lock,
+            checkpoints,
+            ..
+        } = self;
         drop((self.egress, ports));
         if !emptied {
             cell.wait_until_gone();
         }
-        let untouched = workspace.is_untouched();
+        let mut checkpoints = checkpoints.into_inner().unwrap_or_else(PoisonError::into_inner);
+        if takes_checkpoints(record) {
+            // The next process to run the job tries again.
+            let _ = checkpoints.take_all(&workspace);
+        }
+        let untouched = checkpoints.is_empty() && workspace.is_untouched();
         let bare = untouched && !cells::hold_files(record);
         match Arc::try_unwrap(cell) {
             Ok(cell) if emptied && bare => {
@@ -186,4 +221,14 @@ impl Work {
         drop(sync);
         drop(lock);
     }
+}
+
+/// Nobody can rewind the job that a runner runs for a client.
+pub(super) fn takes_checkpoints(record: &Record) -> bool {
+    record.entrance() != "runner"
+}
+
+/// The top of each tree of the view, as the cell has it.
+fn tops<'a>(cell: &'a Cell, workspace: &Workspace) -> Result<Vec<BorrowedFd<'a>>, Error> {
+    workspace.trees().iter().map(|tree| cell.tree(&tree.at)).collect()
 }

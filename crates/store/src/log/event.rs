@@ -131,6 +131,11 @@ pub enum Event<'a> {
     NotUndone {
         message: String,
     },
+    /// The job began as a copy of another.
+    Fork {
+        from: &'a str,
+        before: Option<u64>,
+    },
     /// How the agent's loop ended.
     Outcome {
         outcome: &'a str,
@@ -189,6 +194,22 @@ impl<'a> CallEvent<'a> {
         };
         Self { subject, seen_in, verdict, reason, rule: rule.into(), host }
     }
+
+    /// No call can propose this, so the gate is not asked.
+    pub fn persons_step(step: PersonsStep, host: &'a str) -> Self {
+        let (verdict, reason) = (Verdict::Allow, Reason::InPlan);
+        let (subject, rule) =
+            (Subject::PersonsStep { step, by: By::Person }, "the person's own command");
+        Self { subject, seen_in: None, verdict, reason, rule: rule.into(), host }
+    }
+}
+
+/// A person's command that has a call number, so that it can be rewound.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(tag = "tool", content = "args", rename_all = "lowercase")]
+pub enum PersonsStep {
+    Rewind { call: u64 },
+    Sync {},
 }
 
 /// What was proposed.
@@ -207,6 +228,11 @@ pub enum Subject<'a> {
         call: Call,
         by: By,
         hosts: &'a [Host],
+    },
+    PersonsStep {
+        #[serde(flatten)]
+        step: PersonsStep,
+        by: By,
     },
     /// A client's tool that amounts to no call of Pinion's, as the client sent it.
     ClientTool { tool: &'a str, args: &'a Map<String, Value> },

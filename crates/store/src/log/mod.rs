@@ -9,7 +9,7 @@ mod verify;
 
 pub use event::{
     By, CallEvent, CellKind, Enforcement, Event, LimitsInForce, Matching, Medium, PermitEvent,
-    StopReason, Subject, VerifierStep, VerifierVerdict, ViewKind,
+    PersonsStep, StopReason, Subject, VerifierStep, VerifierVerdict, ViewKind,
 };
 use pinion_error::{Context, Error};
 use pinion_fs::{locked, sha256};

@@ -6,15 +6,16 @@ use crate::shared::git::{Head, kept_objects};
 use crate::tree::locate;
 use crate::workspace::Workspace;
 use pinion_error::Error;
+use pinion_gate::ProjectPath;
 use pinion_git::{Folders, ObjectId, Position, Repo, Step, Taken, index};
 use rustix::fd::BorrowedFd;
 
 /// A repository of the person's that is no longer where the job's base has it.
 #[derive(PartialEq)]
 pub struct Moved<'a> {
-    repo: &'a Repo,
-    from: Head,
-    to: Position,
+    pub repo: &'a Repo,
+    pub from: Head,
+    pub to: Position,
 }
 
 impl Workspace {
@@ -29,15 +30,31 @@ impl Workspace {
         Ok(self.moved_repos(&notes).iter().any(is_stuck))
     }
 
+    /// Where the repository was when the job began.
+    pub(super) fn first_head(&self, repo: &Repo) -> Option<&Head> {
+        let heads = &self.start.base.as_ref()?.git_state.heads;
+        Some(&heads.iter().find(|(git_dir, _)| *git_dir == repo.git_dir)?.1)
+    }
+
+    /// Where the job's base has the repository.
+    pub(crate) fn base_head(&self, notes: &Notes, repo: &Repo) -> Option<Head> {
+        let mut head = self.first_head(repo)?.clone();
+        notes.moved.get(&repo.folder).inspect(|commit| head.commit.clone_from(commit));
+        notes.switched.get(&repo.folder).inspect(|branch| head.branch.clone_from(branch));
+        Some(head)
+    }
+
+    pub(super) fn all_hidden(&self, notes: &Notes) -> Vec<ProjectPath> {
+        self.start.hidden.iter().chain(&notes.hidden).cloned().collect()
+    }
+
     pub(crate) fn moved_repos(&self, notes: &Notes) -> Vec<Moved<'_>> {
-        let heads = self.start.base.iter().flat_map(|base| &base.git_state.heads);
         let is_live = |repo: &Repo| {
             lineage(&repo.folder)
                 .any(|it| self.baseline.get(&it).is_some_and(|it| it.has(flag::LIVE)))
         };
         let moved = self.start.repos.iter().filter(|repo| !is_live(repo)).filter_map(|repo| {
-            let mut from = heads.clone().find(|(git_dir, _)| *git_dir == repo.git_dir)?.1.clone();
-            notes.moved.get(&repo.folder).inspect(|commit| from.commit.clone_from(commit));
+            let from = self.base_head(notes, repo)?;
             let to = repo.position().ok()?;
             (Head::from(&to) != from).then_some(Moved { repo, from, to })
         });
@@ -66,8 +83,7 @@ impl Workspace {
                 None => return refuse(update, moved),
             }
         }
-        let hidden: Vec<_> =
-            self.start.hidden.iter().chain(&update.notes.hidden).cloned().collect();
+        let hidden = self.all_hidden(update.notes);
         for (moved, step, folders) in steps {
             match step.take(&folders, &hidden) {
                 Ok(Taken::Moved) => {
@@ -122,7 +138,7 @@ impl Workspace {
         (!step.paths().iter().any(|path| self.is_own(notes, path))).then_some(step)
     }
 
-    fn jobs_folders(&self, tops: &[BorrowedFd], repo: &Repo) -> Option<Folders> {
+    pub(super) fn jobs_folders(&self, tops: &[BorrowedFd], repo: &Repo) -> Option<Folders> {
         let places = self.start.places(&self.root);
         let (tree, common) = locate(places.iter().copied(), &repo.common_dir)?;
         let (_, own) = locate(places, &repo.git_dir).filter(|(other, _)| *other == tree)?;

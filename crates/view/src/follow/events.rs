@@ -1,4 +1,4 @@
-//! Hears from inotify which of the project's paths may have changed.
+//! Hears from inotify which paths below a folder may have changed.
 
 use pinion_gate::ProjectPath;
 use rustix::fd::OwnedFd;
@@ -33,15 +33,22 @@ impl Events {
 
     /// False if the folder is there and cannot be watched.
     pub fn watch(&mut self, folder: &ProjectPath) -> bool {
+        self.watch_again(folder).is_some()
+    }
+
+    /// The same with `None` for false. It says whether the folder was watched under this path.
+    pub fn watch_again(&mut self, folder: &ProjectPath) -> Option<bool> {
         let names = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
         let edits = WatchFlags::MODIFY | WatchFlags::ATTRIB | WatchFlags::CLOSE_WRITE;
         let flags = names | edits | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW;
         match inotify::add_watch(&self.queue, self.root.join(folder.as_path()), flags) {
             Ok(number) => {
-                self.folders.insert(number, folder.clone());
-                self.folders.len() <= self.max_folders
+                let before = self.folders.insert(number, folder.clone());
+                (self.folders.len() <= self.max_folders).then(|| before.as_ref() == Some(folder))
             }
-            Err(error) => matches!(error, Errno::NOENT | Errno::NOTDIR | Errno::ACCESS),
+            Err(error) => {
+                matches!(error, Errno::NOENT | Errno::NOTDIR | Errno::ACCESS).then_some(false)
+            }
         }
     }
 

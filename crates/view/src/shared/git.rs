@@ -23,6 +23,9 @@ pub struct Head {
     pub commit: Vec<u8>,
 }
 
+/// By the folder of the repository's working tree.
+pub type Heads = std::collections::BTreeMap<ProjectPath, Head>;
+
 impl From<&Position> for Head {
     fn from(position: &Position) -> Self {
         Self {

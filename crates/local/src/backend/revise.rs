@@ -1,0 +1,87 @@
+//! Checkpoints in the work cell's view, and a person's rewind, sync or fork of it.
+
+use super::work::takes_checkpoints;
+use super::{LocalBackend, Work, replay};
+use pinion_changes::{Merged, merge_text};
+use pinion_error::Error;
+use pinion_fs::locked;
+use pinion_gate::ProjectPath;
+use pinion_job::{Revised, Revision};
+use pinion_sandbox::Paused;
+use pinion_view::{Checkpoints, Restored, Workspace};
+use std::sync::PoisonError;
+
+impl LocalBackend {
+    /// The work stays locked, so that the job's end waits.
+    pub(super) fn with_checkpoints(&self, act: impl FnOnce(&mut Checkpoints, &Workspace)) {
+        if takes_checkpoints(self.record())
+            && let Some(work) = &*locked(&self.work)
+        {
+            act(&mut locked(&work.checkpoints), &work.workspace);
+        }
+    }
+
+    /// No call starts meanwhile, and the job's processes stand still while its files are touched.
+    pub(super) fn revise_alone(&self, revision: &Revision, call: u64) -> Result<Revised, Error> {
+        if let Revision::Checkpoint = revision {
+            self.with_checkpoints(|checkpoints, view| drop(checkpoints.take_all(view)));
+            return Ok(Revised::default());
+        }
+        let _alone = self.turn.write().unwrap_or_else(PoisonError::into_inner);
+        let work = self.work()?;
+        let (view, tops) = (&work.workspace, work.tops()?);
+        let (restored, uncommitted) = match revision {
+            Revision::Fork { name, before } => {
+                let (_paused, to) = (self.pause()?, self.record().dir().with_file_name(name));
+                locked(&work.checkpoints).fork(view, &to, *before)?;
+                return Ok(Revised::default());
+            }
+            Revision::Rewind(to) => {
+                let _paused = self.pause()?;
+                (locked(&work.checkpoints).rewind(view, &tops, *to, call)?, Vec::new())
+            }
+            _ => self.sync(&work, call)?,
+        };
+        // The next call meets the same error, and reports it.
+        let _ = work.follow_afresh();
+        let _ = locked(&work.checkpoints).take_all(view);
+        let texts = |paths: Vec<ProjectPath>| paths.iter().map(ToString::to_string).collect();
+        let Restored { changed, marked, left } = restored;
+        Ok(Revised { call, changed, marked: texts(marked), left: texts(left), uncommitted })
+    }
+
+    fn sync(&self, work: &Work, call: u64) -> Result<(Restored, Vec<String>), Error> {
+        let (view, tops) = (&work.workspace, work.tops()?);
+        // The person's new secrets are hidden first.
+        work.catch_up()?;
+        let mut checkpoints = locked(&work.checkpoints);
+        checkpoints.begin_sync(view, call)?;
+        let merge = |base: &[u8], job: &[u8], project: &[u8]| match merge_text(base, job, project)?
+        {
+            Merged::Clean(text) => Some((text, false)),
+            Merged::Overlap(text) => Some((text, true)),
+        };
+        let mut sync = || {
+            let (replays, mut uncommitted) = (view.replays(&tops)?, Vec::new());
+            for repo in &replays {
+                uncommitted.extend(replay::run(&self.state, &work.cell, repo)?);
+            }
+            let _paused = self.pause()?;
+            Ok((checkpoints.sync(view, &tops, &replays, &merge)?, uncommitted))
+        };
+        sync().or_else(|error| checkpoints.recover(view, &tops).and(Err(error)))
+    }
+
+    fn pause(&self) -> Result<Vec<Paused>, Error> {
+        self.live_cells().iter().map(|cell| cell.pause()).collect()
+    }
+}
+
+impl Work {
+    pub(super) fn check(&self, revision: &Revision) -> Result<(), Error> {
+        match revision {
+            Revision::Rewind(to) => locked(&self.checkpoints).check_rewind(&self.workspace, *to),
+            _ => self.workspace.replays(&self.tops()?).map(drop),
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Brings the view and its base to the states that a checkpoint gives, through the view's mount.
+//! Doing so twice does no harm, which lets the next process finish what a killed one began.
+
+use super::bases::{Bases, Resolved};
+use super::content::{FileVersion, Source};
+use super::state::{Checkpoint, Node, State, Transition, same_base};
+use crate::error::Step;
+use crate::mirror::{Mirror, clear, new_file};
+use crate::notes::{Event, Kept, Update};
+use crate::record::{Record, lineage, next_tick};
+use crate::workspace::{FOLLOWED, Workspace};
+use pinion_error::{Context, Error};
+use pinion_fs::{TO_READ, is_folder, is_gone, status, unlock};
+use pinion_gate::ProjectPath;
+use rustix::fd::{AsFd, AsRawFd, BorrowedFd};
+use rustix::fs::{self, Mode};
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+/// One name, so that a second try clears what a killed one left.
+const DRAFT: &[u8] = b".pinion-restore.new";
+
+/// Gives the transitions that could not be made. Their paths keep their entry and their base.
+pub fn restore<'a>(
+    view: &Workspace,
+    tops: &[BorrowedFd],
+    update: &mut Update,
+    checkpoint: &'a Checkpoint,
+) -> Result<Vec<&'a Transition>, Error> {
+    let notes = &*update.notes;
+    let bases = |it: &Transition| Bases { view, notes, tree: it.tree };
+    let targets = checkpoint.transitions.iter().filter_map(|it| {
+        let top = format!("/proc/self/fd/{}/.", tops.get(it.tree)?.as_raw_fd());
+        Some((it, top, bases(it).resolve(&it.path, &it.after)))
+    });
+    let targets: Vec<_> = targets.collect();
+    let removals = targets.iter().rev().filter(|it| matches!(it.2, Resolved::Absent));
+    let others = targets.iter().filter(|it| !matches!(it.2, Resolved::Absent));
+    let (mut made, mut left) = (Vec::new(), Vec::new());
+    for (transition, top, target) in removals.chain(others) {
+        let (path, bases) = (&transition.path, bases(transition));
+        let mirror = Mirror { from: &view.root, to: Path::new(top) };
+        let outcome = restore_base_content(bases, transition)
+            .and_then(|()| place(mirror, path, target, bases.is_git(path)));
+        match outcome {
+            Err(error) if is_full(&error) => {
+                return Err(error).context(Step("restore", path.as_path()));
+            }
+            Err(_) => left.push(*transition),
+            Ok(()) if bases.is_noted(path) => {
+                let written = match (&transition.after.node, target) {
+                    (Node::Base, Resolved::Absent) => None,
+                    (Node::Base, _) => view.written_stamp(path).map(Record::plain),
+                    // No entry of the view has this stamp, so the path counts as the job's.
+                    _ => transition.after.base.record,
+                };
+                made.push((*transition, bases.version(path), written));
+            }
+            Ok(()) => {}
+        }
+    }
+    next_tick();
+    for (Transition { path, after, .. }, old, written) in made {
+        if !same_base(&old, &after.base) {
+            update.add(path, Event::Based(after.base));
+        }
+        update.add(path, Event::Restored(written));
+        if after.overwrote {
+            update.add(path, Event::Overwrote);
+        }
+    }
+    Ok(left)
+}
+
+fn is_full(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
+}
+
+fn restore_base_content(bases: Bases, transition: &Transition) -> io::Result<()> {
+    let Transition { path, after, .. } = transition;
+    let Kept::Own(number) = after.base.kept else { return Ok(()) };
+    let base = State { node: Node::Base, ..after.clone() };
+    match bases.resolve(path, &base) {
+        Resolved::Leaf(leaf) if !matches!(leaf.source, Source::Below(..)) => {
+            let folder = bases.view.job_dir.join(FOLLOWED);
+            std::fs::create_dir_all(&folder)?;
+            place_leaf(File::open(folder)?.as_fd(), number.to_string().as_bytes(), &leaf, false)
+        }
+        _ => Ok(()),
+    }
+}
+
+fn place(mirror: Mirror, path: &ProjectPath, target: &Resolved, is_git: bool) -> io::Result<()> {
+    let act = |folder: BorrowedFd, name: &[u8]| match target {
+        Resolved::Absent => clear(folder, name),
+        Resolved::Folder { mode } => place_folder(folder, name, *mode),
+        Resolved::Leaf(leaf) => place_leaf(folder, name, leaf, is_git),
+    };
+    match (mirror.in_parent(path, act), target) {
+        // A folder stays while it holds what checkpoints leave out.
+        (Err(error), Resolved::Absent)
+            if is_gone(&error) || error.kind() == ErrorKind::DirectoryNotEmpty =>
+        {
+            Ok(())
+        }
+        // One side has removed a folder in which the other has a file.
+        (Err(error), _) if error.kind() == ErrorKind::NotFound => {
+            for above in lineage(path).skip(1).collect::<Vec<_>>().iter().rev() {
+                if mirror.status(above)?.is_none() {
+                    mirror.in_parent(above, |folder, name| place_folder(folder, name, 0o755))?;
+                }
+            }
+            mirror.in_parent(path, act)
+        }
+        (outcome, _) => outcome,
+    }
+}
+
+fn place_folder(folder: BorrowedFd, name: &[u8], mode: u32) -> io::Result<()> {
+    if !status(folder, name)?.is_some_and(|old| is_folder(&old)) {
+        clear(folder, name)?;
+        fs::mkdirat(folder, name, Mode::RWXU)?;
+    }
+    Ok(fs::fchmod(unlock(folder, name, TO_READ)?.0, Mode::from_raw_mode(mode))?)
+}
+
+/// A file gets the current time, so that builds notice. Git's keep theirs, which its index needs.
+fn place_leaf(
+    folder: BorrowedFd,
+    name: &[u8],
+    leaf: &FileVersion,
+    keeps_time: bool,
+) -> io::Result<()> {
+    let place = || {
+        clear(folder, DRAFT)?;
+        if leaf.is_link() {
+            fs::symlinkat(leaf.read().ok_or(ErrorKind::NotFound)?, folder, DRAFT)?;
+        } else {
+            let mut file = new_file(folder, DRAFT)?;
+            leaf.copy_to(&mut file)?;
+            if keeps_time {
+                let since = Duration::from_nanos(leaf.modified.max(0).unsigned_abs());
+                file.set_modified(SystemTime::UNIX_EPOCH + since)?;
+            }
+            fs::fchmod(file, Mode::from_raw_mode(leaf.mode & 0o777))?;
+        }
+        if status(folder, name)?.is_some_and(|old| is_folder(&old)) {
+            clear(folder, name)?;
+        }
+        Ok(fs::renameat(folder, DRAFT, folder, name)?)
+    };
+    place().inspect_err(|_: &io::Error| drop(clear(folder, DRAFT)))
+}

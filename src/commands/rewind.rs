@@ -1,0 +1,40 @@
+//! `pinion rewind`
+
+use crate::changes::show;
+use crate::exit::{NO, Outcome, YES};
+use crate::jobs::PickArgs;
+use crate::print;
+use pinion_job::{Revised, Revision};
+use serde_json::json;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  pinion rewind 12 --job fix")]
+pub struct Args {
+    /// The first call to take back, as `pinion log` numbers it
+    call: u64,
+    #[command(flatten)]
+    pick: PickArgs,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let job = args.pick.latest(&args.pick.project()?)?;
+    let (name, before) = (job.name(), args.call);
+    let Revised { call, changed, left, .. } =
+        pinion_local::revise(&job, &Revision::Rewind(before))?;
+    if args.json {
+        let fields = json!({ "job": name, "call": call, "before": before, "changed": changed, "left": left });
+        print::json(&fields);
+    } else {
+        let why = "its earlier version was not kept, or an ignored folder is in its way";
+        show::list(left.iter().map(|path| format!("left  {path}  {why}")));
+        print::out(format_args!(
+            "Job {name} is back before call {before}; {} changed. To take this back: \
+             `pinion rewind {call} --job {name}`.",
+            show::count(changed, "file")
+        ));
+    }
+    Ok(if left.is_empty() { YES } else { NO })
+}

@@ -1,0 +1,99 @@
+use super::*;
+
+const SETUP: &str = "seq 30 > log; echo b > b; mkdir old; echo o > old/o";
+
+#[test]
+fn a_job_and_its_commits_move_onto_the_persons_and_back() {
+    for level in LEVELS {
+        let world = project(SETUP);
+        let (mut job, all) = (open(&world, level), format!("{FILES}; {GIT}"));
+        let author = "--author 'Ann <ann@example.com>'";
+        call(&mut job, &format!("sed -i 1s/.*/job/ log; git commit -qam 'job é' {author}"));
+        call(&mut job, "echo staged > s; git add s; echo loose >> b");
+        world.sh("sed -i 30s/.*/person/ log; git rm -rq old; mkdir new; echo n > new/n").ok();
+        world.sh("git add -A; git commit -qm person; echo u > untracked").ok();
+        let behind = job.output(&all);
+
+        let sync = on_job(&world, "sync --json").ok().json();
+        let seen =
+            job.output("git log --format='%s %an'; git status --porcelain; sed -n '1p;$p' log; ls");
+        let log = "job é Ann\nperson Test\nstart Test\n M b\nA  s\n?? untracked\n";
+        assert_eq!(seen, format!("{log}job\nperson\nb\nlog\nnew\npinion.toml\ns\nuntracked\n"));
+        let (synced, number) = (job.output(&all), &sync["call"]);
+        assert_eq!(changes(&world, "j"), ["b [2]", &format!("log [1,{number}]"), "s [2]"]);
+
+        let rewind = on_job(&world, &format!("rewind {number} --json")).ok().json();
+        assert_eq!(job.output(&all), behind, "{level}");
+        assert!(changes(&world, "j")[1].starts_with("log!"), "{level}");
+        on_job(&world, &format!("rewind {}", rewind["call"])).ok();
+        assert_eq!(job.output(&all), synced, "{level}");
+
+        world.write("new/n", "followed again\n");
+        assert_eq!(job.output("cat new/n; git fsck --no-dangling"), "followed again\n");
+        drop(job);
+        on_job(&world, "apply").ok();
+        assert_eq!(world.sh("sed -n '1p;$p' log; cat s").stdout, "job\nperson\nstaged\n");
+    }
+}
+
+#[test]
+fn an_overlap_is_marked_and_held_until_the_agent_resolves_it() {
+    let world = project(SETUP);
+    run(
+        &world,
+        "j",
+        "sed -i 5s/.*/job/ log; git commit -qam overlaps; echo c > c; git add c; git commit -qm apart",
+    );
+    world.sh("sed -i 5s/.*/person/ log; git commit -qam person").ok();
+    let project = world.read("log");
+
+    on_job(&world, "sync").exits(1).says("conflict markers").says("overlaps");
+    let seen =
+        run(&world, "j", "git log --format=%s; grep -c -e '^<<<<<<<' -e job$ -e ^person log");
+    assert!(seen.starts_with("apart\nperson\nstart\n") && !seen.ends_with("\n0\n"), "{seen}");
+    on_job(&world, "apply").exits(1);
+    assert_eq!(world.read("log"), project);
+
+    run(&world, "j", "sed -i '/^[<=>|]\\{7\\}/d' log");
+    on_job(&world, "apply").ok();
+    assert!(world.read("log").contains("job\n") && world.read("log").contains("person\n"));
+}
+
+#[test]
+fn what_cannot_be_merged_stays_a_conflict() {
+    let world = project("printf '\\0a' > bin; echo b > b; echo c > c");
+    run(&world, "j", "printf '\\0job' > bin; rm b; echo job >> c");
+    world.sh("printf '\\0person' > bin; echo person >> b; rm c").ok();
+    let synced = on_job(&world, "sync --json").exits(1).json();
+    assert_eq!(synced["left"], serde_json::json!(["b", "bin", "c"]));
+    assert_eq!(changes(&world, "j"), ["b! [1]", "bin! [1]", "c! [1]"]);
+}
+
+#[test]
+fn a_job_moves_to_the_persons_branch_without_their_secrets() {
+    let world = project(SETUP);
+    run(&world, "j", "echo job >> b");
+    world.sh("git checkout -qb next; echo K=decoy > .env; echo n > n; git add -A; git commit -qm next").ok();
+    on_job(&world, "sync").ok();
+    world.write("n", "saved\n");
+    let seen = run(
+        &world,
+        "j",
+        "git branch --show-current; git status --porcelain; cat n; ls .env || true",
+    );
+    assert_eq!(seen, "next\n M b\n M n\nsaved\n");
+}
+
+#[test]
+fn a_sync_that_git_cannot_finish_changes_nothing() {
+    let world = project(SETUP);
+    let all = format!("{FILES}; {GIT}");
+    run(&world, "j", "echo job >> b; git commit -qam job; touch .git/refs/heads/main.lock");
+    world.sh("echo person >> log; git commit -qam person").ok();
+    let before = run(&world, "j", &all);
+    on_job(&world, "sync").exits(2).says("main.lock");
+    assert_eq!(run(&world, "j", &all), before);
+
+    world.sh("git rev-parse HEAD > .git/MERGE_HEAD").ok();
+    on_job(&world, "sync").exits(2).says("under way in the project");
+}
