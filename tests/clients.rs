@@ -164,9 +164,12 @@ fn works_unattended_and_resumes_its_own_conversation(client: Client) {
 fn is_applied_twice_and_undone_while_its_server_runs(client: Client) {
     let world = World::new();
     world.write("src/page", "zero").plan(&format!("{CONTAINING}\n[network]\npublish = [8123]"));
+    world.git_init();
     let wait = |number: u8| format!("until test -e go{number}; do sleep 0.1; done");
+    let detached =
+        "&>/dev/null </dev/null & until (: </dev/tcp/127.0.0.1/8123); do sleep 0.1; done";
     let model = Model::start(vec![
-        client.shell("setsid python3 -m http.server 8123 -b 127.0.0.1 >/dev/null 2>&1 &"),
+        client.shell(&format!("setsid python3 -m http.server 8123 -b 127.0.0.1 {detached}")),
         client.shell(&format!("printf one >src/page; {}", wait(1))),
         client.shell(&format!("printf two >src/page; {}", wait(2))),
         client.shell("cat src/page"),
