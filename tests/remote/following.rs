@@ -236,3 +236,24 @@ fn the_runners_base_is_no_second_copy_and_goes_with_its_job() {
     eventually("the job ends", || runner.reports("ended") == 1);
     assert_eq!(runner.world.sh(find).stdout, "");
 }
+
+#[test]
+fn a_kept_job_goes_on_from_what_landed_and_gets_it_back_by_an_undo() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "");
+    let mut calls = started(&world);
+    let keep = || world.pinion(&["apply", "--job", "j", "--keep", "--accept", "src"]).ok();
+    output(&mut calls, "echo 1 | tee src/a src/new; rm src/b");
+    keep();
+    assert!(changes(&world).is_empty());
+    output(&mut calls, "echo 2 | tee src/a src/b; rm src/new");
+    assert_eq!(changes(&world), ["src/a", "src/b", "src/new"]);
+    keep();
+    assert!(world.read("src/b") == "2\n" && !world.exists("src/new"));
+    for _ in 0..2 {
+        world.pinion(&["undo"]).ok();
+        assert_eq!(output(&mut calls, "cat src/a src/b; ls src"), "2\n2\na\nb\nold\n");
+    }
+    assert_eq!(world.sh("git status -s").stdout, "");
+    assert_eq!(changes(&world), ["src/a", "src/b"]);
+}
