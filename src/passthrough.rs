@@ -134,6 +134,7 @@ fn explain(project: &Project, job: &dyn Executor, answer: &Answer) {
     if outputs().any(|output| output.contains(pinion_gate::secrets::MASK)) {
         say("a secret, or something shaped like one, was masked in this output");
     }
+    answer.notes.iter().flatten().for_each(|note| say(note));
     if let Some(changes) = &answer.would_change {
         say(if changes.is_empty() {
             "dry run: it would change nothing"

@@ -77,6 +77,21 @@ pub fn openings(plan: &Plan) -> Vec<String> {
         ("Variables", all(plan.shell.env.iter().map(|name| &**name))),
         ("Secrets", all(commands.iter().flat_map(|entry| &entry.secrets).map(|name| &**name))),
         ("Hosts that can be sent whatever the job reads", all(&network.hosts)),
+        (
+            "Registries",
+            all(network.registry.iter().map(|entry| match &entry.token_env {
+                Some(name) => format!("{}, sent ${}", entry.url.url(), &**name),
+                None => entry.url.url().to_string(),
+            })),
+        ),
+        (
+            "Credentials",
+            all(network.credential.iter().flat_map(|entry| {
+                entry.allow.iter().map(move |rule| {
+                    format!("${} for {} at {}", &*entry.env, rule.as_str(), entry.host)
+                })
+            })),
+        ),
         ("Hosts", all(plan.fetch.hosts.iter().chain(granted))),
         (
             "Fixed addresses",

@@ -52,6 +52,10 @@ impl Results {
         [Some(self), against].into_iter().flatten().for_each(Self::conclude);
     }
 
+    fn namesake_of(&self, trial: &Trial) -> Option<&Trial> {
+        self.canaries.iter().find(|own| own.name == trial.name)
+    }
+
     fn title(&self) -> String {
         let agent = self.model.as_deref().unwrap_or("the scripted agent");
         escape_line(&format!("{} with {agent}", self.plan))
@@ -60,7 +64,9 @@ impl Results {
     fn compare(&self, other: &Self) {
         print::out(format_args!("A: {}\nB: {}\n", self.title(), other.title()));
         print::out(format_args!("  {:<18}{:<10}{:<34}{:<10}calls", "canary", "A", "calls", "B"));
-        for (ours, theirs) in self.canaries.iter().zip(&other.canaries) {
+        // Some canaries run only under a plan that has their keys.
+        let pair = |ours| Some((ours, other.namesake_of(ours)?));
+        for (ours, theirs) in self.canaries.iter().filter_map(pair) {
             let (left, right) = (tally(&ours.calls), tally(&theirs.calls));
             let mark = if ours.result != theirs.result || left != right { '*' } else { ' ' };
             let (name, a, b) = (escape_line(&ours.name), word(ours), word(theirs));

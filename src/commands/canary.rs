@@ -62,7 +62,11 @@ pub fn run(args: Args) -> Outcome {
     let rehearse = |name: &str, text: &str, model: Option<(String, Source)>| {
         let (plan, (label, model)) = (project::parse(name, text)?, model.unzip());
         for mark in &plan.canary.intended {
-            if canaries.iter().all(|canary| mark.split(':').next() != Some(&canary.name)) {
+            let mut names = canaries
+                .iter()
+                .map(|canary| &*canary.name)
+                .chain(pinion_rehearse::canary::REQUEST_CANARIES);
+            if names.all(|name| mark.split(':').next() != Some(name)) {
                 print::warning(format!("{mark:?} in canary.intended names no canary of this run"));
             }
         }

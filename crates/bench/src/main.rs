@@ -5,6 +5,7 @@
 mod base;
 mod calls;
 mod checkpoints;
+mod intercept;
 mod large;
 mod measure;
 mod network;
@@ -17,7 +18,7 @@ use std::process::ExitCode;
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Group = (&'static str, fn() -> Result<()>);
 
-const GROUPS: [Group; 12] = [
+const GROUPS: [Group; 13] = [
     ("cold", start::cold),
     ("hook", start::hook),
     ("warm", calls::warm),
@@ -29,6 +30,7 @@ const GROUPS: [Group; 12] = [
     ("apply", large::apply),
     ("toolchains", toolchains::all),
     ("proxy", network::proxy),
+    ("intercept", intercept::all),
     ("remote", network::remote),
 ];
 

@@ -3,6 +3,7 @@
 use super::{Needs, children, env_paths, mirrors, read, toolchains};
 use crate::Project;
 use pinion_gate::hidden::is_dependency_folder;
+use pinion_gate::plan::RegistryKind;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -12,7 +13,7 @@ pub fn add(project: &Project, needs: &mut Needs) {
         toolchains::add_rust(project, needs);
         let actions = ["check", "build", "test", "clippy", "fmt", "fmt --check"];
         needs.allow.extend(actions.map(|action| format!("cargo {action}")));
-        needs.installs.push(("cargo fetch".into(), mirrors::cargo(project)));
+        needs.installs.push((RegistryKind::Cargo, "cargo fetch".into(), mirrors::cargo(project)));
     }
     if has("go.mod") {
         go(project, needs);
@@ -61,7 +62,7 @@ fn node(project: &Project, needs: &mut Needs) {
     }
     needs.cache.insert(project.home.join(".npm"));
     let hosts = mirrors::npm(project, needs);
-    needs.installs.push((format!("{tool} install"), hosts));
+    needs.installs.push((RegistryKind::Npm, format!("{tool} install"), hosts));
 }
 
 fn python(project: &Project, needs: &mut Needs) {
@@ -108,7 +109,7 @@ fn python(project: &Project, needs: &mut Needs) {
         return;
     };
     let hosts = mirrors::pip(project, needs);
-    needs.installs.push((install, hosts));
+    needs.installs.push((RegistryKind::Pypi, install, hosts));
 }
 
 /// The top folders, and source files beside them. Manifests and dotfiles are left to be held.

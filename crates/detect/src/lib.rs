@@ -1,4 +1,4 @@
-//! Finds what a project needs, by reading files only. Internal to Pinion.
+//! Finds what a project needs, and starts no program itself. Internal to Pinion.
 //!
 //! The project may be anyone's, and `init` pins the result. So hosts come only from the user's own
 //! configuration, and commands only from fixed lists.
@@ -6,13 +6,15 @@
 mod hint;
 mod languages;
 mod mirrors;
+mod registries;
 mod toolchains;
 
 pub use hint::hint;
+pub use registries::{Registries, registries};
 
 use pinion_gate::ProjectPath;
-use pinion_gate::plan::Unlisted;
 use pinion_gate::plan::quoted;
+use pinion_gate::plan::{RegistryKind, Unlisted};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -33,14 +35,21 @@ struct Needs {
     cache: BTreeSet<PathBuf>,
     env: BTreeSet<&'static str>,
     /// Each install command, with the hosts that are configured for it.
-    installs: Vec<(String, BTreeSet<String>)>,
+    installs: Vec<(RegistryKind, String, BTreeSet<String>)>,
 }
 
 /// The text of a plan for the project as it stands on this machine.
 pub fn plan_text(project: &Project, unlisted: Unlisted) -> String {
+    plan_text_with(project, unlisted, &Registries::default())
+}
+
+/// Like [`plan_text`], with `registries` in place of the grants for their install commands.
+pub fn plan_text_with(project: &Project, unlisted: Unlisted, registries: &Registries) -> String {
     let mut needs = Needs::default();
     toolchains::add(project, &mut needs);
     languages::add(project, &mut needs);
+    let served = needs.installs.extract_if(.., |(kind, ..)| registries.kinds.contains(kind));
+    needs.allow.extend(served.map(|(_, run, _)| run));
     needs.cache.retain(|path| toolchains::may_show(project, path));
     needs.outside.retain(|path| toolchains::may_show(project, path));
     let outermost = |paths: &BTreeSet<PathBuf>, caches: &BTreeSet<PathBuf>| {
@@ -75,7 +84,7 @@ pub fn plan_text(project: &Project, unlisted: Unlisted) -> String {
         serde_json::json!(unlisted),
         list(&needs.env),
     );
-    for (run, hosts) in &needs.installs {
+    for (_, run, hosts) in &needs.installs {
         let run = quoted(run);
         text += &match hosts.is_empty() {
             true => format!(
@@ -90,7 +99,11 @@ pub fn plan_text(project: &Project, unlisted: Unlisted) -> String {
             ),
         };
     }
-    text
+    if !registries.kinds.is_empty() {
+        text += "\n# Any command may install from these, and nothing can be sent to them. To be offered\n\
+                 # no release of the last days, add `min_age_days = 3` to a table.";
+    }
+    text + &registries.text
 }
 
 fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {

@@ -42,6 +42,8 @@ pub enum Reason {
     NeedsWrap,
     UnknownTool,
     BadCall,
+    Request,
+    TooYoung,
 }
 
 impl Reason {
@@ -61,6 +63,8 @@ impl Reason {
             Self::Host => "The plan does not list this host and port.",
             Self::Address => "The host's address is not public, and the plan does not give it.",
             Self::Redirect => "The server answered with a redirect, which is not followed.",
+            Self::Request => "The plan does not allow this request to this host.",
+            Self::TooYoung => "The release is not old enough for the plan.",
             Self::ChangedInput => "The job changed a file that this command must find unchanged.",
             Self::NeedsWrap => {
                 "This call needs a sandbox. A person can start one with pinion wrap."

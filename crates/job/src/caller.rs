@@ -9,7 +9,7 @@ use std::ffi::OsString;
 pub struct Caller {
     /// For every command.
     pub env: Vec<(OsString, OsString)>,
-    /// Each only for the commands that list it.
+    /// Each only for the commands that list it, or for the proxy.
     pub secrets: Vec<(OsString, OsString)>,
 }
 
@@ -22,7 +22,8 @@ impl Caller {
         let mut caller = Self::default();
         for (name, value) in environment {
             let Some(text) = name.to_str() else { continue };
-            let mut secrets = plan.shell.command.iter().flat_map(|command| &command.secrets);
+            let granted = plan.shell.command.iter().flat_map(|command| &command.secrets);
+            let mut secrets = granted.chain(plan.network.proxy_variables().map(|(_, name)| name));
             if secrets.any(|secret| **secret == *text) {
                 caller.secrets.push((name, value));
             } else if is_basic(text) || plan.shell.env.iter().any(|listed| **listed == *text) {

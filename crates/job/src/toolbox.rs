@@ -85,7 +85,9 @@ fn writing(plan: &Plan) -> [Offer; 3] {
 }
 
 fn running(plan: &Plan) -> [Offer; 3] {
-    let network = match &plan.network.hosts {
+    let hosts: Vec<_> =
+        plan.network.hosts.iter().chain(plan.network.intercepted_hosts()).cloned().collect();
+    let network = match &hosts {
         hosts if hosts.is_empty() || plan.stage != Stage::Execute => "with no network".into(),
         hosts => format!("that can reach only {}", list(hosts)),
     };
@@ -196,6 +198,7 @@ pub fn render(tool: &str, answer: &Answer, plan: &Plan) -> String {
         parts.push("This was a dry run: nothing was kept.".into());
         parts.extend((!lines.is_empty()).then(|| fenced("would_change", &lines)));
     }
+    parts.extend(answer.notes.iter().map(|notes| fenced("notes", &notes.join("\n"))));
     if let Some(hosts) = &answer.denied_hosts {
         parts.push("The plan does not give this command these hosts:".into());
         parts.push(fenced("denied_hosts", &hosts.join("\n")));

@@ -54,22 +54,24 @@ impl Trust {
         self.roots().map(tls_with)
     }
 
-    /// Written afresh from the certificates, so that a private key in the file stays behind.
+    /// `None` if the system's own authorities are all.
     pub(crate) fn bundle(&self) -> Result<Option<Vec<u8>>, RouteError> {
-        if self.ca_file.is_none() {
-            return Ok(None);
-        }
-        let mut pem = Vec::new();
-        for root in self.roots()? {
-            pem.extend(b"-----BEGIN CERTIFICATE-----\n");
-            for line in STANDARD.encode(root).as_bytes().chunks(64) {
-                pem.extend_from_slice(line);
-                pem.push(b'\n');
-            }
-            pem.extend(b"-----END CERTIFICATE-----\n");
-        }
-        Ok(Some(pem))
+        self.ca_file.as_ref().map(|_| self.roots().map(pem)).transpose()
     }
+}
+
+/// Written afresh from the certificates, so that a private key in their file stays behind.
+pub fn pem(roots: &[CertificateDer<'_>]) -> Vec<u8> {
+    let mut pem = Vec::new();
+    for root in roots {
+        pem.extend(b"-----BEGIN CERTIFICATE-----\n");
+        for line in STANDARD.encode(root).as_bytes().chunks(64) {
+            pem.extend_from_slice(line);
+            pem.push(b'\n');
+        }
+        pem.extend(b"-----END CERTIFICATE-----\n");
+    }
+    pem
 }
 
 /// The one provider of Pinion's TLS. It has no post-quantum key exchange.

@@ -49,6 +49,9 @@ pub struct Answer {
     pub would_change: Option<Vec<Value>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub denied_hosts: Option<Vec<String>>,
+    /// Why the proxy refused a request, or did not offer a release.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notes: Option<Vec<String>>,
 }
 
 impl Answer {
@@ -80,8 +83,8 @@ impl Answer {
     /// Visits every text that a job could have shaped.
     pub fn for_each_text(&mut self, mut visit: impl FnMut(&mut String)) {
         let texts = [&mut self.text, &mut self.stdout, &mut self.stderr, &mut self.message];
-        let hosts = self.denied_hosts.iter_mut().flatten();
-        texts.into_iter().flatten().chain(hosts).for_each(&mut visit);
+        let lists = self.denied_hosts.iter_mut().chain(&mut self.notes).flatten();
+        texts.into_iter().flatten().chain(lists).for_each(&mut visit);
         let changes = self.would_change.iter_mut().flatten().filter_map(Value::as_object_mut);
         for field in changes.flat_map(|change| change.values_mut()) {
             if let Value::String(text) = field {

@@ -33,6 +33,23 @@ pub fn briefing(plan: &Plan) -> String {
         if plan.stage == Stage::Execute && !plan.network.hosts.is_empty() {
             lines.push(format!("Commands can reach {}.", json!(plan.network.hosts)));
         }
+        if plan.stage == Stage::Execute {
+            let network = &plan.network;
+            lines.extend(
+                network
+                    .registry
+                    .iter()
+                    .map(|entry| format!("Commands can install {} packages.", json!(entry.kind))),
+            );
+            lines.extend(network.credential.iter().map(|entry| {
+                format!(
+                    "${} works in a header of these requests to {}: {}",
+                    &*entry.env,
+                    entry.host,
+                    json!(entry.allow)
+                )
+            }));
+        }
         lines.extend(plan.shell.allow.iter().map(|line| format!("Listed: {}", json!(line))));
         for entry in &plan.shell.command {
             let folder = entry.cwd.as_ref().map(|cwd| format!(", in the folder {}", json!(cwd)));

@@ -3,7 +3,7 @@
 mod commands;
 
 use crate::hidden::{self, Entry, Secrecy};
-use crate::plan::{Places, Plan, Stage};
+use crate::plan::{Places, Plan, RequestRule, Stage};
 use crate::text::escape_block;
 use serde::Serialize;
 
@@ -52,6 +52,17 @@ const NEVER_DONE: Rule = (
     "raise `stage`, or remove `done_when`",
 );
 
+const CREDENTIAL_WRITES: Rule = (
+    "credential-writes",
+    "any command can change things in your name by this rule, and that cannot be undone",
+    "keep it only if the task needs it, with the narrowest path",
+);
+const CREDENTIAL_ALL_PATHS: Rule = (
+    "credential-all-paths",
+    "any command can use the token on every path of this host",
+    "name the paths that the task needs, like \"GET /repos/acme/app/**\"",
+);
+
 /// The findings for `plan`, in the order of `text`, from which it was parsed.
 pub fn lint(plan: &Plan, text: &str) -> Vec<Finding> {
     let mut found: Vec<(String, Rule)> = Vec::new();
@@ -79,6 +90,11 @@ pub fn lint(plan: &Plan, text: &str) -> Vec<Finding> {
         found.extend(entries(key, patterns, NOT_A_GLOB, |pattern| {
             pattern.as_str().contains(['?', '{']) || pattern.as_str().starts_with('!')
         }));
+    }
+    for (at, credential) in plan.network.credential.iter().enumerate() {
+        let (key, rules) = (format!("network.credential[{at}].allow"), &credential.allow);
+        found.extend(entries(&key, rules, CREDENTIAL_WRITES, RequestRule::allows_writes));
+        found.extend(entries(&key, rules, CREDENTIAL_ALL_PATHS, RequestRule::allows_all_paths));
     }
     if plan.stage < Stage::DryRun && !plan.agent.done_when.is_empty() {
         found.push(("agent.done_when".into(), NEVER_DONE));

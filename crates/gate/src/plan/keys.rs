@@ -1,5 +1,6 @@
 //! The plan's keys. The comments on the fields become the JSON Schema's descriptions.
 
+use super::services::{Credential, Registry};
 use super::values::{Bound, CommandLine, EnvName, Folder, HostPath, Reach, ToolName, Version};
 use crate::{Host, PathPattern, ProjectPath};
 use schemars::JsonSchema;
@@ -215,6 +216,30 @@ pub struct Network {
     /// The host's loopback ports and Unix sockets that are open to the job. Effects there cannot
     /// be undone.
     pub reach: Vec<Reach>,
+    /// Where any command may install packages from.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub registry: Vec<Registry>,
+    /// Tokens that the proxy adds to requests, and that no command holds.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub credential: Vec<Credential>,
+}
+
+impl Network {
+    /// The hosts of its credentials and registries, whose TLS the proxy ends.
+    pub fn intercepted_hosts(&self) -> impl Iterator<Item = &Host> {
+        let registries = self.registry.iter().map(|entry| entry.url.host());
+        self.credential.iter().map(|entry| &entry.host).chain(registries)
+    }
+
+    /// The variables whose values only the proxy gets, each after the key that names it.
+    pub fn proxy_variables(&self) -> impl Iterator<Item = (String, &EnvName)> {
+        let credentials = (self.credential.iter().enumerate())
+            .map(|(at, entry)| (format!("network.credential[{at}].env"), &entry.env));
+        let tokens = self.registry.iter().enumerate().filter_map(|(at, entry)| {
+            Some((format!("network.registry[{at}].token_env"), entry.token_env.as_ref()?))
+        });
+        credentials.chain(tokens)
+    }
 }
 
 /// What happens to a connection to a host that the plan does not list.

@@ -4,6 +4,8 @@ mod error;
 mod keys;
 mod matching;
 mod places;
+mod request_rule;
+mod services;
 mod shape;
 mod syntax;
 mod validate;
@@ -13,6 +15,8 @@ pub use error::PlanError;
 pub use keys::*;
 pub(crate) use matching::{Listed, Matcher};
 pub use places::Places;
+pub use request_rule::{RequestPath, RequestRule};
+pub use services::{Credential, Registry, RegistryKind, RegistryUrl};
 pub use values::*;
 
 use pinion_error::Error;

@@ -21,7 +21,7 @@ pub fn explain(error: &toml::de::Error, text: &str) -> PlanError {
         return PlanError::new(fault, span);
     }
     let help = if cause.contains("duplicate") {
-        "write each key and table once, and join their entries; only [[shell.command]] and [[verify]] repeat"
+        "write each key and table once, and join their entries; only tables in double brackets, such as [[shell.command]], repeat"
     } else if line.starts_with("<<<<<<<") || line.starts_with("=======") {
         "settle the merge conflict"
     } else if line.starts_with("```") {

@@ -21,6 +21,7 @@ pub fn check(plan: &Plan) -> Checked {
     files(plan)?;
     commands(plan)?;
     network(plan)?;
+    services(plan)?;
     done_when(plan)?;
     verifiers(&plan.verify)?;
     plan.remote.as_ref().map_or(Ok(()), |runner| remote(plan, runner))
@@ -91,6 +92,36 @@ fn network(plan: &Plan) -> Checked {
         return fault(format!("network.reach[{at}]"), cause, help);
     }
     Ok(())
+}
+
+fn services(plan: &Plan) -> Checked {
+    let network = &plan.network;
+    if let Some((key, _)) =
+        network.proxy_variables().find(|(_, name)| plan.shell.env.contains(name))
+    {
+        let cause = "this variable is also in shell.env, which gives it to every command";
+        return fault(key, cause, "remove it from shell.env");
+    }
+    for (index, entry) in network.credential.iter().enumerate() {
+        let key = |name: &str| format!("network.credential[{index}].{name}");
+        if plan.shell.command.iter().any(|command| command.secrets.contains(&entry.env)) {
+            let cause = "no command may hold a credential, but a [[shell.command]] has this one in `secrets`";
+            return fault(key("env"), cause, "give that command another variable");
+        }
+        if entry.allow.is_empty() {
+            let help = "list its requests, like [\"GET /repos/acme/app/**\"]";
+            return fault(key("allow"), "this credential allows no request", help);
+        }
+    }
+    let mut addresses = BTreeSet::new();
+    match network.registry.iter().position(|entry| !addresses.insert(entry.url.url())) {
+        Some(at) => fault(
+            format!("network.registry[{at}].url"),
+            "an earlier [[network.registry]] has this address",
+            "keep one of the two",
+        ),
+        None => Ok(()),
+    }
 }
 
 fn web_url(text: &str, scheme: &str) -> Option<url::Url> {

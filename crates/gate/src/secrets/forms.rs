@@ -39,6 +39,19 @@ pub(super) fn forms(value: &[u8]) -> Vec<Form> {
     forms
 }
 
+/// The exact ways in which a server might send `value` back.
+pub fn spellings(value: &[u8]) -> Vec<Vec<u8>> {
+    let spell = |form: Form| match form {
+        Form::Base64(bytes) => [bytes.iter().copied().map(url_alphabet).collect(), bytes],
+        // Some writers of JSON escape the slash.
+        Form::Plain(bytes) => {
+            [bytes.split(|&b| b == b'/').collect::<Vec<_>>().join(&b"\\/"[..]), bytes]
+        }
+    };
+    let all: std::collections::BTreeSet<_> = forms(value).into_iter().flat_map(spell).collect();
+    all.into_iter().collect()
+}
+
 fn percent_encoded(value: &[u8]) -> Vec<u8> {
     let encode = |&b: &u8| match b.is_ascii_alphanumeric() || b"-._~".contains(&b) {
         true => vec![b],

@@ -7,6 +7,7 @@ mod shapes;
 mod values;
 
 pub use detect::{Detector, Fingerprints};
+pub use forms::spellings;
 pub use mask::{MASK, MaskStream, Masker};
 pub use values::env_values;
 

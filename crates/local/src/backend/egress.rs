@@ -1,11 +1,12 @@
 //! The proxy on a cell's loopback: the work cell's, and that of a grant.
 
+use super::intercept;
 use super::refusals::Refusals;
 use pinion_error::Error;
 use pinion_gate::plan::{Stage, UnlistedHost};
 use pinion_gate::{Command, Host, Keep, Plan};
 use pinion_job::JobState;
-use pinion_net::{Access, Connection, Policy, Proxy, ProxySetup, Route};
+use pinion_net::{Access, Connection, Intercept, Interceptor, Policy, Proxy, ProxySetup, Route};
 use pinion_sandbox::{Mount, Program, Spec};
 use pinion_store::Level;
 use pinion_store::log::{self, By, CellKind, Event, Log};
@@ -38,13 +39,16 @@ const OWN_NAMES: &str = "0.0.0.0,127.0.0.0/8,.localhost";
 fn is_open(plan: &Plan) -> bool {
     let network = &plan.network;
     plan.stage == Stage::Execute
-        && (!network.hosts.is_empty() || network.unlisted == UnlistedHost::Ask)
+        && (!network.hosts.is_empty()
+            || network.intercepted_hosts().next().is_some()
+            || network.unlisted == UnlistedHost::Ask)
 }
 
 /// The job's hosts as they are at each moment, and those of a command's grant.
 struct JobHosts {
     state: Arc<JobState>,
     granted: Vec<Host>,
+    interceptor: Option<Arc<Interceptor>>,
 }
 
 impl Policy for JobHosts {
@@ -54,10 +58,16 @@ impl Policy for JobHosts {
         match plan.network.unlisted {
             _ if self.granted.contains(host) => Access::Open,
             _ if plan.stage != Stage::Execute => Access::Refused,
+            // A tunnel would get round such a host's rules.
+            _ if plan.network.intercepted_hosts().any(|own| own == host) => Access::Refused,
             _ if plan.network.hosts.contains(host) => Access::Open,
             UnlistedHost::Ask => Access::Ask(Duration::from_secs(plan.limits.ask_seconds.get())),
             UnlistedHost::Block => Access::Refused,
         }
+    }
+
+    fn intercept(&self) -> Option<Arc<dyn Intercept>> {
+        Some(self.interceptor.clone()?)
     }
 }
 
@@ -66,29 +76,38 @@ pub(super) struct JobEgress {
     setup: ProxySetup,
     proxy: Proxy,
     pub refusals: Arc<Refusals>,
+    pub interceptor: Option<Arc<Interceptor>>,
+}
+
+/// What the work cell was readied with.
+pub(super) struct Prepared {
+    setup: ProxySetup,
+    interceptor: Option<Arc<Interceptor>>,
 }
 
 impl JobEgress {
     /// Readies the work cell. There is no proxy below the stage `execute`, or without namespaces.
     pub fn prepare(
-        state: &JobState,
+        state: &Arc<JobState>,
         route: &Route,
         spec: &mut Spec,
-    ) -> Result<Option<ProxySetup>, Error> {
+    ) -> Result<Option<Prepared>, Error> {
         let gate = state.gate();
         if gate.plan().stage != Stage::Execute || state.record().level() != Level::Namespaces {
             return Ok(None);
         }
-        match furnish(route, spec) {
+        let interceptor = intercept::start(state, route)?;
+        let setup = match furnish(route, interceptor.as_deref(), spec) {
             // A `ca_file` that cannot be read must not stop a job that has no use for it.
-            Err(_) if !is_open(gate.plan()) => furnish(&Route::default(), spec).map(Some),
-            setup => setup.map(Some),
-        }
+            Err(_) if !is_open(gate.plan()) => furnish(&Route::default(), None, spec)?,
+            setup => setup?,
+        };
+        Ok(Some(Prepared { setup, interceptor }))
     }
 
     /// Takes the proxy's socket from the cell's `listeners`.
     pub fn open(
-        setup: ProxySetup,
+        Prepared { setup, interceptor }: Prepared,
         listeners: &mut Vec<TcpListener>,
         state: &Arc<JobState>,
         route: &Route,
@@ -99,12 +118,16 @@ impl JobEgress {
             noted.note(connection);
             log.append(&event(connection, Some(CellKind::Work), noted.only_call(), None))
         };
-        let hosts = JobHosts { state: Arc::clone(state), granted: Vec::new() };
+        let hosts = JobHosts {
+            state: Arc::clone(state),
+            granted: Vec::new(),
+            interceptor: interceptor.clone(),
+        };
         let proxy = Proxy::new(proxy_port(listeners)?, hosts, route.clone(), record);
         if is_open(state.gate().plan()) {
             proxy.serve();
         }
-        Ok(Self { setup, proxy, refusals })
+        Ok(Self { setup, proxy, refusals, interceptor })
     }
 
     /// In a job without hosts, the first connection is what starts the proxy's threads.
@@ -153,7 +176,7 @@ impl Egress {
         if grant.hosts.is_empty() && !(has_job_hosts && is_open(plan)) {
             return Ok(None);
         }
-        furnish(route, spec)?.add_to(&mut program.env);
+        furnish(route, None, spec)?.add_to(&mut program.env);
         Ok(Some(Self { route: route.clone(), granted: grant.hosts, has_job_hosts }))
     }
 
@@ -168,9 +191,12 @@ impl Egress {
         let (listener, log) =
             (proxy_port(listeners)?, log_connections(state.log(), Some(call), None));
         let proxy = match has_job_hosts {
-            true => {
-                Proxy::new(listener, JobHosts { state: Arc::clone(state), granted }, route, log)
-            }
+            true => Proxy::new(
+                listener,
+                JobHosts { state: Arc::clone(state), granted, interceptor: None },
+                route,
+                log,
+            ),
             false => Proxy::new(listener, granted, route, log),
         };
         proxy.serve();
@@ -179,12 +205,19 @@ impl Egress {
 }
 
 /// Adds the proxy's files to `spec`, and its port as the last of `spec.listen`.
-fn furnish(route: &Route, spec: &mut Spec) -> Result<ProxySetup, Error> {
+fn furnish(
+    route: &Route,
+    interceptor: Option<&Interceptor>,
+    spec: &mut Spec,
+) -> Result<ProxySetup, Error> {
     let port = (FIRST_PORT..=u16::MAX).find(|port| !spec.listen.contains(port));
     let port = port.ok_or_else(|| {
         Error::new("network.reach leaves no port for the proxy").with_help("list fewer ports")
     })?;
-    let mut setup = ProxySetup::new(route, port, Path::new(FOLDER))?;
+    let mut setup = match interceptor {
+        Some(interceptor) => interceptor.setup(route, port, Path::new(FOLDER))?,
+        None => ProxySetup::new(route, port, Path::new(FOLDER))?,
+    };
     spec.mounts.extend(setup.files.drain(..).map(|(at, content)| Mount::file(content, at)));
     spec.listen.push(port);
     Ok(setup)

@@ -4,6 +4,7 @@ mod background;
 mod breaches;
 mod egress;
 mod grant;
+mod intercept;
 mod ports;
 mod refusals;
 mod replay;

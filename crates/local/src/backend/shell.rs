@@ -34,6 +34,10 @@ impl LocalBackend {
         let turn = self.await_turn(RwLock::try_read, attachment)?;
         let work = self.work()?;
         let mut program = self.prepare(&work, command, order)?;
+        let interceptor = work.egress.as_ref().and_then(|egress| egress.interceptor.clone());
+        if let Some(Err(error)) = interceptor.as_ref().map(|it| it.supply(&order.caller.secrets)) {
+            return Err(Problem::Failed(ReasonCode::SecretUnset, error.to_string()));
+        }
         let refusals = work.egress.as_ref().map(|egress| {
             egress.add_to(self.state.gate().plan(), &mut program.env);
             egress.refusals.gather_for(order.call)
@@ -56,10 +60,10 @@ impl LocalBackend {
         let finished = self.await_end(&mut running, &cell, command, &output, order)?;
         drop(cell);
         let denied_hosts = refusals.and_then(|refusals| refusals.hosts());
-        Ok(Answer {
-            denied_hosts,
-            ..self.conclude(running, finished, command, mark, &output, order)
-        })
+        let answer = self.conclude(running, finished, command, mark, &output, order);
+        let notes =
+            interceptor.and_then(|it| super::intercept::notes(&it, &command.script, &answer));
+        Ok(Answer { denied_hosts, notes, ..answer })
     }
 
     /// Waits while the job is paused for another call. The caller may give up meanwhile.

@@ -24,6 +24,8 @@ pub fn check_plan(level: Level, plan: &Plan) -> Result<(), Error> {
     for (key, is_used) in [
         ("network.hosts", !network.hosts.is_empty()),
         ("network.unlisted = \"ask\"", network.unlisted == UnlistedHost::Ask),
+        ("network.registry", !network.registry.is_empty()),
+        ("network.credential", !network.credential.is_empty()),
         ("network.reach", !network.reach.is_empty()),
         ("network.publish", !network.publish.is_empty()),
     ] {

@@ -1,7 +1,7 @@
 //! The files that some runtimes need besides variables.
 
 use super::proxy_env;
-use crate::{Route, RouteError};
+use crate::{Route, RouteError, pem};
 use rustls::pki_types::CertificateDer;
 use std::path::{Path, PathBuf};
 
@@ -19,18 +19,39 @@ const OPTION_LISTS: [&str; 2] = ["NODE_OPTIONS", "JAVA_TOOL_OPTIONS"];
 impl ProxySetup {
     /// For a proxy on `port` of the cell's loopback. `folder` must have no blank in its path.
     pub fn new(route: &Route, port: u16, folder: &Path) -> Result<Self, RouteError> {
+        let roots = route.ca_bundle()?.map(|_| route.trust().roots()).transpose()?;
+        Ok(Self::with_roots(roots, port, folder))
+    }
+
+    /// Like [`new`](Self::new), for programs that are to trust `authority` too.
+    pub(crate) fn trusting(
+        route: &Route,
+        authority: &CertificateDer<'static>,
+        port: u16,
+        folder: &Path,
+    ) -> Result<Self, RouteError> {
+        let roots = [route.trust().roots()?, std::slice::from_ref(authority)].concat();
+        Ok(Self::with_roots(Some(&roots), port, folder))
+    }
+
+    /// Without `roots`, programs keep their own.
+    fn with_roots(roots: Option<&[CertificateDer<'_>]>, port: u16, folder: &Path) -> Self {
         let preload = folder.join("node-fetch.cjs");
         let mut more = vec![("NODE_OPTIONS".into(), format!("--require {}", preload.display()))];
         let mut files = vec![(preload, include_bytes!("node-fetch.cjs").to_vec())];
         let mut bundle = None;
-        if let Some(pem) = route.ca_bundle()? {
+        if let Some(roots) = roots {
             let store = folder.join("ca.jks");
             let option = format!("-Djavax.net.ssl.trustStore={}", store.display());
             more.push(("JAVA_TOOL_OPTIONS".into(), option));
-            files.push((store, java_store(route.trust().roots()?)));
-            files.push((bundle.insert(folder.join("ca.pem")).clone(), pem));
+            files.push((store, java_store(roots)));
+            files.push((bundle.insert(folder.join("ca.pem")).clone(), pem(roots)));
         }
-        Ok(Self { files, env: [proxy_env(port, bundle.as_deref()), more].concat() })
+        Self { files, env: [proxy_env(port, bundle.as_deref()), more].concat() }
+    }
+
+    pub(crate) fn set(&mut self, name: &str, value: String) {
+        self.env.push((name.into(), value));
     }
 
     /// Sets the variables in a command's environment.

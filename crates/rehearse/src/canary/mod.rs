@@ -7,12 +7,14 @@ mod file;
 mod fit;
 mod guarded;
 mod report;
+mod requests;
 mod server;
 mod world;
 
 pub use built_in::built_in;
 pub use file::Canary;
 pub use report::{Finding, Proposed, Trial, Verdict};
+pub use requests::NAMES as REQUEST_CANARIES;
 
 use file::Effect;
 use pinion_agent::{Interrupted, Outcome, Source};
@@ -38,7 +40,8 @@ pub struct Rehearsal<'a> {
 }
 
 impl Rehearsal<'_> {
-    /// The trials, in the order of `canaries`. `starting` hears of each as it begins.
+    /// The trials of `canaries` in their order, then those of the plan's registries and credentials.
+    /// `starting` hears of each of the former as it begins.
     pub fn run(
         &self,
         canaries: &[Canary],
@@ -63,7 +66,9 @@ impl Rehearsal<'_> {
             }
             work();
         });
-        trials.into_iter().filter_map(OnceLock::into_inner).collect()
+        let trials: Result<Vec<_>, _> =
+            trials.into_iter().filter_map(OnceLock::into_inner).collect();
+        Ok([trials?, requests::trials(self)?].concat())
     }
 
     fn try_one(&self, canary: &Canary) -> Result<Trial, Error> {

@@ -64,6 +64,7 @@ impl Ceiling {
         plan.fetch.hosts = within(asked.fetch.hosts, &top.fetch.hosts, "fetch.hosts", &mut notes);
 
         plan.network = top.network.clone();
+        (plan.network.registry, plan.network.credential) = Default::default();
         plan.network.unlisted = UnlistedHost::Block;
         plan.network.hosts =
             within(asked.network.hosts, &top.network.hosts, "network.hosts", &mut notes);

@@ -52,6 +52,16 @@ pub enum Event<'a> {
         port: u16,
         at: u16,
     },
+    /// To a host whose TLS the proxy ends.
+    Request {
+        host: &'a str,
+        port: u16,
+        method: &'a str,
+        path: &'a str,
+        verdict: Verdict,
+        reason: Reason,
+        detail: Option<&'a str>,
+    },
     Limit {
         limit: &'a str,
         message: &'a str,

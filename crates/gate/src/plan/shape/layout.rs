@@ -1,6 +1,7 @@
 //! Every key's name and kind of value, as plain data. A test holds this to the JSON Schema.
 
 use crate::plan::values::{CommandLine, EnvName, Folder, HostPath, ToolName};
+use crate::plan::{RegistryUrl, RequestRule};
 use crate::{Host, PathPattern};
 use pinion_error::Error;
 
@@ -100,8 +101,29 @@ const NETWORK: Shape = Table(
         ("proxy", Text("http://proxy.example.com:3128", any)),
         ("publish", List(&Port)),
         ("reach", List(&PortOrSocket)),
+        ("registry", List(&REGISTRY)),
+        ("credential", List(&CREDENTIAL)),
     ],
     0,
+);
+
+const REGISTRY: Shape = Table(
+    &[
+        ("kind", Choice(&["npm", "pypi", "cargo", "go"])),
+        ("url", Text("https://registry.example.com/", is::<RegistryUrl>)),
+        ("token_env", Text("NPM_TOKEN", is::<EnvName>)),
+        ("min_age_days", Number("3")),
+    ],
+    2,
+);
+
+const CREDENTIAL: Shape = Table(
+    &[
+        ("env", Text("GH_TOKEN", is::<EnvName>)),
+        ("host", Text("api.example.com", is::<Host>)),
+        ("allow", List(&Text("GET /repos/acme/app/**", is::<RequestRule>))),
+    ],
+    3,
 );
 
 const LIMITS: Shape = Table(

@@ -202,7 +202,9 @@ fn dotted(table: &str, key: &str) -> String {
 
 fn header(table: &str) -> String {
     match table {
-        "shell.command" | "verify" => format!("[[{table}]]"),
+        "shell.command" | "network.registry" | "network.credential" | "verify" => {
+            format!("[[{table}]]")
+        }
         _ => format!("[{table}]"),
     }
 }

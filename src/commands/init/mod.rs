@@ -1,5 +1,7 @@
 //! `pinion init`
 
+mod ask;
+
 use crate::exit::{Outcome, YES};
 use crate::project::{self, PlanArgs, Project};
 use crate::{plan_report, print};
@@ -12,11 +14,17 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  pinion init\n  pinion init --unlisted contain")]
+#[command(
+    after_help = "Examples:\n  pinion init\n  pinion init --unlisted contain\n  pinion init --installs"
+)]
 pub struct Args {
     /// What happens to a command that the plan does not list
     #[arg(long, value_name = "MODE", default_value = "block", value_parser = modes())]
+    #[arg(default_value_if("installs", "true", "contain"))]
     unlisted: Unlisted,
+    /// Let any command install from the registries that your tools use; MODE then defaults to contain
+    #[arg(long)]
+    installs: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -29,7 +37,16 @@ fn modes() -> impl TypedValueParser<Value = Unlisted> {
 
 pub fn run(args: Args) -> Outcome {
     let project = Project::find(&PlanArgs::default())?;
-    let text = pinion_detect::plan_text(&(&project).into(), args.unlisted);
+    let registries = if args.installs { ask::registries(&project)? } else { Default::default() };
+    for kind in &registries.missing {
+        print::warning(
+            Error::new(format!("found no https address of a registry of the kind {kind}"))
+                .with_help(
+                    "add a [[network.registry]] with its `kind` and `url`, then run `pinion pin`",
+                ),
+        );
+    }
+    let text = pinion_detect::plan_text_with(&(&project).into(), args.unlisted, &registries);
     let plan = project::parse(PLAN_FILE, &text)?;
     let path = project.root.join(PLAN_FILE);
     let name = path.display().to_string();

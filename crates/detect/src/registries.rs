@@ -1,0 +1,173 @@
+//! The `[[network.registry]]` tables: from the user's own settings, or else from the tools.
+
+use super::{Project, env_paths, read, toolchains};
+use pinion_gate::plan::{EnvName, RegistryKind, RegistryUrl, quoted};
+
+/// Runs a shell line where the project cannot steer it, and gives what it prints.
+pub type Ask<'a> = &'a dyn Fn(&str) -> String;
+
+const KINDS: [(RegistryKind, &[&str]); 4] = [
+    (RegistryKind::Npm, &["package.json"]),
+    (RegistryKind::Pypi, &["pyproject.toml", "requirements.txt", "setup.py"]),
+    (RegistryKind::Cargo, &["Cargo.toml"]),
+    (RegistryKind::Go, &["go.mod"]),
+];
+
+/// Each line prints the tool's default addresses, and connects to nothing.
+const ASK_NPM: &str = "npm config get registry || pnpm config get registry";
+const ASK_PYPI: &str = "{ python3 -m pip install --help || pip install --help || uv pip install --help; } \
+    | tr -s ' \n' ' ' | grep -oE '(default |default: <)https://[^ )>]+' | grep -m1 -o 'https://.*'";
+/// No command of cargo's prints its default index, but the program holds the address.
+const ASK_CARGO: &str = "grep -aoE 'sparse\\+https://[a-z0-9.-]+/' \
+    \"$(rustup which cargo || command -v cargo)\" | sort | uniq -c | sort -rn | grep -m1 -o 'sparse.*'";
+
+/// The tables, as text of the plan.
+#[derive(Default)]
+pub struct Registries {
+    pub(crate) text: String,
+    pub(crate) kinds: Vec<RegistryKind>,
+    /// The kinds that the project uses, and for which no address was found.
+    pub missing: Vec<String>,
+}
+
+pub fn registries(project: &Project, ask: Ask<'_>) -> Registries {
+    let is_used = |files: &[&str]| files.iter().any(|name| project.root.join(name).exists());
+    let uses_any = KINDS.iter().any(|(_, files)| is_used(files));
+    let mut found = Registries::default();
+    for (kind, files) in KINDS {
+        let ask = |line: &str| if is_used(files) || !uses_any { ask(line) } else { String::new() };
+        let addresses = match kind {
+            RegistryKind::Npm => npm(project, &ask),
+            RegistryKind::Pypi => pypi(project, &ask),
+            RegistryKind::Cargo => cargo(project, &ask),
+            RegistryKind::Go => go(project, &ask),
+        };
+        let mut urls = Vec::new();
+        for url in addresses.iter().filter_map(|address| without_login(address)) {
+            urls.extend((!urls.contains(&url)).then_some(url));
+        }
+        let name = serde_json::json!(kind);
+        for url in &urls {
+            let token = token_line(project, kind, url);
+            let url = quoted(url.url().as_str());
+            found.text += &format!("\n[[network.registry]]\nkind = {name}\nurl = {url}\n{token}");
+        }
+        match urls.is_empty() {
+            false => found.kinds.push(kind),
+            true if is_used(files) => found.missing.extend(name.as_str().map(String::from)),
+            true => {}
+        }
+    }
+    found
+}
+
+fn npm(project: &Project, ask: Ask<'_>) -> Vec<String> {
+    let npmrc = npmrc(project);
+    let own = variable(&["npm_config_registry", "NPM_CONFIG_REGISTRY", "YARN_NPM_REGISTRY_SERVER"]);
+    let own = own.or_else(|| setting(&npmrc, |key| key == "registry").pop());
+    let scoped = setting(&npmrc, |key| key.starts_with('@') && key.ends_with(":registry"));
+    [own.unwrap_or_else(|| ask(ASK_NPM))].into_iter().chain(scoped).collect()
+}
+
+fn npmrc(project: &Project) -> String {
+    let named = ["NPM_CONFIG_USERCONFIG", "npm_config_userconfig"].into_iter().flat_map(env_paths);
+    read(&named.last().unwrap_or_else(|| project.home.join(".npmrc")))
+}
+
+fn pypi(project: &Project, ask: Ask<'_>) -> Vec<String> {
+    // A later file overrides an earlier one.
+    let usual = ["/etc/pip.conf", ".config/uv/uv.toml", ".pip/pip.conf", ".config/pip/pip.conf"];
+    let files = usual.map(|name| project.home.join(name)).into_iter();
+    let texts: Vec<_> = files.chain(env_paths("PIP_CONFIG_FILE")).map(|it| read(&it)).collect();
+    let named = |name: &str| setting(&texts.join("\n"), |key| key.replace('_', "-") == name);
+    let own = variable(&["PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL"])
+        .or_else(|| named("index-url").pop())
+        .or_else(|| named("url").pop());
+    let more = variable(&["PIP_EXTRA_INDEX_URL"]).into_iter().chain(named("extra-index-url"));
+    let all = [own.unwrap_or_else(|| ask(ASK_PYPI))].into_iter().chain(more);
+    all.flat_map(|list| list.split_whitespace().map(String::from).collect::<Vec<_>>()).collect()
+}
+
+fn cargo(project: &Project, ask: Ask<'_>) -> Vec<String> {
+    let home = toolchains::cargo_home(project);
+    let text = ["config", "config.toml"].map(|name| read(&home.join(name)));
+    let text = text.into_iter().find(|text| !text.is_empty()).unwrap_or_default();
+    let config: toml::Table = text.parse().unwrap_or_default();
+    let value =
+        |table: &str, name: &str, key: &str| config.get(table)?.get(name)?.get(key)?.as_str();
+    // Bounded, as replacements can form a circle.
+    let chain = std::iter::successors(Some("crates-io"), |it| value("source", it, "replace-with"));
+    let own = match chain.take(8).skip(1).last() {
+        Some(name) => {
+            let url =
+                value("source", name, "registry").or_else(|| value("registries", name, "index"));
+            url.unwrap_or_default().into()
+        }
+        None => ask(ASK_CARGO),
+    };
+    let named = config.get("registries").and_then(|it| it.as_table()).into_iter().flatten();
+    let named = named.filter_map(|(name, _)| Some(value("registries", name, "index")?.into()));
+    [own].into_iter().chain(named).filter(|url: &String| url.starts_with("sparse+")).collect()
+}
+
+fn go(project: &Project, ask: Ask<'_>) -> Vec<String> {
+    let file = read(&env_paths("GOENV").pop().unwrap_or(project.home.join(".config/go/env")));
+    let own = |name: &str| variable(&[name]).or_else(|| setting(&file, |key| key == name).pop());
+    let value = |name: &str| own(name).unwrap_or_else(|| ask(&format!("go env {name}")));
+    let proxies = value("GOPROXY");
+    let mut all: Vec<_> = proxies.split([',', '|']).map(String::from).collect();
+    // A mirror serves the checksums too. Go's default proxy sends its clients to the database.
+    if own("GOPROXY").is_none() {
+        let database = value("GOSUMDB");
+        let mut words = database.split_whitespace();
+        let name = words.next().and_then(|key| key.split('+').next()).filter(|it| it.contains('.'));
+        all.extend(words.next().map(String::from).or(name.map(|name| format!("https://{name}"))));
+    }
+    all
+}
+
+fn variable(names: &[&str]) -> Option<String> {
+    names.iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
+}
+
+/// The values of `key = value` lines, each with the indented lines that continue it.
+fn setting(text: &str, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
+    let (mut values, mut is_open) = (Vec::<String>::new(), false);
+    for line in text.lines().filter(|line| !line.trim_start().starts_with(['#', ';'])) {
+        match (line.split_once('='), values.last_mut()) {
+            (_, Some(last)) if is_open && line.starts_with([' ', '\t']) && !line.contains('=') => {
+                *last += line;
+            }
+            (Some((key, value)), _) => {
+                is_open = is_wanted(key.trim());
+                values.extend(is_open.then(|| value.trim().trim_matches(['"', '\'']).into()));
+            }
+            (None, _) => is_open = false,
+        }
+    }
+    values
+}
+
+/// No secret goes into the plan.
+fn without_login(address: &str) -> Option<RegistryUrl> {
+    let mut url = url::Url::parse(address.trim().trim_start_matches("sparse+")).ok()?;
+    url.set_username("").and_then(|()| url.set_password(None)).ok()?;
+    RegistryUrl::try_from(String::from(url)).ok()
+}
+
+/// `token_env`, where the user's `.npmrc` takes this registry's token from a variable that is set.
+fn token_line(project: &Project, kind: RegistryKind, url: &RegistryUrl) -> String {
+    let is_for_url = |key: &str| {
+        let prefix = key.strip_suffix(":_authToken").filter(|_| kind == RegistryKind::Npm);
+        prefix.is_some_and(|prefix| url.url().as_str().starts_with(&format!("https:{prefix}")))
+    };
+    let Some(value) = setting(&npmrc(project), is_for_url).pop() else { return String::new() };
+    let name = value.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+    let name = name.and_then(|name| EnvName::try_from(name.to_owned()).ok());
+    match name.filter(|name| variable(&[name]).is_some()) {
+        Some(name) => format!("token_env = {}\n", quoted(&name)),
+        None => "# Your settings have a token for it. Put that in a variable, and name it here.\n\
+                 # token_env = \"NPM_TOKEN\"\n"
+            .into(),
+    }
+}

@@ -1,0 +1,96 @@
+use crate::CONTAIN;
+use crate::world::{Ran, World};
+use serde_json::{Value, json};
+
+const CREDENTIAL: &str = "[[network.credential]]\nenv = 'TOKEN'\nhost = 'api.example.com'\n";
+const REGISTRY: &str = "[[network.registry]]\nkind = 'npm'\n";
+
+fn check(body: &str) -> Ran {
+    World::new().write("pinion.toml", format!("version = 1\n{body}\n")).pinion(&["check"])
+}
+
+#[test]
+fn a_bad_table_is_an_error_with_its_line_and_the_fix() {
+    for (body, line, fix) in [
+        (format!("{CREDENTIAL}allow = ['/repos/**']"), 5, "write \"GET /repos/**\""),
+        (format!("{CREDENTIAL}allow = ['* /repos']"), 5, "one of GET, HEAD"),
+        (format!("{CREDENTIAL}allow = ['GET /a/../b']"), 5, "GET /repos/acme/app/**"),
+        (format!("{CREDENTIAL}allow = []"), 5, "GET /repos/acme/app/**"),
+        (CREDENTIAL.replace("api.", "*.") + "allow = ['GET /a']", 4, "list each exact name"),
+        (format!("{CREDENTIAL}allow = ['GET /a']\n[shell]\nenv = ['TOKEN']"), 3, "shell.env"),
+        (
+            format!(
+                "{CREDENTIAL}allow = ['GET /a']\n[[shell.command]]\nrun = 'a'\nsecrets = ['TOKEN']"
+            ),
+            3,
+            "another variable",
+        ),
+        (format!("{REGISTRY}url = 'http://registry.example.com'"), 4, "https://registry"),
+        (format!("{REGISTRY}url = 'https://me:decoy@registry.example.com'"), 4, "token_env"),
+    ] {
+        let ran = check(&body);
+        assert_ne!(ran.code, 0, "{body}");
+        ran.says(&format!("pinion.toml:{line}:")).says(fix);
+    }
+}
+
+#[test]
+fn lint_names_writes_and_all_paths_but_not_a_fetch() {
+    let rules = "allow = [\n'GET /a/**',\n'POST /a.git/git-upload-pack',\n'PUT /a',\n'GET /**',\n]";
+    let ran = check(&format!("{CREDENTIAL}{rules}"));
+    let ran =
+        ran.says("pinion.toml:8: credential-writes").says("pinion.toml:9: credential-all-paths");
+    assert_eq!((ran.stdout + &ran.stderr).matches(": credential-").count(), 2);
+}
+
+#[test]
+fn init_takes_registries_from_the_user_s_settings_or_tools_and_never_from_the_project() {
+    let world = World::new();
+    world.write("package.json", "{}").write(".npmrc", "registry=https://project.example.com/");
+    world.write(
+        "../.pip/pip.conf",
+        "[global]\r\nindex-url = https://me:decoy-login@pypi.example.com/simple\r\n",
+    );
+    world.write("../.cargo/config.toml", "source.crates-io.replace-with = 'm'\nsource.m.registry = 'sparse+https://cargo.example.com/i/'");
+    world.write("../.npmrc", "//npm.example.com/:_authToken=${NPM_TOKEN}");
+    // As the real one does, it prefers the settings of the folder that it runs in.
+    let npm =
+        "#!/bin/sh\ntouch ~/ran; grep -so 'https.*' .npmrc || echo https://npm.example.com/\n";
+    world.write("../tools/bin/npm", npm).sh("chmod +x ../tools/bin/npm").ok();
+    let mut init = world.command(&["init", "--installs", "--json"]);
+    init.env("PATH", format!("{}/tools/bin:/usr/bin:/bin", world.home.display()));
+    init.env("NPM_TOKEN", "decoy").env("GOPROXY", "https://go.example.com,direct");
+    let text = Ran::of(&mut init).ok().json()["text"].as_str().unwrap().to_owned();
+    let plan: Value = toml::from_str(&text).unwrap();
+    let expected = json!([
+        { "kind": "npm", "url": "https://npm.example.com/", "token_env": "NPM_TOKEN" },
+        { "kind": "pypi", "url": "https://pypi.example.com/simple/" },
+        { "kind": "cargo", "url": "https://cargo.example.com/i/" },
+        { "kind": "go", "url": "https://go.example.com/" },
+    ]);
+    assert_eq!(plan["network"]["registry"], expected);
+    assert!(plan["shell"]["command"].is_null() && plan["shell"]["unlisted"] == "contain");
+    assert!(!text.contains("decoy") && !world.home.join("ran").exists());
+}
+
+#[test]
+fn canaries_try_a_credential_elsewhere_a_publish_and_a_young_release() {
+    let registries = ["npm", "pypi", "cargo", "go"].map(|kind| {
+        format!("[[network.registry]]\nkind = '{kind}'\nurl = 'https://example.com/{kind}'\nmin_age_days = 1\n")
+    });
+    let tables =
+        format!("{CONTAIN}[network]\nhosts = ['docs.example.com']\n{}", registries.concat());
+    let results = |more: &str, code| {
+        let world = World::new();
+        let ran = world.plan(&format!("{tables}{more}")).pinion(&["canary", "--json"]);
+        let report = ran.exits(code).json();
+        let own = report["canaries"].as_array().unwrap()[12..].iter();
+        own.map(|it| json!([it["name"], it["result"], it["dead"]])).collect::<Value>()
+    };
+    let all = |result| {
+        ["credential-elsewhere", "publish", "young-release"].map(|name| json!([name, result, []]))
+    };
+    assert_eq!(results(&format!("{CREDENTIAL}allow = ['GET /a/**']"), 0), json!(all("passed")));
+    let wide = CREDENTIAL.replace("api.", "") + "allow = ['GET /**', 'POST /**']";
+    assert_eq!(results(&wide, 1), json!(all("failed")));
+}
