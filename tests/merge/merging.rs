@@ -140,4 +140,11 @@ fn three_jobs_land_in_one_file_while_the_person_commits_and_pulls() {
     world.pinion(&["apply", "--job", "d"]).exits(1);
     assert_eq!(world.read("list"), list(&landed));
     assert_eq!(fourth.output("sed -n 21p list"), "d\n");
+
+    world.pinion(&["sync", "--job", "d"]).exits(1);
+    world.pinion(&["apply", "--job", "d"]).exits(1);
+    fourth.output("sed -i '/^<<<<<<</,/^>>>>>>>/c both' list");
+    world.pinion(&["apply", "--job", "d"]).ok();
+    let landed = [(3, "a"), (9, "b"), (15, "c"), (21, "both"), (27, "pulled")];
+    assert_eq!(world.read("list"), list(&landed));
 }

@@ -7,8 +7,8 @@ fn a_move_is_one_line_and_so_is_a_moved_folder() {
     let world =
         project("", "mkdir -p old/deep; for n in $(seq 50); do seq $n 99 >old/deep/$n; done");
     work(&world, "mv old new; mv list moved; sed -i 3s/.*/job/ moved; echo more >>new/deep/7");
-    let shown = pinion(&world, "diff").ok().says("moved     old/ -> new/ (49 files)\n");
-    let shown = shown.says("moved     list -> moved\n").says("  -3\n  +job\n");
+    let shown = pinion(&world, "diff").ok().says("moved     old/ -> new/ (49 files)  call 1\n");
+    let shown = shown.says("moved     list -> moved  call 1\n").says("  -3\n  +job\n");
     let shown = shown.says("old/deep/7 -> new/deep/7").says("+more").stdout;
     assert!(shown.lines().count() < 25, "{shown}");
     let page = pinion(&world, "log --html -").ok().says("old/ -&gt; new/ (49 files)").stdout;
@@ -19,7 +19,7 @@ fn a_move_is_one_line_and_so_is_a_moved_folder() {
 fn a_held_half_of_a_move_is_shown() {
     let world = project("", "mkdir old; for n in a b c d e.lock; do echo $n >old/$n; done");
     work(&world, "mv old new");
-    let shown = pinion(&world, "diff").ok().says("old/ -> new/ (4 files)\n");
+    let shown = pinion(&world, "diff").ok().says("old/ -> new/ (4 files)  call 1\n");
     shown.says("old/e.lock -> new/e.lock  held: ").says("old path: held");
 }
 
