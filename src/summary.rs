@@ -4,7 +4,7 @@ use crate::changes::rows::rows;
 use crate::changes::show::{self, count};
 use crate::log_text;
 use crate::print::{self, BOLD, paint};
-use pinion_changes::{Change, Changes, Class, Selection};
+use pinion_changes::{Change, Changes, Class, Mergeable, Selection};
 use pinion_clients::Client;
 use pinion_error::Error;
 use pinion_job::StoredJob;
@@ -64,6 +64,7 @@ pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<
         Vec::from_iter((!refused.is_empty()).then(|| format!("pinion approve --job {name}")));
     if !landing.is_empty() {
         next.push(format!("pinion diff --job {name}"));
+        next.extend(needs_sync(record, &changes)?.then(|| format!("pinion sync --job {name}")));
         next.extend(ways_home(record, &changes));
     }
     next.extend((!calls.blocked.is_empty()).then(|| format!("pinion log --job {name} --blocked")));
@@ -79,6 +80,13 @@ pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<
         list(next.into_iter());
     }
     Ok(!landing.is_empty())
+}
+
+/// Whether the job is behind, or has overlaps that its agent could resolve after a `sync`.
+fn needs_sync(record: &Record, changes: &Changes) -> Result<bool, Error> {
+    let view = record.workspace(&record.gate()?)?.filter(|_| !record.is_remote());
+    let Some(view) = view else { return Ok(false) };
+    Ok(changes.all().any(|change| change.merge == Some(Mergeable::Overlap)) || view.is_behind()?)
 }
 
 /// The commands that land what the job holds.

@@ -60,3 +60,15 @@ fn a_manifest_that_lands_without_its_packages_says_what_to_run() {
     let accepted = pinion(&world, "apply --accept web/node_modules").ok();
     assert!(world.exists("web/node_modules/a/b") && !accepted.stderr.contains("yarn install"));
 }
+
+#[test]
+fn the_summary_after_wrap_offers_a_merge_or_a_sync() {
+    for (line, merges) in [(20, true), (3, false)] {
+        let world = project("", "");
+        work(&world, "sed -i 3s/.*/job/ list");
+        world.sh(&format!("sed -i {line}s/.*/you/ list")).ok();
+        let summary = world.pinion(&["wrap", "--job", "j", "--", "true"]).ok().stderr;
+        assert_eq!(summary.contains("pinion apply --job j --merge"), merges, "{summary}");
+        assert_eq!(summary.contains("pinion sync --job j"), !merges, "{summary}");
+    }
+}
