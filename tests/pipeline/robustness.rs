@@ -31,6 +31,10 @@ fn signals_are_obeyed_before_the_trash_is_empty() {
 
     assert_eq!(run.wait().unwrap().code(), Some(143));
     assert!(left.exists(), "the signal waited for the trash");
+    // A tenth is still more than a start has time for.
+    for number in 20..200 {
+        let _ = std::fs::rename(left.join(number.to_string()), world.home.join(number.to_string()));
+    }
     let mut longer = crate::world::client::Client::open(&world, &[]);
     longer.output("true");
     crate::world::eventually("a longer job empties the trash", || !left.exists());
