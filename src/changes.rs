@@ -1,5 +1,6 @@
 //! What `diff`, `apply` and `undo` share: showing changes, settling them, and progress.
 
+pub mod commits;
 pub mod compare;
 pub mod installs;
 pub mod programs;
@@ -7,6 +8,8 @@ pub mod progress;
 pub mod rows;
 pub mod settle;
 pub mod show;
+
+pub use commits::mention_commits;
 
 use crate::exit::{NO, YES};
 use crate::print;
@@ -24,16 +27,7 @@ pub fn any_real(changes: &Changes) -> bool {
 pub fn awaits_apply(job: &Record) -> bool {
     job.has_view()
         && !job.is_applied()
-        && job.changes(&Selection::default()).map_or(true, |it| any_real(&it))
-}
-
-pub fn mention_commits(job: &Record, changes: &Changes) {
-    if changes.committed {
-        print::note(format_args!(
-            "The job's commits do not land. To keep them: `pinion diff --job {} --bundle FILE`.",
-            job.name()
-        ));
-    }
+        && job.changes(&Selection::default()).map_or(true, |it| any_real(&it) || it.has_commits())
 }
 
 pub fn mention_interruption(job: &Record, changes: &Changes) {

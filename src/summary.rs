@@ -62,7 +62,7 @@ pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<
     }
     let mut next =
         Vec::from_iter((!refused.is_empty()).then(|| format!("pinion approve --job {name}")));
-    if !landing.is_empty() {
+    if !landing.is_empty() || changes.has_commits() {
         next.push(format!("pinion diff --job {name}"));
         next.extend(needs_sync(record, &changes)?.then(|| format!("pinion sync --job {name}")));
         next.extend(ways_home(record, &changes));
@@ -92,6 +92,10 @@ fn needs_sync(record: &Record, changes: &Changes) -> Result<bool, Error> {
 /// The commands that land what the job holds.
 fn ways_home(record: &Record, changes: &Changes) -> Vec<String> {
     let name = record.name();
+    if changes.has_commits() {
+        let apply = format!("pinion apply --job {name}");
+        return vec![format!("{apply} --commits"), format!("{apply} --branch {name}")];
+    }
     let merge = if changes.all().any(Change::awaits_merge) { " --merge" } else { "" };
     vec![format!("pinion apply --job {name}{merge}")]
 }

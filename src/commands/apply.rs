@@ -1,22 +1,23 @@
 //! `pinion apply`
 
+use crate::changes::commits::{self, RouteArgs};
 use crate::changes::settle::{self, AtTerminal, SettleArgs};
 use crate::changes::{self, awaits_apply, installs, show};
 use crate::exit::{NO, Outcome};
 use crate::jobs::PickArgs;
 use crate::print;
 use crate::project::Project;
-use pinion_changes::{Change, Changes, Selection};
+use pinion_changes::{Change, Changes, Route, Selection};
 use pinion_error::Error;
 use pinion_job::StoredJob;
-use pinion_job::apply::{self, Options, Report};
+use pinion_job::apply::{self, CommitsApply, Options, Report};
 use pinion_local::CellVerifiers;
 use pinion_store::Record;
 use serde_json::json;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  pinion apply\n  pinion apply --merge --keep\n  pinion apply --job fix --accept Cargo.lock --skip notes.txt"
+    after_help = "Examples:\n  pinion apply\n  pinion apply --merge --keep\n  pinion apply --commits\n  pinion apply --job fix --accept Cargo.lock --skip notes.txt"
 )]
 pub struct Args {
     #[command(flatten)]
@@ -29,6 +30,8 @@ pub struct Args {
     /// Leave the job open, and running if it is
     #[arg(long)]
     keep: bool,
+    #[command(flatten)]
+    route: RouteArgs,
     /// Refuse unless the changes have this digest, as `pinion diff` printed it
     #[arg(long, value_name = "DIGEST")]
     expect: Option<String>,
@@ -41,22 +44,37 @@ pub fn run(args: Args) -> Outcome {
     let project = args.pick.project()?;
     let job = choose(&args.pick, &project, args.keep)?;
     let may_ask = !args.json && settle::has_terminal();
+    let route = args.route.route();
     let keep = match args.keep {
-        false if may_ask && job.is_running() => offer_to_keep(&job),
+        false if route.is_none() && may_ask && job.is_running() => offer_to_keep(&job),
         keep => Some(keep),
     };
     let Some(keep) = keep else { return Ok(NO) };
     let options = Options { expect: args.expect, merge: args.merge, keep };
-    let Report { changes, selection, outcome } = {
+    let (Report { changes, selection, outcome }, deliveries) = {
         let mut person = AtTerminal::new(&project, &args.settle, !args.json);
-        apply::apply(&job, &options, &mut person, &CellVerifiers)?
+        let (job, options, verifiers, git) =
+            (&job, &options, &CellVerifiers, pinion_local::start_git);
+        match &route {
+            Some(route) => CommitsApply { job, route, options, verifiers, git }.run(&mut person)?,
+            None => (apply::apply(job, options, &mut person, verifiers)?, Vec::new()),
+        }
     };
     changes::mention_interruption(&job, &changes);
     let (code, applied) = (changes::conclude(&outcome, "apply"), outcome.is_done());
 
-    let held = if applied { Vec::new() } else { changes.unsettled(&selection)? };
-    let (landed, dropped): (Vec<_>, Vec<_>) =
-        changes.all().filter(|_| applied).partition(|change| changes.lands(change, &selection));
+    let has_files = !matches!(route, Some(Route::Branch(_)));
+    let held = match &outcome {
+        apply::Outcome::Held(held) => held.clone(),
+        apply::Outcome::Refused(_) if has_files => changes.unsettled(&selection)?,
+        _ => Vec::new(),
+    };
+    let (landed, mut dropped): (Vec<_>, Vec<_>) = changes
+        .all()
+        .filter(|_| applied && has_files)
+        .partition(|change| changes.lands(change, &selection));
+    // What mattered in git's own files has landed as commits.
+    dropped.retain(|change| deliveries.is_empty() || change.held || !change.path.in_git());
     if args.json {
         print::json(&json!({
             "job": job.name(),
@@ -66,10 +84,15 @@ pub fn run(args: Args) -> Outcome {
             "landed": landed,
             "held": held,
             "dropped": dropped,
+        "commits": commits::as_json(&deliveries),
         }));
     } else if applied {
         report(&changes, &landed, &dropped, &selection);
-        print::out(conclusion(&job, landed.len(), keep));
+        commits::report(&deliveries);
+        print::out(match has_files {
+            true => conclusion(&job, landed.len(), keep),
+            false => "No file was changed. `pinion undo` removes the branch.".into(),
+        });
         installs::advice(&project.root, &landed, &dropped).into_iter().for_each(print::note);
         changes::mention_commits(&job, &changes);
     }

@@ -166,6 +166,9 @@ fn bundle(job: &Record, file: &Path) -> Outcome {
         return Ok(NO);
     }
     let name = pinion_gate::text::escape_line(&file.display().to_string());
-    print::out(format_args!("Wrote {name}. Take its commits with `git fetch {name} HEAD`."));
+    let words = [file.display().to_string()].into_iter().chain(pinion_local::bundled_refs(file)?);
+    let words: Vec<_> = words.map(|word| pinion_gate::shell::quote(&word)).collect();
+    let words = pinion_gate::text::escape_line(&words.join(" "));
+    print::out(format_args!("Wrote {name}. Take its commits with `git fetch {words}`."));
     Ok(YES)
 }

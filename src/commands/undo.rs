@@ -30,6 +30,7 @@ pub struct Args {
 pub fn run(args: Args) -> Outcome {
     let project = args.pick.project()?;
     let job = choose(&args.pick, &project)?;
+    let had_commits = pinion_changes::landed_commits(job.dir());
     let Report { changes: restored, outcome, .. } =
         apply::undo(&job, &mut AtTerminal::new(&project, &args.settle, !args.json))?;
     let (code, undone) = (changes::conclude(&outcome, "undo"), outcome.is_done());
@@ -42,7 +43,8 @@ pub fn run(args: Args) -> Outcome {
         show::list(
             restored.iter().map(|change| format!("{:<8}  {}", change.kind.as_str(), change.path)),
         );
-        let count = show::count(restored.len(), "change");
+        let commits = if had_commits { ", and its commits" } else { "" };
+        let count = show::count(restored.len(), "change") + commits;
         print::out(format_args!("Undid job {}: {count}. The job is open again.", job.name()));
         if can_undo(job.dir()) {
             print::out("Another `pinion undo` takes back its apply before that.");

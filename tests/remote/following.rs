@@ -257,3 +257,14 @@ fn a_kept_job_goes_on_from_what_landed_and_gets_it_back_by_an_undo() {
     assert_eq!(world.sh("git status -s").stdout, "");
     assert_eq!(changes(&world), ["src/a", "src/b"]);
 }
+
+#[test]
+fn a_remote_jobs_work_becomes_a_branch() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "");
+    world.write("src/b", "mine\n");
+    run(&world, "j", "echo job >>src/a").ok();
+    world.pinion(&["apply", "--job", "j", "--branch", "j"]).ok();
+    let seen = world.sh("git diff --name-only main j; git show j:src/a; git status -s").ok();
+    assert_eq!(seen.stdout, "src/a\na\njob\n M src/b\n");
+}

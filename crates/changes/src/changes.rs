@@ -17,7 +17,7 @@ use pinion_error::Context;
 use pinion_fs::{Unreadable, hex};
 use pinion_gate::secrets::Detector;
 use pinion_gate::{Gate, ProjectPath};
-use pinion_view::{ThrowawayCopy, Touched, Workspace};
+use pinion_view::{JobRepo, ThrowawayCopy, Touched, Workspace};
 use sha2::{Digest, Sha256};
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -35,7 +35,7 @@ pub struct Changes {
     pub(crate) detector: Detector,
     /// The path from the repository's top to the root.
     pub(crate) lead: ProjectPath,
-    /// Whether the job seems to hold commits, which never land.
+    /// Whether the job seems to hold commits, on any branch.
     pub committed: bool,
 }
 
@@ -65,11 +65,13 @@ impl Changes {
         for change in found.entries.iter_mut().chain(&mut found.folders) {
             change.calls = calls.get(&change.path).cloned().unwrap_or_default();
         }
+        found.repos = workspace.job_repos()?;
         let replaced = found.deltas.iter().filter(|(_, delta)| delta.old.is_some());
         let hidden = replaced.map(|(path, _)| path).filter(|path| workspace.is_hidden(path));
         let hidden = hidden.cloned().collect();
-        let (lead, committed) =
-            (workspace.lead().cloned().unwrap_or_default(), workspace.has_committed());
+        let lead = workspace.lead().cloned().unwrap_or_default();
+        let committed = workspace.has_committed()
+            || found.repos.iter().any(|it| it.is_base_known && it.has_commits());
         let mut changes = Self {
             gate: gate.clone(),
             job_dir,
@@ -196,7 +198,7 @@ impl Changes {
     }
 
     /// SHA-256 over every path that can land, with its new type, mode and content, and then over each
-    /// merged text, whether or not it is asked for.
+    /// merged text, whether or not it is asked for, and last over the job's commits.
     pub fn digest(&self) -> String {
         let mut hasher = Sha256::new_with_prefix(b"pinion changes 1\0");
         let merged = self.found.merges.values().map(|merge| (&merge.target, &merge.delta));
@@ -212,7 +214,33 @@ impl Changes {
             };
             hasher.update([path.as_bytes(), b"\0", new.as_bytes(), b"\0"].concat());
         }
+        for job in self.found.repos.iter().filter(|it| it.is_base_known && it.has_commits()) {
+            let ids = [job.base, job.head.as_ref().and_then(|head| head.commit)];
+            let [base, head] = ids.map(|id| id.map(|id| id.to_string()).unwrap_or_default());
+            hasher.update(
+                [job.repo.folder.as_bytes(), format!("\0commits {base} {head}\0").as_bytes()]
+                    .concat(),
+            );
+        }
         hex(&hasher.finalize())
+    }
+
+    pub fn digest_covers_commits(&self) -> bool {
+        self.found.repos.iter().all(|it| it.is_base_known || !it.has_commits())
+    }
+
+    /// Whether the `HEAD` of one of the job's repositories has left its base.
+    pub fn has_commits(&self) -> bool {
+        self.committed && self.found.repos.iter().any(JobRepo::has_commits)
+    }
+
+    /// Whether `path` is skipped, or has moved to a path that is.
+    pub(crate) fn leaves_out(&self, path: &ProjectPath, selection: &Selection) -> bool {
+        selection.skips(path) || self.found.moves.get(path).is_some_and(|to| selection.skips(to))
+    }
+
+    pub(crate) fn max_bytes(&self) -> u64 {
+        max_bytes(&self.gate)
     }
 
     /// Writes what would land into the empty or missing folder `dest`, as an overlay's layer.
@@ -238,6 +266,10 @@ impl Source for Changes {
 
     fn stamp(&self, _: &ProjectPath) -> Option<Stamp> {
         None
+    }
+
+    fn refs(&self) -> Result<Vec<pinion_git::Move>, Error> {
+        Ok(self.found.refs.clone())
     }
 }
 

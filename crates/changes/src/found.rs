@@ -29,6 +29,10 @@ pub(crate) struct Found {
     /// For each conflict that merges cleanly.
     pub merges: BTreeMap<ProjectPath, Merge>,
     pub copies: Copies,
+    /// Where each repository stands in the job.
+    pub repos: Vec<pinion_view::JobRepo>,
+    /// The person's refs that are to move with the files.
+    pub refs: Vec<pinion_git::Move>,
 }
 
 /// What lands for a conflict if it is merged.

@@ -1,6 +1,7 @@
 //! What a job changed, and landing it in the project. Internal to Pinion: no stable interface.
 //!
-//! This runs on the host and starts no program. All that a job wrote is hostile, and the person
+//! This runs on the host. Its only programs are a confined git, and the one that signs commits.
+//! All that a job wrote is hostile, and the person
 //! may edit the project at any moment, so every path is reached from an open folder, one name at
 //! a time, and no link is ever followed.
 
@@ -10,6 +11,7 @@ mod change;
 mod changes;
 mod classify;
 mod collect;
+mod commits;
 mod compare;
 mod content;
 mod copies;
@@ -42,6 +44,7 @@ mod version;
 
 pub use change::{Change, Class, Kind, Mergeable};
 pub use changes::{Changes, would_change, would_change_in_copy};
+pub use commits::{Commits, Delivery, Route};
 pub use content::Content;
 pub use durability::{
     copy_suspects, lost_unsynced_data, mark_unsynced, sync_job, sync_records, unmark,
@@ -51,7 +54,9 @@ pub use hunks::{Hunk, Line, hunks};
 pub use inputs::first_touched;
 pub use landing::{Recovery, recover, recover_watched};
 pub use patch::LeftOut;
+pub use pinion_git::Git;
 pub use progress::{Progress, Stage, Watcher};
+pub use record::landed_commits;
 pub use record::{applied_at, can_undo, check_record, is_applied};
 pub use selection::Selection;
 pub use sensitive::is_sensitive;

@@ -5,6 +5,7 @@
 //! landing/pending.json   the steps of an apply that has not finished, or that was undone
 //! landing/applied.json   the same, once it has finished
 //! landing/base.json      what is known to be as the job found it
+//! landing/refs.json      the refs that the apply moved, if it brought commits
 //! landing/has-steps      an empty file, made once there is a list of steps
 //! landing/journal        a link to the journal, while the project may be half changed
 //! ```
@@ -16,6 +17,7 @@ use crate::step::Step;
 use crate::stored;
 use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
+use pinion_git::Move;
 use pinion_view::KEPT_APPLIES;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -25,6 +27,7 @@ use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 
 const BASE: &str = "base.json";
+const REFS: &str = "refs.json";
 const HAS_STEPS: &str = "has-steps";
 const JOURNAL_LINK: &str = "journal";
 
@@ -61,6 +64,11 @@ fn kept_apply(job_dir: &Path, number: u64) -> PathBuf {
 fn kept_numbers(job_dir: &Path) -> BTreeSet<u64> {
     let folders = job_dir.join(KEPT_APPLIES).read_dir().into_iter().flatten().flatten();
     folders.filter_map(|folder| folder.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// Whether the job's apply moved a ref of the person's.
+pub fn landed_commits(job_dir: &Path) -> bool {
+    Record::of(job_dir).0.join(REFS).exists()
 }
 
 /// Refuses a job that has lost the files which say whether it is applied.
@@ -138,6 +146,18 @@ impl Record {
     pub fn set_pending_steps(&self, steps: &[Step]) -> Result<(), Error> {
         stored::write(&self.pending(), b"", &steps)?;
         fs::write(self.0.join(HAS_STEPS), "").context(format_args!("write in {}", self.0.display()))
+    }
+
+    pub fn refs(&self) -> Result<Vec<Move>, Error> {
+        Ok(stored::load(&self.0.join(REFS))?.unwrap_or_default())
+    }
+
+    pub fn set_refs(&self, refs: &[Move]) -> Result<(), Error> {
+        // The job may have been discarded.
+        if refs.is_empty() || !self.0.exists() {
+            return self.change(fs::remove_file(self.0.join(REFS)));
+        }
+        stored::write(&self.0.join(REFS), b"", &refs)
     }
 
     pub fn mark_applied(&self) -> Result<(), Error> {

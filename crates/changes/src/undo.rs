@@ -15,6 +15,7 @@ use crate::tree::Tree;
 use pinion_error::Context;
 use pinion_fs::Unreadable;
 use pinion_gate::ProjectPath;
+use pinion_git::Move;
 use pinion_view::Workspace;
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -159,5 +160,14 @@ impl Source for Undo {
 
     fn stamp(&self, path: &ProjectPath) -> Option<Stamp> {
         self.stamps.get(path).copied()
+    }
+
+    fn refs(&self) -> Result<Vec<Move>, Error> {
+        let mut steps = Vec::new();
+        for step in Record::of(&self.apply_dir).refs()?.into_iter().rev() {
+            steps.extend(step.reversed()?);
+        }
+        steps.iter().try_for_each(Move::check)?;
+        Ok(steps)
     }
 }

@@ -26,13 +26,32 @@ pub struct Folders {
 impl Folders {
     /// A job's folders, which the caller has opened.
     pub fn new(git_dir: OwnedFd, common_dir: OwnedFd) -> Self {
-        let folder = |handle| Folder { handle, rules: NO_LINKS };
+        let folder = |handle| Folder { handle, rules: NO_LINKS, below: None };
         Self { own: folder(git_dir), common: folder(common_dir) }
     }
 
     /// A job's folders, at these paths from `top`.
     pub fn in_view(top: impl AsFd, git_dir: &Path, common_dir: &Path) -> Result<Self, Error> {
         let open = |path| Folder::open(&top, &Path::new(".").join(path), NO_LINKS);
+        let both = || Ok::<_, io::Error>(Self { own: open(git_dir)?, common: open(common_dir)? });
+        both().context("open the job's git folder")
+    }
+
+    /// A job's folders as an overlay of two layers would show them. They are only to be read.
+    pub fn in_layers(
+        upper: impl AsFd,
+        lower: impl AsFd,
+        git_dir: &Path,
+        common_dir: &Path,
+    ) -> Result<Self, Error> {
+        let open = |path| {
+            let path = Path::new(".").join(path);
+            let below = Folder::open(&lower, &path, NO_LINKS)?;
+            match Folder::open(&upper, &path, NO_LINKS) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(below),
+                above => above.map(|above| Folder { below: Some(below.into()), ..above }),
+            }
+        };
         let both = || Ok::<_, io::Error>(Self { own: open(git_dir)?, common: open(common_dir)? });
         both().context("open the job's git folder")
     }
@@ -52,22 +71,55 @@ impl Folders {
 pub struct Folder {
     handle: OwnedFd,
     rules: ResolveFlags,
+    below: Option<Box<Folder>>,
 }
 
 impl Folder {
     fn open(from: impl AsFd, path: &Path, rules: ResolveFlags) -> io::Result<Self> {
         let flags = OFlags::DIRECTORY | OFlags::CLOEXEC;
-        Ok(Self { handle: fs::openat2(from, path, flags, Mode::empty(), rules)?, rules })
+        Ok(Self {
+            handle: fs::openat2(from, path, flags, Mode::empty(), rules)?,
+            rules,
+            below: None,
+        })
     }
 
     fn entry(&self, path: &[u8], flags: OFlags) -> io::Result<Option<OwnedFd>> {
+        if self.below.is_some() && self.is_whiteout(path) {
+            return Ok(None);
+        }
         let opened =
             fs::openat2(&self.handle, path, flags | OFlags::CLOEXEC, Mode::empty(), self.rules);
-        match opened {
-            Ok(handle) => Ok(Some(handle)),
-            Err(Errno::NOENT | Errno::NOTDIR) => Ok(None),
-            Err(error) => Err(error.into()),
+        match (opened, &self.below) {
+            (Ok(handle), _) => Ok(Some(handle)),
+            (Err(Errno::NOENT), Some(below)) if !self.covers(path) => below.entry(path, flags),
+            (Err(Errno::NOENT | Errno::NOTDIR), _) => Ok(None),
+            (Err(error), _) => Err(error.into()),
         }
+    }
+
+    fn is_whiteout(&self, path: &[u8]) -> bool {
+        let found = fs::openat2(
+            &self.handle,
+            path,
+            OFlags::PATH | OFlags::CLOEXEC,
+            Mode::empty(),
+            self.rules,
+        );
+        found
+            .and_then(fs::fstat)
+            .is_ok_and(|it| fs::FileType::from_raw_mode(it.st_mode).is_char_device())
+    }
+
+    /// Whether a folder above `path` was made afresh, and so hides the lower layer's.
+    fn covers(&self, path: &[u8]) -> bool {
+        Path::new(OsStr::from_bytes(path)).ancestors().skip(1).any(|above| {
+            let folder = Self::open(&self.handle, &Path::new(".").join(above), self.rules);
+            let mut value = [0];
+            folder.is_ok_and(|it| {
+                fs::fgetxattr(&it.handle, "user.overlay.opaque", &mut value).is_ok()
+            }) && value == *b"y"
+        })
     }
 
     pub fn has(&self, path: &str) -> bool {

@@ -65,3 +65,16 @@ impl fmt::Debug for ObjectId {
         fmt::Display::fmt(self, f)
     }
 }
+
+impl serde::Serialize for ObjectId {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(self)
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for ObjectId {
+    fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        Self::from_hex(String::deserialize(input)?.as_bytes())
+            .ok_or_else(|| serde::de::Error::custom("a bad object name"))
+    }
+}

@@ -57,7 +57,7 @@ impl Repo {
     }
 
     /// The reverse of [`Self::spell`]. `None` for a path outside the project.
-    pub(crate) fn in_project(&self, spelled: &[u8]) -> Option<ProjectPath> {
+    pub fn in_project(&self, spelled: &[u8]) -> Option<ProjectPath> {
         let path = ProjectPath::new(spelled).filter(|path| path.starts_with(&self.lead))?;
         ProjectPath::new(respell(&self.folder, &self.lead, &path))
     }
@@ -79,10 +79,30 @@ impl Repo {
         Folders::of(self)?.position().map_err(|error| error.within(self.git_dir.display()))
     }
 
+    /// Refuses while git is in the middle of something that a moved `HEAD` would upset.
+    pub fn idle_position(&self) -> Result<Position, Error> {
+        Some(self.position()?).filter(|it| !it.busy).ok_or_else(|| {
+            let place = self.git_dir.display();
+            Error::refusal(format!(
+                "a rebase, merge, cherry-pick or bisection is in progress in {place}"
+            ))
+            .with_help("finish or abort it; `git status` tells how")
+        })
+    }
+
     /// The commits of `HEAD` and the branches, as far as they can be read.
     pub fn tips(&self) -> BTreeSet<ObjectId> {
+        self.tips_below(b"refs/heads/")
+    }
+
+    /// The same, with the remote-tracking branches.
+    pub fn all_tips(&self) -> BTreeSet<ObjectId> {
+        &self.tips() | &self.tips_below(b"refs/remotes/")
+    }
+
+    fn tips_below(&self, prefix: &[u8]) -> BTreeSet<ObjectId> {
         let Ok(folders) = Folders::of(self) else { return BTreeSet::new() };
-        let branches = Store::of(&folders.common).list(b"refs/heads/").unwrap_or_default();
+        let branches = Store::of(&folders.common).list(prefix).unwrap_or_default();
         let tips = branches.into_values().filter_map(|target| match target {
             Target::Object(commit) => Some(commit),
             Target::Symbolic(_) => None,

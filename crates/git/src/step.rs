@@ -127,7 +127,7 @@ impl Step {
 }
 
 /// Whether no other entry is in the way: a file above or below it, or a sparse folder above it.
-fn has_room(index: &Index, Change { path, new, .. }: &Change) -> bool {
+pub(crate) fn has_room(index: &Index, Change { path, new, .. }: &Change) -> bool {
     let slashes = (0..path.len()).filter(|&at| path[at] == b'/');
     let has = |path: &[u8]| index.first_from(path) == Some(path);
     let below = [&path[..], b"/"].concat();
@@ -161,7 +161,7 @@ fn bring_fetched(person: &Folders, job: &Folders) -> io::Result<()> {
 }
 
 /// Git has no `a/b` beside `a`.
-fn collides(refs: &Refs, name: &[u8]) -> bool {
+pub(crate) fn collides(refs: &Refs, name: &[u8]) -> bool {
     let below = [name, b"/"].concat();
     refs.range(below.clone()..).next().is_some_and(|(next, _)| next.starts_with(&below))
         || (0..name.len()).any(|at| name[at] == b'/' && refs.contains_key(&name[..at]))

@@ -32,6 +32,12 @@ enum LineEnds {
     ConvertedIfText,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Patch,
+    Commit,
+}
+
 #[derive(Clone, Copy, Debug)]
 enum Encoding {
     Utf16Le,
@@ -53,6 +59,20 @@ impl Storage {
         })
     }
 
+    /// Of one of the repositories of the project at `root`.
+    pub fn of(repo: &Repo, root: &Path, home: &Path) -> Option<Self> {
+        let folder: std::path::PathBuf = root.join(repo.folder.as_path()).components().collect();
+        Some(Self { repo: repo.clone(), ..Self::around(&folder, home)? })
+    }
+
+    /// The filter that the person's git would run on the file as it adds it.
+    pub fn filter(&mut self, path: &ProjectPath) -> Option<String> {
+        let attributes = self.attributes.of(&self.repo.spell(path));
+        let name = String::from_utf8_lossy(value(&attributes, "filter")?).into_owned();
+        let [clean, process] = ["clean", "process"].map(|key| format!("filter.{name}.{key}"));
+        self.settings.last_of(&[&clean, &process]).map(|_| name)
+    }
+
     pub fn uses_sha256(&self) -> bool {
         matches!(self.repo.hash(), Hash::Sha256)
     }
@@ -60,9 +80,18 @@ impl Storage {
     /// For the file at `path`, whose content was `before`. Line ends are converted only where a
     /// checkout brings them back, so that applying a patch gives the very bytes that were meant.
     pub fn conversion(&mut self, path: &ProjectPath, before: &[u8]) -> Conversion {
+        self.convert(path, before, Purpose::Patch)
+    }
+
+    /// What `git add` does to the file, filters aside.
+    pub fn adding(&mut self, path: &ProjectPath, before: &[u8]) -> Conversion {
+        self.convert(path, before, Purpose::Commit)
+    }
+
+    fn convert(&mut self, path: &ProjectPath, before: &[u8], purpose: Purpose) -> Conversion {
         let spelled = self.repo.spell(path);
         let attributes = self.attributes.of(&spelled);
-        let line_ends = match self.line_ends(&attributes) {
+        let line_ends = match self.line_ends(&attributes, purpose) {
             LineEnds::Kept => LineEnds::Kept,
             _ if before.contains(&b'\r') && self.is_stored_as_it_is(&spelled, before) => {
                 LineEnds::Kept
@@ -75,7 +104,7 @@ impl Storage {
         }
     }
 
-    fn line_ends(&self, attributes: &Assigned) -> LineEnds {
+    fn line_ends(&self, attributes: &Assigned, purpose: Purpose) -> LineEnds {
         let is = |key, text: &[u8]| {
             self.settings.value(key).is_some_and(|it| it.eq_ignore_ascii_case(text))
         };
@@ -86,8 +115,9 @@ impl Storage {
             Some(eol) => eol == b"crlf",
             None => always || text.is_some() && !only_on_input && is("core.eol", b"crlf"),
         };
+        let is_text = text.is_some() || eol.is_some() || only_on_input;
         match (text, eol) {
-            _ if !checks_out_crlf => LineEnds::Kept,
+            _ if !(checks_out_crlf || purpose == Purpose::Commit && is_text) => LineEnds::Kept,
             (Some(State::Unset), _) => LineEnds::Kept,
             (Some(State::Set), _) | (None, Some(_)) => LineEnds::Converted,
             _ => LineEnds::ConvertedIfText,

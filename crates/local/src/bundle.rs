@@ -3,17 +3,20 @@
 use crate::cells::{self, Parts, Scratch};
 use crate::command::capture;
 use pinion_error::{Context, Error};
-use pinion_git::Repo;
+use pinion_git::{ObjectId, Repo};
 use pinion_job::descriptors::Stdio;
 use pinion_job::{StoredJob, descriptors};
 use pinion_sandbox::Program;
 use pinion_store::{JobLock, Record};
 use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
 use std::os::fd::AsFd;
+use std::path::Path;
 use std::time::Duration;
 
 /// Leaving a branch out only makes the bundle larger.
 const MAX_BRANCHES: usize = 2000;
+const MAX_HEADER_BYTES: u64 = 1 << 20;
 const NOTHING_NEW: i32 = 3;
 
 /// The arguments are the commits that the project has.
@@ -64,4 +67,17 @@ pub fn bundle(record: &Record, out: &File) -> Result<bool, Error> {
         ))
         .with_help(format!("look with `pinion try --job {} -- git log`", record.name()))),
     }
+}
+
+/// What to fetch from a bundle: `HEAD` if it has commits of the job's, or else the branches that do.
+pub fn bundled_refs(bundle: &Path) -> Result<Vec<String>, Error> {
+    let file = File::open(bundle).context(format_args!("read {}", bundle.display()))?;
+    let lines = BufReader::new(file.take(MAX_HEADER_BYTES)).split(b'\n').map_while(Result::ok);
+    let named = |line: Vec<u8>| {
+        let (id, name) = str::from_utf8(&line).ok()?.split_once(' ')?;
+        let is_wanted = name == "HEAD" || name.starts_with("refs/heads/") && !name.contains(':');
+        ObjectId::from_hex(id.as_bytes()).filter(|_| is_wanted).map(|_| name.to_owned())
+    };
+    let names: Vec<_> = lines.take_while(|line| !line.is_empty()).filter_map(named).collect();
+    Ok(if names.iter().any(|name| name == "HEAD") { vec!["HEAD".into()] } else { names })
 }

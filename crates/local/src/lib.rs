@@ -7,6 +7,7 @@ mod bundle;
 pub mod cells;
 mod command;
 pub mod doctor;
+mod git_cell;
 pub mod limits;
 mod revise;
 mod session;
@@ -15,8 +16,9 @@ mod tools;
 pub mod verify;
 
 pub use backend::{LocalBackend, log_connections};
-pub use bundle::bundle;
+pub use bundle::{bundle, bundled_refs};
 pub use command::{Finished, capture};
+pub use git_cell::start_git;
 pub use revise::{fork, revise, settle};
 pub use session::{Session, open_or_create};
 pub use supervisor::become_supervisor_if_asked;

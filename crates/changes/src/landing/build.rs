@@ -19,6 +19,9 @@ pub(crate) trait Source {
 
     /// The owner, whole mode and time to restore.
     fn stamp(&self, path: &ProjectPath) -> Option<Stamp>;
+
+    /// The person's refs that move too.
+    fn refs(&self) -> Result<Vec<pinion_git::Move>, Error>;
 }
 
 pub(super) struct Builder<'a> {

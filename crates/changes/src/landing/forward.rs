@@ -2,8 +2,8 @@
 
 use super::build::{Builder, Source};
 use super::journal::{Direction, FolderMode, Journal, Lock, Phase};
-use super::rollback;
 use super::staging::{Side, Staging};
+use super::{refs, rollback};
 use crate::error::Error;
 use crate::node::{Node, PERMISSIONS, ancestors, is_folder, is_leaf};
 use crate::progress::{Stage, Watcher, tell};
@@ -33,6 +33,7 @@ pub(crate) fn land(
             .into(),
         holding: format!(".pinion-{}", pinion_fs::random_hex(8).context("name a folder")?),
         modes: folder_modes(&Tree::open(&lock.root, Unreadable::Leave)?, &steps, source)?,
+        refs: source.refs()?,
         steps,
     };
     let staging = Staging::open(&lock.root, &journal)?;
@@ -60,6 +61,7 @@ fn advance(
     open_folders(staging, watcher)?;
     build(staging, source, watcher)?;
     staging.sync()?;
+    refs::prepare(staging.journal, watcher)?;
     tell(watcher, Stage::Journalling, 0, 1)?;
     lock.enter(Phase::Moving)?;
     swap(staging, watcher)?;

@@ -39,6 +39,8 @@ pub(super) struct Journal {
     pub holding: String,
     pub steps: Vec<Step>,
     pub modes: Vec<FolderMode>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refs: Vec<pinion_git::Move>,
 }
 
 impl Journal {

@@ -6,13 +6,14 @@
 //! 3. What is old is renamed into the holding folders, and what is new is renamed out of them.
 //!    No rename replaces anything, so whatever the person wrote meanwhile still exists.
 //! 4. What was moved away is compared with what was shown. Then one byte of the journal commits.
-//! 5. The holding folders go, and last the journal.
+//! 5. Refs move, if any do. The holding folders go, and last the journal.
 //!
 //! Before the commit, the same renames in reverse bring back the very same files.
 
 mod build;
 mod forward;
 mod journal;
+mod refs;
 mod rollback;
 mod staging;
 

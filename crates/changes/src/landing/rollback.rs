@@ -2,6 +2,7 @@
 
 use super::build::SET_GROUP;
 use super::journal::{self, Direction, Lock, Phase};
+use super::refs;
 use super::staging::{Side, Staging};
 use crate::error::Error;
 use crate::node::{Node, ancestors, is_folder};
@@ -156,6 +157,7 @@ pub(super) fn tidy(
     phase: Phase,
     watcher: Watcher,
 ) -> Result<(), Error> {
+    refs::end(staging.journal, phase, watcher)?;
     for holding in staging.holdings() {
         staging.slots.forget();
         let slots = staging.slots.children(&holding)?;

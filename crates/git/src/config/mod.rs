@@ -10,7 +10,7 @@ pub use copy::without_credentials;
 pub use overrides::overrides;
 
 pub(crate) use copy::for_job;
-pub(crate) use include::Includes;
+pub(crate) use include::{Includes, expand};
 pub(crate) use passed::from_elsewhere;
 pub(crate) use setting::{Setting, write};
 
@@ -68,6 +68,16 @@ impl Config {
     /// `key` is `section.name`, in lower case.
     pub fn value(&self, key: &str) -> Option<&[u8]> {
         self.last(key).map(Setting::text)
+    }
+
+    /// The value of whichever of `keys` is set last. They may have a subsection.
+    pub(crate) fn last_of(&self, keys: &[&str]) -> Option<&[u8]> {
+        let is_among = |Setting { section, subsection, name, .. }: &&Setting| {
+            let middle =
+                subsection.as_deref().map(|it| format!("{}.", String::from_utf8_lossy(it)));
+            keys.contains(&&*format!("{section}.{}{name}", middle.unwrap_or_default()))
+        };
+        self.settings.iter().rfind(is_among).map(Setting::text)
     }
 
     pub fn is_on(&self, key: &str) -> bool {

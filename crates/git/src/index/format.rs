@@ -14,10 +14,21 @@ const MAX_PATH_BYTES: usize = 16 << 10;
 const MAX_ALL_PATHS_BYTES: usize = 1 << 30;
 
 /// What a tree or the index holds at a path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Version {
     pub mode: u32,
     pub id: ObjectId,
+}
+
+impl Version {
+    pub const FILE: u32 = 0o100_644;
+    pub const PROGRAM: u32 = 0o100_755;
+    pub const LINK: u32 = 0o120_000;
+    pub const SUBMODULE: u32 = 0o160_000;
+
+    pub fn is_submodule(&self) -> bool {
+        self.mode == Self::SUBMODULE
+    }
 }
 
 /// An entry without its path.

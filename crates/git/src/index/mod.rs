@@ -3,7 +3,9 @@
 mod format;
 mod whole;
 
-pub(crate) use format::{Entry, Version};
+pub(crate) use format::Entry;
+pub use format::Version;
+use pinion_error::{Context, Error};
 pub(crate) use whole::{Index, MAX_BYTES};
 
 use crate::folder::Folders;
@@ -69,6 +71,22 @@ pub fn skip_hidden(repo: &Repo, job: &Folders, hidden: &[ProjectPath]) -> io::Re
     let Some(lock) = job.own.lock("index")? else { return Ok(false) };
     lacking()?.map(|(index, written)| lock.commit(&index.to_bytes(), written)).transpose()?;
     Ok(true)
+}
+
+/// What the person's index has at each of `paths`.
+pub fn staged<'a>(
+    repo: &Repo,
+    paths: impl Iterator<Item = &'a [u8]>,
+) -> Result<Vec<Option<Version>>, Error> {
+    let (index, _) =
+        Index::read(&Folders::of(repo)?.own, repo.hash()).context("read git's index")?;
+    Ok(paths.map(|path| index.get(path).map(Entry::version)).collect())
+}
+
+pub fn staged_in_the_way(path: &[u8]) -> Error {
+    let path = pinion_gate::text::escape_bytes(path);
+    Error::refusal(format!("what you have staged for {path} does not fit the job's commits"))
+        .with_help("commit it or unstage it, and run the command again")
 }
 
 fn read(repo: &Repo, name: &str) -> Option<Vec<u8>> {

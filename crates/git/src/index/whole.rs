@@ -13,6 +13,7 @@ const CACHED_TREES: &[u8] = b"TREE";
 /// The others hold offsets or the status of folders, and git does without them.
 const KEPT_EXTENSIONS: [&[u8]; 3] = [CACHED_TREES, b"REUC", b"sdir"];
 
+#[derive(Clone)]
 pub struct Index {
     /// By path and stage.
     pub entries: BTreeMap<(Vec<u8>, u16), Entry>,

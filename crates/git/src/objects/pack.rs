@@ -8,7 +8,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-/// Only commits and trees are read.
+/// An object is read into memory.
 pub const MAX_OBJECT_BYTES: usize = 64 << 20;
 /// Git's own limit.
 const MAX_DELTA_DEPTH: usize = 4095;

@@ -6,11 +6,12 @@ use crate::id::ObjectId;
 use crate::index::Version;
 use std::collections::BTreeMap;
 
-const FOLDER: u32 = 0o040_000;
+pub const FOLDER: u32 = 0o040_000;
 /// For all the paths. A few small trees that name each other can spell billions of them.
 const MAX_PATH_BYTES: usize = 128 << 20;
 
 /// A file, link or submodule.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Change {
     /// From the repository's top.
     pub path: Vec<u8>,
@@ -27,7 +28,12 @@ pub fn changes(store: &Store, old: Option<ObjectId>, new: ObjectId) -> Option<Ve
         Some(commit) => Some(tree_of(commit)?),
         None => None,
     };
-    let mut waiting = vec![(Vec::new(), [old, Some(tree_of(new)?)])];
+    between(store, old, tree_of(new)?)
+}
+
+/// The same, of two trees.
+pub fn between(store: &Store, old: Option<ObjectId>, new: ObjectId) -> Option<Vec<Change>> {
+    let mut waiting = vec![(Vec::new(), [old, Some(new)])];
     let (mut changes, mut budget) = (Vec::new(), MAX_PATH_BYTES);
     while let Some((folder, trees)) = waiting.pop() {
         for (name, sides) in side_by_side(store, trees)? {
@@ -52,7 +58,10 @@ pub fn changes(store: &Store, old: Option<ObjectId>, new: ObjectId) -> Option<Ve
 
 type Sides = [Option<Version>; 2];
 
-fn side_by_side(store: &Store, trees: [Option<ObjectId>; 2]) -> Option<BTreeMap<Vec<u8>, Sides>> {
+pub fn side_by_side(
+    store: &Store,
+    trees: [Option<ObjectId>; 2],
+) -> Option<BTreeMap<Vec<u8>, Sides>> {
     let mut entries = BTreeMap::<_, Sides>::new();
     for (side, tree) in trees.into_iter().enumerate() {
         let Some(tree) = tree else { continue };

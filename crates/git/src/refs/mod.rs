@@ -1,7 +1,7 @@
 //! Where a repository stands, and moving its refs, in both of git's formats.
 
 mod files;
-mod reftable;
+pub mod reftable;
 mod target;
 
 pub use target::{Refs, Target, Updates};
@@ -73,7 +73,7 @@ impl<'a> Store<'a> {
         if folder.has(reftable::LIST) { Self::Reftable(folder) } else { Self::Files(folder) }
     }
 
-    fn find(self, name: &[u8]) -> io::Result<Option<Target>> {
+    pub fn find(self, name: &[u8]) -> io::Result<Option<Target>> {
         match self {
             Self::Files(folder) => files::find(folder, name),
             Self::Reftable(folder) => Ok(reftable::list(folder, name)?.remove(name)),

@@ -39,15 +39,32 @@ pub fn list(folder: &Folder, prefix: &[u8]) -> io::Result<Refs> {
 
 /// Puts one more table on the stack. `lock` is that of [`LIST`].
 pub fn set(folder: &Folder, lock: Lock, updates: &Updates) -> io::Result<()> {
+    let hash = updates.values().next().ok_or_else(|| damaged("the new reftable"))?.hash;
+    let records: Vec<_> = updates.iter().map(|(name, id)| (&name[..], Some(*id))).collect();
+    let Next { path, table, list } = next(folder, hash, &records)?;
+    folder.lock(path)?.ok_or(io::ErrorKind::AlreadyExists)?.commit(&table, None)?;
+    lock.commit(&list, None)
+}
+
+/// A table for the top of the stack, and the list that would put it there.
+pub struct Next {
+    pub path: String,
+    pub table: Vec<u8>,
+    pub list: Vec<u8>,
+}
+
+/// A ref's name, and its commit unless it is to be deleted.
+type Record<'a> = (&'a [u8], Option<ObjectId>);
+
+/// `records` are sorted, and the caller holds the lock of [`LIST`].
+pub fn next(folder: &Folder, hash: Hash, records: &[Record]) -> io::Result<Next> {
     let list = read_list(folder)?;
     let newest = names(&list).next_back().map(|name| Table::open(folder, name)).transpose()?;
     let number = newest.flatten().map_or(0, |table| table.last_update).saturating_add(1);
-    let table = encode(updates, number).ok_or_else(|| damaged("the new reftable"))?;
+    let table = encode(hash, records, number).ok_or_else(|| damaged("the new reftable"))?;
     let name = format!("0x{number:012x}-0x{number:012x}-{}.ref", pinion_fs::random_hex(4)?);
-    let draft = folder.lock(format!("reftable/{name}"))?.ok_or(io::ErrorKind::AlreadyExists)?;
-    draft.commit(&table, None)?;
     let lines = names(&list).chain([name.as_bytes()]).flat_map(|name| [name, b"\n"]);
-    lock.commit(&lines.collect::<Vec<_>>().concat(), None)
+    Ok(Next { path: format!("reftable/{name}"), table, list: lines.collect::<Vec<_>>().concat() })
 }
 
 fn read_list(folder: &Folder) -> io::Result<Vec<u8>> {
@@ -136,8 +153,8 @@ impl Table {
 }
 
 /// A table of one unpadded block, which needs no index.
-fn encode(updates: &Updates, number: u64) -> Option<Vec<u8>> {
-    let (version, hash_name): (u8, &[u8]) = match updates.values().next()?.hash {
+fn encode(hash: Hash, updates: &[Record], number: u64) -> Option<Vec<u8>> {
+    let (version, hash_name): (u8, &[u8]) = match hash {
         Hash::Sha1 => (1, b""),
         Hash::Sha256 => (2, b"s256"),
     };
@@ -145,8 +162,9 @@ fn encode(updates: &Updates, number: u64) -> Option<Vec<u8>> {
     let header = [&b"REFT"[..], &[version, 0, 0, 0], &number, &number, hash_name].concat();
     let mut records = Vec::new();
     for (name, id) in updates {
-        records
-            .extend([&[0][..], &varint(name.len() << 3 | 1), name, &[0], id.as_bytes()].concat());
+        let length_and_kind = varint(name.len() << 3 | usize::from(id.is_some()));
+        let id = id.as_ref().map(ObjectId::as_bytes).unwrap_or_default();
+        records.extend([&[0][..], &length_and_kind, name, &[0], id].concat());
     }
     let three_bytes = |value: usize| (value as u32).to_be_bytes()[1..].to_vec();
     let first_record = header.len() + 4;

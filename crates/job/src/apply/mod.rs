@@ -1,8 +1,10 @@
 //! The sequence of an apply: hash, settle, verify, stop, log, land, log.
 
+mod commits;
 mod person;
 mod undo;
 
+pub use commits::{CommitsApply, StartGit};
 pub use person::{Outcome, Person, Report};
 pub use undo::undo;
 

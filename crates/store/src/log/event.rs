@@ -132,6 +132,14 @@ pub enum Event<'a> {
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         keep: bool,
     },
+    /// A ref of the person's is about to move.
+    Commits {
+        repository: String,
+        branch: String,
+        from: Option<String>,
+        to: Option<String>,
+        accepted: Vec<String>,
+    },
     Applied,
     NotApplied {
         message: String,

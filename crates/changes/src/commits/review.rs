@@ -1,0 +1,173 @@
+//! The class of each change of each commit, whatever later commits did to it.
+
+use super::history::History;
+use crate::change::{Change, Class};
+use crate::changes::Changes;
+use crate::classify::{self, Facts};
+use crate::links::Landed;
+use crate::node::{Delta, Deltas, Node};
+use pinion_error::{Context, Error};
+use pinion_gate::ProjectPath;
+use pinion_gate::hidden::Entry;
+use pinion_git::{LfsPointer, ObjectId, Version};
+use pinion_view::{BaseEntry, Workspace};
+use std::collections::BTreeSet;
+
+const IGNORED: &str = "committed, although git ignores it";
+const OWN_WORK: &str = "the job's commit has work of yours that you had not committed";
+
+/// Stands for content that a class does not depend on.
+pub(super) const SOME_FILE: Node = Node::File { mode: 0, size: 0, hash: None };
+
+impl History {
+    pub fn review(&mut self, changes: &Changes, view: &Workspace) -> Result<Vec<Change>, Error> {
+        let (objects, mut steps) = (&self.git.objects, Vec::new());
+        for &id in &self.commits {
+            if self.new.contains(&id) && changes.detector.found_in(&objects.read(id)?) {
+                return Err(Error::refusal(format!(
+                    "the message of the job's commit {id} holds a secret"
+                ))
+                .with_help("reword it in the job, or land only the files with `pinion apply`"));
+            }
+            let commit = objects.commit(id)?;
+            steps.push([objects.tree_of(commit.parents.first().copied())?, commit.tree]);
+        }
+        // A merge can undo what its second parent did, and differ in nothing from its first.
+        let base = objects.tree_of(self.job.base)?;
+        steps.push([base, objects.tree_of(self.head)?]);
+        let committed = [base, objects.tree_of(self.person.commit)?];
+        let mut found = self.classify(&steps, changes, view)?;
+
+        let free: BTreeSet<_> =
+            found.iter().filter(|it| !it.held).map(|it| it.path.clone()).collect();
+        let mut own_work = BTreeSet::new();
+        for path in free {
+            let spelled = self.job.repo.spell(&path);
+            if self.submodules.contains(&spelled) {
+                continue;
+            }
+            let Some(given) = self.base_version(&path, view)? else { continue };
+            let find = |tree| self.git.objects.find(tree, &spelled);
+            let versions = [find(committed[0])?, find(committed[1])?];
+            let is_committed =
+                versions.iter().any(|it| it.map(|it| it.id) == given.map(|it| it.id));
+            if !is_committed && !versions.iter().flatten().any(Version::is_submodule) {
+                own_work.insert(path);
+            }
+        }
+        hold_as_own_work(&mut found, &own_work);
+        Ok(found)
+    }
+
+    /// Each of `steps` is a tree and the one that follows it.
+    pub fn classify(
+        &mut self,
+        steps: &[[ObjectId; 2]],
+        changes: &Changes,
+        view: &Workspace,
+    ) -> Result<Vec<Change>, Error> {
+        let Changes { gate, project, detector, .. } = changes;
+        let base = self.git.objects.tree_of(self.job.base)?;
+        let persons = self.git.objects.tree_of(self.person.commit)?;
+        let (mut found, mut deltas) = (Vec::new(), Deltas::new());
+        for &[old, new] in steps {
+            let list = self.changed(old, new)?;
+            let compared = self.write_files(&list, changes)?.compared;
+            for (path, change) in &list {
+                self.paths.insert(change.path.clone(), path.clone());
+                if change.new.is_some_and(|it| it.is_submodule()) {
+                    self.submodules.insert(change.path.clone());
+                }
+                let old = self.git.objects.find(base, &change.path)?.map(|_| SOME_FILE);
+                let new = compared
+                    .get(path)
+                    .map_or(change.new.map(|_| SOME_FILE), |it| it.delta.new.clone());
+                deltas.insert(path.clone(), Delta { old, new });
+            }
+            let landed = Landed { root: gate.root(), project, deltas: &deltas };
+            for (path, change) in &list {
+                // Going back to what the person has, and had, changes nothing of theirs.
+                let has =
+                    |tree| self.git.objects.find(tree, &change.path).map(|it| it == change.new);
+                let is_theirs = has(base)? && has(persons)?;
+                let Some(delta) = deltas.get(path).filter(|_| !is_theirs) else { continue };
+                let is_named = delta.old.is_none() && detector.found_in(path.as_bytes());
+                let is_ignored = delta.old.is_none() && view.is_ignored(path, Entry::File);
+                let facts = Facts {
+                    secret: is_named || compared.get(path).is_some_and(|it| it.secret),
+                    marked: compared.get(path).is_some_and(|it| it.marked),
+                    hidden: view.is_hidden(path),
+                    suspect: changes.found.suspect.contains(path),
+                    link: classify::link_fault(gate, &landed, path, delta)?,
+                    ..Facts::default()
+                };
+                let change = classify::classify(gate, path, delta, facts);
+                found.push(match is_ignored && !change.held {
+                    true => Change { class: Class::Unexpected, held: true, why: IGNORED, ..change },
+                    false => change,
+                });
+            }
+        }
+        Ok(found)
+    }
+
+    /// The file that the job was given, as git would have stored it. `None` if that is not known.
+    pub fn base_version(
+        &mut self,
+        path: &ProjectPath,
+        view: &Workspace,
+    ) -> Result<Option<Option<Version>>, Error> {
+        let (mode, content) = match view.base_entry(path)? {
+            BaseEntry::Absent | BaseEntry::Folder { .. } | BaseEntry::Special => {
+                return Ok(Some(None));
+            }
+            BaseEntry::Link { target: Some(target) } => (Version::LINK, target),
+            BaseEntry::File { mode, size, content: Some(file) } => {
+                let content = pinion_fs::read_start(rustix::fs::CWD, file, size);
+                let content = content.context(format_args!("read {path}"))?;
+                let Ok(stored) = self.stored_form(path, content)? else { return Ok(None) };
+                (file_mode(mode), stored)
+            }
+            BaseEntry::Link { target: None } | BaseEntry::File { content: None, .. } => {
+                return Ok(None);
+            }
+        };
+        Ok(Some(Some(Version { mode, id: self.git.objects.write("blob", &content)? })))
+    }
+
+    /// What `git add` makes of a file's content, or the name of the filter that would have to run.
+    pub fn stored_form(
+        &mut self,
+        path: &ProjectPath,
+        content: Vec<u8>,
+    ) -> Result<Result<Vec<u8>, String>, Error> {
+        match self.storage.filter(path) {
+            Some(filter) if filter != "lfs" => return Ok(Err(filter)),
+            Some(_) if content.is_empty() || LfsPointer::parse(&content).is_some() => {
+                return Ok(Ok(content));
+            }
+            Some(_) => {
+                let (oid, size) = (pinion_fs::sha256(&content), content.len() as u64);
+                return Ok(Ok(LfsPointer { oid, size }.to_bytes()));
+            }
+            None => {}
+        }
+        let objects = &self.git.objects;
+        let before = match content.contains(&b'\r') {
+            true => objects.find(objects.tree_of(self.job.base)?, &self.job.repo.spell(path))?,
+            false => None,
+        };
+        let before = before.and_then(|it| objects.read(it.id).ok()).unwrap_or_default();
+        Ok(Ok(self.storage.adding(path, &before).apply(content)))
+    }
+}
+
+pub(super) fn file_mode(permissions: u32) -> u32 {
+    if permissions & 0o100 == 0 { Version::FILE } else { Version::PROGRAM }
+}
+
+pub(super) fn hold_as_own_work(found: &mut [Change], paths: &BTreeSet<ProjectPath>) {
+    for change in found.iter_mut().filter(|it| !it.held && paths.contains(&it.path)) {
+        (change.held, change.why) = (true, OWN_WORK);
+    }
+}

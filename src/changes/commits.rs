@@ -1,0 +1,69 @@
+//! The flags that bring a job's commits home, and what is said about commits.
+
+use super::show;
+use crate::print;
+use pinion_changes::{Changes, Delivery, Route};
+use pinion_gate::text::escape_bytes;
+use pinion_job::StoredJob;
+use pinion_store::Record;
+use serde_json::{Value, json};
+
+#[derive(clap::Args)]
+pub struct RouteArgs {
+    /// Land the job's commits on your branch too, replayed if it has moved
+    #[arg(long, conflicts_with_all = ["branch", "keep"])]
+    commits: bool,
+    /// Make this branch of the job's commits and uncommitted work, and change no file
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["keep", "merge"])]
+    branch: Option<String>,
+}
+
+impl RouteArgs {
+    pub fn route(&self) -> Option<Route> {
+        self.branch.clone().map(Route::Branch).or(self.commits.then_some(Route::Commits))
+    }
+}
+
+pub fn mention_commits(job: &Record, changes: &Changes) {
+    let name = job.name();
+    let bundle = format!("`pinion diff --job {name} --bundle FILE`");
+    let apply = format!("`pinion apply --job {name} --commits` (or `--branch NAME`)");
+    match (changes.has_commits(), job.is_applied()) {
+        _ if pinion_changes::landed_commits(job.dir()) => {}
+        (true, false) => print::note(format_args!(
+            "The job has commits. {apply} lands them, and {bundle} saves them."
+        )),
+        (true, true) => print::note(format_args!(
+            "The job's commits did not land. To land them: `pinion undo`, then {apply}. To save them: {bundle}."
+        )),
+        (false, _) if changes.committed => print::note(format_args!(
+            "The job may have commits on another branch. To save them: {bundle}."
+        )),
+        (false, _) => {}
+    }
+}
+
+pub fn as_json(deliveries: &[Delivery]) -> Vec<Value> {
+    let commits = deliveries.iter().flat_map(|Delivery { folder, step, commits, .. }| {
+        commits.iter().map(move |(id, subject)| {
+            json!({
+                "repository": folder.to_string(),
+                "branch": step.name(),
+                "id": id.to_string(),
+                "subject": String::from_utf8_lossy(subject),
+            })
+        })
+    });
+    commits.collect()
+}
+
+pub fn report(deliveries: &[Delivery]) {
+    for Delivery { folder, step, commits, .. } in deliveries {
+        show::list(commits.iter().map(|(id, subject)| {
+            format!("commit    {:.10}  {}", id.to_string(), escape_bytes(subject))
+        }));
+        let place = if folder.is_root() { String::new() } else { format!(" in {folder}") };
+        let count = show::count(commits.len(), "commit");
+        print::out(format_args!("Landed {count} on {}{place}.", step.name()));
+    }
+}
