@@ -77,6 +77,9 @@ fn require_local(record: &Record) -> Result<(), Error> {
     if !record.is_remote() {
         return Ok(());
     }
-    Err(Error::new(format!("job {} runs on a runner, and has no checkpoints", record.name()))
-        .with_help("apply or discard it, and start another job"))
+    Err(Error::new(format!(
+        "job {} runs on a runner, so its checkpoints cannot be used",
+        record.name()
+    ))
+    .with_help("apply or discard it, and start another job"))
 }

@@ -94,7 +94,12 @@ impl LocalBackend {
         if let Some(throwaway) = throwaway {
             let view = work.cell.tree(&self.record().site().root)?;
             let changes = throwaway.changes(&cell, &self.state.gate(), &work.workspace, view)?;
-            would_change = Some(changes.iter().map(|change| json!(change)).collect());
+            let mut entries: Vec<_> = changes.iter().map(|change| json!(change)).collect();
+            // Nothing was kept, so no checkpoint names a call.
+            for entry in entries.iter_mut().filter_map(|entry| entry.as_object_mut()) {
+                entry.shift_remove("calls");
+            }
+            would_change = Some(entries);
         }
         drop((reach, sockets, cell, scratch, paused, work, alone));
         let answer = self.conclude(running, finished, command, mark, &output, order);

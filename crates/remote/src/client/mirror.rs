@@ -6,7 +6,7 @@ use crate::tree::{self, Base, Change, Layer, Removal};
 use crate::wire::{Download, Node, PIECE_BYTES, to_json};
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::Entry;
-use pinion_view::Workspace;
+use pinion_view::{Checkpoints, Workspace};
 use rustix::fs::OFlags;
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, Write};
@@ -16,6 +16,10 @@ pub(super) struct Mirror {
     pub base: Base,
     pub layer: Layer,
     pub max_bytes: u64,
+    /// They tell which call changed what.
+    pub checkpoints: Checkpoints,
+    /// An estimate of what they hold.
+    pub checkpoint_bytes: u64,
 }
 
 impl Mirror {
@@ -36,6 +40,19 @@ impl Mirror {
                 let total = tree::files(changes).map(|(_, size, _)| size).sum();
                 self.write(changes, io::BufReader::new(self.download(link, total)?))
             }
+        }
+    }
+
+    /// Puts the `changes` that were just taken in down to `call`.
+    pub fn take_checkpoint(&mut self, call: u64, changes: &[Change]) {
+        if changes.is_empty() {
+            return;
+        }
+        self.checkpoints.end(&self.workspace, call);
+        self.checkpoint_bytes += tree::files(changes).map(|(_, size, _)| size).sum::<u64>();
+        if self.checkpoint_bytes > self.max_bytes {
+            self.checkpoints.thin(&self.workspace, self.checkpoint_bytes - self.max_bytes / 2);
+            self.checkpoint_bytes = self.max_bytes / 2;
         }
     }
 

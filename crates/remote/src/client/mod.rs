@@ -210,6 +210,7 @@ impl RemoteBackend {
             _ => {}
         }
         turn.mirror.take_in(&self.link, &reply.changes, reply.content.take())?;
+        turn.mirror.take_checkpoint(number, &reply.changes);
         self.warn_of_paths(turn, &reply.changes);
         Ok(answer)
     }
@@ -271,6 +272,7 @@ impl RemoteBackend {
             self.link.signed("finish", &finish.nonce, &to_json(&finish), self.link.patience * 3)?;
         self.state.log().append(&audit::evidence(None, &asked, None, &reply))?;
         turn.mirror.take_in(&self.link, &reply.changes, reply.content.take())?;
+        turn.mirror.take_checkpoint(self.state.log().head()?.calls, &reply.changes);
         let notes = opening::read_notes(&reply.output)?;
         notes.iter().for_each(|note| (self.warn)(&format!("the runner says: {note}")));
         Ok(())

@@ -14,7 +14,7 @@ use pinion_fs::sha256;
 use pinion_job::JobState;
 use pinion_job::StoredJob;
 use pinion_store::log::Event;
-use pinion_view::{Follower, Host, Layout, Saving, Workspace};
+use pinion_view::{Checkpoints, Earlier, Follower, Host, Layout, Saving, Workspace};
 use std::time::Duration;
 
 const HOLDS_STILL: &str =
@@ -91,8 +91,9 @@ pub(super) fn start(state: &JobState, link: &mut Link) -> Result<Started, Fault>
 
     let idle = Duration::from_secs(opened.idle_seconds.clamp(1, 3600));
     let following = follows.then(|| Following::new(follower, project));
+    let checkpoints = Checkpoints::open(&workspace, Earlier::Calls(state.log().head()?.calls))?;
     Ok(Started {
-        mirror: Mirror { workspace, base, layer, max_bytes },
+        mirror: Mirror { workspace, base, layer, max_bytes, checkpoints, checkpoint_bytes: 0 },
         following,
         places,
         idle,
