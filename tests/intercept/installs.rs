@@ -50,8 +50,9 @@ fn upstream(site: &mut Site) -> Upstream {
 /// The plan that `init` writes, also showing the test's tools, and the `PATH` that has them.
 fn init(site: &Site) -> (String, String) {
     let tools = std::env::var("PINION_TOOLS").unwrap_or("/var/tmp/pinion-tools".into());
-    let rust =
-        std::path::Path::new(env!("CARGO")).ancestors().nth(2).unwrap().display().to_string();
+    let cargo =
+        std::env::var("PINION_TEST_RUST").map_or(env!("CARGO").into(), |bin| bin + "/cargo");
+    let rust = std::path::Path::new(&cargo).ancestors().nth(2).unwrap().display().to_string();
     let path =
         format!("/usr/bin:/bin:{tools}/installers/node_modules/.bin:{tools}/python/bin:{rust}/bin");
     let cargo = format!(
