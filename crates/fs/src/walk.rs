@@ -135,6 +135,14 @@ pub fn remove_tree(path: &Path) -> io::Result<()> {
 
 /// Like [`remove_tree`], but fails part of the way as soon as `go_on` says no.
 pub fn remove_tree_while(path: &Path, go_on: &dyn Fn() -> bool) -> io::Result<()> {
+    const MAX_TRIES: usize = 100;
+    // A folder vanishes under the walk when another thread or process is removing it too.
+    let met_another = |outcome: &io::Result<()>| outcome.as_ref().is_err_and(is_gone);
+    let tries = std::iter::repeat_with(|| try_to_remove(path, go_on));
+    tries.take(MAX_TRIES).find(|it| !met_another(it)).unwrap_or_else(|| try_to_remove(path, go_on))
+}
+
+fn try_to_remove(path: &Path, go_on: &dyn Fn() -> bool) -> io::Result<()> {
     struct Remove<'a>(&'a dyn Fn() -> bool);
     impl Visitor for Remove<'_> {
         const NEEDS: u32 = TO_WRITE;
@@ -188,4 +196,24 @@ pub fn disk_use(path: &Path) -> u64 {
         let _ = measure.entry(CWD, b"", &stat).and_then(|_| walk(path, &mut measure));
     }
     measure.bytes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tree_is_removed_while_another_thread_removes_a_part_of_it() {
+        for _ in 0..20 {
+            let top = tempfile::tempdir().unwrap().keep();
+            for number in 0..30 {
+                std::fs::create_dir_all(top.join(format!("part/{number}/a/b"))).unwrap();
+            }
+            std::thread::scope(|scope| {
+                scope.spawn(|| remove_tree(&top.join("part")));
+                remove_tree(&top).unwrap();
+            });
+            assert!(!top.exists());
+        }
+    }
 }
