@@ -198,6 +198,63 @@ fn is_applied_twice_and_undone_while_its_server_runs(client: Client) {
     assert_eq!(changed(&world), ["src/page"]);
 }
 
+/// The agents pause, so that the person commits and pulls between two of their calls.
+fn three_land_in_one_file_and_a_fourth_resolves_its_overlap() {
+    let world = World::new();
+    world.plan("[files]\nwrite = ['src']\nmerge = true\n[shell]\nunlisted = 'contain'");
+    world.write("src/list", (1..=30).map(|line| format!("{line}\n")).collect::<String>());
+    world.git_init();
+    world.sh("git clone -q . ../colleague").ok();
+    let start = |job: &str, client: Client, model: &Model| {
+        let mut command = world.command(&["wrap", client.name(), "--job", job, "--"]);
+        client.configure(&world, model, command.args(client.headless()));
+        std::thread::spawn(move || Ran::of(&mut command))
+    };
+    let agents = [
+        ("a", Client::Claude, 3),
+        ("b", Client::Codex, 9),
+        ("c", Client::Gemini, 15),
+        ("d", Client::Claude, 21),
+    ]
+    .map(|(job, client, line)| {
+        let model = Model::start(vec![
+            client.shell(&format!("sed -i {line}s/.*/{job}/ src/list; echo EDITED")),
+            client.shell("sleep 8"),
+            client.shell("cat src/list"),
+        ]);
+        let wrapped = start(job, client, &model);
+        world::eventually("the agent has edited", || !model.results().is_empty());
+        (model, wrapped)
+    });
+    world.sh("sed -i 21s/.*/you/ src/list; git commit -qam mine").ok();
+    world.sh("cd ../colleague; sed -i 27s/.*/pulled/ src/list; git commit -qam theirs").ok();
+    world.sh("git pull -q --rebase ../colleague main").ok();
+    for (_model, wrapped) in agents {
+        wrapped.join().unwrap().ok().says("ALL-STEPS-DONE");
+    }
+    let holds = |line: &str| {
+        let script = format!("3s/.*/a/; 9s/.*/b/; 15s/.*/c/; 21s/.*/{line}/; 27s/.*/pulled/");
+        assert_eq!(world.read("src/list"), world.sh(&format!("seq 30 | sed '{script}'")).stdout);
+    };
+    for job in ["a", "b", "c"] {
+        world.pinion(&["apply", "--job", job]).ok();
+    }
+    world.pinion(&["apply", "--job", "d"]).exits(1);
+    world.pinion(&["sync", "--job", "d"]).exits(1);
+    holds("you");
+    let resolve = Client::Claude.shell("sed -i '/^<<<<<<</,/^>>>>>>>/c both' src/list");
+    let model = Model::start(vec![resolve]);
+    start("d", Client::Claude, &model).join().unwrap().ok();
+    world.pinion(&["apply", "--job", "d"]).ok();
+    holds("both");
+}
+
+#[test]
+#[ignore = "needs the clients"]
+fn wrapped_agents_share_a_file_while_the_person_commits_and_pulls() {
+    apart(three_land_in_one_file_and_a_fourth_resolves_its_overlap);
+}
+
 macro_rules! for_each_client {
     ($($module:ident: $client:expr),*) => {$(
         mod $module {
