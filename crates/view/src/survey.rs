@@ -14,7 +14,7 @@ use pinion_gate::hidden::Entry;
 use pinion_gate::plan::Files;
 use pinion_git::Repo;
 use pinion_git::ignore::{self, Chain, RuleFile, Scope};
-use pinion_git::index::Tracked;
+use pinion_git::index::{Tracked, TrackedBelow};
 use rustix::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -58,12 +58,8 @@ impl Checkout {
         Arc::new(Self { repo, tracked: OnceLock::new() })
     }
 
-    fn tracks(&self, path: &ProjectPath, entry: Entry) -> bool {
-        let tracked = self.tracked.get_or_init(|| Tracked::of(&self.repo));
-        match entry {
-            Entry::File => tracked.has(&self.repo.spell(path)),
-            Entry::Folder => tracked.has_below(&self.repo.spell(path)),
-        }
+    fn tracked_in(&self, folder: &ProjectPath) -> TrackedBelow<'_> {
+        self.tracked.get_or_init(|| Tracked::of(&self.repo)).below(&self.repo.spell(folder))
     }
 }
 
@@ -121,8 +117,7 @@ impl Surveyor<'_> {
     fn in_parallel(&self, waiting: Vec<Task>, survey: &mut Survey) -> Result<(), Error> {
         let (queue, news) = (Mutex::new(Queue { waiting, busy: 0 }), Condvar::new());
         let lock = || queue.lock().unwrap_or_else(PoisonError::into_inner);
-        let work = || {
-            let mut part = Survey::default();
+        let work = |mut part: Survey| {
             loop {
                 let idle = |queue: &mut Queue| queue.waiting.is_empty() && queue.busy > 0;
                 let mut held =
@@ -133,7 +128,10 @@ impl Surveyor<'_> {
                 let found = self.list(task, &mut part);
                 let mut held = lock();
                 held.busy -= 1;
-                news.notify_all();
+                // Nobody waits while there is work, and waking nobody is a system call too.
+                if held.waiting.is_empty() {
+                    news.notify_all();
+                }
                 held.waiting.extend(found?);
             }
             part.entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
@@ -141,12 +139,14 @@ impl Surveyor<'_> {
         };
         let threads = std::thread::available_parallelism().map_or(1, |n| n.get().min(MAX_THREADS));
         std::thread::scope(|scope| {
-            let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
+            let afresh = || work(Survey::default());
+            let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, afresh).ok();
             let others: Vec<_> = (1..threads).filter_map(spawn).collect();
             let joined = others.into_iter().map(|thread| {
                 thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
             });
-            for part in std::iter::once(work()).chain(joined) {
+            *survey = work(std::mem::take(survey))?;
+            for part in joined {
                 let part = part?;
                 survey.entries.extend(part.entries);
                 survey.rules.extend(part.rules);
@@ -192,7 +192,7 @@ impl Surveyor<'_> {
             })
             .collect();
         let stranger = top == self.home || ignore::excludes(&seen_from_top, &lead, Entry::Folder);
-        (!stranger || checkout.tracks(&ProjectPath::root(), Entry::Folder))
+        (!stranger || !checkout.tracked_in(&ProjectPath::root()).is_empty())
             .then_some((checkout, rules))
     }
 }

@@ -41,19 +41,45 @@ impl Tracked {
         self.names.extend(path);
     }
 
-    pub fn has(&self, path: &[u8]) -> bool {
-        self.first_from(path) == Some(path)
+    /// The paths below `folder`, which is empty for the top.
+    pub fn below(&self, folder: &[u8]) -> TrackedBelow<'_> {
+        let all = TrackedBelow { names: &self.names, spans: &self.spans, skipped: 0 };
+        if folder.is_empty() { all } else { all.below(folder) }
+    }
+}
+
+/// The tracked paths in one folder, spelled from there. A search among them is short.
+#[derive(Clone, Copy, Default)]
+pub struct TrackedBelow<'a> {
+    names: &'a [u8],
+    spans: &'a [Range<usize>],
+    /// The length of the folder's own path, with its slash.
+    skipped: usize,
+}
+
+impl TrackedBelow<'_> {
+    pub fn is_empty(self) -> bool {
+        self.spans.is_empty()
+    }
+
+    pub fn has(self, path: &[u8]) -> bool {
+        self.spans.binary_search_by(|span| self.path(span).cmp(path)).is_ok()
     }
 
     /// Whether `folder` holds a tracked file, or is a submodule.
-    pub fn has_below(&self, folder: &[u8]) -> bool {
-        let prefix = [folder, b"/"].concat();
-        self.first_from(&prefix).is_some_and(|path| path.starts_with(&prefix)) || self.has(folder)
+    pub fn has_folder(self, folder: &[u8]) -> bool {
+        !self.below(folder).is_empty() || self.has(folder)
     }
 
-    fn first_from(&self, path: &[u8]) -> Option<&[u8]> {
-        let name = |span: &Range<usize>| self.names.get(span.clone());
-        name(self.spans.get(self.spans.partition_point(|span| name(span) < Some(path)))?)
+    fn below(self, folder: &[u8]) -> Self {
+        let prefix = [folder, b"/"].concat();
+        let rest = &self.spans[self.spans.partition_point(|span| self.path(span) < &prefix[..])..];
+        let spans = &rest[..rest.partition_point(|span| self.path(span).starts_with(&prefix))];
+        Self { spans, skipped: self.skipped + prefix.len(), ..self }
+    }
+
+    fn path(&self, span: &Range<usize>) -> &[u8] {
+        self.names.get(span.start + self.skipped..span.end).unwrap_or_default()
     }
 }
 

@@ -8,6 +8,7 @@ use pinion_fs::{FOLDER, Name, is_gone, names, read_start, status};
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::{Entry, is_dependency_folder};
 use pinion_git::ignore::{self, RuleFile, Scope};
+use pinion_git::index::TrackedBelow;
 use pinion_git::{MAX_TEXT_BYTES, Repo};
 use rustix::fd::OwnedFd;
 use rustix::fs::{Access, AtFlags, FileType, Mode, accessat, openat};
@@ -56,8 +57,10 @@ impl Surveyor<'_> {
         let mut found = Vec::new();
         if !task.record.has(flag::CLOSED) {
             let builds = holds(b"Cargo.toml") || holds(b"pom.xml") || holds(b"build.sbt");
+            let tracked = task.checkout.as_ref().map(|it| it.tracked_in(&task.path));
+            let tracked = tracked.unwrap_or_default();
             for name in &names {
-                found.extend(self.entry(task, &folder, name, builds, survey)?);
+                found.extend(self.entry(task, &folder, name, builds, tracked, survey)?);
             }
         }
         Ok(found)
@@ -81,12 +84,17 @@ impl Surveyor<'_> {
         folder: &OwnedFd,
         name: &Name,
         builds: bool,
+        tracked: TrackedBelow,
         survey: &mut Survey,
     ) -> io::Result<Option<Task>> {
         let Some(path) = task.path.join(&name.bytes) else { return Ok(None) };
         let entry = if name.kind.is_dir() { Entry::Folder } else { Entry::File };
         let mut flags = self.secrecy_flags(folder, name, &path, survey);
-        if task.checkout.as_ref().is_some_and(|checkout| checkout.tracks(&path, entry)) {
+        let is_tracked = match entry {
+            Entry::File => tracked.has(&name.bytes),
+            Entry::Folder => tracked.has_folder(&name.bytes),
+        };
+        if is_tracked {
             flags |= flag::TRACKED;
         }
         if task.excluded && flags == 0 && entry == Entry::File && !self.stamp_all {

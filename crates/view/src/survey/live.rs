@@ -84,11 +84,17 @@ const HOLDS_FROZEN: u16 = 1 << 15;
 fn parents(entries: &Entries) -> Vec<usize> {
     let folders = entries.iter().enumerate().filter(|(_, (_, record))| record.stamp.is_folder());
     let folders: HashMap<_, _> = folders.map(|(at, (path, _))| (path.as_bytes(), at)).collect();
-    let parent = |path: &ProjectPath| {
+    let (mut parents, mut last) = (Vec::with_capacity(entries.len()), (&b""[..], 0));
+    for (path, _) in entries {
         let end = path.as_bytes().len().saturating_sub(path.name().len() + 1);
-        folders.get(&path.as_bytes()[..end]).copied().unwrap_or(0)
-    };
-    entries.iter().map(|(path, _)| parent(path)).collect()
+        let folder = &path.as_bytes()[..end];
+        // Most entries follow one of the same folder.
+        if folder != last.0 {
+            last = (folder, folders.get(folder).copied().unwrap_or(0));
+        }
+        parents.push(last.1);
+    }
+    parents
 }
 
 /// For each entry, whether it is too large to copy, or lies in a folder that is.
