@@ -14,11 +14,14 @@ use rustls::{ClientConfig, RootCertStore};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
+use tokio::io::BufReader;
 use tokio::time::timeout;
 
 const HANDSHAKE_TIME: Duration = Duration::from_secs(30);
 /// From the start of a request to the head of its reply.
 const REPLY_TIME: Duration = Duration::from_secs(300);
+/// By itself, rustls reads 4 KiB a system call.
+const READ_BYTES: usize = 64 << 10;
 const MAX_IDLE_PER_HOST: usize = 64;
 
 pub(crate) struct Servers {
@@ -89,6 +92,7 @@ impl Servers {
         let opened = self.route.open(host.name(), host.port(), Addresses::Public).await;
         let stream = opened.map_err(unreachable)?;
         stream.set_nodelay(true).map_err(Refused::failed)?;
+        let stream = BufReader::with_capacity(READ_BYTES, stream);
         let handshake = timeout(HANDSHAKE_TIME, connector.connect(name, stream)).await;
         let tls = handshake.unwrap_or_else(|late| Err(late.into())).map_err(|cause| {
             Refused::failed(format!(
