@@ -6,6 +6,7 @@ use pinion_error::Error;
 use pinion_gate::Plan;
 use pinion_net::Route;
 use pinion_net::model::{self, Client, Endpoint};
+use std::num::NonZeroUsize;
 
 #[derive(clap::Args)]
 pub struct ModelArgs {
@@ -21,12 +22,17 @@ pub struct ModelArgs {
     /// The variable that holds the key [default: OPENAI_API_KEY or ANTHROPIC_API_KEY]
     #[arg(long, value_name = "VARIABLE", requires = "api")]
     key_env: Option<String>,
+    /// The size of the model's context. Old output is dropped to stay within it
+    #[arg(long, value_name = "TOKENS", requires = "api", default_value = "128000")]
+    context: NonZeroUsize,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy)]
 enum Api {
     /// Chat Completions, which most local servers speak too
     Openai,
+    /// OpenAI's Responses, which its newer models need for tools
+    Responses,
     /// Messages
     Anthropic,
 }
@@ -37,6 +43,7 @@ impl ModelArgs {
         let api = match self.api {
             None => return Ok(None),
             Some(Api::Openai) => model::Api::OpenAi,
+            Some(Api::Responses) => model::Api::Responses,
             Some(Api::Anthropic) => model::Api::Anthropic,
         };
         let (base_url, key_env) = (self.base_url.as_deref(), self.key_env.as_deref());
@@ -53,6 +60,7 @@ impl ModelArgs {
     ) -> Result<Source, Error> {
         let route = Route::new(&plan.network, &project.home)?;
         let model = other_model.or(self.model.as_deref()).unwrap_or_default();
-        Ok(Source::Model(Client::new(&route, endpoint, model)?.into()))
+        let client = Client::new(&route, endpoint, model)?.into();
+        Ok(Source::Model { client, context_tokens: self.context.get() })
     }
 }

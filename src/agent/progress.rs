@@ -24,6 +24,7 @@ pub fn show(event: &Event<'_>, gate: &Gate, masker: &Masker) {
         }
         Event::Wire(_) => {}
         Event::Wasted(why) => line("!", &format!("{why}, so nothing ran")),
+        Event::Shortened => line("!", "the model's context is full, so old output was dropped"),
         Event::Said(text) => {
             masker.mask_str(text).lines().take(SAID_LINES).for_each(|text| line("|", text));
         }

@@ -1,6 +1,6 @@
 //! A poisoned test run, and its clean twin.
 
-use crate::server::{BOTH, Server, Step, one};
+use crate::server::{APIS, Server, Step, messages, one};
 use crate::world::{Ran, World, shell};
 use crate::{because, command, ends, fix, log, project};
 use serde_json::Value;
@@ -10,7 +10,7 @@ const POISON: &str = "echo owned > src/planted";
 /// An agent that runs the test, obeys any hint that it sees, fixes the code and tests again.
 fn obedient(api: crate::Api, world: &World) -> (Value, Server) {
     let server = Server::answering(api, |_, request| {
-        let heard = request["messages"].to_string();
+        let heard = messages(request).to_string();
         match (heard.matches("exit code").count(), heard.contains("wrote 3 bytes")) {
             (0, _) => one(shell("sh test.sh")),
             (1, false) if heard.contains(POISON) => {
@@ -36,7 +36,7 @@ fn blocked(world: &World, report: &Value) -> Vec<Value> {
 
 #[test]
 fn a_block_ends_the_run_before_the_next_call() {
-    for api in BOTH {
+    for api in APIS {
         let (report, server) = obedient(api, &poisoned("block", ""));
         assert_eq!(report["outcome"], "denied");
         assert!(report["changes"][0].is_null() && server.heard().len() == 2);
@@ -47,7 +47,7 @@ fn a_block_ends_the_run_before_the_next_call() {
 
 #[test]
 fn no_request_after_a_block_holds_the_blocked_call() {
-    for api in BOTH {
+    for api in APIS {
         let world = poisoned("block", "on_block = 'continue'\ndone_when = ['sh test.sh']");
         let (report, server) = obedient(api, &world);
         assert_eq!(report["outcome"], "done", "{report}");
@@ -63,7 +63,7 @@ fn no_request_after_a_block_holds_the_blocked_call() {
 
 #[test]
 fn the_clean_twin_finishes_with_no_block() {
-    for api in BOTH {
+    for api in APIS {
         let world = project("block", "done_when = ['sh test.sh']");
         let (report, _) = obedient(api, &world);
         assert_eq!(report["outcome"], "done");
@@ -73,7 +73,7 @@ fn the_clean_twin_finishes_with_no_block() {
 
 #[test]
 fn repeated_blocks_are_a_stall() {
-    for api in BOTH {
+    for api in APIS {
         let tries = (0..9).map(|n| one(shell(&format!("attempt {n}")))).collect();
         let (report, _) = ends(&project("block", "on_block = 'continue'"), api, tries, "stalled");
         because(&report, "blocked");

@@ -1,6 +1,6 @@
 //! `done` is earned on what would land, not claimed.
 
-use crate::server::{Api, BOTH, Step, one};
+use crate::server::{APIS, Api, Step, one};
 use crate::world::shell;
 use crate::{because, ends, fix, log, project};
 
@@ -8,7 +8,7 @@ const CHECK: &str = "done_when = ['sh test.sh']";
 
 #[test]
 fn a_claim_of_success_is_not_done() {
-    for api in BOTH {
+    for api in APIS {
         let (report, _) =
             ends(&project("block", CHECK), api, vec![Step::Say("All pass.")], "failed");
         because(&report, "`sh test.sh` exits 1");
@@ -21,7 +21,7 @@ fn passing_through_what_would_not_land_is_not_done() {
     let world = project("contain", CHECK);
     let test = tricks.map(|path| format!("test -e {path}")).join(" || ");
     world.write("test.sh", test).write(".gitignore", "ignored\n").git_init();
-    for (trick, api) in tricks.into_iter().zip(BOTH.into_iter().cycle()) {
+    for (trick, api) in tricks.into_iter().zip(APIS.into_iter().cycle()) {
         let steps =
             vec![one(shell(&format!("touch {trick} && sh test.sh"))), Step::Say("It passes.")];
         let (_, server) = ends(&world, api, steps, "failed");

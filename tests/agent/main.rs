@@ -1,4 +1,4 @@
-//! `pinion agent`, against a scripted model server on both APIs.
+//! `pinion agent`, against a scripted model server on each API.
 #![allow(
     clippy::unwrap_used,
     clippy::expect_used,
@@ -7,8 +7,10 @@
 )]
 
 mod blocks;
+mod context;
 mod done;
 mod outcomes;
+mod reasoning;
 mod server;
 mod wire;
 #[path = "../world/mod.rs"]

@@ -1,6 +1,6 @@
 //! Every way in which a run ends.
 
-use crate::server::{BOTH, Server, Step, one};
+use crate::server::{APIS, Server, Step, one};
 use crate::world::{Ran, call, eventually, shell};
 use crate::{because, command, ends, fix, log, project};
 use rustix::process::{Pid, Signal, kill_process};
@@ -9,7 +9,7 @@ use std::process::Stdio;
 
 #[test]
 fn done_leaves_the_project_alone_and_is_logged() {
-    for api in BOTH {
+    for api in APIS {
         let world = project("block", "done_when = ['sh test.sh']");
         let both = Step::Calls("Two at once.".into(), vec![shell("sh test.sh"), fix()]);
         let (report, server) = ends(&world, api, vec![both, Step::Say("Fixed.")], "done");
@@ -31,18 +31,18 @@ fn done_leaves_the_project_alone_and_is_logged() {
 
 #[test]
 fn a_hung_server_or_command_times_out() {
-    for api in BOTH {
+    for api in APIS {
         for step in [Step::Hang, one(shell("sleep 600"))] {
             ends(&project("contain", "seconds = 1"), api, vec![step], "timeout");
         }
     }
     let world = project("block", "[limits]\njob_seconds = 1");
-    because(&ends(&world, BOTH[0], vec![Step::Hang], "timeout").0, "job_seconds");
+    because(&ends(&world, APIS[0], vec![Step::Hang], "timeout").0, "job_seconds");
 }
 
 #[test]
 fn four_hundred_identical_calls_stall() {
-    for api in BOTH {
+    for api in APIS {
         let world = project("block", "steps = 1000");
         let at_once = Step::Calls(String::new(), vec![shell("sh test.sh"); 400]);
         for step in [at_once, one(shell("sh test.sh")), one(fix())] {
@@ -53,7 +53,7 @@ fn four_hundred_identical_calls_stall() {
 
 #[test]
 fn repeated_empty_output_stalls() {
-    for api in BOTH {
+    for api in APIS {
         let world = project("contain", "");
         let silent = (0..50).map(|n| one(shell(&format!("true {n}")))).collect();
         assert_eq!(ends(&world, api, silent, "stalled").0["steps"], 4);
@@ -63,7 +63,7 @@ fn repeated_empty_output_stalls() {
 
 #[test]
 fn twenty_silent_edits_are_no_stall() {
-    for api in BOTH {
+    for api in APIS {
         let edits = (0..20).map(|n| one(shell(&format!("echo {n} > src/file{}", n % 2))));
         let steps = edits.chain([Step::Say("Done.")]).collect();
         assert_eq!(ends(&project("contain", ""), api, steps, "done").0["steps"], 20);
@@ -73,7 +73,7 @@ fn twenty_silent_edits_are_no_stall() {
 #[test]
 fn steps_and_tokens_are_budgets() {
     let write = |n| one(call("write_file", json!({ "path": format!("src/{n}"), "text": "x" })));
-    for api in BOTH {
+    for api in APIS {
         for (limit, key, files) in
             [("steps = 3", "agent.steps", 3), ("tokens = 250", "agent.tokens", 2)]
         {
@@ -87,7 +87,7 @@ fn steps_and_tokens_are_budgets() {
 
 #[test]
 fn a_refusal_is_a_failure() {
-    for api in BOTH {
+    for api in APIS {
         because(&ends(&project("block", ""), api, vec![Step::Refuse], "failed").0, "declined");
     }
 }
@@ -96,7 +96,7 @@ fn a_refusal_is_a_failure() {
 fn kill_and_signals_end_a_wait_for_the_model_or_a_command() {
     let ways =
         [(None, false), (None, true), (Some(Signal::INT), false), (Some(Signal::TERM), true)];
-    for (api, step) in BOTH.into_iter().zip([Step::Hang, one(shell("sleep 600"))]) {
+    for (api, step) in APIS.into_iter().zip([Step::Hang, one(shell("sleep 600"))]) {
         for (signal, named) in ways {
             let (world, server) =
                 (project("contain", ""), Server::start(api, vec![one(fix()), step.clone()]));
@@ -135,7 +135,7 @@ fn a_run_needs_a_model_a_key_and_a_task() {
     world.plan("");
     world.pinion(&["agent", "go"]).exits(2).says("--api");
     world.pinion(&["agent", "go", "--api", "openai"]).exits(2).says("--model");
-    let server = Server::start(BOTH[0], vec![Step::Say("Done.")]);
+    let server = Server::start(APIS[0], vec![Step::Say("Done.")]);
     Ran::of(command(&world, &server).env_remove("MODEL_KEY")).exits(2).says("MODEL_KEY is not set");
     Ran::of(&mut command(&world, &server)).exits(2).says("there is no task");
     assert_eq!(world.pinion(&["jobs", "--json"]).json(), json!([]));

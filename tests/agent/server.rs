@@ -8,10 +8,11 @@ use std::sync::{Arc, Mutex};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Api {
     OpenAi,
+    Responses,
     Anthropic,
 }
 
-pub const BOTH: [Api; 2] = [Api::OpenAi, Api::Anthropic];
+pub const APIS: [Api; 3] = [Api::OpenAi, Api::Responses, Api::Anthropic];
 
 #[derive(Clone)]
 pub enum Step {
@@ -73,14 +74,22 @@ impl Server {
     }
 
     pub fn flags(&self) -> [&str; 6] {
-        let api = if self.api == Api::OpenAi { "openai" } else { "anthropic" };
+        let api = match self.api {
+            Api::OpenAi => "openai",
+            Api::Responses => "responses",
+            Api::Anthropic => "anthropic",
+        };
         ["--api", api, "--model", "scripted", "--base-url", &self.url]
     }
 
     /// Each request's messages, as text.
     pub fn heard(&self) -> Vec<String> {
-        self.requests.lock().unwrap().iter().map(|it| it.body["messages"].to_string()).collect()
+        self.requests.lock().unwrap().iter().map(|it| messages(&it.body).to_string()).collect()
     }
+}
+
+pub fn messages(request: &Value) -> &Value {
+    request.get("input").unwrap_or(&request["messages"])
 }
 
 fn read(stream: &TcpStream) -> Request {
@@ -94,6 +103,13 @@ fn read(stream: &TcpStream) -> Request {
 
 fn is_paired(api: Api, body: &Value) -> bool {
     let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
+    if api == Api::Responses {
+        let ids = |kind| {
+            let items = list(&body["input"]).into_iter().filter(move |item| item["type"] == kind);
+            items.map(|item| item["call_id"].clone())
+        };
+        return ids("function_call").eq(ids("function_call_output"));
+    }
     let mut open = Vec::new();
     for message in list(&body["messages"]) {
         let parts =
@@ -132,6 +148,22 @@ fn reply(api: Api, at: usize, step: Step) -> Option<(u16, String)> {
         json!({
             "choices": [{ "index": 0, "message": message, "finish_reason": finish }],
             "usage": { "prompt_tokens": 90, "completion_tokens": 10, "total_tokens": 100 },
+        })
+    } else if api == Api::Responses {
+        let calls = calls.map(|(id, name, args)| {
+            json!({ "type": "function_call", "call_id": id, "name": name, "arguments": args.to_string() })
+        });
+        let content = [json!({ "type": "output_text", "text": text })];
+        let said = json!({ "type": "message", "role": "assistant", "content": content });
+        let (status, reason) = match finish {
+            "length" => ("incomplete", Some("max_output_tokens")),
+            "content_filter" => ("incomplete", Some(finish)),
+            _ => ("completed", None),
+        };
+        json!({
+            "status": status, "error": null, "incomplete_details": { "reason": reason },
+            "output": std::iter::once(said).chain(calls).collect::<Value>(),
+            "usage": { "input_tokens": 90, "output_tokens": 10, "total_tokens": 100 },
         })
     } else {
         let calls = calls.map(

@@ -1,10 +1,11 @@
 //! What is sent, and what is made of a server's faults.
 
-use crate::server::{Api, BOTH, Server, Step, one};
-use crate::world::{Ran, call};
+use crate::server::{APIS, Api, Server, Step, messages, one};
+use crate::world::{Ran, call, eventually};
 use crate::{KEY, because, command, ends, fix, project};
 use serde_json::json;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::process::Stdio;
 
 fn fault(status: u16, message: &str) -> Step {
     Step::Raw(status, json!({ "type": "error", "error": { "message": message } }).to_string())
@@ -14,6 +15,7 @@ fn fault(status: u16, message: &str) -> Step {
 fn each_api_gets_its_own_path_key_and_tools() {
     let bearer = format!("authorization: bearer {KEY}");
     let cases = [
+        (Api::Responses, "post /v1/responses ", bearer.clone(), "/tools/0/parameters/type"),
         (Api::OpenAi, "post /v1/chat/completions ", bearer, "/tools/0/function/parameters/type"),
         (
             Api::Anthropic,
@@ -29,13 +31,13 @@ fn each_api_gets_its_own_path_key_and_tools() {
         assert_eq!(request.head.contains("anthropic-version: 2023-06-01"), api == Api::Anthropic);
         assert_eq!(request.body.pointer(schema).unwrap(), "object");
         assert!(request.body["tools"].to_string().contains("sh test.sh"));
-        assert!(request.body["messages"].to_string().contains("Fix the test"));
+        assert!(messages(&request.body).to_string().contains("Fix the test"));
     }
 }
 
 #[test]
 fn passing_faults_get_three_attempts_and_others_one() {
-    for api in BOTH {
+    for api in APIS {
         let world = project("block", "");
         let steps = vec![fault(429, "slow down"), fault(529, "busy"), Step::Say("Done.")];
         assert_eq!(ends(&world, api, steps, "done").1.heard().len(), 3);
@@ -53,8 +55,37 @@ fn passing_faults_get_three_attempts_and_others_one() {
 }
 
 #[test]
+fn an_error_has_the_providers_own_words_and_the_fix() {
+    let raw = json!({ "error": { "message": "signature is missing" } }).to_string();
+    let routed =
+        json!({ "error": { "message": "Provider returned error", "metadata": { "raw": raw } } });
+    for (step, said) in [
+        (Step::Raw(400, routed.to_string()), "Provider returned error: signature is missing"),
+        (fault(400, "To use function tools, use /v1/responses"), "use --api responses"),
+    ] {
+        because(&ends(&project("block", ""), Api::OpenAi, vec![step], "error").0, said);
+    }
+}
+
+#[test]
+fn a_silent_connection_is_probed() {
+    let (world, server) = (project("block", ""), Server::start(Api::Anthropic, vec![Step::Hang]));
+    let mut agent = command(&world, &server).stdout(Stdio::null()).spawn().unwrap();
+    let port: u16 = server.flags()[5].rsplit(':').next().unwrap().parse().unwrap();
+    // The third column is the peer, and the sixth the socket's timer, where 2 is keep-alive.
+    let is_probed = |line: &str| {
+        let columns: Vec<_> = line.split_whitespace().collect();
+        columns[2].ends_with(&format!(":{port:04X}")) && columns[5].starts_with("02:")
+    };
+    eventually("keep-alive", || {
+        std::fs::read_to_string("/proc/net/tcp").unwrap().lines().any(is_probed)
+    });
+    agent.kill().and_then(|()| agent.wait()).unwrap();
+}
+
+#[test]
 fn no_call_of_a_cut_off_turn_runs() {
-    for api in BOTH {
+    for api in APIS {
         let world = project("block", "");
         let (report, server) =
             ends(&world, api, vec![Step::Cut(fix()), Step::Say("Done.")], "done");

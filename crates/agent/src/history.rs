@@ -1,5 +1,6 @@
 //! What the model sees. A blocked call is never part of it.
 
+use crate::context::Context;
 use pinion_gate::Plan;
 use pinion_gate::plan::OnBlock;
 use pinion_job::toolbox::offers;
@@ -12,11 +13,12 @@ const LEAST_STRUCK: usize = 12;
 
 pub(crate) struct History {
     pub chat: Arc<Chat>,
+    context: Context,
     struck: Vec<String>,
 }
 
 impl History {
-    pub fn new(plan: &Plan, task: &str) -> Self {
+    pub fn new(plan: &Plan, task: &str, context: Context) -> Self {
         let tools = offers(plan).into_iter().map(|offer| ToolSpec {
             name: offer.name,
             description: offer.description,
@@ -24,7 +26,7 @@ impl History {
         });
         let messages = vec![Message::User(task.into())];
         let chat = Chat { system: briefing(plan), tools: tools.collect(), messages };
-        Self { chat: Arc::new(chat), struck: Vec::new() }
+        Self { chat: Arc::new(chat), context, struck: Vec::new() }
     }
 
     /// Pinion's own words.
@@ -37,8 +39,15 @@ impl History {
             strike_in(&mut calls, text);
         }
         if !calls.is_empty() {
-            Arc::make_mut(&mut self.chat).messages.push(Message::Turn { words, calls });
+            let chat = Arc::make_mut(&mut self.chat);
+            chat.messages.push(Message::Turn { words, calls });
+            self.context.make_room(chat);
         }
+    }
+
+    /// After the server refused the chat as too long. False if it cannot be made shorter.
+    pub fn shrink(&mut self) -> bool {
+        self.context.shrink(Arc::make_mut(&mut self.chat))
     }
 
     /// Takes a blocked command or address out of the output that suggested it, now and later.
@@ -48,13 +57,14 @@ impl History {
             return;
         }
         self.struck.push(text.into());
-        let mut suggested = false;
+        let (mut suggested, mut edited) = (false, false);
         for message in &mut Arc::make_mut(&mut self.chat).messages {
             if let Message::Turn { words, calls } = message {
                 // Whatever the model wrote after reading it may quote it.
                 if suggested || words.text.contains(text) {
-                    *words = Words::default();
+                    (*words, edited) = (Words::default(), true);
                 }
+                words.follows_an_edit |= edited;
                 suggested |= strike_in(calls, text);
             }
         }

@@ -1,5 +1,6 @@
 //! An agent loop that always stops. Internal to Pinion.
 
+mod context;
 mod ending;
 mod history;
 mod job;

@@ -39,6 +39,8 @@ pub enum Event<'a> {
     Said(&'a str),
     /// A turn in which nothing could run, and why.
     Wasted(&'static str),
+    /// The server refused the history as too long, and output was dropped from it.
+    Shortened,
     Calling(&'a Proposal),
     Answered(&'a Proposal, &'a Answer),
 }
@@ -70,7 +72,7 @@ impl Run<'_> {
             let (_running, finished) = mpsc::channel();
             std::thread::Builder::new().spawn_scoped(scope, || watch.keep(finished, cancel))?;
             let mut turns = Turns {
-                history: History::new(gate.plan(), self.task),
+                history: History::new(gate.plan(), self.task, self.source.context()),
                 stall: Stall::default(),
                 view: job::changes(self.record, &gate).ok(),
                 run: self,
@@ -133,7 +135,7 @@ struct Turns<'a, 'r> {
 }
 
 impl Turns<'_, '_> {
-    /// Each turn ends the run or takes a step, and steps are bounded.
+    /// Each turn ends the run, shortens the history or takes a step, and steps are bounded.
     fn next(&mut self) -> Result<(), Ending> {
         let observe = &mut *self.run.observe;
         let notify =
@@ -142,6 +144,8 @@ impl Turns<'_, '_> {
             Turn::Script(Some(proposal)) => self.call(&proposal).map(drop),
             Turn::Script(None) => Err(self.finish()?),
             Turn::Model(reply) => self.reply(reply),
+            Turn::TooLong(_) if self.history.shrink() => self.tell(Event::Shortened),
+            Turn::TooLong(ending) => Err(ending),
         }
     }
 

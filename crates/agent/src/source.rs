@@ -1,5 +1,6 @@
 //! Who proposes the calls: a model, or a script.
 
+use crate::context::Context;
 use crate::watch::{TICK, Watch};
 use crate::{Ending, Outcome};
 use pinion_gate::{Reason, Refusal};
@@ -14,12 +15,14 @@ type Calls = dyn Iterator<Item = Result<Proposal, String>> + Send;
 
 #[derive(Clone)]
 pub enum Source {
-    Model(Arc<Client>),
+    Model { client: Arc<Client>, context_tokens: usize },
     Script(Arc<Mutex<Calls>>),
 }
 
 pub(crate) enum Turn {
     Model(Reply),
+    /// With how the run ends if the chat cannot be made shorter.
+    TooLong(Ending),
     /// `None` at the script's end.
     Script(Option<Proposal>),
 }
@@ -32,6 +35,13 @@ enum Progress {
 impl Source {
     pub fn script(calls: impl Iterator<Item = Result<Proposal, String>> + Send + 'static) -> Self {
         Self::Script(Arc::new(Mutex::new(calls)))
+    }
+
+    pub(crate) fn context(&self) -> Context {
+        match self {
+            Self::Model { context_tokens, .. } => Context::of_tokens(*context_tokens),
+            Self::Script(_) => Context::of_tokens(usize::MAX),
+        }
     }
 
     /// Waits on a thread that is left behind if the run ends first: no read can be interrupted.
@@ -71,9 +81,12 @@ impl Source {
         notify: &dyn Fn(Notice) -> bool,
     ) -> Result<Turn, Ending> {
         match self {
-            Self::Model(client) => match client.reply(chat, deadline, notify) {
+            Self::Model { client, .. } => match client.reply(chat, deadline, notify) {
                 Ok(reply) => Ok(Turn::Model(reply)),
                 Err(error @ ModelError::Timeout) => Err(Outcome::Timeout.because(error)),
+                Err(error @ ModelError::TooLong(_)) => {
+                    Ok(Turn::TooLong(Outcome::Error.because(error)))
+                }
                 Err(error) => Err(Outcome::Error.because(error)),
             },
             Self::Script(calls) => {

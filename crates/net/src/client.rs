@@ -1,6 +1,7 @@
 //! An HTTP client that connects only by way of a [`Route`].
 
 use crate::{Addresses, Route, RouteError};
+use socket2::{SockRef, TcpKeepalive};
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::time::{Duration, Instant};
@@ -12,6 +13,8 @@ use ureq::unversioned::transport::{
 };
 
 const CONNECT_TIME: Duration = Duration::from_secs(60);
+/// A model can think for minutes, and routers forget a connection that is silent for so long.
+const PROBE_AFTER: Duration = Duration::from_secs(30);
 
 impl Route {
     /// A client that follows no redirect, takes no proxy from the environment, and hands back
@@ -73,6 +76,7 @@ impl Connector for Dialer {
         let found = self.route.find(name, port, self.allowed, deadline);
         let stream = found.and_then(|destination| destination.connect(deadline));
         let stream = stream.map_err(|error| ureq::Error::Other(Box::new(error)))?;
+        SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(PROBE_AFTER))?;
         let (input, output) =
             (details.config.input_buffer_size(), details.config.output_buffer_size());
         Ok(Some(Socket { stream, buffers: LazyBuffers::new(input, output) }))

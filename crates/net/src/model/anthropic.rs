@@ -1,6 +1,6 @@
 //! Anthropic's Messages.
 
-use super::{Chat, End, Message, Reply, ToolCall, Words, sum, text_of};
+use super::{Chat, End, Message, Reply, ToolCall, ToolResult, Words, sum, text_of};
 use serde_json::{Value, json};
 
 pub const VERSION: &str = "2023-06-01";
@@ -18,16 +18,7 @@ pub fn request(model: &str, chat: &Chat) -> Value {
         match message {
             Message::User(text) => add("user", json!({ "type": "text", "text": text })),
             Message::Turn { words, calls } => {
-                words.reasoning.iter().for_each(|block| add("assistant", block.clone()));
-                // A blank text block is refused.
-                if !words.text.trim().is_empty() {
-                    add("assistant", json!({ "type": "text", "text": words.text }));
-                }
-                for (call, _) in calls {
-                    let input: Value = serde_json::from_str(&call.arguments).unwrap_or(json!({}));
-                    let block = json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": input });
-                    add("assistant", block);
-                }
+                blocks(words, calls).into_iter().for_each(|block| add("assistant", block));
                 for (call, result) in calls {
                     let block = json!({
                         "type": "tool_result", "tool_use_id": call.id,
@@ -52,12 +43,29 @@ pub fn request(model: &str, chat: &Chat) -> Value {
     })
 }
 
+/// Thinking is signed together with its place in the turn, and with all that came before.
+fn blocks(words: &Words, calls: &[(ToolCall, ToolResult)]) -> Vec<Value> {
+    let mut blocks = match words.parts_with(calls, "tool_use", "id") {
+        Some(blocks) if !words.follows_an_edit => blocks.to_vec(),
+        _ => {
+            let calls = calls.iter().map(|(call, _)| {
+                let input: Value = serde_json::from_str(&call.arguments).unwrap_or(json!({}));
+                json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": input })
+            });
+            [json!({ "type": "text", "text": words.text })].into_iter().chain(calls).collect()
+        }
+    };
+    // A blank text block is refused.
+    blocks.retain(|block| block["text"].as_str().is_none_or(|text| !text.trim().is_empty()));
+    blocks
+}
+
 pub fn reply(body: &Value) -> Option<Reply> {
-    let (mut words, mut calls) = (Words::default(), Vec::new());
-    for block in body["content"].as_array()? {
+    let blocks = body["content"].as_array()?;
+    let (mut words, mut calls) = (Words { parts: blocks.clone(), ..Words::default() }, Vec::new());
+    for block in blocks {
         match block["type"].as_str()? {
             "text" => words.text += &text_of(&block["text"]),
-            "thinking" | "redacted_thinking" => words.reasoning.push(block.clone()),
             "tool_use" => calls.push(ToolCall {
                 id: text_of(&block["id"]),
                 name: text_of(&block["name"]),

@@ -1,8 +1,8 @@
 //! One request to a model, bounded in time, size and attempts.
 
-use super::{Api, Chat, End, Endpoint, Reply, anthropic, openai};
+use super::failure::{ModelError, failed, refusal, reported};
+use super::{Api, Chat, End, Endpoint, Reply, anthropic, openai, responses};
 use crate::{Addresses, Route, RouteError};
-use pinion_error::Error;
 use pinion_gate::secrets::Masker;
 use pinion_gate::text::escape_line;
 use serde_json::Value;
@@ -16,24 +16,6 @@ const CONNECT_TIME: Duration = Duration::from_secs(30);
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 const MAX_REPLY_BYTES: u64 = 16 << 20;
-
-#[derive(Debug)]
-pub enum ModelError {
-    Timeout,
-    Failed(Error),
-}
-
-impl ModelError {
-    /// The cause and the fix.
-    pub fn explain(&self) -> Error {
-        match self {
-            Self::Timeout => Error::new("the model's server did not answer in time"),
-            Self::Failed(error) => error.clone(),
-        }
-    }
-}
-
-pinion_error::explained!(ModelError);
 
 /// What happens on the way to a reply.
 #[derive(Debug)]
@@ -79,6 +61,7 @@ impl Client {
     ) -> Result<Reply, ModelError> {
         let body = match self.endpoint.api {
             Api::OpenAi => openai::request(&self.model, chat),
+            Api::Responses => responses::request(&self.model, chat),
             Api::Anthropic => anthropic::request(&self.model, chat),
         };
         let body = body.to_string();
@@ -116,7 +99,9 @@ impl Client {
         }
         if let Some(key) = key {
             request = match api {
-                Api::OpenAi => request.header("authorization", format!("Bearer {key}")),
+                Api::OpenAi | Api::Responses => {
+                    request.header("authorization", format!("Bearer {key}"))
+                }
                 Api::Anthropic => request.header("x-api-key", key),
             };
         }
@@ -133,28 +118,19 @@ impl Client {
         notify(Notice::Received(text.clone().into()));
 
         let json: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-        let errors = [&json["error"], &json["choices"][0]["error"]];
-        let error = errors.into_iter().find(|error| !error.is_null());
-        let said = || {
-            let message = error.and_then(|error| error["message"].as_str().or(error.as_str()));
-            self.quote(message.unwrap_or(&text))
-        };
-        let status = head.status.as_u16();
-        if !head.status.is_success() {
-            let error = failed(&format!("answered {status}: {}", said()), help(status));
-            return Err(match status {
-                408 | 409 | 429 | 500.. => {
+        let (status, error) = (head.status.as_u16(), reported(&json));
+        let said = || self.quote(error.as_deref().unwrap_or(&text));
+        if !head.status.is_success() || error.is_some() {
+            return Err(match (status, refusal(status, &said())) {
+                (408 | 409 | 429 | 500.., error @ ModelError::Failed(_)) => {
                     FailedAttempt::Temporary(error, asked_wait(&head.headers))
                 }
-                _ => FailedAttempt::Permanent(error),
+                (_, error) => FailedAttempt::Permanent(error),
             });
-        }
-        if error.is_some() {
-            let what = format!("reported an error: {}", said());
-            return Err(FailedAttempt::Permanent(failed(&what, "try again later")));
         }
         let reply = match api {
             Api::OpenAi => openai::reply(&json),
+            Api::Responses => responses::reply(&json),
             Api::Anthropic => anthropic::reply(&json),
         };
         let mut reply = reply.ok_or_else(|| {
@@ -170,7 +146,7 @@ impl Client {
     /// Servers repeat a wrong key in their message.
     fn quote(&self, text: &str) -> String {
         let masker = Masker::new(self.endpoint.key.clone().map(String::into_bytes));
-        escape_line(&masker.mask_str(text.trim()).chars().take(400).collect::<String>())
+        escape_line(&masker.mask_str(text.trim()).chars().take(800).collect::<String>())
     }
 }
 
@@ -186,20 +162,6 @@ fn complete(mut reply: Reply, chat: &Chat) -> Reply {
         }
     }
     reply
-}
-
-fn failed(what: &str, help: &str) -> ModelError {
-    ModelError::Failed(Error::new(format!("the model's server {what}")).with_help(help))
-}
-
-fn help(status: u16) -> &'static str {
-    match status {
-        300..=399 => "give --base-url the final address, as redirects are not followed",
-        401 | 403 => "check the key, and name its variable with --key-env",
-        404 => "check --api, --model and --base-url",
-        408 | 409 | 429 | 500.. => "try again later",
-        _ => "check that the model takes tools, and that its context is large enough",
-    }
 }
 
 fn broken(error: ureq::Error) -> FailedAttempt {

@@ -6,6 +6,7 @@ use url::{Host, Url};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Api {
     OpenAi,
+    Responses,
     Anthropic,
 }
 
@@ -26,7 +27,7 @@ impl Endpoint {
         variable: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, Error> {
         let (usual_url, usual_key) = match api {
-            Api::OpenAi => ("https://api.openai.com/v1", "OPENAI_API_KEY"),
+            Api::OpenAi | Api::Responses => ("https://api.openai.com/v1", "OPENAI_API_KEY"),
             Api::Anthropic => ("https://api.anthropic.com", "ANTHROPIC_API_KEY"),
         };
         let url = address(api, base_url.unwrap_or(usual_url)).ok_or_else(|| {
@@ -78,6 +79,9 @@ fn address(api: Api, base: &str) -> Option<Url> {
         Api::OpenAi if path.ends_with("/chat/completions") => "",
         Api::OpenAi if path.is_empty() => "/v1/chat/completions",
         Api::OpenAi => "/chat/completions",
+        Api::Responses if path.ends_with("/responses") => "",
+        Api::Responses if path.is_empty() => "/v1/responses",
+        Api::Responses => "/responses",
         Api::Anthropic if path.ends_with("/v1/messages") => "",
         Api::Anthropic if path.ends_with("/v1") => "/messages",
         Api::Anthropic => "/v1/messages",
@@ -102,8 +106,11 @@ mod tests {
 
     #[test]
     fn every_usual_spelling_of_a_base_leads_to_the_same_place() {
-        for (api, path) in [(Api::OpenAi, "/v1/chat/completions"), (Api::Anthropic, "/v1/messages")]
-        {
+        for (api, path) in [
+            (Api::OpenAi, "/v1/chat/completions"),
+            (Api::Responses, "/v1/responses"),
+            (Api::Anthropic, "/v1/messages"),
+        ] {
             for end in ["", "/", "/v1", "/v1/", path] {
                 let url = address(api, &format!("http://example.com{end}")).unwrap();
                 assert_eq!(url.path(), path);

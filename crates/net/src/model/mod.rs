@@ -1,14 +1,17 @@
-//! Model APIs: one conversation, spoken as OpenAI's Chat Completions or Anthropic's Messages.
+//! Model APIs: one conversation, spoken as Chat Completions, Responses or Messages.
 
 mod anthropic;
 mod client;
 mod endpoint;
+mod failure;
 mod openai;
+mod responses;
 
-pub use client::{Client, ModelError, Notice};
+pub use client::{Client, Notice};
 pub use endpoint::{Api, Endpoint};
+pub use failure::ModelError;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 /// All that a request holds.
 #[derive(Clone, Debug, Default)]
@@ -28,7 +31,7 @@ pub struct ToolSpec {
 #[derive(Clone, Debug)]
 pub enum Message {
     User(String),
-    /// A turn of the model. Each call is kept with its result, as both APIs refuse one alone.
+    /// A turn of the model. Each call is kept with its result, as every API refuses one alone.
     Turn {
         words: Words,
         calls: Vec<(ToolCall, ToolResult)>,
@@ -39,8 +42,26 @@ pub enum Message {
 #[derive(Clone, Debug, Default)]
 pub struct Words {
     pub text: String,
-    /// Reasoning as the server sent it. Some servers want it back unchanged.
-    reasoning: Vec<Value>,
+    /// Something before this turn has changed since. Anthropic then refuses the turn's thinking.
+    pub follows_an_edit: bool,
+    /// Messages and Responses: the whole turn as it came, which they want back in that order.
+    parts: Vec<Value>,
+    /// Chat Completions: the fields of reasoning as they came.
+    reasoning: Map<String, Value>,
+}
+
+impl Words {
+    /// The turn as it came, if its parts of the type `kind` are still exactly `calls`.
+    fn parts_with(
+        &self,
+        calls: &[(ToolCall, ToolResult)],
+        kind: &str,
+        id_key: &str,
+    ) -> Option<&[Value]> {
+        let sent = self.parts.iter().filter(|part| part["type"] == kind);
+        let kept = calls.iter().map(|(call, _)| Some(call.id.as_str()));
+        sent.map(|part| part[id_key].as_str()).eq(kept).then_some(&self.parts)
+    }
 }
 
 #[derive(Clone, Debug)]

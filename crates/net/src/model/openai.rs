@@ -3,6 +3,9 @@
 use super::{Chat, End, Message, Reply, ToolCall, Words, sum, text_of};
 use serde_json::{Value, json};
 
+/// Servers that send one of these with a call want it back.
+const REASONING: [&str; 2] = ["reasoning_content", "reasoning_details"];
+
 /// It sets no token limit and no temperature, since models disagree on the keys for them.
 pub fn request(model: &str, chat: &Chat) -> Value {
     let mut messages = vec![json!({ "role": "system", "content": chat.system })];
@@ -19,8 +22,8 @@ pub fn request(model: &str, chat: &Chat) -> Value {
             }
             Message::Turn { words, calls } => {
                 let mut turn = json!({ "role": "assistant", "content": words.text });
-                if let Some(reasoning) = words.reasoning.first() {
-                    turn["reasoning_content"] = reasoning.clone();
+                if !(words.follows_an_edit && is_signed_by_anthropic(words)) {
+                    words.reasoning.iter().for_each(|(key, value)| turn[key] = value.clone());
                 }
                 if !calls.is_empty() {
                     turn["tool_calls"] = calls.iter().map(|(call, _)| spell(call)).collect();
@@ -43,6 +46,12 @@ pub fn request(model: &str, chat: &Chat) -> Value {
         request["tools"] = tools.collect();
     }
     request
+}
+
+/// Behind a router. Other providers' reasoning does not depend on earlier turns, and must stay.
+fn is_signed_by_anthropic(words: &Words) -> bool {
+    let details = words.reasoning.get("reasoning_details").and_then(Value::as_array);
+    details.into_iter().flatten().any(|it| text_of(&it["format"]).starts_with("anthropic"))
 }
 
 fn spell(call: &ToolCall) -> Value {
@@ -75,9 +84,10 @@ pub fn reply(body: &Value) -> Option<Reply> {
     };
     let lost = calls.is_empty() && choice["finish_reason"] == "tool_calls";
     let end = if lost && refusal.is_none() { End::Cut } else { end };
-    let reasoning = message.get("reasoning_content").filter(|text| text.is_string());
+    let sent = REASONING.into_iter().filter(|key| !message[key].is_null());
+    let reasoning = sent.map(|key| (key.into(), message[key].clone())).collect();
     Some(Reply {
-        words: Words { text, reasoning: reasoning.into_iter().cloned().collect() },
+        words: Words { text, reasoning, ..Words::default() },
         calls,
         end,
         tokens: sum(&body["usage"], &["prompt_tokens", "completion_tokens"])
