@@ -97,9 +97,9 @@ impl JobEgress {
             return Ok(None);
         }
         let interceptor = intercept::start(state, route)?;
-        let setup = match furnish(route, interceptor.as_deref(), spec) {
+        let setup = match add_proxy_to_spec(route, interceptor.as_deref(), spec) {
             // A `ca_file` that cannot be read must not stop a job that has no use for it.
-            Err(_) if !is_open(gate.plan()) => furnish(&Route::default(), None, spec)?,
+            Err(_) if !is_open(gate.plan()) => add_proxy_to_spec(&Route::default(), None, spec)?,
             setup => setup?,
         };
         Ok(Some(Prepared { setup, interceptor }))
@@ -176,7 +176,7 @@ impl Egress {
         if grant.hosts.is_empty() && !(has_job_hosts && is_open(plan)) {
             return Ok(None);
         }
-        furnish(route, None, spec)?.add_to(&mut program.env);
+        add_proxy_to_spec(route, None, spec)?.add_to(&mut program.env);
         Ok(Some(Self { route: route.clone(), granted: grant.hosts, has_job_hosts }))
     }
 
@@ -205,7 +205,7 @@ impl Egress {
 }
 
 /// Adds the proxy's files to `spec`, and its port as the last of `spec.listen`.
-fn furnish(
+fn add_proxy_to_spec(
     route: &Route,
     interceptor: Option<&Interceptor>,
     spec: &mut Spec,

@@ -1,8 +1,8 @@
 //! What each kind of cell sees. The sandbox knows no plan, so the plan becomes mounts here.
 
 pub(crate) mod cure;
-mod furnish;
 mod git_config;
+mod home_links;
 mod landing;
 pub mod level;
 mod outside;
@@ -64,15 +64,16 @@ pub struct Scratch {
     next: u32,
     medium: Medium,
     /// For a layer in memory.
-    room: u64,
+    memory_bytes: u64,
 }
 
 impl Scratch {
     pub fn new(record: &Record) -> Result<Self, Error> {
         let dir = record.dir().join(format!("{SCRATCH}-{}", random_hex(4)?));
         let medium = medium(record);
-        let room = if medium == Medium::Memory { throwaway::room(record)? } else { 0 };
-        Ok(Self { dir, next: 0, medium, room })
+        let memory_bytes =
+            if medium == Medium::Memory { throwaway::memory_bytes(record)? } else { 0 };
+        Ok(Self { dir, next: 0, medium, memory_bytes })
     }
 
     /// A path that nothing has yet. Its parent may not exist either.
@@ -196,7 +197,7 @@ impl<'a> Parts<'a> {
             git_config::seed(&self.site().home, &self.site().root, &home)
                 .context("pass on git's settings")?;
             if self.record.level() == Level::Landlock {
-                self.furnish(&furnish::NewHome(&home))?;
+                self.link_into(&home_links::NewHome(&home))?;
             }
         }
         make_folder(&tmp, 0o1777)?;

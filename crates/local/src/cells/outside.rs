@@ -1,6 +1,6 @@
 //! `files.outside` and `files.cache`, without their credential files.
 
-use super::furnish::NewHome;
+use super::home_links::NewHome;
 use super::{Medium, Parts, Scratch};
 use pinion_error::{Context, Error};
 use pinion_fs::sha256;
@@ -40,7 +40,7 @@ impl Found {
     }
 
     fn in_memory(&self, scratch: &Scratch) -> Result<Mount, Error> {
-        Ok(Mount::in_memory(&self.real, &self.secrets()?, scratch.room, &self.real))
+        Ok(Mount::in_memory(&self.real, &self.secrets()?, scratch.memory_bytes, &self.real))
     }
 
     /// The folder, under a layer that hides its secrets if it has any.
@@ -139,7 +139,7 @@ impl Parts<'_> {
     }
 
     /// Gives a private home at another path what the plan lists below the real one.
-    pub(super) fn furnish(&self, home: &NewHome<'_>) -> Result<(), Error> {
+    pub(super) fn link_into(&self, home: &NewHome<'_>) -> Result<(), Error> {
         let (caches, outside) =
             (self.find(&self.plan.files.cache)?, self.find(&self.plan.files.outside)?);
         for found in caches.iter().filter(|found| found.real.is_dir()) {

@@ -20,8 +20,8 @@ pub fn medium(record: &Record) -> Medium {
     }
 }
 
-/// The room of one layer in memory, which the watch on `limits.disk_mb` does not see.
-pub(super) fn room(record: &Record) -> Result<u64, Error> {
+/// The size of one layer in memory, which the watch on `limits.disk_mb` does not see.
+pub(super) fn memory_bytes(record: &Record) -> Result<u64, Error> {
     let system = rustix::system::sysinfo();
     let memory = system.totalram.saturating_mul(system.mem_unit.into());
     Ok(record.gate()?.plan().limits.disk_mb.get().saturating_mul(1 << 20).min(memory / 4))
@@ -45,9 +45,10 @@ impl Scratch {
                 }
                 Ok((Mount::overlay(lower, &upper, &self.folder()?, at), Throwaway::Upper(upper)))
             }
-            (Medium::Memory, [tree]) => {
-                Ok((Mount::in_memory(tree, &[] as &[&Path], self.room, at), Throwaway::Memory))
-            }
+            (Medium::Memory, [tree]) => Ok((
+                Mount::in_memory(tree, &[] as &[&Path], self.memory_bytes, at),
+                Throwaway::Memory,
+            )),
             (Medium::Copies, [tree]) => {
                 let copy = ThrowawayCopy::make(tree, &self.path())?;
                 Ok((Mount::writable(copy.root(), at), Throwaway::Copy(copy)))

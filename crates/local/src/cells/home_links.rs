@@ -18,15 +18,15 @@ impl NewHome<'_> {
     /// Stands in for a writable copy: tools can take locks and add entries beside the host's.
     pub fn cache(&self, place: &Path, real: &Path, hidden: &[PathBuf]) {
         let Some(top) = self.folder(place) else { return };
-        let mut room = MAX_ENTRIES;
+        let mut entries_left = MAX_ENTRIES;
         let mut waiting = VecDeque::from([PathBuf::new()]);
         while let Some(folder) = waiting.pop_front() {
             let depth = folder.components().count();
             let entries = fs::read_dir(real.join(&folder)).into_iter().flatten().flatten();
             let entries: Vec<_> =
-                entries.take(if depth == 0 { usize::MAX } else { room + 1 }).collect();
+                entries.take(if depth == 0 { usize::MAX } else { entries_left + 1 }).collect();
             if depth > 0 {
-                if entries.len() > room || depth > MAX_DEPTH {
+                if entries.len() > entries_left || depth > MAX_DEPTH {
                     let _ = symlink(real.join(&folder), top.join(&folder));
                     continue;
                 }
@@ -34,7 +34,7 @@ impl NewHome<'_> {
                     continue;
                 }
             }
-            room = room.saturating_sub(entries.len());
+            entries_left = entries_left.saturating_sub(entries.len());
             for entry in entries {
                 let path = folder.join(entry.file_name());
                 let (Ok(found), to) = (entry.metadata(), top.join(&path)) else { continue };
