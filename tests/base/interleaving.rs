@@ -135,3 +135,15 @@ fn no_line_of_the_persons_is_lost() {
     let landed: usize = (first..first + number("PINION_TEST_ROUNDS", 8)).map(round).sum();
     assert!(landed > 0, "nothing of the job's ever landed");
 }
+
+#[test]
+fn a_commit_that_is_pruned_right_after_the_start_stays_in_the_job() {
+    let world = repository(REF_FORMATS[0], "", SETUP).unwrap();
+    let first = world.sh("git rev-parse HEAD").stdout;
+    let mut job = open(&world, LEVELS[0]);
+    world.sh(&format!(
+        "echo person >> a; {COMMIT} person --amend; git reflog expire --expire=now --all; \
+         git prune --expire=now; ! git cat-file -e {first}"
+    ));
+    assert_eq!(job.call(&shell(&format!("git cat-file -t {first}")))["stdout"], "commit\n");
+}

@@ -160,7 +160,7 @@ impl LocalBackend {
     ) -> Result<Self, Error> {
         let (record, gate) = (state.record(), state.gate());
         let route = Route::new(&gate.plan().network, &record.site().home)?;
-        let work = Work::start(state, lock, starting, &route)?;
+        let work = Work::start(state, lock, starting, &route, keeping)?;
 
         let copied = work.workspace.layout() == Layout::Copy;
         let watch = Watch::new(&gate.plan().limits, record.dir(), vec![record.dir().into()])

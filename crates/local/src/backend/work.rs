@@ -59,6 +59,7 @@ impl Work {
         lock: JobLock,
         starting: Starting,
         route: &pinion_net::Route,
+        keeping: Keeping,
     ) -> Result<Self, Error> {
         let (record, gate) = (state.record(), &*state.gate());
         cells::level::check_plan(record.level(), gate.plan())?;
@@ -74,11 +75,16 @@ impl Work {
             calls => Earlier::Calls(calls),
         };
         let mut checkpoints = Checkpoints::open(&workspace, earlier)?;
+        // A job without a name is often one short command, which should not pay for this.
+        let keeps_objects = keeping == Keeping::Files;
+        if keeps_objects {
+            workspace.keep_objects();
+        }
         let following = Mutex::new(Following {
             follower: Follower::default(),
             surveyed: is_new.then(Instant::now),
             due: Instant::now() + FIRST_LOOK,
-            keeps_objects: false,
+            keeps_objects,
         });
         let (parts, mut scratch) = (Parts::new(record, gate.plan()), Scratch::new(record)?);
         let mut own = parts.shared_home()?;
