@@ -145,8 +145,7 @@ impl<'a> Node<'a> {
                     "+" => Some(side(0)? + side(1)?),
                     "-" => Some(side(0)? - side(1)?),
                     "*" => Some(side(0)? * side(1)?),
-                    // `powf` would have every start of the binary load libm.
-                    "**" => Some(side(0)?.powi(side(1)? as i32)),
+                    "**" => Some(side(0)?.powf(side(1)?)),
                     _ => None,
                 }
             }
