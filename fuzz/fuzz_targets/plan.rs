@@ -2,7 +2,8 @@
 //! makes no difference.
 #![no_main]
 
-use pinion_gate::plan::{Stage, lint};
+use pinion_gate::lint::lint;
+use pinion_gate::plan::Stage;
 use pinion_gate::{Call, Gate, Plan, Reason, hidden};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
