@@ -147,3 +147,16 @@ fn a_commit_that_is_pruned_right_after_the_start_stays_in_the_job() {
     ));
     assert_eq!(job.call(&shell(&format!("git cat-file -t {first}")))["stdout"], "commit\n");
 }
+
+#[test]
+fn what_a_job_read_before_it_stopped_does_not_undo_a_later_save() {
+    for level in LEVELS {
+        let world = &repository(REF_FORMATS[0], "", SETUP).unwrap();
+        let text =
+            open(world, level).call(&call("read_file", json!({ "path": "a" })))["text"].take();
+        world.sh("echo person >> a").ok();
+        let text = format!("{}job\n", text.as_str().unwrap());
+        open(world, level).call(&call("write_file", json!({ "path": "a", "text": text })));
+        assert_eq!(changes(world), ["a!"], "{level}");
+    }
+}

@@ -89,6 +89,11 @@ impl Workspace {
         });
     }
 
+    /// Whether a file tool has read anything. In doubt, it has.
+    pub fn was_read(&self) -> bool {
+        !self.notes().is_ok_and(|notes| notes.read.is_empty())
+    }
+
     /// A file tool replaces all of `path`. If that holds a save of the person's which the job has
     /// not read, their edit would be lost, so the path stays a conflict.
     pub fn note_overwrite(&self, path: &ProjectPath) {

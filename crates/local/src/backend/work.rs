@@ -180,7 +180,7 @@ impl Work {
         lent.chain(cells::git_objects(&trees).map(Ok)).collect()
     }
 
-    /// The cell is either `emptied` or killed. A job that changed nothing keeps no view.
+    /// The cell is either `emptied` or killed. A job that has not used its view keeps none.
     pub(super) fn close(self, record: &Record, emptied: bool, keeping: Keeping) {
         let Self {
             _ports: ports,
@@ -201,7 +201,9 @@ impl Work {
             // The next process to run the job tries again.
             let _ = checkpoints.take_all(&workspace);
         }
-        let untouched = checkpoints.is_empty() && workspace.is_untouched();
+        // On a new base, writing back what was read would undo the person's later saves unseen.
+        let may_write_back = keeping == Keeping::Files && workspace.was_read();
+        let untouched = checkpoints.is_empty() && !may_write_back && workspace.is_untouched();
         let bare = untouched && !cells::hold_files(record);
         match Arc::try_unwrap(cell) {
             Ok(cell) if emptied && bare => {

@@ -126,7 +126,7 @@ impl Backend for RemoteBackend {
             }
             close(&self.link);
         }
-        if turn.mirror.workspace.is_untouched() {
+        if turn.mirror.workspace.is_untouched() && !turn.mirror.workspace.was_read() {
             let _ = turn.mirror.workspace.remove();
         }
     }
