@@ -32,6 +32,7 @@ libfuzzer_sys::fuzz_target!(|line: &[u8]| {
         }
         Action::Run(command) => return assert!(command.timeout.as_secs() <= 600),
         Action::ReadProcess(_) | Action::StopProcess(_) => return,
+        Action::ClientTool => panic!("no line of JSON is a tool of a client"),
     };
     let text = String::from_utf8_lossy(path.as_bytes());
     let parts: Vec<&str> = text.split('/').collect();
