@@ -46,6 +46,11 @@ pub trait Adapter: Sync {
         false
     }
 
+    /// Whether its shell starts each command in the folder that the last one ended in.
+    fn keeps_folder(&self) -> bool {
+        false
+    }
+
     /// The input of a shell tool under `wrap`, before a ticket replaces its command.
     fn ticket_input(&self, payload: &Payload, _plan: &Plan) -> Map<String, Value> {
         payload.tool_input.clone()

@@ -120,6 +120,7 @@ impl Gate {
             timeout,
             timeout_asked: false,
             background: false,
+            takes_input: true,
             keep: Keep::InJob,
             grant,
         };
@@ -253,6 +254,7 @@ impl Gate {
             timeout,
             timeout_asked,
             background,
+            takes_input: self.plan.shell.unlisted == Unlisted::Contain,
             keep: Keep::InJob,
             grant: None,
         };
@@ -264,6 +266,7 @@ impl Gate {
             Some(Listed::Command(index, entry)) => {
                 (command.script, command.cwd) = (entry.run.to_string(), entry.folder());
                 command.grant = Grant::of(entry).filter(|_| self.plan.stage == Stage::Execute);
+                command.takes_input = (command.takes_input || entry.input) && !entry.has_grant();
                 let verdict = if entry.dry_run { Verdict::DryRun } else { Verdict::Allow };
                 (verdict, Reason::InPlan, format!("shell.command {}", index + 1))
             }

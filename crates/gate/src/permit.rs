@@ -87,6 +87,8 @@ pub struct Command {
     /// Whether the call set `timeout`, rather than leaving it to the plan.
     pub timeout_asked: bool,
     pub background: bool,
+    /// Whether an agent may type into it. Any program may run what it reads, so that is unlisted work.
+    pub takes_input: bool,
     pub keep: Keep,
     pub grant: Option<Grant>,
 }

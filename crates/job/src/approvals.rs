@@ -42,7 +42,15 @@ pub fn entry(step: &Step, root: &Path, hosts: &[Host]) -> Result<ShellCommand, E
     hosts.dedup();
     let run = line.to_owned().try_into().map_err(|_| refuse("is empty", by_hand))?;
     let cwd = cwd.map_err(|_| refuse("runs in a folder that a plan cannot name", "rename it"))?;
-    Ok(ShellCommand { run, cwd, hosts, secrets: Vec::new(), unchanged: None, dry_run: false })
+    Ok(ShellCommand {
+        run,
+        cwd,
+        hosts,
+        secrets: Vec::new(),
+        unchanged: None,
+        dry_run: false,
+        input: false,
+    })
 }
 
 /// What `plan` lacks for `wanted` to run with its hosts; `None` if nothing.

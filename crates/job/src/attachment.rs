@@ -5,6 +5,7 @@ use pinion_sandbox::Channel;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::{Deserialize, Serialize};
 use std::io::Write;
+use std::path::Path;
 use std::time::Duration;
 
 /// Something that happened to the caller while its command ran.
@@ -22,6 +23,10 @@ pub enum Event<'a> {
     Waiting { call: u64 },
     /// Masked, and not cut to `limits.output_bytes`.
     Output(Stream, &'a [u8]),
+    /// An agent typed this into the terminal of a command that takes no input, and it was dropped.
+    Withheld(&'a [u8]),
+    /// The folder that the command ended in, if the caller asked for it.
+    EndedIn(&'a Path),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +43,8 @@ pub struct Attachment<'a> {
     stdio: Option<descriptors::Stdio<'a>>,
     listener: Option<Listener<'a>>,
     listens_to_output: bool,
+    is_in_the_job: bool,
+    wants_folder: bool,
 }
 
 impl<'a> Attachment<'a> {
@@ -54,6 +61,25 @@ impl<'a> Attachment<'a> {
 
     pub fn listens_to_output(&self) -> bool {
         self.listens_to_output
+    }
+
+    /// The caller is an agent in a cell of the job. Its input needs the permit's leave, and it
+    /// reads nothing while the job is paused.
+    pub fn in_the_job(self) -> Self {
+        Self { is_in_the_job: true, ..self }
+    }
+
+    pub fn is_in_the_job(&self) -> bool {
+        self.is_in_the_job
+    }
+
+    /// The listener hears which folder the command ended in.
+    pub fn with_folder_event(self) -> Self {
+        Self { wants_folder: true, ..self }
+    }
+
+    pub fn wants_folder(&self) -> bool {
+        self.wants_folder
     }
 
     /// Waits for a nudge, but no longer than `patience`. A caller that has left has cancelled.

@@ -37,6 +37,11 @@ pub trait Backend: Send + Sync + 'static {
         Err(Error::new("the job has no checkpoints"))
     }
 
+    /// The end of what a running command has printed, masked. It may hold escape sequences.
+    fn recent_output(&self, _call: u64) -> Option<Vec<u8>> {
+        None
+    }
+
     /// Called every 50 ms while the job runs.
     fn tick(&self) {}
 
@@ -62,6 +67,15 @@ impl Order<'_> {
     /// through a [`Masker::stream`] first, since a secret can span two.
     pub fn emit(&self, stream: Stream, bytes: &[u8]) {
         self.attachment.emit(Event::Output(stream, &self.masker.mask(bytes)));
+    }
+
+    /// Tells the caller of input that the command did not get.
+    pub fn withheld(&self, typed: &[u8]) {
+        self.attachment.emit(Event::Withheld(typed));
+    }
+
+    pub fn ended_in(&self, folder: &std::path::Path) {
+        self.attachment.emit(Event::EndedIn(folder));
     }
 }
 

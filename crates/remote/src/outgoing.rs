@@ -89,6 +89,7 @@ impl Places {
             secrets: Vec::new(),
             unchanged: None,
             dry_run: false,
+            input: false,
         });
         plain.chain(now.command.into_iter().skip(before.command.len())).collect()
     }

@@ -44,6 +44,10 @@ impl Adapter for Claude {
         permission_decision(reply)
     }
 
+    fn keeps_folder(&self) -> bool {
+        true
+    }
+
     fn ticket_input(&self, payload: &Payload, plan: &Plan) -> Map<String, Value> {
         let mut input = payload.tool_input.clone();
         if payload.tool_name == "Bash" && payload.flag("run_in_background").is_none() {

@@ -55,11 +55,15 @@ pub fn briefing(plan: &Plan) -> String {
             let folder = entry.cwd.as_ref().map(|cwd| format!(", in the folder {}", json!(cwd)));
             let hosts = (!entry.hosts.is_empty())
                 .then(|| format!(", with access to {}", json!(entry.hosts)));
-            let terms: String = folder.into_iter().chain(hosts).collect();
+            let input = entry.input.then(|| ", and you may type into it".to_owned());
+            let terms: String = folder.into_iter().chain(hosts).chain(input).collect();
             lines.push(format!("Listed, to run by itself{terms}: {}", json!(entry.run)));
         }
+        if plan.shell.unlisted != Unlisted::Contain {
+            lines.push("A command is listed for the project's root, unless a folder is named. What you type into a running command does not reach it.".into());
+        }
         lines.push(format!(
-            "Each command starts afresh, with empty input: cd and variables do not carry over. It may take {} seconds, and its output comes when it ends. What it starts with & runs on; stop that with pkill, as a PID that your tools report is not its own. Its /tmp is not the one that your file tools see.",
+            "A command may take {} seconds. What it starts with & runs on; stop that with pkill, as a PID that your tools report is not its own. Its /tmp is not the one that your file tools see.",
             plan.limits.command_seconds.get()
         ));
     }

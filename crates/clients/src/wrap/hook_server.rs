@@ -3,22 +3,23 @@
 //! It takes a hook's payloads and the tickets that they earned. No other request can be spelled.
 
 use super::PINION;
+use super::folder::{self, FolderLinks};
+use super::streams::{self, Streams};
 use crate::hook::{self, Step};
 use crate::{Client, Payload, Reply};
 use pinion_error::{Context, Error};
 use pinion_fs::locked;
-use pinion_gate::{Action, Call, Decision, Keep, Tool};
-use pinion_job::{Attachment, Caller, Event, Pipeline, Proposal, control, descriptors};
+use pinion_gate::{Action, Call, Decision, Keep, Tool, shell};
+use pinion_job::{Attachment, Caller, Effect, Pipeline, Proposal, control};
 use pinion_local::LocalBackend;
 use pinion_sandbox::Channel;
 use pinion_store::{Answer, ReasonCode};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixListener;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -33,8 +34,8 @@ const LABEL_CHARS: usize = 200;
 pub enum Request {
     /// Answered with the text that the hook prints.
     Hook(Vec<u8>),
-    /// Answered with [`Answer`]s as JSON, of which the last is not `running`.
-    Redeem(u64),
+    /// A ticket, and the client's variables for output. Served as [`Streams`] says.
+    Redeem(u64, Vec<(String, String)>),
 }
 
 /// Serves until it is closed or dropped.
@@ -51,6 +52,7 @@ struct Handler {
     session: Mutex<Option<String>>,
     /// The last ticket's number, and the commands that wait for the client to run their tickets.
     tickets: Mutex<(u64, BTreeMap<u64, Call>)>,
+    links: Mutex<FolderLinks>,
 }
 
 impl HookServer {
@@ -68,6 +70,7 @@ impl HookServer {
             heard: AtomicU64::new(0),
             session: Mutex::default(),
             tickets: Mutex::default(),
+            links: Mutex::new(FolderLinks::new(folder)),
         });
         let start = || {
             // A socket's address holds only 107 bytes.
@@ -124,7 +127,8 @@ fn accept(listener: &UnixListener, handler: &Arc<Handler>) {
 
 impl Handler {
     fn serve(&self, channel: &Channel) -> io::Result<()> {
-        match channel.receive()?.0 {
+        let (request, fds) = channel.receive()?;
+        match request {
             Request::Hook(input) => {
                 self.heard.fetch_add(1, Ordering::Relaxed);
                 let reply = match self.client.parse(&input) {
@@ -139,7 +143,10 @@ impl Handler {
                 };
                 channel.send(&self.client.render(&reply), &[])
             }
-            Request::Redeem(ticket) => self.redeem(ticket, channel),
+            Request::Redeem(ticket, variables) => {
+                let caller = &streams::with_display(self.caller.clone(), variables);
+                self.redeem(ticket, Streams { pipeline: &self.pipeline, caller, channel, fds })
+            }
         }
     }
 
@@ -147,48 +154,38 @@ impl Handler {
         self.pipeline.submit(&self.caller, &Proposal::Call(call), attachment)
     }
 
-    /// The output is captured, not streamed: a grant pauses the client, which then reads nothing.
-    fn redeem(&self, ticket: u64, channel: &Channel) -> io::Result<()> {
-        let send = |answer: &Answer| control::send_json(channel, answer);
+    fn redeem(&self, ticket: u64, streams: Streams<'_>) -> io::Result<()> {
         let call = locked(&self.tickets).1.remove(&ticket);
         let Some(call) = call else {
-            return send(&Answer::error(
-                ReasonCode::NotFound,
-                "This ticket is used up. Propose the command itself.",
-            ));
+            let why = "This ticket is used up. Propose the command itself.";
+            return control::send_json(streams.channel, &Answer::error(ReasonCode::NotFound, why));
         };
-        let tell_of_the_wait = |event: Event<'_>| {
-            if let Event::Waiting { .. } = event {
-                let note = "Pinion: this command waits for a person to run `pinion approve`.\n";
-                let _ = send(&Answer {
-                    stderr: Some(note.into()),
-                    running: Some(true),
-                    ..Answer::ok()
-                });
-            }
+        let link: &dyn Fn(PathBuf) = &|reported| {
+            let target = folder::destination(&self.pipeline.state().gate(), &call, &reported);
+            locked(&self.links).add(ticket, &target);
         };
-        let attachment = descriptors::attach(Some(channel), None).with_listener(&tell_of_the_wait);
-        let answer = self.submit(call, attachment);
-        let Some(process) = answer.process else { return send(&answer) };
-        loop {
-            let answer = self.pipeline.backend().follow_process(process);
-            let news = answer.text.as_ref().is_none_or(|text| !text.is_empty());
-            if answer.running != Some(true) {
-                return send(&answer);
-            }
-            let pause = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
-            let hung_up =
-                || poll(&mut [PollFd::new(channel, PollFlags::IN)], Some(&pause)) == Ok(1);
-            if (news && send(&answer).is_err()) || hung_up() {
-                self.submit(Call(Tool::StopProcess { process }), Attachment::default());
-                return Ok(());
-            }
-        }
+        streams.serve(&Proposal::Call(call.clone()), self.moves_the_shell(&call).then_some(link))
+    }
+
+    fn moves_the_shell(&self, call: &Call) -> bool {
+        self.client.keeps_folder() && folder::may_move(call)
     }
 
     /// A command is logged when it is refused here, or else when its ticket is redeemed.
     fn issue_ticket(&self, payload: &Payload, call: Call) -> Reply {
         let gate = self.pipeline.state().gate();
+        let mut input = self.client.ticket_input(payload, gate.plan());
+        if self.client.keeps_folder()
+            && let Some(path) = folder::lone_cd(&gate, payload, &call)
+        {
+            input.insert("command".into(), format!("cd {}", shell::quote(&path)).into());
+            let listing = Effect::Calls(vec![Call(Tool::ListDir { path })]);
+            return match hook::propose(payload, listing, &self.pipeline) {
+                Reply::Allow => Reply::Rewrite(input),
+                refused => refused,
+            };
+        }
+        let call = folder::from_the_project(&gate, call);
         // A command that may yet be refused is not quoted.
         let label = match gate.decide(&call) {
             Decision::Refuse(_) if !self.client.quotes_refused_commands() => {
@@ -204,15 +201,17 @@ impl Handler {
             },
             _ => String::new(),
         };
-        let mut input = self.client.ticket_input(payload, gate.plan());
         let mut tickets = locked(&self.tickets);
         let (last, waiting) = &mut *tickets;
         *last += 1;
+        let step =
+            if self.moves_the_shell(&call) { FolderLinks::step(*last) } else { String::new() };
         waiting.insert(*last, call);
         if waiting.len() > MAX_TICKETS {
             waiting.pop_first();
         }
-        input.insert("command".into(), format!("{PINION} hook --ticket {last}{label}").into());
+        input
+            .insert("command".into(), format!("{PINION} hook --ticket {last}{label}{step}").into());
         Reply::Rewrite(input)
     }
 }

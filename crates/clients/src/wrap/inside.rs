@@ -2,38 +2,60 @@
 
 use super::SOCKET_FOLDER;
 use super::hook_server::{Request, SOCKET};
+use super::streams::DISPLAY_VARIABLES;
 use crate::reply::explain;
 use pinion_gate::text::escape_line;
-use pinion_sandbox::Channel;
+use pinion_job::Nudge;
+use pinion_sandbox::{Channel, Signals};
 use pinion_store::{Answer, Status};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::Signal;
 use std::io::{self, Write};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
-fn send(request: &Request) -> io::Result<Channel> {
+fn send(request: &Request, fds: &[BorrowedFd<'_>]) -> io::Result<Channel> {
     let channel =
         Channel::from(OwnedFd::from(UnixStream::connect(format!("{SOCKET_FOLDER}/{SOCKET}"))?));
-    channel.send(request, &[])?;
+    channel.send(request, fds)?;
     Ok(channel)
 }
 
 /// The verdict on a hook's input, as the hook prints it.
 pub fn ask(input: Vec<u8>) -> io::Result<String> {
-    Ok(send(&Request::Hook(input))?.receive()?.0)
+    Ok(send(&Request::Hook(input), &[])?.receive()?.0)
 }
 
-/// Has the job run the ticket's command, and prints its output. Returns its last answer.
+/// Has the job run the ticket's command. Returns its last answer.
 pub fn redeem(ticket: u64) -> io::Result<Answer> {
-    let channel = send(&Request::Redeem(ticket))?;
+    let set = |&(name, _): &(&str, _)| Some((name.into(), std::env::var(name).ok()?));
+    stand_in(&Request::Redeem(ticket, DISPLAY_VARIABLES.iter().filter_map(set).collect()))
+}
+
+/// Lends this process's streams to a command in the job, and passes signals on until it has ended.
+fn stand_in(request: &Request) -> io::Result<Answer> {
+    let signals =
+        Signals::catch(&[Signal::INT, Signal::QUIT, Signal::TERM, Signal::HUP, Signal::WINCH])?;
+    let (input, mut output, mut errors) = (io::stdin(), io::stdout(), io::stderr());
+    let channel = send(request, &[input.as_fd(), output.as_fd(), errors.as_fd()])?;
     loop {
+        let mut fds = [PollFd::new(&channel, PollFlags::IN), PollFd::new(&signals, PollFlags::IN)];
+        rustix::io::retry_on_intr(|| poll(&mut fds, None))?;
+        if fds[0].revents().is_empty() {
+            let nudge = signals.next().map(|signal| match signal {
+                Signal::WINCH => Nudge::Resized,
+                signal => Nudge::Signal(signal.as_raw()),
+            });
+            // The answer may be on its way already.
+            let _ = nudge.map(|nudge| channel.send(&nudge, &[]));
+            continue;
+        }
         let answer: Answer = pinion_job::control::receive_json(&channel)?;
-        io::stdout().write_all(answer.stdout.as_deref().unwrap_or_default().as_bytes())?;
-        io::stdout().flush()?;
-        io::stderr().write_all(answer.stderr.as_deref().unwrap_or_default().as_bytes())?;
+        output.write_all(answer.stdout.as_deref().unwrap_or_default().as_bytes())?;
+        output.flush()?;
+        errors.write_all(answer.stderr.as_deref().unwrap_or_default().as_bytes())?;
         if answer.running != Some(true) {
-            notes(&answer)
-                .iter()
-                .try_for_each(|note| writeln!(io::stderr(), "{}", escape_line(note)))?;
+            notes(&answer).iter().try_for_each(|note| writeln!(errors, "{}", escape_line(note)))?;
             return Ok(answer);
         }
     }

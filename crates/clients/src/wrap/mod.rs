@@ -1,10 +1,12 @@
 //! Running a client in a cell of its own, on the job's view.
 
+mod folder;
 mod hook_server;
 mod inside;
 mod login;
 mod program;
 mod store;
+mod streams;
 
 pub use inside::{ask, redeem};
 use pinion_gate::Verdict;

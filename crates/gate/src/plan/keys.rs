@@ -149,6 +149,9 @@ pub struct ShellCommand {
     /// Report its changes, and keep none.
     #[serde(default)]
     pub dry_run: bool,
+    /// Whether a wrapped agent may type into it, although unlisted commands do not run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub input: bool,
 }
 
 impl Shell {
@@ -172,7 +175,7 @@ impl Shell {
 impl ShellCommand {
     /// Whether a line of `shell.allow` says as much.
     pub fn is_plain(&self) -> bool {
-        self.cwd.is_none() && !self.has_grant() && !self.dry_run
+        self.cwd.is_none() && !self.has_grant() && !self.dry_run && !self.input
     }
 
     pub fn folder(&self) -> ProjectPath {

@@ -95,7 +95,7 @@ impl Matcher {
                     Join::Or => !ok,
                 });
             push_join(&mut script, step.join);
-            if let Some(target) = cd_target(step) {
+            if let Some(target) = step.cd_target() {
                 for (_, folder) in reached {
                     next.insert((true, folder.resolve(root, target.as_bytes())?));
                 }
@@ -207,20 +207,11 @@ fn spell(listed: &Step, glued: &Step) -> Option<String> {
     ))
 }
 
-fn cd_target(step: &Step) -> Option<&str> {
-    match &step.words[..] {
-        [cd, target] if cd == "cd" && step.filter.is_none() => {
-            Some(target.as_str()).filter(|target| !target.is_empty() && !target.starts_with('-'))
-        }
-        _ => None,
-    }
-}
-
 /// Splits off one leading `cd`. The rest may be a line that only matches byte for byte.
 fn after_cd<'a>(root: &Path, cwd: &ProjectPath, text: &'a str) -> Option<(ProjectPath, &'a str)> {
     let (head, rest) = text.split_at(text.find(['&', ';', '\n'])?);
     let rest = ["&&", ";", "\n"].iter().find_map(|join| rest.strip_prefix(join))?;
     let [step] = &parse(head)?[..] else { return None };
-    let folder = cwd.resolve(root, cd_target(step)?.as_bytes())?;
+    let folder = cwd.resolve(root, step.cd_target()?.as_bytes())?;
     Some((folder, rest.trim_start_matches([' ', '\t', '\n'])))
 }

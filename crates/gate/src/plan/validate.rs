@@ -65,8 +65,12 @@ fn commands(plan: &Plan) -> Checked {
             let key = format!("shell.command[{index}].secrets[{at}]");
             return fault(key, cause, "remove it from shell.env");
         }
+        if entry.input && (entry.has_grant() || entry.dry_run) {
+            let cause = "a command with hosts, secrets or dry_run runs while the agent is paused";
+            return fault(format!("shell.command[{index}].input"), cause, "remove `input`");
+        }
         let line = parse(&entry.run).ok_or(&*entry.run);
-        let terms = (&entry.hosts, &entry.secrets, &entry.unchanged, entry.dry_run);
+        let terms = (&entry.hosts, &entry.secrets, &entry.unchanged, entry.dry_run, entry.input);
         if seen.insert((line, entry.folder()), terms).is_some_and(|other| other != terms) {
             let cause = "an earlier [[shell.command]] lists this command on other terms";
             return fault(format!("shell.command[{index}].run"), cause, "merge the two entries");

@@ -41,6 +41,18 @@ pub struct Step {
     pub filter: Option<Filter>,
 }
 
+impl Step {
+    /// The folder, if this is a plain `cd`.
+    pub fn cd_target(&self) -> Option<&str> {
+        match &self.words[..] {
+            [cd, target] if cd == "cd" && self.filter.is_none() => {
+                Some(target.as_str()).filter(|it| !it.is_empty() && !it.starts_with('-'))
+            }
+            _ => None,
+        }
+    }
+}
+
 enum Token {
     Word { text: String, assigns: bool, quoted: bool },
     Redirect(Redirect),

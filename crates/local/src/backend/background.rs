@@ -64,13 +64,14 @@ impl LocalBackend {
         let (output, finished) = (Output::new(self.output_bytes()), Arc::new(OnceLock::new()));
         let (nudges, theirs) = Channel::pair().context("start a background command")?;
         let mut running = Running::start(cell, program, None, Some(&self.state.masker()), &output)?;
+        self.recent.add(call, &running.recent);
         // A server is meant to outlast `command_seconds`. Unless asked, the job's end is its bound.
         let timeout = command.timeout_asked.then_some(command.timeout);
         let (cell, end) = (Arc::clone(cell), Arc::clone(&finished));
         let refusals = refusals.map(Arc::new);
         let gathering = refusals.clone();
         let serve = move || {
-            let finished = running.wait(&cell, timeout, Some(&theirs), || {});
+            let finished = running.wait(&cell, timeout, Some(&theirs), |_| {});
             gathering.iter().for_each(|refusals| refusals.stop());
             drop(cell);
             if running.left_processes() {

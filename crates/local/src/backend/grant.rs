@@ -4,13 +4,13 @@
 use super::egress::Egress;
 use super::{LocalBackend, Permitted, Work, ports};
 use crate::cells::{self, Parts, Scratch, Throwaway};
-use crate::command::{Output, Running};
+use crate::command::{Input, Joined, Output, Running};
 use pinion_changes::{Changes, Selection};
 use pinion_error::Error;
 use pinion_gate::{Grant, Keep, Reason, Refusal};
 use pinion_job::Caller;
 use pinion_job::Problem;
-use pinion_job::{Order, descriptors};
+use pinion_job::{Order, Stream, descriptors};
 use pinion_net::Proxy;
 use pinion_sandbox::Spec;
 use pinion_store::Answer;
@@ -79,13 +79,11 @@ impl LocalBackend {
         let (proxy, reach) = (proxy.transpose()?, ports::reach(listeners));
 
         let (mark, output) = (self.breaches.mark(), Output::for_order(self.output_bytes(), order));
-        let mut running = Running::start(
-            &cell,
-            &program,
-            descriptors::stdio(attachment),
-            Some(&self.state.masker()),
-            &output,
-        )?;
+        // A caller in the job is paused with it, so it gets the output afterwards.
+        let stdio = descriptors::stdio(attachment).filter(|_| !attachment.is_in_the_job());
+        let joined = stdio.map(|stdio| Joined { stdio, input: Input::Passed });
+        let mut running =
+            Running::start(&cell, &program, joined, Some(&self.state.masker()), &output)?;
         let finished = self.await_end(&mut running, &cell, command, &output, order)?;
         cell.kill();
         cell.wait_until_gone();
@@ -103,6 +101,11 @@ impl LocalBackend {
         }
         drop((reach, sockets, cell, scratch, paused, work, alone));
         let answer = self.conclude(running, finished, command, mark, &output, order);
+        if attachment.is_in_the_job() {
+            answer.stdout.iter().for_each(|text| order.emit(Stream::Stdout, text.as_bytes()));
+            answer.stderr.iter().for_each(|text| order.emit(Stream::Stderr, text.as_bytes()));
+            order.ended_in(program.cwd.as_ref());
+        }
         Ok(Answer { denied_hosts, would_change, ..answer })
     }
 

@@ -5,6 +5,7 @@ mod breaches;
 mod egress;
 mod grant;
 mod intercept;
+mod last_folder;
 mod ports;
 mod refusals;
 mod replay;
@@ -16,6 +17,7 @@ pub use egress::log_connections;
 pub use work::Work;
 
 use crate::cells;
+use crate::command::RecentOutputs;
 use crate::limits::Watch;
 use crate::tools::Files;
 use pinion_error::Error;
@@ -40,6 +42,7 @@ pub struct LocalBackend {
     /// Held by a file tool from reading a file to replacing it, so that no edit undoes another.
     editing: Mutex<()>,
     background: background::Table,
+    recent: RecentOutputs,
     watch: Watch,
     breaches: breaches::Breaches,
     /// Every live cell, for the limits and for stopping.
@@ -116,6 +119,10 @@ impl Backend for LocalBackend {
         self.revise_alone(revision, call)
     }
 
+    fn recent_output(&self, call: u64) -> Option<Vec<u8>> {
+        self.recent.get(call)
+    }
+
     fn tick(&self) {
         if let Some(egress) = locked(&self.work).as_ref().and_then(|work| work.egress.as_ref()) {
             egress.tick();
@@ -177,6 +184,7 @@ impl LocalBackend {
             turn: RwLock::default(),
             editing: Mutex::default(),
             background: background::Table::default(),
+            recent: RecentOutputs::default(),
             watch,
             breaches: breaches::Breaches::default(),
             cells: Mutex::new(vec![Arc::downgrade(&work.cell)]),

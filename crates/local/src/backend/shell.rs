@@ -1,9 +1,10 @@
 //! Running a permitted command in the work cell.
 
 use super::grant::View;
+use super::last_folder::FolderNote;
 use super::{LocalBackend, Permitted, Work};
 use crate::cells;
-use crate::command::{Finished, Output, Running};
+use crate::command::{Finished, Input, Joined, Output, Running};
 use pinion_error::Error;
 use pinion_gate::{Command, Keep};
 use pinion_job::Problem;
@@ -46,18 +47,23 @@ impl LocalBackend {
         if command.background {
             return self.start_background(&work.cell, &program, command, order.call, refusals);
         }
-        let mut running = Running::start(
-            &work.cell,
-            &program,
-            descriptors::stdio(attachment),
-            Some(&self.state.masker()),
-            &output,
-        )?;
+        let note =
+            attachment.wants_folder().then(|| FolderNote::ask_of(&mut program, &command.script));
+        let input = match attachment.is_in_the_job() && !command.takes_input {
+            true => Input::Withheld,
+            false => Input::Passed,
+        };
+        let joined = descriptors::stdio(attachment).map(|stdio| Joined { stdio, input });
+        let mut running =
+            Running::start(&work.cell, &program, joined, Some(&self.state.masker()), &output)?;
         drop(turn);
         // A caller that is slow to read must not keep a stopped job locked.
         let cell = std::sync::Arc::clone(&work.cell);
         drop(work);
         let finished = self.await_end(&mut running, &cell, command, &output, order)?;
+        if let Some(note) = note {
+            order.ended_in(&note.and_then(|note| note.take(&cell)).unwrap_or(program.cwd.into()));
+        }
         drop(cell);
         let denied_hosts = refusals.and_then(|refusals| refusals.hosts());
         let answer = self.conclude(running, finished, command, mark, &output, order);
@@ -122,7 +128,7 @@ impl LocalBackend {
             }
         }
         // Nobody is there to leave an editor.
-        if descriptors::stdio(order.attachment).is_none()
+        if (descriptors::stdio(order.attachment).is_none() || order.attachment.is_in_the_job())
             && env.iter().all(|(name, _)| name != "GIT_EDITOR")
         {
             env.push(("GIT_EDITOR".into(), "true".into()));
@@ -140,12 +146,14 @@ impl LocalBackend {
         output: &Output,
         order: &Order<'_>,
     ) -> Result<Finished, Error> {
-        let finished = running.wait(
-            cell,
-            Some(command.timeout),
-            descriptors::nudges(order.attachment),
-            || output.emit(order),
-        )?;
+        self.recent.add(order.call, &running.recent);
+        let nudges = descriptors::nudges(order.attachment);
+        let finished = running.wait(cell, Some(command.timeout), nudges, |withheld| {
+            output.emit(order);
+            if !withheld.is_empty() {
+                order.withheld(withheld);
+            }
+        })?;
         // A short command can pass a limit between two looks of the watcher.
         if running.left_processes() {
             self.check_processes();

@@ -1,6 +1,8 @@
 //! Output kept within a bound: its head and its tail.
 
+use super::recent::Recent;
 use std::collections::VecDeque;
+use std::sync::Weak;
 
 pub struct Capture {
     limit: usize,
@@ -11,6 +13,7 @@ pub struct Capture {
     pub(super) unsent: Option<Vec<u8>>,
     /// Why the caller's own stream did not take all of it.
     pub(super) lost: Option<rustix::io::Errno>,
+    pub(super) recent: Weak<Recent>,
 }
 
 impl Capture {
@@ -22,12 +25,14 @@ impl Capture {
             total: 0,
             unsent: None,
             lost: None,
+            recent: Weak::new(),
         }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
         self.total += bytes.len() as u64;
         self.unsent.iter_mut().for_each(|unsent| unsent.extend(bytes));
+        self.recent.upgrade().inspect(|recent| recent.push(bytes));
         let half = self.limit / 2;
         let (head, rest) = bytes.split_at(bytes.len().min(self.limit - half - self.head.len()));
         self.head.extend(head);
@@ -38,8 +43,8 @@ impl Capture {
 
     /// The text so far, and whether its middle was cut. The capture starts afresh.
     pub fn take(&mut self) -> (String, bool) {
-        let Self { limit, mut head, tail, total, .. } =
-            std::mem::replace(self, Self::new(self.limit as u64));
+        let fresh = Self { recent: self.recent.clone(), ..Self::new(self.limit as u64) };
+        let Self { limit, mut head, tail, total, .. } = std::mem::replace(self, fresh);
         if total <= limit as u64 {
             head.extend(tail);
             return (String::from_utf8_lossy(&head).into(), false);

@@ -3,17 +3,19 @@
 mod capture;
 mod direct;
 mod flow;
+mod recent;
 mod wiring;
 
 pub use capture::Capture;
 use pinion_job::{Order, Stream, descriptors};
+pub(crate) use recent::RecentOutputs;
+pub(crate) use wiring::{Input, Joined};
 
 use flow::Flow;
 use pinion_error::Context;
 use pinion_error::Error;
 use pinion_fs::locked;
 use pinion_gate::secrets::Masker;
-use pinion_job::descriptors::Stdio;
 use pinion_job::{Attachment, Nudge};
 use pinion_sandbox::{Cell, Channel, Exit, Process, Program, Streams};
 use pinion_store::Answer;
@@ -97,8 +99,9 @@ pub fn capture(
     // What is passed through may be binary, such as a bundle, and masking would corrupt it.
     let stdio = descriptors::stdio(attachment);
     let masker = stdio.is_none().then(|| Masker::new([]));
-    let mut running = Running::start(cell, program, stdio, masker.as_ref(), &output)?;
-    let finished = running.wait(cell, Some(timeout), descriptors::nudges(attachment), || {})?;
+    let joined = stdio.map(|stdio| Joined { stdio, input: Input::Passed });
+    let mut running = Running::start(cell, program, joined, masker.as_ref(), &output)?;
+    let finished = running.wait(cell, Some(timeout), descriptors::nudges(attachment), |_| {})?;
     running.detach();
     output.check_passed_on()?;
     let exit_code = if let Finished::Exited(exit) = finished { Some(exit.code()) } else { None };
@@ -109,17 +112,22 @@ pub(crate) struct Running {
     process: Process,
     flows: Vec<Flow>,
     terminal: Option<wiring::Terminal>,
+    pub recent: Arc<recent::Recent>,
 }
 
 impl Running {
     pub fn start(
         cell: &Cell,
         program: &Program,
-        stdio: Option<Stdio<'_>>,
+        joined: Option<Joined<'_>>,
         masker: Option<&Masker>,
         output: &Output,
     ) -> Result<Self, Error> {
-        let wiring = wiring::connect(cell, stdio, masker, output)?;
+        let recent = Arc::default();
+        for capture in [&output.stdout, &output.stderr] {
+            locked(capture).recent = Arc::downgrade(&recent);
+        }
+        let wiring = wiring::connect(cell, joined, masker, output)?;
         let input = wiring.input.as_ref().map(AsFd::as_fd);
         let streams =
             Streams { input, output: wiring.output.as_fd(), errors: wiring.errors.as_fd() };
@@ -128,16 +136,18 @@ impl Running {
                 .spawn_first(direct::without_shell(program).iter().chain([program]), streams)?,
             flows: wiring.flows,
             terminal: wiring.terminal,
+            recent,
         })
     }
 
-    /// Serves the streams until the command itself has ended. `served` follows each round.
+    /// Serves the streams until the command itself has ended. `served` follows each round, with
+    /// any input that was withheld in it.
     pub fn wait(
         &mut self,
         cell: &Cell,
         timeout: Option<Duration>,
         mut nudges: Option<&Channel>,
-        served: impl Fn(),
+        served: impl Fn(&[u8]),
     ) -> Result<Finished, Error> {
         let mut deadline = timeout.and_then(|timeout| cell.now().checked_add(timeout));
         let mut cut_short = None;
@@ -148,7 +158,7 @@ impl Running {
             });
             let glance = self.terminal.as_ref().map(|_| wiring::GLANCE);
             let (ended, nudged) = self.serve(left.into_iter().chain(glance).min(), nudges);
-            served();
+            served(&self.terminal.as_ref().map(wiring::Terminal::withheld).unwrap_or_default());
             if self.terminal.as_mut().is_some_and(wiring::Terminal::seems_suspended) {
                 self.process.signal(rustix::process::Signal::CONT.as_raw());
             }

@@ -17,6 +17,27 @@ use std::time::{Duration, Instant};
 pub const GLANCE: Duration = Duration::from_millis(250);
 const PIPEFS_MAGIC: i64 = 0x5049_5045;
 
+/// The caller's streams, and what becomes of its input.
+pub struct Joined<'a> {
+    pub stdio: Stdio<'a>,
+    pub input: Input,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Input {
+    Passed,
+    /// The command gets no input, or a terminal that nobody types into.
+    Withheld,
+}
+
+/// When what is typed at the caller's terminal reaches the command's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Keyboard {
+    AtOnce,
+    OnRequest,
+    Never,
+}
+
 /// The command's ends, and what serves ours.
 pub struct Wiring {
     /// `None` is the cell's own `/dev/null`.
@@ -35,17 +56,20 @@ pub struct Terminal {
     /// Those that the command began with, while it does not have the keyboard.
     local_modes: Option<LocalModes>,
     last_raw: Option<Instant>,
+    keyboard: Keyboard,
 }
 
 impl Terminal {
-    fn new(callers: BorrowedFd<'_>, ours: OwnedFd, interactive: bool) -> io::Result<Self> {
+    fn new(callers: BorrowedFd<'_>, ours: OwnedFd, keyboard: Keyboard) -> io::Result<Self> {
+        let interactive = keyboard == Keyboard::AtOnce;
         let modes = termios::tcgetattr(callers)?;
         let (mut inner, mut raw) = (modes.clone(), modes.clone());
         let terminal = Self {
             callers: callers.try_clone_to_owned()?,
             ours,
             last_raw: None,
-            local_modes: (!interactive).then_some(modes.local_modes),
+            keyboard,
+            local_modes: (keyboard == Keyboard::OnRequest).then_some(modes.local_modes),
             modes: interactive.then_some(modes),
         };
         if interactive {
@@ -77,6 +101,18 @@ impl Terminal {
         termios::tcsetattr(&self.callers, OptionalActions::Now, &raw).ok()?;
         self.modes = Some(modes);
         Some(Flow::input(self.callers.try_clone().ok()?, self.ours.try_clone().ok()?))
+    }
+
+    /// Takes what was typed for a command that never gets the keyboard.
+    pub fn withheld(&self) -> Vec<u8> {
+        let mut typed = Vec::new();
+        let is_waiting = || rustix::io::ioctl_fionread(&self.callers).is_ok_and(|bytes| bytes > 0);
+        let mut line = [0; 4096];
+        while self.keyboard == Keyboard::Never && typed.len() < 16 * line.len() && is_waiting() {
+            let Ok(length @ 1..) = rustix::io::read(&self.callers, &mut line) else { break };
+            typed.extend(&line[..length]);
+        }
+        typed
     }
 
     /// On Ctrl-Z a full-screen program puts the terminal back, and waits to be continued. No shell
@@ -111,23 +147,30 @@ impl Drop for Terminal {
 
 pub fn connect(
     cell: &Cell,
-    stdio: Option<Stdio<'_>>,
+    joined: Option<Joined<'_>>,
     masker: Option<&Masker>,
     kept: &Output,
 ) -> Result<Wiring, Error> {
+    let (stdio, input) = joined.map_or((None, Input::Passed), |it| (Some(it.stdio), it.input));
     let shown =
         stdio.and_then(|stdio| [stdio.output, stdio.errors].into_iter().find(|fd| isatty(fd)));
     let pseudo = shown.map(|_| cell.terminal()).transpose()?;
-    wire(stdio, shown.zip(pseudo), masker, kept).context("connect the command's streams")
+    wire(stdio, input, shown.zip(pseudo), masker, kept).context("connect the command's streams")
 }
 
 fn wire(
     stdio: Option<Stdio<'_>>,
+    input: Input,
     terminal: Option<(BorrowedFd<'_>, (OwnedFd, OwnedFd))>,
     masker: Option<&Masker>,
     kept: &Output,
 ) -> io::Result<Wiring> {
     let interactive = stdio.is_some_and(|stdio| isatty(stdio.input) && isatty(stdio.output));
+    let keyboard = match input {
+        Input::Withheld => Keyboard::Never,
+        Input::Passed if interactive => Keyboard::AtOnce,
+        Input::Passed => Keyboard::OnRequest,
+    };
     let mut flows = Vec::new();
     let (terminal, theirs) = match terminal {
         Some((callers, (ours, theirs))) => {
@@ -138,7 +181,7 @@ fn wire(
                 masker.map(Masker::stream),
                 &kept.stdout,
             ));
-            (Some(Terminal::new(callers, ours, interactive)?), Some(theirs))
+            (Some(Terminal::new(callers, ours, keyboard)?), Some(theirs))
         }
         None => (None, None),
     };
@@ -158,6 +201,7 @@ fn wire(
         _ => output_to(stdio.map(|stdio| stdio.errors), &kept.stderr)?,
     };
     let input = match (stdio, &terminal) {
+        _ if keyboard == Keyboard::Never => theirs.filter(|_| interactive),
         (Some(stdio), Some(terminal)) if interactive => {
             flows.push(Flow::input(stdio.input.try_clone_to_owned()?, terminal.ours.try_clone()?));
             theirs

@@ -88,6 +88,7 @@ const COMMAND: Shape = Table(
         ("secrets", List(&Text("NPM_TOKEN", is::<EnvName>))),
         ("unchanged", PATHS),
         ("dry_run", Flag),
+        ("input", Flag),
     ],
     1,
 );
