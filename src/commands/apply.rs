@@ -126,6 +126,9 @@ fn offer_to_keep(job: &Record) -> Option<bool> {
 fn report(changes: &Changes, landed: &[&Change], dropped: &[&Change], selection: &Selection) {
     show::list(landed.iter().map(|change| match &change.merged_into {
         Some(path) => format!("merged    {path}"),
+        None if change.is_build_script() => {
+            format!("{:<8}  {}  ({})", change.kind.as_str(), change.path, change.why)
+        }
         None => format!("{:<8}  {}", change.kind.as_str(), change.path),
     }));
     show::list(dropped.iter().map(|change| {

@@ -1,6 +1,7 @@
 //! One entry of a diff.
 
 use crate::node::{Delta, is_leaf};
+use crate::sensitive::BUILD_SCRIPT;
 use pinion_gate::ProjectPath;
 use serde::{Serialize, Serializer};
 
@@ -66,6 +67,11 @@ impl Change {
     /// Whether it is a conflict that would merge, but has not been asked to.
     pub fn awaits_merge(&self) -> bool {
         self.merge == Some(Mergeable::Clean) && self.merged_into.is_none()
+    }
+
+    /// Whether it lands unasked, and runs when the person builds or tests.
+    pub fn is_build_script(&self) -> bool {
+        self.why == BUILD_SCRIPT
     }
 
     /// Its reason, unless that is the ordinary one.

@@ -3,7 +3,7 @@
 use crate::change::{Change, Class, INSIDE_WRITE, Kind};
 use crate::links::{End, Landed};
 use crate::node::{Delta, Node};
-use crate::sensitive;
+use crate::sensitive::{self, Effect};
 use pinion_error::Error;
 use pinion_gate::hidden::{self, Entry, Secrecy};
 use pinion_gate::{Gate, ProjectPath};
@@ -28,6 +28,8 @@ pub(crate) struct Facts {
     pub moved_to_ignored: bool,
     /// What is wrong with where a link leads.
     pub link: Option<&'static str>,
+    /// What its content, or the folder that it completes, does on the person's machine.
+    pub effect: Option<Effect>,
 }
 
 pub(crate) fn classify(gate: &Gate, path: &ProjectPath, delta: &Delta, facts: Facts) -> Change {
@@ -42,6 +44,12 @@ pub(crate) fn classify(gate: &Gate, path: &ProjectPath, delta: &Delta, facts: Fa
         sensitive::by_path(path).filter(|_| !plain_folder)
     };
 
+    let (acts, remark) = match facts.effect {
+        Some(Effect::Held(why)) => (Some(why), None),
+        Some(Effect::Remark(why)) => (None, Some(why)),
+        None => (None, None),
+    };
+
     let (class, held, why) = if facts.ignored {
         (Class::Scratch, false, IGNORED)
     } else if gate.is_plan_file(path) {
@@ -49,7 +57,7 @@ pub(crate) fn classify(gate: &Gate, path: &ProjectPath, delta: &Delta, facts: Fa
     } else if facts.secret {
         (Class::Sensitive, true, "its content holds a secret")
     } else if let Some(why) =
-        facts.hidden.then_some("a hidden path").or(facts.link).or_else(by_path)
+        facts.hidden.then_some("a hidden path").or(facts.link).or_else(by_path).or(acts)
     {
         (Class::Sensitive, !named || unreviewed_loss, why)
     } else if facts.moved_to_ignored {
@@ -62,7 +70,7 @@ pub(crate) fn classify(gate: &Gate, path: &ProjectPath, delta: &Delta, facts: Fa
         };
         (Class::Deletion, unreviewed_loss, why)
     } else if writable {
-        (Class::Expected, false, INSIDE_WRITE)
+        (Class::Expected, false, remark.unwrap_or(INSIDE_WRITE))
     } else {
         (Class::Unexpected, true, "outside files.write")
     };
@@ -74,6 +82,17 @@ pub(crate) fn classify(gate: &Gate, path: &ProjectPath, delta: &Delta, facts: Fa
     };
     let held = held || conflict || suspect || marked;
     Change { conflict, ..Change::new(path, kind, class, held, why) }
+}
+
+/// What `delta` does on the person's machine. `by_content` is what its own content does.
+pub(crate) fn effect(
+    landed: &Landed,
+    path: &ProjectPath,
+    delta: &Delta,
+    by_content: Option<Effect>,
+) -> Result<Option<Effect>, Error> {
+    let is_gits = delta.new.is_some() && sensitive::is_in_bare_repository(landed, path)?;
+    Ok(is_gits.then_some(Effect::Held(sensitive::BARE_REPOSITORY)).or(by_content))
 }
 
 /// Why the link that `delta` puts at `path` needs a look, if it is one and does.

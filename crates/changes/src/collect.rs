@@ -103,7 +103,8 @@ impl Collector<'_> {
         if delta.new.is_none() && hidden {
             return Ok(());
         }
-        let Compared { delta, mut secret, marked } = self.sides.read(path, delta, self.detector)?;
+        let Compared { delta, mut secret, marked, effect } =
+            self.sides.read(path, delta, self.detector)?;
         // Git can bring back a hidden file, in a mode that the job had no way to know.
         let same = hidden && same_content(delta.old.as_ref(), delta.new.as_ref());
         if delta.old == delta.new || same || self.kept_its_mode(path, &delta)? {
@@ -124,7 +125,7 @@ impl Collector<'_> {
             gathered.found.bases.insert(path.clone(), base);
         }
         let conflict = overwrites_unseen || person_changed;
-        let facts = Facts { secret, marked, hidden, conflict, ignored, ..Facts::default() };
+        let facts = Facts { secret, marked, hidden, conflict, ignored, effect, ..Facts::default() };
         gathered.facts.insert(path.clone(), facts);
         gathered.found.deltas.insert(path.clone(), delta);
         Ok(())
@@ -280,8 +281,9 @@ impl Collector<'_> {
             }
             secrets.extend(facts.secret.then(|| path.clone()));
             let link = classify::link_fault(self.gate, &landed, &path, delta)?;
-            let facts =
-                Facts { link, suspect: !delta.only_folders() && suspect.contains(&path), ..facts };
+            let effect = classify::effect(&landed, &path, delta, facts.effect)?;
+            let suspect = !delta.only_folders() && suspect.contains(&path);
+            let facts = Facts { link, effect, suspect, ..facts };
             let list = if delta.only_folders() { &mut *folders } else { &mut *entries };
             list.push(classify::classify(self.gate, &path, delta, facts));
         }

@@ -1,6 +1,7 @@
 //! Comparing one touched path with what was there before, by content and mode.
 
 use crate::node::{self, Delta, Node};
+use crate::sensitive::{self, Effect};
 use crate::three_way::count_markers;
 use crate::tree::Tree;
 use pinion_error::{Context, Error};
@@ -24,6 +25,7 @@ pub(crate) struct Compared {
     pub secret: bool,
     /// It has conflict markers from `sync` that the old side lacks.
     pub marked: bool,
+    pub effect: Option<Effect>,
 }
 
 impl Sides<'_> {
@@ -64,7 +66,8 @@ impl Sides<'_> {
                 let Some(file) = self.new.file(path)? else {
                     // A job that is still running removed it just now.
                     let delta = Delta { new: None, ..delta };
-                    return Ok(Compared { delta, secret: false, marked });
+                    let effect = sensitive::by_delta([self.old, self.new], path, &delta)?;
+                    return Ok(Compared { delta, secret: false, marked, effect });
                 };
                 let mut search = Search { detector, window: Vec::new(), found: false };
                 let read = node::stream(&file, *size, |piece| {
@@ -87,7 +90,8 @@ impl Sides<'_> {
             _ => false,
         };
         let named = delta.old.is_none() && detector.found_in(path.name());
-        Ok(Compared { delta, secret: secret || named, marked })
+        let effect = sensitive::by_delta([self.old, self.new], path, &delta)?;
+        Ok(Compared { delta, secret: secret || named, marked, effect })
     }
 
     fn gains_markers(

@@ -1,11 +1,13 @@
 //! Which conflicts merge cleanly, and into what. A merge follows a move of either side's.
 
 use crate::change::Change;
-use crate::classify::{Facts, classify};
+use crate::classify::{self, Facts, classify};
 use crate::compare::Sides;
 use crate::found::{Found, Gathered, Merge};
+use crate::links::Landed;
 use crate::moves::{self, Candidate, Moves};
 use crate::node::{Delta, Node, is_folder, size};
+use crate::sensitive;
 use crate::three_way::{Merged, merge_text};
 use crate::version::{MAX_TEXT_BYTES, Place, Version};
 use pinion_error::Error;
@@ -69,12 +71,16 @@ impl Merger<'_> {
         let Some(Merged::Clean(text)) = merge_text(&old, &jobs, &yours) else { return Ok(None) };
 
         let secret = facts.secret || self.detector.newly_in(&yours, &text);
-        let facts = Facts { secret, ..facts };
         let (target, old) = match moved_by_job {
             Some((to, _)) => (to.clone(), None),
             None => (project.path.clone(), project.node.cloned()),
         };
+        let effect = sensitive::by_content(&target, old.as_ref().map(|_| &*yours), Some(&text));
         let merged = Delta { old, new: Some(found.copies.add_text(mode, text)) };
+        let (root, deltas) = (self.gate.root(), &found.deltas);
+        let landed = Landed { root, project: self.sides.old, deltas };
+        let effect = classify::effect(&landed, &target, &merged, effect)?;
+        let facts = Facts { secret, effect, ..facts };
         let own = classify(self.gate, path, if moved.is_some() { &merged } else { delta }, facts);
         let there = moved.map(|_| classify(self.gate, &target, &merged, facts));
         let change = Change {

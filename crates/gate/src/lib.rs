@@ -52,7 +52,7 @@ pub use decide::{Decision, Gate};
 #[doc(hidden)]
 pub use host::Host;
 #[doc(hidden)]
-pub use path::{PathPattern, ProjectPath};
+pub use path::{PathPattern, ProjectPath, glob};
 pub use permit::Permit;
 #[doc(hidden)]
 pub use permit::{Action, Command, Grant, Keep};

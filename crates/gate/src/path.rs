@@ -163,7 +163,7 @@ impl From<PathPattern> for String {
 }
 
 /// Matches one name against a pattern with `*`.
-pub(crate) fn glob(pattern: &[u8], name: &[u8]) -> bool {
+pub fn glob(pattern: &[u8], name: &[u8]) -> bool {
     wildcard(pattern, name, |&p| p == b'*', |p, b| p == b)
 }
 

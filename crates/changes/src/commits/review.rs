@@ -93,7 +93,9 @@ impl History {
                 let Some(delta) = deltas.get(path).filter(|_| !is_theirs) else { continue };
                 let is_named = delta.old.is_none() && detector.found_in(path.as_bytes());
                 let is_ignored = delta.old.is_none() && view.is_ignored(path, Entry::File);
+                let by_content = compared.get(path).and_then(|it| it.effect);
                 let facts = Facts {
+                    effect: classify::effect(&landed, path, delta, by_content)?,
                     secret: is_named || compared.get(path).is_some_and(|it| it.secret),
                     marked: compared.get(path).is_some_and(|it| it.marked),
                     hidden: view.is_hidden(path),

@@ -9,6 +9,7 @@
 mod bench;
 mod classes;
 mod faults;
+mod host_effects;
 mod landing;
 mod moves;
 mod patch;
