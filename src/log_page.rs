@@ -13,16 +13,20 @@ use pinion_gate::plan::tidy;
 use pinion_gate::secrets::Masker;
 use pinion_job::StoredJob;
 use pinion_job::history::{History, Progress};
+use pinion_job::overview;
 use pinion_store::{Record, log};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
+use std::io::{self, Write};
 
 const STYLE: &str = include_str!("log_page/style.css");
 /// Of each output. `log --json` has the rest.
 const OUTPUT_BYTES: usize = 3000;
 
-pub struct Page {
-    pub html: String,
+pub struct Page<'a> {
+    job: &'a Record,
+    history: History,
+    changes: Result<Changes, Error>,
     /// Why it may not tell the whole story. It says so itself, too.
     pub flaws: Vec<String>,
 }
@@ -33,50 +37,62 @@ pub fn uncompared(calls: u64) -> String {
     )
 }
 
-pub fn render(job: &Record) -> Result<Page, Error> {
-    let history = History::read(job, OUTPUT_BYTES)?;
-    let changes = job.changes(&Selection::default());
-    let mut flaws = Vec::new();
-    let mut verdict = log::verify(job.dir())?.map(drop);
-    if verdict.is_ok() && job.is_remote() {
-        let signatures = pinion_remote::verify_log(job)?;
-        flaws.extend(signatures.iter().filter(|it| it.masked > 0).map(|it| uncompared(it.masked)));
-        verdict = signatures.map(drop);
+impl<'a> Page<'a> {
+    pub fn read(job: &'a Record) -> Result<Self, Error> {
+        let history = History::read(job, OUTPUT_BYTES)?;
+        let changes = job.changes(&Selection::default());
+        let mut flaws = Vec::new();
+        let mut verdict = log::verify(job.dir())?.map(drop);
+        if verdict.is_ok() && job.is_remote() {
+            let signatures = pinion_remote::verify_log(job)?;
+            flaws.extend(
+                signatures.iter().filter(|it| it.masked > 0).map(|it| uncompared(it.masked)),
+            );
+            verdict = signatures.map(drop);
+        }
+        if let Err(flaw) = verdict {
+            flaws.push(format!("The log is broken at line {}: {}.", flaw.line, flaw.what));
+        }
+        flaws.extend(
+            changes.as_ref().err().map(|error| format!("The changes cannot be read: {error}")),
+        );
+        Ok(Self { job, history, changes, flaws })
     }
-    if let Err(flaw) = verdict {
-        flaws.push(format!("The log is broken at line {}: {}.", flaw.line, flaw.what));
-    }
-    flaws
-        .extend(changes.as_ref().err().map(|error| format!("The changes cannot be read: {error}")));
 
-    let mut page = Html::default();
-    let style = BASE64_STANDARD.encode(Sha256::digest(STYLE));
-    page.raw("<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n");
-    page.raw("<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; ");
-    page.raw("base-uri 'none'; form-action 'none'; style-src 'sha256-").text(style).raw("'\">\n");
-    page.raw("<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n");
-    page.raw("<title>Pinion job ").text(job.name()).raw("</title>\n");
-    page.raw("<style>").raw(STYLE).raw("</style></head><body><main>\n");
-    heading(&mut page, job, &history)?;
-    for flaw in &flaws {
-        page.element("p", "card bad", flaw);
+    /// The inner error is that of `out`.
+    pub fn write(&self, out: Box<dyn Write>) -> Result<io::Result<()>, Error> {
+        let Self { job, history, changes, flaws } = self;
+        let (mut page, task) = (Html::new(out), overview::task(job)?);
+        let style = BASE64_STANDARD.encode(Sha256::digest(STYLE));
+        page.raw("<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n");
+        page.raw("<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; ");
+        page.raw("base-uri 'none'; form-action 'none'; style-src 'sha256-")
+            .text(style)
+            .raw("'\">\n");
+        page.raw("<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n");
+        page.raw("<title>Pinion job ").text(job.name()).raw("</title>\n");
+        page.raw("<style>").raw(STYLE).raw("</style></head><body><main>\n");
+        heading(&mut page, job, history, task);
+        for flaw in flaws {
+            page.element("p", "card bad", flaw);
+        }
+        outcome(&mut page, job, history);
+        totals(&mut page, history, changes.as_ref().ok());
+        changes.iter().for_each(|changes| diff::files(&mut page, changes));
+        calls::strip(&mut page, history);
+        calls::blocked(&mut page, history);
+        if let Ok(changes) = changes {
+            diff::section(&mut page, job, changes)?;
+        }
+        calls::timeline(&mut page, history);
+        page.raw("<h2>Plan</h2><details><summary>As frozen when the job began</summary>");
+        page.element("pre", "", plan(job)?).raw("</details>\n");
+        if flaws.is_empty() {
+            page.element("footer", "", "The log's hash chain was whole when this page was made.");
+        }
+        page.raw("</main></body></html>\n");
+        Ok(page.finish())
     }
-    outcome(&mut page, job, &history);
-    totals(&mut page, &history, changes.as_ref().ok());
-    changes.iter().for_each(|changes| diff::files(&mut page, changes));
-    calls::strip(&mut page, &history);
-    calls::blocked(&mut page, job, &history)?;
-    if let Ok(changes) = &changes {
-        diff::section(&mut page, job, changes)?;
-    }
-    calls::timeline(&mut page, &history);
-    page.raw("<h2>Plan</h2><details><summary>As frozen when the job began</summary>");
-    page.element("pre", "", plan(job)?).raw("</details>\n");
-    if flaws.is_empty() {
-        page.element("footer", "", "The log's hash chain was whole when this page was made.");
-    }
-    page.raw("</main></body></html>\n");
-    Ok(Page { html: page.into(), flaws })
 }
 
 /// The log holds only the plan's hash, so nothing has masked its text yet.
@@ -87,15 +103,17 @@ fn plan(job: &Record) -> Result<String, Error> {
     Ok(masker.mask_str(&tidy(job.plan_text())).into())
 }
 
-fn last<'a>(history: &'a History, name: &str) -> &'a Value {
-    history.events.iter().rfind(|event| event["event"] == name).unwrap_or(&Value::Null)
+fn last(history: &History, name: &str) -> Value {
+    history.events().rfind(|event| event["event"] == name).unwrap_or_default()
 }
 
-fn heading(page: &mut Html, job: &Record, history: &History) -> Result<(), Error> {
-    page.raw("<h1><small>Pinion job</small> ").text(job.name()).raw("</h1>\n");
-    if let Some(task) = &job.gate()?.plan().task {
-        page.element("p", "task", task);
-    }
+fn heading(page: &mut Html, job: &Record, history: &History, task: Option<String>) {
+    page.raw("<h1><small>Pinion job ");
+    match task {
+        Some(task) => page.text(job.name()).raw("</small> ").text(task),
+        None => page.raw("</small>").text(job.name()),
+    };
+    page.raw("</h1>\n");
     let sandbox = last(history, "sandbox");
     page.raw("<dl>");
     for (name, value) in [
@@ -109,14 +127,14 @@ fn heading(page: &mut Html, job: &Record, history: &History) -> Result<(), Error
         }
     }
     page.raw("</dl>\n");
-    Ok(())
 }
 
 fn outcome(page: &mut Html, job: &Record, history: &History) {
     let (agent, stop) = (last(history, "outcome"), last(history, "stop"));
     // A job can be continued after its agent has ended.
     let after = |event: &Value| event["seq"].as_u64() > agent["seq"].as_u64();
-    let later = history.calls.values().filter(|step| after(&step.call)).count();
+    let later =
+        history.steps().rev().take_while(|step| !agent.is_null() && after(&step.call)).count();
     let (class, word, mut why) = match agent["outcome"].as_str() {
         _ if job.is_running() => ("card", "running", "The job had not ended yet.".into()),
         Some(word) => {
@@ -129,7 +147,7 @@ fn outcome(page: &mut Html, job: &Record, history: &History) {
         None if stop.is_null() => ("card", "no end recorded", String::new()),
         None => ("card bad", "stopped", plain(&stop["message"])),
     };
-    if !agent.is_null() && later > 0 {
+    if later > 0 {
         why += &format!("\nThe job took {} after that.", count(later, "more call"));
     }
     if job.is_applied() {
@@ -143,7 +161,7 @@ fn totals(page: &mut Html, history: &History, changes: Option<&Changes>) {
     let unlisted =
         history.with_progress(Progress::Permitted).filter(|it| it.call["reason"] != "in-plan");
     let mut totals = vec![
-        ("timeline", "calls", history.calls.len(), ""),
+        ("timeline", "calls", history.call_count(), ""),
         ("blocked", "blocked", history.with_progress(Progress::Blocked).count(), "block"),
         ("timeline", "unlisted, and ran", unlisted.count(), "contain"),
     ];

@@ -1,5 +1,7 @@
 //! A log's events as lines for a person. Everything in them may have come from a job.
 
+pub use pinion_job::history::subject as call;
+
 use crate::print::{self, paint};
 use anstyle::{AnsiColor, Style};
 use pinion_gate::text::escape_line;
@@ -65,28 +67,6 @@ pub fn verdict(verdict: &str) -> String {
         _ => print::YELLOW,
     };
     paint(style, format_args!("{verdict:<7}"))
-}
-
-/// The tool and what it was aimed at.
-pub fn call(entry: &Value) -> String {
-    let args = &entry["args"];
-    if entry["tool"].is_null() {
-        return text(&entry["text"]);
-    }
-    let subject = ["command", "url", "pattern", "path", "process"]
-        .into_iter()
-        .map(|key| &args[key])
-        .find(|value| !value.is_null());
-    let folder = args["cwd"]
-        .as_str()
-        .filter(|cwd| !cwd.is_empty())
-        .map(|cwd| format!("  (in {})", escape_line(cwd)));
-    format!(
-        "{} {}{}",
-        text(&entry["tool"]),
-        text(subject.unwrap_or(args)),
-        folder.unwrap_or_default()
-    )
 }
 
 fn pairs(entry: &Value, wanted: impl Fn(&str) -> bool) -> String {

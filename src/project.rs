@@ -56,9 +56,7 @@ impl Project {
 
     /// Like [`find`](Self::find), for someone who stands in `here`, which is free of links.
     pub fn find_from(here: &Path, args: &PlanArgs) -> Result<Self, Error> {
-        let home = std::env::home_dir().filter(|home| home.is_absolute()).ok_or_else(|| {
-            Error::new("cannot tell your home folder").with_help("set HOME to an absolute path")
-        })?;
+        let home = home()?;
         let state = state_folder::named(here, &home);
         let root = if args.plan.is_some() { here } else { root_above(here, &home, &state) };
         let state = state_folder::open(&state, root)?;
@@ -117,6 +115,12 @@ impl Project {
     pub fn source(&self, args: &PlanArgs) -> Result<Source, Error> {
         self.site().plan_source(args.plan.as_deref(), &self.cwd)
     }
+}
+
+pub fn home() -> Result<PathBuf, Error> {
+    std::env::home_dir().filter(|home| home.is_absolute()).ok_or_else(|| {
+        Error::new("cannot tell your home folder").with_help("set HOME to an absolute path")
+    })
 }
 
 fn root_above<'a>(here: &'a Path, home: &Path, state: &Path) -> &'a Path {

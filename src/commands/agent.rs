@@ -69,6 +69,7 @@ pub fn run(args: Args) -> Outcome {
     let secrets = secrets.into_iter().map(|(_, value)| value.into_encoded_bytes());
     let key = endpoint.as_ref().and_then(|endpoint| endpoint.key()).map(Vec::from);
     let masker = Masker::new(secrets.chain(key));
+    record.note_prompt(&masker.mask_str(&task))?;
     let source = match endpoint {
         Some(endpoint) => args.model.source(endpoint, None, &project, gate.plan())?,
         None => Source::script(script.into_iter().flatten().map(|line| {

@@ -1,6 +1,7 @@
 //! `pinion approve`
 
 mod hosts;
+mod refuse;
 
 use crate::exit::{NO, Outcome, YES};
 use crate::jobs::{self, PickArgs};
@@ -9,14 +10,15 @@ use crate::project::{self, PlanArgs, Project};
 use crate::{log_text, plan_report};
 use pinion_error::Error;
 use pinion_gate::Host;
-use pinion_gate::plan::{ShellCommand, Stage};
+use pinion_gate::plan::ShellCommand;
 use pinion_gate::text::escape_line;
 use pinion_job::StoredJob;
+use pinion_job::approvals::answer::CommandApproval;
 use pinion_job::approvals::{self, save::Draft};
 use pinion_job::history::{History, Progress, Step};
+use pinion_store::Record;
 use pinion_store::log::Head;
-use pinion_store::{Level, Record};
-use serde_json::{Value, json};
+use serde_json::json;
 use std::io::{IsTerminal, Write, stderr, stdin};
 
 #[derive(clap::Args)]
@@ -24,6 +26,7 @@ use std::io::{IsTerminal, Write, stderr, stdin};
   pinion approve
   pinion approve 7 --job fix --host registry.example.com --save
   pinion approve --host docs.example.com
+  pinion approve 7 --refuse
   pinion approve --used --save")]
 pub struct Args {
     /// The call's number in the log; without it, waiting calls and wanted hosts are listed
@@ -39,6 +42,9 @@ pub struct Args {
     /// Show the plan with every command that the job ran listed, and all others blocked
     #[arg(long, conflicts_with = "call")]
     used: bool,
+    /// Say no to a call that waits, or to the hosts, at once
+    #[arg(long, requires = "what", conflicts_with_all = ["save", "used"])]
+    refuse: bool,
     /// Do not ask, even on a terminal
     #[arg(long, short)]
     yes: bool,
@@ -51,6 +57,7 @@ pub fn run(args: Args) -> Outcome {
     let project = args.pick.project()?;
     let plan = PlanArgs { plan: args.pick.plan.clone() };
     match args.call {
+        _ if args.refuse => args.refuse(&project),
         Some(number) => args.approve(&project, &plan, number),
         None if args.used => args.make_strict(&project, &plan),
         None if !args.hosts.is_empty() => args.open_hosts(&project, &plan),
@@ -71,52 +78,25 @@ impl Args {
         let job = self.pick.only(project, &format!("have a call {number}"), has_it)?;
         let mut job = job.ok_or_else(unknown)?;
         let history = History::read(&job, 0)?;
-        let step = history.calls.get(&number).ok_or_else(unknown)?;
-        let wanted = approvals::entry(step, &project.root, &self.hosts)?;
-        let amendment = self.amendment(&job, &wanted)?;
+        let step = &history.step(number).ok_or_else(unknown)?;
         let site = project.site();
-        let mut draft = self
-            .save
-            .then(|| Draft::open(&site, plan.plan.as_deref(), &project.cwd))
-            .transpose()?;
-        if let Some(draft) = &mut draft {
-            if draft.holds_secret(&job, &wanted)? {
-                return Err(Error::new(format!(
-                    "call {number} seems to hold a secret, so nothing was approved or saved"
-                ))
-                .with_help(
-                    "leave out --save, or keep the secret in a variable that `secrets` names",
-                ));
-            }
-            draft.add(&wanted)?;
-        }
-        let draft = draft.filter(Draft::changes_anything);
+        let open = || Draft::open(&site, plan.plan.as_deref(), &project.cwd);
+        let approval =
+            CommandApproval::prepare(&job, step, &self.hosts, self.save.then_some(&open))?;
+        let (wanted, draft, widens) = (&approval.wanted, &approval.draft, approval.widens());
 
         self.say(describe(&job, &history, step, &self.hosts));
         draft.iter().for_each(|draft| self.show(draft));
-        let widens = amendment.is_some() || draft.is_some();
         if widens && !self.confirmed("Approve this command?")? {
             self.say("Not approved.");
             return Ok(NO);
         }
-        draft.as_ref().map(Draft::save).transpose()?;
-        let mut fields = json!({
-            "call": number, "command": wanted.run, "cwd": wanted.cwd, "hosts": wanted.hosts,
-            "saved": draft.is_some(),
-        });
-        if widens {
-            job.log()?.append(&pinion_store::log::Event::Approve {
-                call: number,
-                command: &wanted.run,
-                cwd: wanted.cwd.as_deref(),
-                hosts: &wanted.hosts,
-                saved: draft.is_some(),
-            })?;
-        }
-        amendment.map(|command| job.approve(command)).transpose()?;
+        approval.carry_out(&mut job)?;
         if self.json {
-            (fields["job"], fields["changed"]) = (job.name().into(), widens.into());
-            print::json(&fields);
+            print::json(&json!({
+                "call": number, "command": wanted.run, "cwd": wanted.cwd, "hosts": wanted.hosts,
+                "saved": draft.is_some(), "job": job.name(), "changed": widens,
+            }));
             return Ok(YES);
         }
         print::out(match step.progress() {
@@ -127,34 +107,6 @@ impl Args {
         });
         draft.iter().for_each(|draft| print::out(saved(draft, plan)));
         Ok(YES)
-    }
-
-    /// What the job's own plan lacks. An approval that could have no effect is refused.
-    fn amendment(
-        &self,
-        job: &Record,
-        wanted: &ShellCommand,
-    ) -> Result<Option<ShellCommand>, Error> {
-        if job.is_applied() {
-            return self.save.then_some(None).ok_or_else(|| {
-                Error::new(format!("job {} has been applied, and is closed", job.name()))
-                    .with_help("add --save to keep the command for new jobs")
-            });
-        }
-        if job.level() == Level::Landlock && !job.is_remote() && !wanted.hosts.is_empty() {
-            return Err(Error::new(
-                "the job's sandbox level, landlock, gives no command the network",
-            )
-            .with_help("leave out --host, or start a new job with --sandbox namespaces"));
-        }
-        let gate = job.gate()?;
-        let lacks = match gate.plan().stage {
-            Stage::Read | Stage::Write => "runs no commands",
-            Stage::DryRun if !wanted.hosts.is_empty() => "gives no command the network",
-            _ => return approvals::missing(gate.plan(), gate.root(), wanted),
-        };
-        Err(Error::new(format!("the job's stage {lacks}"))
-            .with_help("raise `stage` in the plan, pin it, and start a new job"))
     }
 
     fn make_strict(&self, project: &Project, plan: &PlanArgs) -> Outcome {
@@ -171,7 +123,7 @@ impl Args {
         let commands =
             history.with_progress(Progress::Permitted).filter(|step| step.command().is_some());
         for step in commands.filter(|step| step.call["by"] != "person") {
-            let mut wanted = match approvals::entry(step, &project.root, &[]) {
+            let mut wanted = match approvals::entry(&step, &project.root, &[]) {
                 Ok(wanted) if !draft.holds_secret(&job, &wanted)? => wanted,
                 _ if step.call["reason"] == "in-plan" => continue,
                 _ => {
@@ -242,7 +194,7 @@ impl Args {
                     print::out(hosts::describe(job, &history, &wanted));
                 }
             }
-            for step in history.with_progress(Progress::Waiting) {
+            for step in &Vec::from_iter(history.with_progress(Progress::Waiting)) {
                 let (name, call, args) = (job.name(), step.number, &step.call["args"]);
                 waiting.push(json!({
                     "job": name, "call": call, "command": args["command"], "cwd": args["cwd"],
@@ -319,12 +271,19 @@ fn describe(job: &Record, history: &History, step: &Step, hosts: &[Host]) -> Str
     rows.push(format!("  Folder   {}", folder.map_or("the project's root".into(), escape_line)));
     rows.extend(hosts.iter().map(|host| format!("  Host     {}", paint(BOLD, host))));
     if let Some(source) = step.call["seen_in"].as_u64() {
-        let call = history.calls.get(&source).map_or(&Value::Null, |source| &source.call);
-        let call: String = log_text::call(call).chars().take(200).collect();
-        let origin = format!("first seen in the output of call {source}: {call}");
-        rows.push(format!("  Origin   {}", paint(YELLOW, origin)));
+        rows.push(origin(history, source));
     } else if step.call["reason"] == "not-in-plan" {
         rows.push("  Origin   not found in the job's recent output".into());
     }
     rows.join("\n")
+}
+
+fn origin(history: &History, source: u64) -> String {
+    let origin = format!("first seen in the output of {}", named_call(history, source));
+    format!("  Origin   {}", paint(YELLOW, origin))
+}
+
+fn named_call(history: &History, number: u64) -> String {
+    let call = history.step(number).map(|step| log_text::call(&step.call)).unwrap_or_default();
+    format!("call {number}: {call:.200}")
 }

@@ -1,5 +1,7 @@
 //! `pinion log`
 
+mod follow;
+
 use crate::exit::{COULD_NOT_TELL, NO, Outcome, YES};
 use crate::jobs::PickArgs;
 use crate::project::Project;
@@ -7,17 +9,16 @@ use crate::{log_page, log_text, print};
 use pinion_error::Error;
 use pinion_gate::text::escape_line;
 use pinion_job::approvals::hosts;
-use pinion_job::history::{History, Progress, Step};
+use pinion_job::history::{History, Item, Progress};
 use pinion_store::{Record, log};
 use serde_json::{Value, json};
 use std::fs::File;
-use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  pinion log --blocked\n  pinion log --job fix --verify\n  pinion log --html ~/review.html"
+    after_help = "Examples:\n  pinion log --blocked\n  pinion log --follow\n  pinion log --job fix --verify\n  pinion log --html ~/review.html"
 )]
 pub struct Args {
     #[command(flatten)]
@@ -28,6 +29,9 @@ pub struct Args {
     /// Check that no line was edited, removed, moved or cut off, and a runner's signatures
     #[arg(long)]
     verify: bool,
+    /// Go on printing events as they come, until the job is applied or discarded
+    #[arg(long, short, conflicts_with_all = ["blocked", "verify", "html"])]
+    follow: bool,
     /// Print the events as JSON, one a line
     #[arg(long)]
     json: bool,
@@ -51,6 +55,9 @@ pub fn run(args: Args) -> Outcome {
     if args.blocked {
         return blocked(&record, args.json, show);
     }
+    if args.follow {
+        return follow::run(&record, show);
+    }
     let mut code = YES;
     for entry in log::entries(record.dir())? {
         match entry {
@@ -67,27 +74,28 @@ pub fn run(args: Args) -> Outcome {
 /// Calls and connections that were refused or still wait, in the log's order.
 fn blocked(record: &Record, json: bool, show: impl Fn(&Value)) -> Outcome {
     let history = History::read(record, 0)?;
-    let calls = history.calls.values().filter(|step| step.progress() != Progress::Permitted);
-    let refused = history.events.iter().filter(|event| event["verdict"] == "block").cloned();
     let wanted = hosts::wanted(record, &history)?;
-    // Nothing settles a connection that still waits, or whose job stopped first.
-    let unsettled =
-        wanted.iter().filter(|it| it.waiting > 0 || it.event["verdict"] == "ask").map(|wanted| {
-            let mut event = wanted.event.clone();
-            event["verdict"] = if wanted.waiting > 0 { "ask" } else { "block" }.into();
-            event
-        });
-    let mut entries: Vec<_> = calls.map(Step::settled).chain(refused).chain(unsettled).collect();
-    entries.sort_by_key(|entry| entry["seq"].as_u64());
-    entries.iter().for_each(show);
-    if history.damaged > 0 {
+    let refused = |item| match item {
+        Item::Step(step) => Some(step.settled()),
+        Item::Event(mut event) => {
+            // Nothing settles a connection that still waits, or whose job stopped first.
+            if let Some(wanted) = wanted.iter().find(|it| it.event["seq"] == event["seq"]) {
+                event["verdict"] = if wanted.waiting > 0 { "ask" } else { "block" }.into();
+                return Some(event);
+            }
+            Some(event).filter(|event| event["verdict"] == "block")
+        }
+    };
+    let entries = history.items(|progress| progress != Progress::Permitted).filter_map(refused);
+    let shown = entries.inspect(show).count();
+    if history.damaged() > 0 {
         print::warning(
             Error::new("the log has lines that are no event")
                 .with_help("run `pinion log --verify`"),
         );
         return Ok(NO);
     }
-    if entries.is_empty() && !json {
+    if shown == 0 && !json {
         print::out(format_args!("No call of {} was blocked.", record.name()));
     }
     Ok(YES)
@@ -98,16 +106,17 @@ fn html(project: &Project, record: &Record, file: &Path) -> Outcome {
     if to_file {
         project.refuse_inside(file)?;
     }
-    let page = log_page::render(record)?;
-    let name = escape_line(&file.display().to_string());
+    let page = log_page::Page::read(record)?;
     if to_file {
-        let open = File::options().write(true).create(true).truncate(true).mode(0o600).open(file);
-        open.and_then(|mut file| file.write_all(page.html.as_bytes())).map_err(|error| {
+        let name = escape_line(&file.display().to_string());
+        let cannot = |error| {
             Error::new(format!("cannot write {name}: {error}")).with_help("choose another file")
-        })?;
+        };
+        let open = File::options().write(true).create(true).truncate(true).mode(0o600).open(file);
+        page.write(Box::new(open.map_err(cannot)?))?.map_err(cannot)?;
         print::note(format_args!("Wrote the page of job {} to {name}.", record.name()));
     } else {
-        print::out(page.html.trim_end());
+        print::was_written(page.write(Box::new(std::io::stdout().lock()))?);
     }
     page.flaws.iter().for_each(print::warning);
     Ok(if page.flaws.is_empty() { YES } else { NO })

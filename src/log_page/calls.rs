@@ -3,11 +3,8 @@
 use super::html::Html;
 use super::{clock, plain};
 use crate::log_text;
-use pinion_error::Error;
-use pinion_job::history::{History, OUTPUTS, Progress, Step};
-use pinion_store::{Record, log};
+use pinion_job::history::{History, Item, OUTPUTS, Progress, Step};
 use serde_json::Value;
-use std::collections::HashMap;
 
 /// Past this much timeline, calls are listed without their output.
 const TIMELINE_BYTES: usize = 8 << 20;
@@ -16,15 +13,14 @@ const CONTEXT_BYTES: usize = 400;
 
 /// The word for a verdict, and its style.
 fn verdict(step: &Step) -> (&'static str, &'static str) {
-    match (step.progress(), step.call["verdict"].as_str()) {
-        (Progress::Blocked, _) => ("block", "tag block"),
-        (Progress::Waiting, _) => ("ask", "tag ask"),
-        (_, Some("ask")) => ("approved", "tag ask"),
-        (_, Some("allow")) => ("allow", "tag allow"),
-        (_, Some("dry-run")) => ("dry-run", "tag contain"),
-        (_, Some("contain")) => ("contain", "tag contain"),
-        _ => ("unknown", "tag"),
-    }
+    let class = match step.verdict() {
+        "block" => "tag block",
+        "ask" | "approved" => "tag ask",
+        "allow" => "tag allow",
+        "dry-run" | "contain" => "tag contain",
+        _ => "tag",
+    };
+    (step.verdict(), class)
 }
 
 fn brief(step: &Step) -> String {
@@ -41,32 +37,32 @@ pub fn link(page: &mut Html, number: u64) -> &mut Html {
 
 pub fn strip(page: &mut Html, history: &History) {
     page.raw("<nav class=\"strip\" aria-label=\"Verdicts in order\">");
-    for step in history.calls.values() {
-        let (word, class) = verdict(step);
+    for step in history.steps() {
+        let (word, class) = verdict(&step);
         page.raw("<a class=\"").raw(class).raw("\" href=\"#call-").text(step.number);
-        page.raw("\" title=\"").raw(word).raw(": ").text(brief(step)).raw("\">");
+        page.raw("\" title=\"").raw(word).raw(": ").text(brief(&step)).raw("\">");
         page.text(step.number).raw("</a>");
     }
     page.raw("</nav>\n");
 }
 
-pub fn blocked(page: &mut Html, job: &Record, history: &History) -> Result<(), Error> {
+pub fn blocked(page: &mut Html, history: &History) {
     page.raw("<h2 id=\"blocked\">Blocked</h2>\n");
-    let (excerpts, empty) = (excerpts(job, history)?, page.size());
+    let empty = page.size();
     for step in history.with_progress(Progress::Blocked) {
         let call = step.settled();
         link(page.raw("<article class=\"card bad\"><p>"), step.number).raw(" ");
         page.element("b", "block", plain(&call["reason"])).raw(" ");
         page.element("span", "dim", plain(&call["rule"])).raw("</p>");
         page.element("pre", "", log_text::call(&call));
-        origin(page, history, step);
-        if let Some([before, found, after]) = excerpts.get(&step.number) {
+        origin(page, history, &step);
+        if let Some([before, found, after]) = excerpt(history, &step) {
             page.raw("<pre>").text(before).element("mark", "", found).text(after).raw("</pre>");
         }
         page.raw("</article>\n");
     }
-    let refused = |event: &&Value| event["event"] == "connection" && event["verdict"] == "block";
-    for event in history.events.iter().filter(refused) {
+    let refused = |event: &Value| event["event"] == "connection" && event["verdict"] == "block";
+    for event in history.events().filter(refused) {
         link(page.raw("<p class=\"card bad\">"), event["call"].as_u64().unwrap_or(0));
         let host = format!("{}:{}", plain(&event["host"]), plain(&event["port"]));
         page.raw(" was refused a connection to ").element("code", "", host).raw(" ");
@@ -75,58 +71,39 @@ pub fn blocked(page: &mut Html, job: &Record, history: &History) -> Result<(), E
     if page.size() == empty {
         page.element("p", "dim", "Nothing was blocked.");
     }
-    Ok(())
 }
 
 fn origin(page: &mut Html, history: &History, step: &Step) {
-    if let Some(source) = step.call["seen_in"].as_u64().and_then(|it| history.calls.get(&it)) {
+    if let Some(source) = step.call["seen_in"].as_u64().and_then(|it| history.step(it)) {
         link(page.raw("<p>First seen in the output of "), source.number).raw(": ");
-        page.element("code", "", brief(source)).raw("</p>");
+        page.element("code", "", brief(&source)).raw("</p>");
     }
 }
 
-/// For each blocked call, its text with what stood around it. The history holds too little for that.
-fn excerpts(job: &Record, history: &History) -> Result<HashMap<u64, [String; 3]>, Error> {
-    let mut wanted: HashMap<u64, Vec<(u64, &str)>> = HashMap::new();
-    for step in history.with_progress(Progress::Blocked) {
-        let text = step.command().or(step.call["args"]["url"].as_str());
-        if let Some((source, text)) = step.call["seen_in"].as_u64().zip(text) {
-            wanted.entry(source).or_default().push((step.number, text.trim()));
-        }
-    }
-    let mut found = HashMap::new();
-    let entries = log::entries(job.dir())?.take_while(|_| !wanted.is_empty()).flatten();
-    for result in entries.filter(|entry| entry["event"] == "result") {
-        let here = result["call"].as_u64().and_then(|source| wanted.get(&source));
-        for &(number, text) in here.into_iter().flatten() {
-            let mut outputs = OUTPUTS.iter().filter_map(|key| result[key].as_str());
-            let Some((before, after)) = outputs.find_map(|it| it.split_once(text)) else {
-                continue;
-            };
-            let start = before.ceil_char_boundary(before.len().saturating_sub(CONTEXT_BYTES));
-            let end = after.floor_char_boundary(CONTEXT_BYTES);
-            let dots = |cut: bool| if cut { "…" } else { "" };
-            let before = format!("{}{}", dots(start > 0), &before[start..]);
-            let after = format!("{}{}", &after[..end], dots(end < after.len()));
-            found.insert(number, [before, text.into(), after].map(|it| it.replace("\r\n", "\n")));
-        }
-    }
-    Ok(found)
+/// A blocked call's text, with what stood around it in the output where it first appeared.
+fn excerpt(history: &History, step: &Step) -> Option<[String; 3]> {
+    let text = step.command().or(step.call["args"]["url"].as_str())?.trim();
+    let source = history.whole_step(step.call["seen_in"].as_u64()?)?;
+    let mut outputs = OUTPUTS.iter().filter_map(|key| source.result[key].as_str());
+    let (before, after) = outputs.find_map(|it| it.split_once(text))?;
+    let start = before.ceil_char_boundary(before.len().saturating_sub(CONTEXT_BYTES));
+    let end = after.floor_char_boundary(CONTEXT_BYTES);
+    let dots = |cut: bool| if cut { "…" } else { "" };
+    let before = format!("{}{}", dots(start > 0), &before[start..]);
+    let after = format!("{}{}", &after[..end], dots(end < after.len()));
+    Some([before, text.into(), after].map(|it| it.replace("\r\n", "\n")))
 }
 
 pub fn timeline(page: &mut Html, history: &History) {
     page.raw("<h2 id=\"timeline\">Timeline <small>UTC</small></h2>\n<ol class=\"timeline\">\n");
     let limit = page.size() + TIMELINE_BYTES;
-    let mut events = history.events.iter().peekable();
-    for step in history.calls.values() {
-        let earlier = |event: &&Value| event["seq"].as_u64() < step.call["seq"].as_u64();
-        while let Some(event) = events.next_if(earlier) {
-            other(page, event);
-        }
+    for item in history.items(|_| true) {
         let room = page.size() < limit;
-        call(page, history, step, room);
+        match item {
+            Item::Step(step) => call(page, history, &step, room),
+            Item::Event(event) => other(page, &event),
+        }
     }
-    events.for_each(|event| other(page, event));
     page.raw("</ol>\n");
 }
 

@@ -10,6 +10,7 @@ mod alerts;
 mod approving;
 mod pinning;
 mod ports;
+mod refusing;
 #[path = "../site/mod.rs"]
 mod site;
 mod tools;

@@ -1,5 +1,6 @@
 //! From a logged call to the entry that would let its command run.
 
+pub mod answer;
 pub mod hosts;
 pub mod replace;
 pub mod save;

@@ -2,6 +2,7 @@
 //! It lies in the job's folder, which no cell can see.
 
 use crate::caller::Caller;
+use crate::declined::Asked;
 use crate::revision::{Revised, Revision};
 use pinion_error::{Context, Error};
 use pinion_sandbox::Channel;
@@ -34,6 +35,8 @@ pub(crate) enum Request {
     Leave,
     /// Answered with a `Result<Revised, Error>` as JSON.
     Revise(Revision),
+    /// A person said no to what waits.
+    Decline(Asked),
 }
 
 /// What comes back on a call's own channel. The answer is the last.

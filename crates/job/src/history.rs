@@ -1,135 +1,233 @@
 //! A job's log, gathered into calls and what became of each.
+//!
+//! A log can be huge, so only the place of each line is kept, and a line is read when it is needed.
+
+mod step;
+mod wanted;
+
+pub use step::{OUTPUTS, Progress, Step, subject};
+pub use wanted::{Wanted, host_of, lacks_host, named_in};
 
 use crate::stored::StoredJob;
 use pinion_error::Error;
-use pinion_store::{Record, log};
+use pinion_store::Record;
+use pinion_store::log::{Position, Reader};
+use serde::Deserialize;
 use serde_json::Value;
-use std::collections::BTreeMap;
+use std::borrow::Cow;
+use wanted::WantedHosts;
 
-/// Where a result holds what a tool or a command gave back.
-pub const OUTPUTS: [&str; 3] = ["stdout", "stderr", "text"];
+pub struct History {
+    log: Reader,
+    kept_bytes: usize,
+    is_running: bool,
+    index: Index,
+}
 
 #[derive(Default)]
-pub struct History {
-    pub calls: BTreeMap<u64, Step>,
-    /// The other events, in order.
-    pub events: Vec<Value>,
-    /// Lines that are no event.
-    pub damaged: usize,
+struct Index {
+    /// By number.
+    calls: Vec<CallLines>,
+    events: Vec<Position>,
+    /// The calls up to this one were taken by a supervisor that has ended.
+    ended: u64,
+    /// The calls that began to wait under the present supervisor.
+    asked: Vec<u64>,
+    hosts: WantedHosts,
+    client: Option<String>,
+    damaged: usize,
 }
 
-/// One call.
-pub struct Step {
-    pub number: u64,
-    pub call: Value,
-    /// Null until the call has ended.
-    pub result: Value,
-    /// It waited, and then a person let it run.
-    pub approved: bool,
-    /// The supervisor that took it is gone, so no result is to come.
-    orphaned: bool,
+struct CallLines {
+    number: u64,
+    call: Position,
+    result: Option<Position>,
+    /// As far as the log tells: one that waits may have lost its supervisor.
+    progress: Progress,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Progress {
-    Waiting,
-    Blocked,
-    /// Nothing kept it from running. It may still have failed.
-    Permitted,
+/// The fields that place a line in the index.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Outline<'a> {
+    #[serde(borrow)]
+    event: Cow<'a, str>,
+    call: u64,
+    #[serde(borrow)]
+    verdict: Cow<'a, str>,
+    #[serde(borrow)]
+    status: Cow<'a, str>,
+}
+
+/// A call, or any other event.
+pub enum Item {
+    Step(Step),
+    Event(Value),
 }
 
 impl History {
-    /// Keeps at most `kept_bytes` bytes of each output and each written text, as a log can be huge.
+    /// The whole log. A [`Step`] gives at most `kept_bytes` of each output and each written text.
     pub fn read(job: &Record, kept_bytes: usize) -> Result<Self, Error> {
-        let mut history = Self::default();
-        // The last call that an earlier supervisor took.
-        let mut ended = 0;
-        for entry in log::entries(job.dir())? {
-            let Ok(mut entry) = entry else {
-                history.damaged += 1;
-                continue;
-            };
-            let number = entry["call"].as_u64().unwrap_or(0);
-            match (entry["event"].as_str(), history.calls.get_mut(&number)) {
-                (Some("call"), _) => {
-                    let (result, approved, orphaned) = (Value::Null, false, false);
-                    let step = Step { number, call: entry, result, approved, orphaned };
-                    history.calls.insert(number, step);
-                }
-                (Some("permit"), Some(step)) => step.approved = true,
-                (Some("result"), Some(step)) => {
-                    shorten(&mut entry, OUTPUTS, kept_bytes);
-                    step.result = entry;
-                    if step.progress() == Progress::Permitted
-                        && let Some(args) = step.call.get_mut("args")
-                    {
-                        shorten(args, ["text", "old", "new"], kept_bytes);
-                    }
-                }
-                (event, _) => {
-                    if matches!(event, Some("stop" | "sandbox")) {
-                        ended = history.calls.keys().next_back().copied().unwrap_or(0);
-                    }
-                    history.events.push(entry);
-                }
-            }
-        }
-        let ended = if job.is_running() { ended } else { u64::MAX };
-        history.calls.range_mut(..=ended).for_each(|(_, step)| step.orphaned = true);
+        let mut history = Self::open(job, kept_bytes)?;
+        history.catch_up(job, u64::MAX)?;
+        history.index.damaged += usize::from(!history.is_running && history.log.has_rest());
         Ok(history)
     }
 
-    pub fn with_progress(&self, progress: Progress) -> impl Iterator<Item = &Step> {
-        self.calls.values().filter(move |step| step.progress() == progress)
-    }
-}
-
-impl Step {
-    pub fn progress(&self) -> Progress {
-        let unanswered = self.call["verdict"] == "ask" && !self.approved;
-        if unanswered && self.result.is_null() && !self.orphaned {
-            Progress::Waiting
-        } else if unanswered
-            || self.call["verdict"] == "block"
-            || self.result["status"] == "blocked"
-        {
-            Progress::Blocked
-        } else {
-            Progress::Permitted
-        }
+    /// It is empty until [`catch_up`](Self::catch_up).
+    pub fn open(job: &Record, kept_bytes: usize) -> Result<Self, Error> {
+        let (log, index) = (Reader::open(job.dir())?, Index::default());
+        Ok(Self { log, kept_bytes, is_running: false, index })
     }
 
-    /// The call's event, with the verdict, reason and rule that held in the end.
-    pub fn settled(&self) -> Value {
-        let mut call = self.call.clone();
-        if self.progress() == Progress::Blocked && call["verdict"] != "block" {
-            call["verdict"] = "block".into();
-            if self.result["status"] == "blocked" {
-                call["reason"] = self.result["reason"].clone();
-                call["rule"] = self.result["rule"].clone();
-            } else {
-                call["rule"] = "the job stopped before it was approved".into();
+    /// Reads on, about `most_bytes` at most. Says whether there was anything new.
+    pub fn catch_up(&mut self, job: &Record, most_bytes: u64) -> Result<bool, Error> {
+        let has_news = self.log.read_on(most_bytes, |at, line| self.index.add(at, line))?;
+        let was_running = std::mem::replace(&mut self.is_running, job.is_running());
+        Ok(has_news || was_running != self.is_running)
+    }
+
+    pub fn call_count(&self) -> usize {
+        self.index.calls.len()
+    }
+
+    /// How many lines are no event.
+    pub fn damaged(&self) -> usize {
+        self.index.damaged
+    }
+
+    /// The agent that was last wrapped in the job.
+    pub fn client(&self) -> Option<&str> {
+        self.index.client.as_deref()
+    }
+
+    pub fn step(&self, number: u64) -> Option<Step> {
+        self.nth_step(self.index.find(number).ok()?)
+    }
+
+    pub fn nth_step(&self, index: usize) -> Option<Step> {
+        self.index.calls.get(index).map(|lines| self.load(lines, self.kept_bytes))
+    }
+
+    /// With all the output that the log has.
+    pub fn whole_step(&self, number: u64) -> Option<Step> {
+        let lines = self.index.calls.get(self.index.find(number).ok()?)?;
+        Some(self.load(lines, usize::MAX))
+    }
+
+    pub fn steps(&self) -> impl DoubleEndedIterator<Item = Step> {
+        self.index.calls.iter().map(|lines| self.load(lines, self.kept_bytes))
+    }
+
+    pub fn with_progress(&self, progress: Progress) -> impl Iterator<Item = Step> {
+        let calls = self.index.calls.iter().filter(move |lines| self.progress(lines) == progress);
+        calls.map(|lines| self.load(lines, self.kept_bytes))
+    }
+
+    /// The numbers of the calls that wait for a person.
+    pub fn waiting_calls(&self) -> impl Iterator<Item = u64> {
+        let asked = self.index.asked.iter().filter_map(|&number| self.index.find(number).ok());
+        let asked = asked.filter_map(|at| self.index.calls.get(at));
+        asked.filter(|lines| self.progress(lines) == Progress::Waiting).map(|lines| lines.number)
+    }
+
+    /// The events that are no part of a [`Step`], in order.
+    pub fn events(&self) -> impl DoubleEndedIterator<Item = Value> {
+        self.index.events.iter().map(|&at| self.log.event_at(at))
+    }
+
+    /// The steps whose progress is `wanted`, and all other events, in the log's order.
+    pub fn items(&self, wanted: impl Fn(Progress) -> bool) -> impl Iterator<Item = Item> {
+        let calls = self.index.calls.iter().filter(move |lines| wanted(self.progress(lines)));
+        let (mut calls, mut events) = (calls.peekable(), self.index.events.iter().peekable());
+        std::iter::from_fn(move || {
+            match events.next_if(|&&at| calls.peek().is_none_or(|lines| at < lines.call)) {
+                Some(&at) => Some(Item::Event(self.log.event_at(at))),
+                None => Some(Item::Step(self.load(calls.next()?, self.kept_bytes))),
             }
-        }
-        call
+        })
     }
 
-    /// The line of a `run_shell` call, as the log has it.
-    pub fn command(&self) -> Option<&str> {
-        self.call["args"]["command"].as_str().filter(|_| self.call["tool"] == "run_shell")
+    /// In the order first seen, without those that a person has answered.
+    pub(crate) fn wanted_hosts(&self) -> impl Iterator<Item = Wanted> {
+        let all = self.index.hosts.iter().cloned();
+        all.map(|wanted| if self.is_running { wanted } else { Wanted { waiting: 0, ..wanted } })
+    }
+
+    /// Whether the supervisor that took the call is gone, so that no result is to come.
+    fn is_orphan(&self, lines: &CallLines) -> bool {
+        !self.is_running || lines.number <= self.index.ended
+    }
+
+    fn progress(&self, lines: &CallLines) -> Progress {
+        match lines.progress {
+            Progress::Waiting if self.is_orphan(lines) => Progress::Blocked,
+            progress => progress,
+        }
+    }
+
+    fn load(&self, lines: &CallLines, kept_bytes: usize) -> Step {
+        let step = Step {
+            number: lines.number,
+            call: self.log.event_at(lines.call),
+            result: lines.result.map(|at| self.log.event_at(at)).unwrap_or_default(),
+            progress: self.progress(lines),
+            is_orphan: self.is_orphan(lines),
+        };
+        step.shortened(kept_bytes)
     }
 }
 
-/// Keeps the head and the tail of each text.
-fn shorten(fields: &mut Value, keys: [&str; 3], kept_bytes: usize) {
-    for key in keys {
-        if let Some(Value::String(text)) = fields.get_mut(key)
-            && text.len() > kept_bytes
-        {
-            let head = text.floor_char_boundary(kept_bytes / 2);
-            let tail = text.ceil_char_boundary(text.len() - kept_bytes / 2);
-            *text =
-                format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..]);
+impl Index {
+    fn find(&self, number: u64) -> Result<usize, usize> {
+        self.calls.binary_search_by_key(&number, |lines| lines.number)
+    }
+
+    fn add(&mut self, at: Position, line: &[u8]) {
+        let outline = serde_json::from_slice(line).ok().filter(|_| line.starts_with(b"{"));
+        let Some(Outline { event, call: number, verdict, status }) = outline else {
+            self.damaged += 1;
+            return;
+        };
+        let known = self.find(number).ok().and_then(|at| self.calls.get_mut(at));
+        match (&*event, known) {
+            ("call", _) => self.add_call(number, at, &verdict),
+            ("permit", Some(lines)) => lines.progress = Progress::Permitted,
+            ("result", Some(lines)) => {
+                lines.result = Some(at);
+                if status == "blocked" || lines.progress == Progress::Waiting {
+                    lines.progress = Progress::Blocked;
+                }
+            }
+            ("connection", _) if verdict == "allow" => self.events.push(at),
+            _ => self.add_event(at, serde_json::from_slice(line).unwrap_or_default()),
         }
+    }
+
+    fn add_call(&mut self, number: u64, call: Position, verdict: &str) {
+        let progress = match verdict {
+            "ask" => Progress::Waiting,
+            "block" => Progress::Blocked,
+            _ => Progress::Permitted,
+        };
+        self.asked.extend((progress == Progress::Waiting).then_some(number));
+        let lines = CallLines { number, call, result: None, progress };
+        match self.find(number) {
+            Ok(at) => self.calls[at] = lines,
+            Err(at) => self.calls.insert(at, lines),
+        }
+    }
+
+    fn add_event(&mut self, at: Position, event: Value) {
+        self.events.push(at);
+        match event["event"].as_str() {
+            Some("stop" | "sandbox") => {
+                self.ended = self.calls.last().map_or(0, |lines| lines.number);
+                self.asked.clear();
+            }
+            Some("client") => self.client = event["client"].as_str().map(Into::into),
+            _ => {}
+        }
+        self.hosts.note(event);
     }
 }

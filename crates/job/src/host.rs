@@ -156,6 +156,7 @@ impl<B: Backend> Server<B> {
                     let _ = control::send_json(channel, &self.pipeline.revise(&revision));
                     continue;
                 }
+                Request::Decline(asked) => state.declined().add(asked),
                 Request::Reload => drop(state.reload()),
                 Request::Join(joining) => {
                     let mut clients = locked(&self.clients);

@@ -5,6 +5,7 @@ mod judge;
 use crate::attachment::{Attachment, Event as Heard};
 use crate::backend::{Backend, Order, Problem};
 use crate::caller::Caller;
+use crate::declined::Asked;
 use crate::proposal::Proposal;
 use crate::revision::{Revised, Revision};
 use crate::state::JobState;
@@ -144,6 +145,9 @@ impl<B: Backend> Pipeline<B> {
         let (started, mut asked) = (Instant::now(), None);
         attachment.emit(Heard::Waiting { call });
         while started.elapsed() < patience && !self.state.is_stopped() {
+            if self.state.declined().has(&Asked::Call(call)) {
+                return Err(refusal("refused by a person"));
+            }
             let gate = self.state.gate();
             if asked.replace(Arc::clone(&gate)).is_none_or(|asked| !Arc::ptr_eq(&asked, &gate))
                 && let Decision::Permit(permit) = judge::decide(&gate, proposal)

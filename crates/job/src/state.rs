@@ -1,6 +1,7 @@
 //! What a job's pipeline and its back end both see: the gate, the log, the secrets and the clock.
 
 use crate::caller::Caller;
+use crate::declined::Declined;
 use crate::secrets::Secrets;
 use crate::stored::StoredJob;
 use pinion_error::Error;
@@ -18,6 +19,7 @@ pub struct JobState {
     gate: Mutex<Arc<Gate>>,
     log: Arc<Log>,
     secrets: Secrets,
+    declined: Declined,
     started: Instant,
     /// Where the log ended before this start.
     earlier: Head,
@@ -33,6 +35,7 @@ impl JobState {
             secrets: Secrets::new(&record, &gate, &log)?,
             earlier: log.head()?,
             gate: Mutex::new(Arc::new(gate)),
+            declined: Declined::default(),
             started: Instant::now(),
             stopped: OnceLock::new(),
             record,
@@ -70,6 +73,10 @@ impl JobState {
     pub(crate) fn reload(&self) -> Result<(), Error> {
         *locked(&self.gate) = Arc::new(self.record.reopen()?.gate()?);
         Ok(())
+    }
+
+    pub fn declined(&self) -> &Declined {
+        &self.declined
     }
 
     pub fn masker(&self) -> Masker {

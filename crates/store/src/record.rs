@@ -1,5 +1,6 @@
 //! A job on disk.
 
+mod everywhere;
 mod fork;
 
 use crate::lock::{JobLock, wait_a_moment};
@@ -14,6 +15,7 @@ use pinion_sandbox::Level;
 use serde::{Deserialize, Serialize};
 use std::fs;
 use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -27,6 +29,8 @@ const HAS_SECRETS: &str = "has-secrets";
 const UNVERIFIED: &str = "unverified";
 /// An empty file in the folder of a job that runs on a runner.
 const REMOTE: &str = "remote";
+/// A prompt can be a whole document, and its start is enough to tell jobs apart.
+const PROMPT_CHARS: usize = 300;
 
 /// What a job is made from.
 pub struct NewJob {
@@ -43,6 +47,9 @@ struct Facts {
     version: u32,
     /// For people; the folder's name is what ties a job to its project.
     project: String,
+    /// The root's exact bytes, if they are not UTF-8.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    root: Option<Vec<u8>>,
     /// To recognise the project after it was renamed. The first release did not store it.
     root_inode: Option<u64>,
     /// Microseconds since 1970.
@@ -55,6 +62,9 @@ struct Facts {
     /// Opened by a person to every command. The first release did not store them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     hosts: Vec<Host>,
+    /// The start of what the agent was first asked, masked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    prompt: Option<String>,
 }
 
 /// What a person has added to a job's plan.
@@ -120,6 +130,7 @@ impl Record {
         let facts = Facts {
             version: VERSION,
             project: site.root.to_string_lossy().into(),
+            root: site.root.to_str().is_none().then(|| site.root.as_os_str().as_bytes().into()),
             root_inode: site.root.metadata().ok().map(|root| root.ino()),
             created: log::now().as_micros() as u64,
             entrance: new.entrance.into(),
@@ -128,6 +139,7 @@ impl Record {
             plan_file: new.gate.plan_file().map(|path| path.as_bytes().into()),
             approved: Vec::new(),
             hosts: Vec::new(),
+            prompt: None,
         };
         let record =
             Self { site: site.clone(), name: name.into(), dir: site.jobs().join(name), facts };
@@ -142,16 +154,16 @@ impl Record {
     }
 
     pub fn open(site: &Site, name: &str) -> Result<Option<Self>, Error> {
-        let dir = Self::folder(site, name)?;
-        match read_facts(&dir)? {
-            Some(facts) if facts.version != VERSION => {
-                Err(Error::new(format!("job {name} has format version {}", facts.version))
-                    .with_help("open it with the Pinion that made it, or a newer one"))
-            }
-            facts => {
-                Ok(facts.map(|facts| Self { site: site.clone(), name: name.into(), dir, facts }))
-            }
+        let facts = read_facts(&Self::folder(site, name)?)?;
+        facts.map(|facts| Self::of(site.clone(), name, facts)).transpose()
+    }
+
+    fn of(site: Site, name: &str, facts: Facts) -> Result<Self, Error> {
+        if facts.version != VERSION {
+            return Err(Error::new(format!("job {name} has format version {}", facts.version))
+                .with_help("open it with the Pinion that made it, or a newer one"));
         }
+        Ok(Self { dir: site.jobs().join(name), site, name: name.into(), facts })
     }
 
     /// Removes the job `name` if its facts are damaged, and gives the bytes that this frees.
@@ -259,6 +271,19 @@ impl Record {
             change(&mut facts.plan, &mut approved);
             self.facts = Facts { approved: approved.commands, hosts: approved.hosts, ..facts };
             self.store(FACTS, &self.facts)
+        })
+    }
+
+    pub fn prompt(&self) -> Option<&str> {
+        self.facts.prompt.as_deref()
+    }
+
+    /// Keeps the start of `masked`, unless the job has had a prompt before.
+    pub fn note_prompt(&self, masked: &str) -> Result<(), Error> {
+        let prompt: String = masked.trim().chars().take(PROMPT_CHARS).collect();
+        self.log()?.exclusively(|| match self.reopen()?.facts {
+            facts if facts.prompt.is_some() || prompt.is_empty() => Ok(()),
+            facts => self.store(FACTS, &Facts { prompt: Some(prompt), ..facts }),
         })
     }
 

@@ -1,18 +1,18 @@
 //! `pinion approve --host` without a call, and the hosts in `approve`'s list.
 
-use super::{Args, saved};
+use super::{Args, named_call, origin, saved};
 use crate::exit::{NO, Outcome, YES};
+use crate::jobs;
 use crate::print::{self, BOLD, paint};
 use crate::project::{PlanArgs, Project};
-use crate::{jobs, log_text};
 use pinion_error::Error;
 use pinion_gate::Host;
 use pinion_job::StoredJob;
+use pinion_job::approvals::answer::HostApproval;
 use pinion_job::approvals::hosts::{self, Wanted};
 use pinion_job::approvals::save::Draft;
 use pinion_job::history::History;
 use pinion_store::Record;
-use pinion_store::log::Event;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 
@@ -20,37 +20,25 @@ impl Args {
     pub(super) fn open_hosts(&self, project: &Project, plan: &PlanArgs) -> Outcome {
         let hosts = Vec::from_iter(BTreeSet::from_iter(self.hosts.iter().cloned()));
         let mut job = self.job_for_hosts(project)?.filter(|job| !(self.save && job.is_applied()));
-        let missing = match &job {
-            Some(job) => hosts::missing(job, &hosts)?,
-            None if self.save => Vec::new(),
-            None => {
-                return Err(Error::new("this project has no open job")
-                    .with_help("add --save to keep the host for new jobs"));
-            }
-        };
+        if job.is_none() && !self.save {
+            return Err(Error::new("this project has no open job")
+                .with_help("add --save to keep the host for new jobs"));
+        }
         let site = project.site();
         let open = || Draft::open(&site, plan.plan.as_deref(), &project.cwd);
-        let mut draft = self.save.then(open).transpose()?;
-        if let Some(draft) = &mut draft {
-            hosts.iter().try_for_each(|host| draft.add_host(host))?;
-        }
-        let draft = draft.filter(Draft::changes_anything);
+        let approval = HostApproval::prepare(job.as_ref(), &hosts, self.save.then_some(&open))?;
+        let (draft, widens) = (&approval.draft, approval.widens());
 
         let whose = job.as_ref().map_or("new jobs".into(), |job| format!("job {}", job.name()));
         self.say(format_args!("For every command of {whose}, apart from those with secrets:"));
         hosts.iter().for_each(|host| self.say(format_args!("  Host     {}", paint(BOLD, host))));
         self.say("Whatever a job can read, it can send to such a host.");
         draft.iter().for_each(|draft| self.show(draft));
-        let widens = !missing.is_empty() || draft.is_some();
         if widens && !self.confirmed("Allow this?")? {
             self.say("Not approved.");
             return Ok(NO);
         }
-        draft.as_ref().map(Draft::save).transpose()?;
-        if let Some(job) = job.as_mut().filter(|_| widens) {
-            job.log()?.append(&Event::ApproveHosts { hosts: &hosts, saved: self.save })?;
-            job.amend_live(|_, approved| approved.hosts.extend(missing))?;
-        }
+        approval.carry_out(job.as_mut())?;
         if self.json {
             let (job, saved) = (job.as_ref().map(Record::name), draft.is_some());
             print::json(&json!({ "job": job, "hosts": hosts, "changed": widens, "saved": saved }));
@@ -68,9 +56,9 @@ impl Args {
     }
 
     /// Without `--job`, a job that wants the host comes before others, and then one that runs.
-    fn job_for_hosts(&self, project: &Project) -> Result<Option<Record>, Error> {
+    pub(super) fn job_for_hosts(&self, project: &Project) -> Result<Option<Record>, Error> {
         let wants = |job: &Record| {
-            let is_named = |wanted: &Wanted<'_>| self.hosts.contains(&wanted.host);
+            let is_named = |wanted: &Wanted| self.hosts.contains(&wanted.host);
             History::read(job, 0).is_ok_and(|history| {
                 hosts::wanted(job, &history).is_ok_and(|all| all.iter().any(is_named))
             })
@@ -83,19 +71,18 @@ impl Args {
     }
 }
 
-pub(super) fn to_json(job: &Record, wanted: &Wanted<'_>) -> Value {
+pub(super) fn to_json(job: &Record, wanted: &Wanted) -> Value {
     let (host, call) = (&wanted.host, &wanted.event["call"]);
     json!({ "job": job.name(), "host": host, "waiting": wanted.waiting > 0, "call": call })
 }
 
-pub(super) fn describe(job: &Record, history: &History, wanted: &Wanted<'_>) -> String {
+pub(super) fn describe(job: &Record, history: &History, wanted: &Wanted) -> String {
     let (name, host): (_, &Host) = (job.name(), &wanted.host);
     let state = if wanted.waiting > 0 { "waits for" } else { "was refused" };
     let mut rows = vec![format!("Job {name} {state} the host {}.", paint(BOLD, host))];
-    if let Some(step) = wanted.event["call"].as_u64().and_then(|call| history.calls.get(&call)) {
-        let call: String = log_text::call(&step.call).chars().take(200).collect();
-        rows.push(format!("  During   call {}: {call}", step.number));
-    }
+    let during = wanted.event["call"].as_u64();
+    rows.extend(during.map(|call| format!("  During   {}", named_call(history, call))));
+    rows.extend(hosts::seen_in(job, wanted).map(|source| origin(history, source)));
     rows.push(format!("  To allow it: pinion approve --host {host} --job {name}\n"));
     rows.join("\n")
 }

@@ -1,74 +1,31 @@
 //! The hosts that a job wants and lacks, and whether a person can open one to it.
 
+pub use crate::history::{Wanted, host_of, lacks_host};
+
 use crate::history::History;
 use crate::stored::StoredJob;
 use pinion_error::Error;
 use pinion_gate::Host;
 use pinion_gate::plan::Stage;
 use pinion_store::{Level, Record};
-use serde_json::Value;
 
-/// A job can make up names without end. Past this many, the oldest that do not wait are dropped.
-const MAX_WANTED: usize = 100;
+/// How far back the log is searched for a host's name.
+const ORIGIN_WINDOW: u64 = 8 << 20;
 
-/// A host that a command was refused, or waits for.
-pub struct Wanted<'a> {
-    pub host: Host,
-    /// How many connections to it wait.
-    pub waiting: usize,
-    /// The log's entry for the latest that was refused or began to wait.
-    pub event: &'a Value,
-}
-
-/// The host of a logged connection.
-pub fn host_of(event: &Value) -> Option<Host> {
-    let port = event["port"].as_u64().filter(|_| event["event"] == "connection")?;
-    Host::new(event["host"].as_str()?, port.try_into().ok().filter(|port| *port > 0)?).ok()
-}
-
-/// Whether a command's connection was refused, or began to wait, only because no list has its host.
-pub fn lacks_host(event: &Value) -> bool {
-    event["reason"] == "host" && event["detail"].is_null() && event["by"].is_null()
-}
-
-/// In the order first seen, without those that a person has allowed since.
-pub fn wanted<'a>(job: &Record, history: &'a History) -> Result<Vec<Wanted<'a>>, Error> {
-    let mut all: Vec<Wanted<'a>> = Vec::new();
-    for event in &history.events {
-        match event["event"].as_str() {
-            Some("stop" | "sandbox") => all.iter_mut().for_each(|wanted| wanted.waiting = 0),
-            Some("approve" | "approve-hosts") => {
-                let approved = named_in(event);
-                all.retain(|wanted| !approved.contains(&wanted.host));
-            }
-            _ => {}
-        }
-        let Some(host) = host_of(event).filter(|_| lacks_host(event)) else { continue };
-        let waits = event["verdict"] == "ask";
-        match all.iter_mut().find(|wanted| wanted.host == host) {
-            Some(wanted) => {
-                wanted.waiting =
-                    if waits { wanted.waiting + 1 } else { wanted.waiting.saturating_sub(1) };
-                wanted.event = event;
-            }
-            None => all.push(Wanted { host, waiting: waits.into(), event }),
-        }
-        if all.len() > MAX_WANTED {
-            all.remove(all.iter().position(|wanted| wanted.waiting == 0).unwrap_or(0));
-        }
-    }
-    let gate = job.gate()?;
-    all.retain(|wanted| !gate.plan().network.hosts.contains(&wanted.host));
-    if !job.is_running() {
-        all.iter_mut().for_each(|wanted| wanted.waiting = 0);
+/// In the order first seen, without those that a person has allowed or refused since.
+pub fn wanted(job: &Record, history: &History) -> Result<Vec<Wanted>, Error> {
+    let mut all: Vec<_> = history.wanted_hosts().collect();
+    if !all.is_empty() {
+        let gate = job.gate()?;
+        all.retain(|wanted| !gate.plan().network.hosts.contains(&wanted.host));
     }
     Ok(all)
 }
 
-/// The hosts of a logged approval.
-pub(super) fn named_in(approval: &Value) -> Vec<Host> {
-    let names = approval["hosts"].as_array().into_iter().flatten();
-    names.filter_map(|name| name.as_str()?.parse().ok()).collect()
+/// The first call whose output named the host, if that came before any call wanted it.
+pub fn seen_in(job: &Record, wanted: &Wanted) -> Option<u64> {
+    let source = job.log().ok()?.first_seen(wanted.host.name(), ORIGIN_WINDOW)?;
+    wanted.first_call.is_none_or(|first| source < first).then_some(source)
 }
 
 /// Those of `hosts` that the job lacks. An approval that could have no effect is refused.

@@ -1,7 +1,6 @@
 //! Giving a job that exists a newly pinned plan.
 
-use super::hosts::named_in;
-use crate::history::History;
+use crate::history::{History, named_in};
 use crate::stored::StoredJob;
 use pinion_error::{Context, Error};
 use pinion_fs::sha256;
@@ -76,8 +75,8 @@ impl<'a> Replacement<'a> {
             changed.insert("shell.command.secrets");
         }
         let at_next_start = changed.into_iter().map(Into::into).collect();
-        let events = History::read(&job, 0)?.events.into_iter().rev();
-        let recent = events.take_while(|event| event["event"] != "pin");
+        let history = History::read(&job, 0)?;
+        let recent = history.events().rev().take_while(|event| event["event"] != "pin");
         let saved = recent.filter(|event| event["saved"] == true).collect();
         Ok(Self { job, text, plan, saved, at_next_start })
     }

@@ -5,7 +5,7 @@ use super::refusals::Refusals;
 use pinion_error::Error;
 use pinion_gate::plan::{Stage, UnlistedHost};
 use pinion_gate::{Command, Host, Keep, Plan};
-use pinion_job::JobState;
+use pinion_job::{Asked, JobState};
 use pinion_net::{Access, Connection, Intercept, Interceptor, Policy, Proxy, ProxySetup, Route};
 use pinion_sandbox::{Mount, Program, Spec};
 use pinion_store::Level;
@@ -61,6 +61,7 @@ impl Policy for JobHosts {
             // A tunnel would get round such a host's rules.
             _ if plan.network.intercepted_hosts().any(|own| own == host) => Access::Refused,
             _ if plan.network.hosts.contains(host) => Access::Open,
+            _ if self.state.declined().has(&Asked::Host(host.clone())) => Access::Refused,
             UnlistedHost::Ask => Access::Ask(Duration::from_secs(plan.limits.ask_seconds.get())),
             UnlistedHost::Block => Access::Refused,
         }

@@ -98,6 +98,12 @@ pub enum Event<'a> {
         hosts: &'a [Host],
         saved: bool,
     },
+    /// A person said no to a call that waits, or to hosts.
+    Refuse {
+        call: Option<u64>,
+        #[serde(skip_serializing_if = "<[Host]>::is_empty")]
+        hosts: &'a [Host],
+    },
     /// A person gave the job another plan. Both are digests of a plan's text.
     Pin {
         plan: String,

@@ -5,6 +5,7 @@
 mod event;
 mod origin;
 mod read;
+mod reader;
 mod verify;
 
 pub use event::{
@@ -13,7 +14,8 @@ pub use event::{
 };
 use pinion_error::{Context, Error};
 use pinion_fs::{locked, sha256};
-pub use read::entries;
+pub use read::{entries, event};
+pub use reader::{Position, Reader};
 pub use verify::{Flaw, verify};
 
 use pinion_gate::secrets::Masker;
