@@ -98,6 +98,10 @@ pub fn openings(plan: &Plan) -> Vec<String> {
             all(network.resolve.iter().map(|(host, to)| format!("{host} at {to}"))),
         ),
         ("Unchecked client tools", all(plan.client.tools.iter().map(|name| &**name))),
+        (
+            "Run from the repository",
+            all(plan.client.trust_repository.then_some("its hooks, MCP servers and variables")),
+        ),
         ("Proxy", all(&network.proxy)),
         ("Extra authorities", all(network.ca_file.as_deref())),
         ("Host ports reached", all(&network.reach)),

@@ -1,5 +1,7 @@
 //! What a wrapped agent leaves: its changes, its blocked calls and hosts, and the next command.
 
+mod cure;
+
 use crate::changes::rows::rows;
 use crate::changes::show::{self, count};
 use crate::log_text;
@@ -51,8 +53,9 @@ pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<
             count(calls.blocked.len(), "call")
         ));
         let mut seen = HashSet::new();
-        let distinct: Vec<_> = calls.blocked.iter().filter(|(_, line)| seen.insert(line)).collect();
-        list(distinct.iter().map(|(number, line)| format!("#{number} {line}")));
+        let distinct: Vec<_> =
+            calls.blocked.iter().filter(|(_, line, _)| seen.insert(line)).collect();
+        list(distinct.iter().map(|(number, line, cure)| format!("#{number} {line}{cure}")));
     }
     let history = History::read(record, 0)?;
     let refused = hosts::wanted(record, &history)?;
@@ -110,8 +113,8 @@ fn list(lines: impl ExactSizeIterator<Item = String>) {
 #[derive(Default)]
 struct Calls {
     total: usize,
-    /// Each with its number, escaped.
-    blocked: Vec<(u64, String)>,
+    /// Each with its number and its cure, escaped.
+    blocked: Vec<(u64, String, String)>,
     stopped: Option<String>,
 }
 
@@ -140,7 +143,12 @@ impl Calls {
             {
                 let reason =
                     pinion_gate::text::escape_line(entry["reason"].as_str().unwrap_or_default());
-                calls.blocked.push((number, format!("{subject}  [{reason}]")));
+                let cure = cure::of(&entry, record).map(|cure| format!("  {cure}"));
+                calls.blocked.push((
+                    number,
+                    format!("{subject}  [{reason}]"),
+                    cure.unwrap_or_default(),
+                ));
             }
         }
         Ok(calls)

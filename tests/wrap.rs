@@ -172,11 +172,11 @@ fn a_login_that_reaches_the_view_is_masked_and_held() {
 }
 
 #[test]
-fn the_person_is_told_that_their_own_rules_rest_and_that_a_command_waits() {
+fn the_person_is_told_that_an_ask_rule_rests_and_that_a_command_waits() {
     let world = project("[shell]\nunlisted = 'ask'\n[limits]\nask_seconds = 1");
-    assert!(!wrap(&world, "true", &[]).ok().stderr.contains("do not hold"));
-    write_home(&world, ".claude/settings.json", r#"{"permissions": {"deny": ["Bash(rm:*)"]}}"#);
-    wrap(&world, "shell 'rm b.txt'", &[]).says("do not hold").says("waits for a person");
+    assert!(!wrap(&world, "true", &[]).ok().stderr.contains("cannot be kept"));
+    write_home(&world, ".claude/settings.json", r#"{"permissions": {"ask": ["Bash(rm:*)"]}}"#);
+    wrap(&world, "shell 'rm b.txt'", &[]).says("cannot be kept").says("waits for a person");
 }
 
 #[test]

@@ -122,7 +122,9 @@ impl Args {
         let history = History::read(&job, 0)?;
         let commands =
             history.with_progress(Progress::Permitted).filter(|step| step.command().is_some());
-        for step in commands.filter(|step| step.call["by"] != "person") {
+        for step in
+            commands.filter(|step| step.call["by"] != "person" && step.call["by"] != "repository")
+        {
             let mut wanted = match approvals::entry(&step, &project.root, &[]) {
                 Ok(wanted) if !draft.holds_secret(&job, &wanted)? => wanted,
                 _ if step.call["reason"] == "in-plan" => continue,

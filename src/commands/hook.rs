@@ -44,7 +44,7 @@ pub fn shortcut() -> Option<u8> {
     words.next().filter(|command| command == "hook")?;
     let words: Vec<_> = words.map(|word| word.into_string().ok()).collect::<Option<_>>()?;
     match &words[..] {
-        // These two work only in the cell of a wrapped client, whose settings Pinion writes.
+        // These three work only in the cell of a wrapped client, whose settings Pinion writes.
         [flag] if flag == "--wrapped" => {
             Some(read_input().and_then(wrap::ask).map_or_else(unheard, |verdict| say(&verdict)))
         }
@@ -57,6 +57,9 @@ pub fn shortcut() -> Option<u8> {
                     Status::Error => COULD_NOT_RUN,
                 }
             }))
+        }
+        [flag, words @ ..] if flag == "--repository" => {
+            Some(wrap::ask_for_repository(words).unwrap_or_else(unheard))
         }
         [client] if !std::io::stdin().is_terminal() => {
             Some(serve(Client::named(client)?, None, &PlanArgs::default()))

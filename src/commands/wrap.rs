@@ -1,5 +1,8 @@
 //! `pinion wrap`
 
+mod first_plan;
+mod terminal;
+
 use crate::exit::{Outcome, TIMED_OUT};
 use crate::jobs::{self, JobArgs};
 use crate::notices::{HostAlerts, Screen, mention_moved_ports};
@@ -38,8 +41,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let signals = passthrough::catch_signals()?;
     let project = jobs::find_project(&args.job.plan)?;
+    // Until the signals are caught, Ctrl-C ends the question.
+    let answer = args.client.map(|_| first_plan::ask(&project, &args.job)).transpose()?.flatten();
+    let signals = passthrough::catch_signals()?;
+    answer.map(|answer| answer.write(&project)).transpose()?;
     match args.client {
         Some(client) => wrap_client(client, args, &project, signals),
         None => wrap_command(args, &project, signals),
@@ -49,12 +55,14 @@ pub fn run(args: Args) -> Outcome {
 fn wrap_client(client: Client, args: Args, project: &Project, signals: Signals) -> Outcome {
     let (site, cwd) = (project.site(), project.root.join(project.cwd.as_path()));
     let prepare = |gate: &Gate| {
-        Launch::prepare(client, &site, gate, cwd.components().collect(), args.words.clone())
+        let launch =
+            Launch::prepare(client, &site, gate, cwd.components().collect(), args.words.clone())?;
+        Ok((launch.caller(&site, gate), launch))
     };
     let earlier =
         args.job.job.as_ref().map(|name| Record::open(&site, name)).transpose()?.flatten();
     let began_unchanged = earlier.is_none_or(|record| !record.has_view());
-    let (session, launch) = open(project, &args.job, prepare)?;
+    let (session, mut launch) = open(project, &args.job, prepare)?;
     let pipeline =
         session.pipeline().ok_or_else(|| Error::new("the job has no supervisor here"))?;
     let record = session.record().clone();
@@ -63,9 +71,7 @@ fn wrap_client(client: Client, args: Args, project: &Project, signals: Signals) 
         client.name(),
         record.name()
     ));
-    if let Some(file) = launch.idle_rules() {
-        print::warning(Error::new(format!("the rules for commands in {} do not hold here, as the client runs none itself", file.display())).with_help("the plan decides; with unlisted = \"block\" or \"ask\" it stops what it does not list"));
-    }
+    launch.load_repository(pipeline)?.iter().for_each(print::warning);
     mention_moved_ports(&session);
     let alerts = HostAlerts::start(project.site(), record.name(), Screen::Taken);
     let nudges = passthrough::forward(signals)?;
@@ -77,6 +83,12 @@ fn wrap_client(client: Client, args: Args, project: &Project, signals: Signals) 
         )
     })?;
     drop((session, alerts));
+    if !ended
+        .as_ref()
+        .is_ok_and(|ended| matches!(ended.finished, Finished::Exited(exit) if exit.code() < 128))
+    {
+        terminal::restore();
+    }
 
     let conversation = ended.as_ref().ok().and_then(|ended| ended.session.as_deref());
     let changed = summary::print(&record, Some((client, conversation)))?;
@@ -109,7 +121,7 @@ fn wrap_command(args: Args, project: &Project, signals: Signals) -> Outcome {
         Error::new(format!("{} is not UTF-8", word.display())).with_help("put it in a script")
     })?;
     let (session, ()) = open(project, &args.job, |gate| match gate.plan().stage {
-        Stage::Execute => Ok(()),
+        Stage::Execute => Ok((Caller::of_this_process(gate.plan()), ())),
         _ => Err(Error::new("an agent without hooks cannot be held to the plan's stage")
             .with_help("set stage = \"execute\", or connect it with `pinion mcp`")),
     })?;
@@ -141,7 +153,7 @@ fn wrap_command(args: Args, project: &Project, signals: Signals) -> Outcome {
 fn open<T>(
     project: &Project,
     args: &JobArgs,
-    check: impl Fn(&Gate) -> Result<T, Error>,
+    check: impl Fn(&Gate) -> Result<(Caller, T), Error>,
 ) -> Result<(Session, T), Error> {
     let site = project.site();
     let existing = args.job.as_ref().map(|name| Record::open(&site, name)).transpose()?.flatten();
@@ -151,12 +163,11 @@ fn open<T>(
             .with_help("`pinion doctor` says how to get it; `pinion mcp` works without"));
     }
     if let Some(record) = existing {
-        let gate = record.gate()?;
-        let checked = check(&gate)?;
-        return Ok((Session::host(record, Caller::of_this_process(gate.plan()))?, checked));
+        let (caller, checked) = check(&record.gate()?)?;
+        return Ok((Session::host(record, caller)?, checked));
     }
     let plan = project.plan(&args.plan)?;
-    let (checked, caller) = (check(&plan.gate)?, Caller::of_this_process(plan.gate.plan()));
+    let (caller, checked) = check(&plan.gate)?;
     let new = NewJob { plan_text: plan.text, gate: plan.gate, level, entrance: "wrap" };
     let session = match &args.job {
         Some(name) => Session::host(

@@ -83,8 +83,9 @@ fn serve(
 
     let done = results(&body).len();
     // A request without tools is a side question, such as for a title.
-    let step =
-        steps.get(done).filter(|_| body["tools"].as_array().is_some_and(|tools| !tools.is_empty()));
+    let offered = [&body["tools"], &body["input"][0]["tools"]];
+    let has_tools = offered.iter().any(|tools| tools.as_array().is_some_and(|it| !it.is_empty()));
+    let step = steps.get(done).filter(|_| has_tools);
     let (id, target) = (format!("call_{done}"), head.split(' ').nth(1)?);
     let events = match target.split('?').next()? {
         "/v1/messages" => anthropic(step, &id),

@@ -4,6 +4,7 @@ use crate::hook_entry::HookFormat;
 use crate::payload::{Intent, Payload};
 use crate::profile::{Profile, Setting};
 use crate::reply::Reply;
+use crate::repository::{Programs, Repository};
 use pinion_error::Error;
 use pinion_gate::{Plan, Refusal};
 use serde_json::{Map, Value, json};
@@ -58,6 +59,16 @@ pub trait Adapter: Sync {
 
     /// How it is started in its cell.
     fn profile(&self, setting: &Setting<'_>) -> Result<Profile, Error>;
+
+    /// The hooks, MCP servers and variables that the repository sets up for it.
+    fn programs(&self, _repository: &Repository<'_>) -> Programs {
+        Programs::default()
+    }
+
+    /// Another name by which `client.tools` covers an unknown tool, such as `mcp__SERVER`.
+    fn other_name(&self, _payload: &Payload) -> Option<String> {
+        None
+    }
 
     /// The folder that `program` needs beside itself, where that is no `node_modules`.
     fn bundle<'a>(&self, _program: &'a Path) -> Option<&'a Path> {

@@ -19,7 +19,10 @@ pub(crate) fn judge(client: Client, payload: &Payload, pipeline: &Pipeline<impl 
         Ok(Intent::Shell(call)) => return Step::Shell(call),
         Ok(Intent::Harmless) => Effect::NoCall(ClientTool::Harmless),
         Ok(Intent::Question) => Effect::NoCall(ClientTool::Question),
-        Ok(Intent::Unknown) => Effect::NoCall(ClientTool::Unknown),
+        Ok(Intent::Unknown) => match client.other_name(payload) {
+            Some(name) => Effect::AlsoNamed(name),
+            None => Effect::NoCall(ClientTool::Unknown),
+        },
         Ok(Intent::Announced(calls)) => Effect::Announced(calls),
         Ok(Intent::Own(calls)) => match &calls[..] {
             [call] if is_clients_file(client, payload, call) => Effect::OwnFile(call.clone()),
@@ -36,7 +39,7 @@ pub(crate) fn judge(client: Client, payload: &Payload, pipeline: &Pipeline<impl 
             payload.permission_mode.as_deref() == Some("plan")
                 && calls.iter().filter_map(target).any(|(_, writing)| writing)
         }
-        Effect::OwnFile(_) | Effect::Unreadable { .. } => false,
+        Effect::AlsoNamed(_) | Effect::OwnFile(_) | Effect::Unreadable { .. } => false,
     };
     Step::Reply(match propose(payload, effect, pipeline) {
         Reply::Allow if is_up_to_the_person => Reply::Abstain,

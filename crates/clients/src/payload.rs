@@ -19,6 +19,9 @@ pub struct Payload {
     #[serde(default)]
     pub permission_mode: Option<String>,
     hook_event_name: String,
+    /// Gemini CLI's, for the tool of an MCP server.
+    #[serde(default)]
+    pub(crate) mcp_context: Value,
     pub tool_name: String,
     pub tool_input: Map<String, Value>,
 }

@@ -33,6 +33,25 @@ impl Settings {
         Ok(Self { fields, has_comments: bare != text })
     }
 
+    pub(crate) fn parse_toml(text: &str) -> Result<Self, String> {
+        let fields = toml::from_str(text).map_err(|error| error.message().to_owned())?;
+        Ok(Self { fields, has_comments: false })
+    }
+
+    /// The strings of a list, or the one string that stands in its place.
+    pub(crate) fn texts(&self, path: &[&str]) -> Vec<String> {
+        let items =
+            self.get(path).map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
+        items.into_iter().flatten().filter_map(Value::as_str).map(Into::into).collect()
+    }
+
+    /// Adds to a list, which is made if need be.
+    pub(crate) fn push(&mut self, path: &[&str], item: impl Into<Value>) {
+        let mut list = self.get(path).and_then(Value::as_array).cloned().unwrap_or_default();
+        list.push(item.into());
+        self.set(path, list);
+    }
+
     pub fn get(&self, path: &[&str]) -> Option<&Value> {
         let (first, rest) = path.split_first()?;
         rest.iter().try_fold(self.fields.get(*first)?, |value, key| value.get(key))

@@ -2,9 +2,12 @@
 
 use crate::call::Call;
 use crate::decide::{Decision, Gate};
+use crate::path::ProjectPath;
 use crate::permit::{Action, Permit};
+use crate::plan::Stage;
 use crate::verdict::{Reason, Refusal, Verdict};
 use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
 /// What Pinion knows of such a tool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +30,29 @@ impl Gate {
                 Decision::Refuse(Refusal::new(Reason::UnknownTool, "client.tools"))
             }
         }
+    }
+
+    /// For a hook or an MCP server that the repository names. A server may run as long as the job.
+    #[doc(hidden)]
+    pub fn decide_repository_program(
+        &self,
+        script: &str,
+        cwd: ProjectPath,
+        is_server: bool,
+    ) -> Decision {
+        const RULE: &str = "client.trust_repository";
+        let plan = self.plan();
+        if !plan.client.trust_repository {
+            return Decision::Refuse(Refusal::new(Reason::NotInPlan, RULE));
+        }
+        if plan.stage != Stage::Execute {
+            return Decision::Refuse(Refusal::new(Reason::Stage, "stage"));
+        }
+        let mut permit = self.persons_command(script.into(), cwd, Vec::new());
+        if let (Action::Run(command), false) = (&mut permit.action, is_server) {
+            command.timeout = Duration::from_secs(plan.limits.command_seconds.get());
+        }
+        Decision::Permit(Permit { rule: RULE.into(), ..permit })
     }
 
     /// For a call on one of the client's own notes or saved outputs. `None` if the plan governs the

@@ -44,6 +44,7 @@ pub enum Reason {
     BadCall,
     Request,
     TooYoung,
+    ClientRule,
 }
 
 impl Reason {
@@ -65,6 +66,7 @@ impl Reason {
             Self::Redirect => "The server answered with a redirect, which is not followed.",
             Self::Request => "The plan does not allow this request to this host.",
             Self::TooYoung => "The release is not old enough for the plan.",
+            Self::ClientRule => "A deny rule in the client's settings forbids this command.",
             Self::ChangedInput => "The job changed a file that this command must find unchanged.",
             Self::NeedsWrap => {
                 "This call needs a sandbox. A person can start one with pinion wrap."

@@ -1,6 +1,7 @@
 //! The part of a client's environment that the plan lets a job have.
 
 use pinion_gate::Plan;
+use pinion_gate::plan::HostPath;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 
@@ -11,6 +12,10 @@ pub struct Caller {
     pub env: Vec<(OsString, OsString)>,
     /// Each only for the commands that list it, or for the proxy.
     pub secrets: Vec<(OsString, OsString)>,
+    /// For every command that has no grant.
+    pub ungranted_env: Vec<(OsString, OsString)>,
+    /// Shown like `files.outside`, if this caller starts the job's cells.
+    pub outside: Vec<HostPath>,
 }
 
 impl Caller {

@@ -86,7 +86,10 @@ impl<B: Backend> Pipeline<B> {
             Ok(permit) if may_change(&permit) => {
                 self.backend.before_change(call);
                 let outcome = self.backend.carry_out(permit, &order);
-                self.backend.after_change(call);
+                // What changed before a server ended belongs to the calls made since it began.
+                if !matches!(proposal, Proposal::Repository { is_server: true, .. }) {
+                    self.backend.after_change(call);
+                }
                 outcome
             }
             Ok(permit) => self.backend.carry_out(permit, &order),

@@ -27,6 +27,17 @@ pub enum Proposal {
         cwd: Vec<u8>,
         hosts: Vec<Host>,
     },
+    /// A hook or an MCP server that the base names.
+    Repository {
+        script: String,
+        cwd: Vec<u8>,
+        is_server: bool,
+    },
+    /// A call that this deny rule of the client's forbids. It is logged and blocked.
+    Denied {
+        call: Call,
+        rule: String,
+    },
     /// It is judged and logged, and then the client carries it out.
     Client(ClientUse),
 }
@@ -44,6 +55,8 @@ pub struct ClientUse {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Effect {
     NoCall(ClientTool),
+    /// An unknown tool that `client.tools` may also cover by this name.
+    AlsoNamed(String),
     /// All of them pass, or none.
     Calls(Vec<Call>),
     /// Like `Calls`, but the client will present the use again, and a yes is logged then.

@@ -6,6 +6,7 @@ use crate::secrets::Secrets;
 use crate::stored::StoredJob;
 use pinion_error::Error;
 use pinion_fs::locked;
+use pinion_gate::plan::HostPath;
 use pinion_gate::secrets::Masker;
 use pinion_gate::{Gate, ProjectPath};
 use pinion_store::Record;
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 pub struct JobState {
     record: Record,
     gate: Mutex<Arc<Gate>>,
+    outside: Vec<HostPath>,
     log: Arc<Log>,
     secrets: Secrets,
     declined: Declined,
@@ -36,6 +38,7 @@ impl JobState {
             earlier: log.head()?,
             gate: Mutex::new(Arc::new(gate)),
             declined: Declined::default(),
+            outside: caller.outside.clone(),
             started: Instant::now(),
             stopped: OnceLock::new(),
             record,
@@ -67,6 +70,17 @@ impl JobState {
     /// The frozen plan, with what a person has approved so far.
     pub fn gate(&self) -> Arc<Gate> {
         Arc::clone(&locked(&self.gate))
+    }
+
+    /// The gate whose plan says what cells see. It judges no call.
+    pub fn gate_for_cells(&self) -> Arc<Gate> {
+        let gate = self.gate();
+        if self.outside.is_empty() {
+            return gate;
+        }
+        let mut plan = gate.plan().clone();
+        plan.files.outside.extend(self.outside.iter().cloned());
+        Arc::new(Gate::new(plan, gate.root()))
     }
 
     /// Takes in what a person has approved.

@@ -6,6 +6,7 @@
 
 mod advance;
 mod base;
+mod base_paths;
 mod checkpoint;
 mod codec;
 mod copy;

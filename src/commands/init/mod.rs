@@ -37,7 +37,21 @@ fn modes() -> impl TypedValueParser<Value = Unlisted> {
 
 pub fn run(args: Args) -> Outcome {
     let project = Project::find(&PlanArgs::default())?;
-    let registries = if args.installs { ask::registries(&project)? } else { Default::default() };
+    let text = plan_text(&project, args.unlisted, args.installs)?;
+    let (name, plan) = write_and_pin(&project, &text)?;
+    if args.json {
+        print::json(&serde_json::json!({ "plan": name, "pinned": true, "text": text }));
+    } else {
+        plan_report::numbered(&text).iter().for_each(print::out);
+        print::out(format_args!("\nWrote and pinned {}.", escape_line(&name)));
+        print::out(next_step(&plan));
+    }
+    pinion_clients::wrap::untrusted_set_up(&project.root, &plan).iter().for_each(print::warning);
+    Ok(YES)
+}
+
+pub fn plan_text(project: &Project, unlisted: Unlisted, installs: bool) -> Result<String, Error> {
+    let registries = if installs { ask::registries(project)? } else { Default::default() };
     for kind in &registries.missing {
         print::warning(
             Error::new(format!("found no https address of a registry of the kind {kind}"))
@@ -46,8 +60,12 @@ pub fn run(args: Args) -> Outcome {
                 ),
         );
     }
-    let text = pinion_detect::plan_text_with(&(&project).into(), args.unlisted, &registries);
-    let plan = project::parse(PLAN_FILE, &text)?;
+    Ok(pinion_detect::plan_text_with(&project.into(), unlisted, &registries))
+}
+
+/// Returns the file's name and the plan.
+pub fn write_and_pin(project: &Project, text: &str) -> Result<(String, Plan), Error> {
+    let plan = project::parse(PLAN_FILE, text)?;
     let path = project.root.join(PLAN_FILE);
     let name = path.display().to_string();
     let written = File::create_new(&path).and_then(|mut file| {
@@ -59,15 +77,8 @@ pub fn run(args: Args) -> Outcome {
         _ => Error::new(format!("cannot write {name}: {error}"))
             .with_help("run this in a folder that you can write to"),
     })?;
-    project.site().pin(&text)?;
-    if args.json {
-        print::json(&serde_json::json!({ "plan": name, "pinned": true, "text": text }));
-    } else {
-        plan_report::numbered(&text).iter().for_each(print::out);
-        print::out(format_args!("\nWrote and pinned {}.", escape_line(&name)));
-        print::out(next_step(&plan));
-    }
-    Ok(YES)
+    project.site().pin(text)?;
+    Ok((name, plan))
 }
 
 fn next_step(plan: &Plan) -> String {

@@ -1,5 +1,6 @@
 //! Claude Code in its cell.
 
+use super::{repository, rules};
 use crate::profile::{Profile, STAND_IN, Setting, filled, patience, relay_url, variable};
 use crate::settings::Settings;
 use pinion_error::Error;
@@ -7,7 +8,6 @@ use pinion_net::{ModelApi, ModelKey};
 use serde_json::{Value, json};
 
 const STATE: &str = ".claude.json";
-const NOT_LOADED: &str = "- CLAUDE.local.md, CLAUDE.md files in folders below this one, and skills in its .claude/skills, are not loaded for you. Read them when they apply.\n";
 const API: &str = "https://api.anthropic.com";
 const LOGIN_HOSTS: &[&str] = &[
     "api.anthropic.com",
@@ -16,9 +16,20 @@ const LOGIN_HOSTS: &[&str] = &[
     "platform.claude.com",
     "console.anthropic.com",
 ];
+const CLOUDS: [&str; 7] = [
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+    "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_USE_GATEWAY",
+    "CLAUDE_CODE_USE_MANTLE",
+    "CLAUDE_CODE_USE_VERTEX",
+];
 const PASSED: &[&str] = &[
     "ANTHROPIC_CUSTOM_HEADERS",
+    "ANTHROPIC_DEFAULT_FABLE_MODEL",
     "ANTHROPIC_DEFAULT_HAIKU_MODEL",
+    "ANTHROPIC_DEFAULT_MODEL",
     "ANTHROPIC_DEFAULT_OPUS_MODEL",
     "ANTHROPIC_DEFAULT_SONNET_MODEL",
     "ANTHROPIC_MODEL",
@@ -31,6 +42,7 @@ const PASSED: &[&str] = &[
 ];
 
 pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
+    setting.refuse_worktree(&["--worktree", "-w"])?;
     let mut settings = setting.with_hook()?;
     let moved = std::env::var_os("CLAUDE_CONFIG_DIR").is_some();
     let own_state =
@@ -48,7 +60,7 @@ pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
             "skills",
         ],
         login_files: &[".credentials.json"],
-        idle_rules: denies_commands(&settings).then(|| setting.own.join("settings.json")),
+        skills: vec![setting.own.join("skills")],
         ..Profile::default()
     };
     connect(setting, &mut settings, &own_state, &mut profile)?;
@@ -61,16 +73,13 @@ pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
         settings.set(&["permissions", "defaultMode"], "bypassPermissions");
     }
     settings.set(&["skipDangerousModePermissionPrompt"], true);
-    // That would run in this cell, and no hook sees it.
+    // That would run in this cell, and no hook sees it. A hook gives the repository's to the job.
     settings.set(&["disableSkillShellExecution"], true);
     // That asks the maker about each host.
     settings.set(&["skipWebFetchPreflight"], true);
     let milliseconds = (patience(setting.plan) * 1000).to_string();
     settings.set(&["env", "BASH_DEFAULT_TIMEOUT_MS"], &*milliseconds);
     settings.set(&["env", "BASH_MAX_TIMEOUT_MS"], &*milliseconds);
-    let (name, mut instructions) = setting.instructions("CLAUDE.md")?;
-    instructions.extend(NOT_LOADED.bytes());
-    profile.files = vec![("settings.json", settings.bytes()), (name, instructions)];
     profile.state = Some((STATE, state(setting, &own_state)));
 
     // The repository's settings can switch hooks off and name programs. Its instructions are read.
@@ -80,6 +89,9 @@ pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
     profile.args.push("--setting-sources=user".into());
     // Without these it searches with shell commands, which a strict plan blocks.
     profile.args.insert(0, "--allowedTools=Glob,Grep".into());
+    repository::load(setting, &mut settings, &mut profile);
+    rules::load(setting, &mut settings, &mut profile);
+    profile.files = vec![("settings.json", settings.bytes()), setting.instructions("CLAUDE.md")?];
     profile.set("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1");
     profile.pass(PASSED);
     profile.set("CLAUDE_CONFIG_DIR", &setting.folder);
@@ -94,12 +106,6 @@ pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
     Ok(profile)
 }
 
-fn denies_commands(settings: &Settings) -> bool {
-    settings
-        .get(&["permissions", "deny"])
-        .is_some_and(|rules| rules.to_string().contains("\"Bash("))
-}
-
 /// Moves the key and the base URL out of the client's reach, and into the relay.
 fn connect(
     setting: &Setting<'_>,
@@ -112,7 +118,7 @@ fn connect(
             settings.fields.get_mut("env").and_then(|env| env.as_object_mut()?.shift_remove(name));
         filled(set.as_ref().and_then(Value::as_str)).or_else(|| variable(name))
     };
-    for cloud in ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"] {
+    for cloud in CLOUDS {
         if take(cloud).is_some_and(|set| set != "0" && set != "false") {
             return Err(setting.unsupported(&format!("the provider that {cloud} selects")));
         }

@@ -1,6 +1,8 @@
 //! Claude Code.
 
 mod cell;
+mod repository;
+mod rules;
 mod tools;
 
 use crate::adapter::{Adapter, folder_in, permission_decision};
@@ -8,6 +10,7 @@ use crate::hook_entry::HookFormat;
 use crate::payload::{Intent, Payload};
 use crate::profile::{Profile, Setting, patience};
 use crate::reply::Reply;
+use crate::repository::{Programs, Repository};
 use pinion_error::Error;
 use pinion_gate::{Plan, Refusal};
 use serde_json::{Map, Value};
@@ -59,6 +62,10 @@ impl Adapter for Claude {
 
     fn profile(&self, setting: &Setting<'_>) -> Result<Profile, Error> {
         cell::profile(setting)
+    }
+
+    fn programs(&self, repository: &Repository<'_>) -> Programs {
+        repository::programs(repository)
     }
 
     fn resume_words(&self, session: Option<&str>) -> String {

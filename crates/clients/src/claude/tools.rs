@@ -27,9 +27,15 @@ pub fn intent(payload: &Payload) -> Result<Intent, Refusal> {
         "NotebookEdit" => payload.edit("notebook_path", "cell_id", "new_source"),
         "Glob" => payload.glob("path"),
         "Grep" => payload.search("path"),
+        "LSP" => Ok(own(read(payload.path("filePath")?))),
         "WebFetch" => Ok(own(Tool::FetchUrl { url: payload.text("url")?.into() })),
         // A subagent's own calls come to the hook, unless it runs elsewhere.
         "Agent" | "Task" if payload.optional("isolation")?.is_none() => Ok(Intent::Harmless),
+        // By a name or an address, it could reach a conversation outside the job.
+        "SendMessage" if payload.optional("to")?.is_some_and(is_subagents_id) => {
+            Ok(Intent::Harmless)
+        }
+        "SubagentHandback" => Ok(Intent::Harmless),
         "TodoWrite" | "TaskCreate" | "TaskGet" | "TaskUpdate" | "TaskList" | "TaskOutput"
         | "TaskStop" | "BashOutput" | "KillShell" | "ToolSearch" | "Skill" | "StructuredOutput"
         | "ReportFindings" | "ReadNotifications" | "ScheduleWakeup" | "CronList" | "ListAgents" => {
@@ -40,6 +46,11 @@ pub fn intent(payload: &Payload) -> Result<Intent, Refusal> {
         }
         _ => Ok(Intent::Unknown),
     }
+}
+
+fn is_subagents_id(to: &str) -> bool {
+    to.strip_prefix('a')
+        .is_some_and(|id| id.len() == 16 && id.bytes().all(|it| it.is_ascii_hexdigit()))
 }
 
 /// A transcript is `STATE/projects/PROJECT/SESSION.jsonl`.

@@ -1,33 +1,28 @@
 //! Codex in its cell.
 
+use super::repository::{self, INSTRUCTIONS};
+use super::rules;
 use crate::profile::{Profile, STAND_IN, Setting, filled, relay_url, variable};
-use crate::settings::{Settings, read_small, read_text};
+use crate::settings::{Settings, read_text};
 use pinion_error::Error;
-use pinion_gate::ProjectPath;
-use pinion_gate::hidden::{self, Entry, Secrecy};
 use pinion_net::{ModelApi, ModelKey};
 use serde_json::{Value, json};
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
 
 const API: &str = "https://api.openai.com/v1";
 const LOGIN_HOSTS: &[&str] = &["chatgpt.com", "auth.openai.com"];
 const KEY_VARIABLE: &str = "PINION_RELAY_KEY";
-const INSTRUCTIONS: [&str; 2] = ["AGENTS.override.md", "AGENTS.md"];
-const MAX_INSTRUCTION_BYTES: usize = 32 << 10;
-const SEARCH: &str = "web_search";
+pub const SEARCH: &str = "web_search";
 
 pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
+    setting.refuse_worktree(&["--worktree"])?;
     let file = setting.own.join("config.toml");
-    let fields = toml::from_str(&read_text(&file)?).map_err(|error| {
-        Error::new(format!("{} is not valid: {}", file.display(), error.message()))
-            .with_help("correct it")
+    let mut config = Settings::parse_toml(&read_text(&file)?).map_err(|why| {
+        Error::new(format!("{} is not valid: {why}", file.display())).with_help("correct it")
     })?;
-    let mut config = Settings { fields, ..Settings::default() };
     let mut profile = Profile {
         shown: &["agents", "hooks", "prompts", "rules", "skills"],
         login_files: &["auth.json"],
-        idle_rules: setting.file_with("rules", &["forbidden"]),
+        skills: vec![setting.own.join("skills"), setting.site.home.join(".agents/skills")],
         ..Profile::default()
     };
     connect(setting, &mut config, &mut profile)?;
@@ -51,11 +46,14 @@ pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
     // The repository's settings can switch hooks off and name programs.
     let root = &setting.site.root;
     config.set(&["projects"], json!({ root.to_string_lossy(): { "trust_level": "untrusted" } }));
-    profile.covered = vec![root.join(".codex")];
+    repository::load(setting, &mut config, &mut profile);
+    rules::load(setting, &config, &mut profile);
+    let mut hooks = setting.with_hook()?;
+    setting.programs.write_hooks(&mut hooks);
 
     let overridden = setting.own.join(INSTRUCTIONS[0]).exists();
     let (name, mut instructions) = setting.instructions(INSTRUCTIONS[usize::from(!overridden)])?;
-    instructions.extend(project_instructions(setting).bytes());
+    instructions.extend(repository::instructions(setting.repository).bytes());
     profile.files = vec![
         (
             "config.toml",
@@ -63,35 +61,13 @@ pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
                 .map_err(|cause| Error::failed("write Codex's settings", cause))?
                 .into(),
         ),
-        ("hooks.json", setting.with_hook()?.bytes()),
+        ("hooks.json", hooks.bytes()),
         (name, instructions),
     ];
     let trust = "--dangerously-bypass-hook-trust";
     profile.args.extend((!setting.has_flag(&[trust])).then(|| trust.into()));
     profile.set("CODEX_HOME", &setting.folder);
     Ok(profile)
-}
-
-/// Codex reads none in a project that it does not trust.
-fn project_instructions(setting: &Setting<'_>) -> String {
-    let root = &setting.site.root;
-    let read = |path: PathBuf| {
-        // A link must not bring in a file that the job cannot see.
-        let real =
-            path.canonicalize().ok().filter(|real| real.extension() == Some("md".as_ref()))?;
-        let inside = ProjectPath::new(real.strip_prefix(root).ok()?.as_os_str().as_bytes())?;
-        let open = hidden::secrecy(&setting.plan.files, &inside, Entry::File) == Secrecy::Open;
-        let text = read_small(&real).filter(|_| open)?;
-        let text = &text[..text.floor_char_boundary(MAX_INSTRUCTION_BYTES)];
-        Some(format!("\n# The project's {inside}\n\n{text}"))
-    };
-    let folders: Vec<_> =
-        setting.cwd.ancestors().take_while(|folder| folder.starts_with(root)).collect();
-    let found = folders
-        .iter()
-        .rev()
-        .filter_map(|folder| INSTRUCTIONS.iter().find_map(|name| read(folder.join(name))));
-    found.collect()
 }
 
 /// Moves the key and the base URL out of the client's reach, and into the relay.

@@ -2,6 +2,8 @@
 
 mod cell;
 pub mod patch;
+mod repository;
+mod rules;
 mod tools;
 
 use crate::adapter::{Adapter, folder_in, permission_decision};
@@ -9,6 +11,7 @@ use crate::hook_entry::HookFormat;
 use crate::payload::{Intent, Payload};
 use crate::profile::{Profile, Setting};
 use crate::reply::Reply;
+use crate::repository::{Programs, Repository};
 use pinion_error::Error;
 use pinion_gate::Refusal;
 use serde_json::Value;
@@ -51,6 +54,21 @@ impl Adapter for Codex {
 
     fn bundle<'a>(&self, program: &'a Path) -> Option<&'a Path> {
         program.ancestors().take(3).find(|folder| folder.join("codex-package.json").exists())
+    }
+
+    fn programs(&self, repository: &Repository<'_>) -> Programs {
+        repository::programs(repository)
+    }
+
+    fn other_name(&self, payload: &Payload) -> Option<String> {
+        match payload.tool_name.as_str() {
+            // Its newer models search with this.
+            "webrun" => Some(cell::SEARCH.into()),
+            "list_mcp_resources" | "list_mcp_resource_templates" | "read_mcp_resource" => {
+                Some(format!("mcp__{}", payload.text("server").ok()?))
+            }
+            _ => None,
+        }
     }
 
     fn resume_words(&self, session: Option<&str>) -> String {

@@ -1,10 +1,11 @@
 //! Gemini CLI in its cell.
 
+use super::{repository, rules};
 use crate::profile::{Profile, STAND_IN, Setting, filled, patience, relay_url, variable};
 use crate::settings::{Settings, read_text};
 use pinion_error::Error;
 use pinion_net::{ModelApi, ModelKey};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 const API: &str = "https://generativelanguage.googleapis.com";
 const LOGIN_HOSTS: &[&str] =
@@ -12,6 +13,7 @@ const LOGIN_HOSTS: &[&str] =
 const AUTH: [&str; 3] = ["security", "auth", "selectedType"];
 
 pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
+    setting.refuse_worktree(&["--worktree", "-w"])?;
     let mut settings = setting.with_hook()?;
     let mut profile = Profile {
         shown: &[
@@ -24,7 +26,7 @@ pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
             "skills",
         ],
         login_files: &["oauth_creds.json", "google_accounts.json"],
-        idle_rules: setting.file_with("policies", &["deny", "command"]),
+        skills: vec![setting.own.join("skills"), setting.own.with_file_name(".agents/skills")],
         ..Profile::default()
     };
     connect(setting, &mut settings, &mut profile)?;
@@ -38,22 +40,11 @@ pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
     settings.set(&["privacy", "usageStatisticsEnabled"], false);
     settings.set(&["general", "enableAutoUpdate"], false);
     settings.set(&["general", "enableAutoUpdateNotification"], false);
-    let named = settings.get(&["context", "fileName"]).cloned();
-    let mut names =
-        named.map_or_else(Vec::new, |named| named.as_array().cloned().unwrap_or(vec![named]));
-    if !names.contains(&json!("GEMINI.md")) {
-        names.push("GEMINI.md".into());
-        settings.set(&["context", "fileName"], names);
-    }
+    repository::load(setting, &mut settings, &mut profile);
+    rules::load(setting, &mut settings, &mut profile);
     profile.files = vec![("settings.json", settings.bytes()), setting.instructions("GEMINI.md")?];
     // It runs no hook in a folder that it does not trust, and obeys the settings of one that it does.
     profile.set("GEMINI_CLI_TRUST_WORKSPACE", "true");
-    profile.covered = setting
-        .cwd
-        .ancestors()
-        .take_while(|folder| folder.starts_with(&setting.site.root))
-        .map(|folder| folder.join(".gemini"))
-        .collect();
 
     if !setting.has_flag(&["--approval-mode", "--yolo", "-y"]) {
         profile.args.push("--approval-mode=yolo".into());

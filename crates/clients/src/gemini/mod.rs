@@ -1,6 +1,8 @@
 //! Gemini CLI.
 
 mod cell;
+mod repository;
+mod rules;
 mod tools;
 
 use crate::adapter::{Adapter, folder_in};
@@ -8,6 +10,7 @@ use crate::hook_entry::HookFormat;
 use crate::payload::{Intent, Payload};
 use crate::profile::{Profile, Setting};
 use crate::reply::Reply;
+use crate::repository::{Programs, Repository};
 use pinion_error::Error;
 use pinion_gate::Refusal;
 use serde_json::{Value, json};
@@ -55,6 +58,14 @@ impl Adapter for Gemini {
 
     fn profile(&self, setting: &Setting<'_>) -> Result<Profile, Error> {
         cell::profile(setting)
+    }
+
+    fn programs(&self, repository: &Repository<'_>) -> Programs {
+        repository::programs(repository)
+    }
+
+    fn other_name(&self, payload: &Payload) -> Option<String> {
+        payload.mcp_context["server_name"].as_str().map(|server| format!("mcp__{server}"))
     }
 
     fn resume_words(&self, session: Option<&str>) -> String {

@@ -74,9 +74,10 @@ fn urls(prose: &str) -> impl Iterator<Item = &str> {
 /// A transcript is `STATE/tmp/PROJECT/chats/SESSION.jsonl`.
 pub fn keeps(transcript: &Path, path: &Path, writing: bool) -> Option<bool> {
     let project = transcript.parent().filter(|chats| chats.ends_with("chats"))?.parent()?;
-    let skills = project.parent()?.parent()?.join("skills");
+    let state = project.parent()?.parent()?;
+    let skills = [state.join("skills"), state.with_file_name(".agents/skills")];
     let Ok(below) = path.strip_prefix(project) else {
-        return Some(!writing && path.starts_with(skills));
+        return Some(!writing && skills.iter().any(|folder| path.starts_with(folder)));
     };
     Some(!writing || below.iter().any(|part| part == "plans" || part == "memory"))
 }

@@ -1,8 +1,14 @@
 //! How each client is started: the person's own settings, with what a wrapped run needs on top.
 
 mod briefing;
+mod set_up;
+
+pub use crate::in_cell::PINION;
 
 use crate::hook_entry::HookFormat;
+use crate::repository::skill_commands::SkillCommands;
+use crate::repository::{File, Programs, Repository};
+use crate::rules::Rules;
 use crate::settings::{Settings, read_text};
 use briefing::briefing;
 use pinion_error::Error;
@@ -10,11 +16,11 @@ use pinion_gate::plan::Unlisted;
 use pinion_gate::{Gate, Plan};
 use pinion_net::{ModelApi, ModelKey, ModelServer};
 use pinion_store::Site;
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-/// Pinion's own program, and the relay's port, in the client's cell.
-pub const PINION: &str = "/run/pinion/pinion";
+/// The relay's port in the client's cell.
 pub const RELAY_PORT: u16 = 47311;
 /// What the client has in place of the key.
 pub const STAND_IN: &str = "pinion-relay-holds-the-key";
@@ -40,8 +46,13 @@ pub struct Profile {
     pub secrets: Vec<String>,
     /// The repository's settings for this client, which its cell does not see.
     pub covered: Vec<PathBuf>,
-    /// A file of the person's that forbids some command. Its rules would see only tickets.
-    pub idle_rules: Option<PathBuf>,
+    /// Files made from the repository's, by their paths in the cell.
+    pub staged: BTreeMap<PathBuf, File>,
+    pub skill_commands: SkillCommands,
+    /// Where the person's own skills may be. Commands can read them too.
+    pub skills: Vec<PathBuf>,
+    /// The deny rules for commands, the person's and the repository's.
+    pub rules: Rules,
 }
 
 /// What a profile is made from.
@@ -56,6 +67,10 @@ pub struct Setting<'a> {
     pub own: PathBuf,
     /// The same, in the cell.
     pub folder: PathBuf,
+    /// Empty until the job has a base. It also gathers the warnings for the person.
+    pub repository: &'a Repository<'a>,
+    /// Empty unless the plan trusts the repository.
+    pub programs: &'a Programs,
 }
 
 /// How long a client must wait for a command, in seconds, so that the plan's limit comes first.
@@ -85,8 +100,8 @@ impl<'a> Setting<'a> {
         own: PathBuf,
         site: &'a Site,
         gate: &'a Gate,
-        cwd: &'a Path,
-        args: &'a [OsString],
+        (cwd, args): (&'a Path, &'a [OsString]),
+        (repository, programs): (&'a Repository<'a>, &'a Programs),
     ) -> Result<Self, Error> {
         if own.canonicalize().as_ref().unwrap_or(&own).starts_with(&site.root) {
             return Err(Error::new(format!(
@@ -98,7 +113,18 @@ impl<'a> Setting<'a> {
         let home = site.home.canonicalize().unwrap_or_else(|_| site.home.clone());
         let folder =
             own.strip_prefix(&site.home).map_or_else(|_| own.clone(), |below| home.join(below));
-        Ok(Self { client, hook, site, plan: gate.plan(), args, cwd, own, folder })
+        Ok(Self {
+            client,
+            hook,
+            site,
+            plan: gate.plan(),
+            args,
+            cwd,
+            own,
+            folder,
+            repository,
+            programs,
+        })
     }
 
     /// The person's file of hooks, with the hook of this run.
@@ -147,14 +173,6 @@ impl<'a> Setting<'a> {
             "use an API key or a login, or contain it with `pinion wrap --host HOST -- {0}`",
             self.client
         ))
-    }
-
-    /// A file in this folder of the person's that has all of `words`.
-    pub fn file_with(&self, folder: &str, words: &[&str]) -> Option<PathBuf> {
-        let files = self.own.join(folder).read_dir().ok()?.flatten().map(|entry| entry.path());
-        files.filter(|file| file.is_file()).find(|file| {
-            read_text(file).is_ok_and(|text| words.iter().all(|word| text.contains(word)))
-        })
     }
 }
 

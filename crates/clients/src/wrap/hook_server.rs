@@ -4,6 +4,7 @@
 
 use super::PINION;
 use super::folder::{self, FolderLinks};
+use super::repository::{Ask, SetUp};
 use super::streams::{self, Streams};
 use crate::hook::{self, Step};
 use crate::{Client, Payload, Reply};
@@ -36,6 +37,8 @@ pub enum Request {
     Hook(Vec<u8>),
     /// A ticket, and the client's variables for output. Served as [`Streams`] says.
     Redeem(u64, Vec<(String, String)>),
+    /// Answered with what the asker prints.
+    Repository(Ask),
 }
 
 /// Serves until it is closed or dropped.
@@ -48,6 +51,7 @@ struct Handler {
     client: Client,
     pipeline: Arc<Pipeline<LocalBackend>>,
     caller: Caller,
+    set_up: SetUp,
     heard: AtomicU64,
     session: Mutex<Option<String>>,
     /// The last ticket's number, and the commands that wait for the client to run their tickets.
@@ -61,12 +65,14 @@ impl HookServer {
         client: Client,
         pipeline: &Arc<Pipeline<LocalBackend>>,
         caller: Caller,
+        set_up: SetUp,
     ) -> Result<Self, Error> {
         let pipeline = Arc::clone(pipeline);
         let handler = Arc::new(Handler {
             client,
             pipeline,
             caller,
+            set_up,
             heard: AtomicU64::new(0),
             session: Mutex::default(),
             tickets: Mutex::default(),
@@ -147,11 +153,14 @@ impl Handler {
                 let caller = &streams::with_display(self.caller.clone(), variables);
                 self.redeem(ticket, Streams { pipeline: &self.pipeline, caller, channel, fds })
             }
+            Request::Repository(ask) => {
+                self.set_up.serve(ask, &self.pipeline, &self.caller, (channel, &fds))
+            }
         }
     }
 
     fn submit(&self, call: Call, attachment: Attachment<'_>) -> Answer {
-        self.pipeline.submit(&self.caller, &Proposal::Call(call), attachment)
+        self.pipeline.submit(&self.caller, &self.set_up.proposal(call), attachment)
     }
 
     fn redeem(&self, ticket: u64, streams: Streams<'_>) -> io::Result<()> {
@@ -164,7 +173,8 @@ impl Handler {
             let target = folder::destination(&self.pipeline.state().gate(), &call, &reported);
             locked(&self.links).add(ticket, &target);
         };
-        streams.serve(&Proposal::Call(call.clone()), self.moves_the_shell(&call).then_some(link))
+        streams
+            .serve(&self.set_up.proposal(call.clone()), self.moves_the_shell(&call).then_some(link))
     }
 
     fn moves_the_shell(&self, call: &Call) -> bool {
@@ -190,6 +200,9 @@ impl Handler {
         let label = match gate.decide(&call) {
             Decision::Refuse(_) if !self.client.quotes_refused_commands() => {
                 return Reply::of(&self.submit(call, Attachment::default()));
+            }
+            _ if matches!(self.set_up.proposal(call.clone()), Proposal::Denied { .. }) => {
+                String::new()
             }
             Decision::Permit(permit) => match (permit.action(), &call.0) {
                 (Action::Run(run), Tool::RunShell { command, .. })

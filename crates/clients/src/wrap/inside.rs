@@ -14,7 +14,7 @@ use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
-fn send(request: &Request, fds: &[BorrowedFd<'_>]) -> io::Result<Channel> {
+pub(super) fn send(request: &Request, fds: &[BorrowedFd<'_>]) -> io::Result<Channel> {
     let channel =
         Channel::from(OwnedFd::from(UnixStream::connect(format!("{SOCKET_FOLDER}/{SOCKET}"))?));
     channel.send(request, fds)?;

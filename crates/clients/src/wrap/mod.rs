@@ -5,17 +5,25 @@ mod hook_server;
 mod inside;
 mod login;
 mod program;
+mod repository;
+mod repository_request;
+mod skills;
+mod staged;
 mod store;
 mod streams;
+mod trust;
 
 pub use inside::{ask, redeem};
 use pinion_gate::Verdict;
 use pinion_job::Pipeline;
 use pinion_local::{LocalBackend, log_connections};
 use pinion_store::log::{By, Event, Matching};
+pub use repository_request::ask_for_repository;
+pub use trust::untrusted_set_up;
 
 use crate::Client;
 use crate::profile::{PINION, Profile, RELAY_PORT, Setting};
+use crate::repository::{Programs, Repository};
 use hook_server::HookServer;
 use pinion_error::{Context, Error};
 use pinion_gate::{Gate, Host};
@@ -26,6 +34,7 @@ use pinion_net::{Proxy, ProxySetup, Relay, Route};
 use pinion_sandbox::{Mount, Program};
 use pinion_store::Site;
 use program::Installed;
+use repository::SetUp;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -44,6 +53,7 @@ pub struct Launch {
     client: Client,
     installed: Installed,
     profile: Profile,
+    programs: Programs,
     cwd: PathBuf,
     args: Vec<OsString>,
 }
@@ -66,15 +76,37 @@ impl Launch {
         args: Vec<OsString>,
     ) -> Result<Self, Error> {
         let installed = Installed::find(client, site)?;
-        let (hook, own) = (client.hook_format(), client.folder(&site.home));
-        let setting = Setting::new(client.name(), hook, own, site, gate, &cwd, &args)?;
-        let profile = Profile { folder: setting.folder.clone(), ..client.profile(&setting)? };
-        Ok(Self { client, installed, profile, cwd, args })
+        let repository = Repository::empty(&site.root, &cwd, &gate.plan().files);
+        let profile =
+            profile(client, site, gate, (&cwd, &args), (&repository, &Programs::default()))?;
+        Ok(Self { client, installed, profile, programs: Programs::default(), cwd, args })
     }
 
-    /// A file with rules for commands that do not hold under `wrap`.
-    pub fn idle_rules(&self) -> Option<&Path> {
-        self.profile.idle_rules.as_deref()
+    /// What the job's cells need for this client.
+    pub fn caller(&self, site: &Site, gate: &Gate) -> Caller {
+        let outside = skills::shown(&self.profile.skills, site);
+        Caller { outside, ..Caller::of_this_process(gate.plan()) }
+    }
+
+    /// Takes in the repository's set-up from the job's base. Returns what the person should know.
+    pub fn load_repository(
+        &mut self,
+        pipeline: &Pipeline<LocalBackend>,
+    ) -> Result<Vec<Error>, Error> {
+        let (site, gate) = (pipeline.state().record().site(), pipeline.state().gate());
+        let work = pipeline.backend().work()?;
+        work.catch_up()?;
+        let repository =
+            Repository::empty(&site.root, &self.cwd, &gate.plan().files).in_base(&work.workspace);
+        self.programs = trust::trusted(self.client, &repository, gate.plan());
+        self.profile = profile(
+            self.client,
+            site,
+            &gate,
+            (&self.cwd, &self.args),
+            (&repository, &self.programs),
+        )?;
+        Ok(repository.take_warnings())
     }
 
     /// Runs the client until it exits. It may connect to `hosts` too.
@@ -96,18 +128,29 @@ impl Launch {
         secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
         state.learn_secrets(secrets.into_iter().map(String::into_bytes).collect())?;
 
-        let (parts, mut scratch) = (Parts::new(record, gate.plan()), Scratch::new(record)?);
+        let shown = state.gate_for_cells();
+        let (parts, mut scratch) = (Parts::new(record, shown.plan()), Scratch::new(record)?);
         let route = Route::new(&gate.plan().network, &record.site().home)?;
         let proxy_setup = ProxySetup::new(&route, PROXY_PORT, Path::new(FOLDER))?;
         let socket_folder = scratch.folder()?;
-        let caller = Caller::of_this_process(gate.plan());
-        let hooks = HookServer::open(&socket_folder, self.client, pipeline, caller.clone())?;
+        let mut caller = Caller::of_this_process(gate.plan());
+        caller
+            .ungranted_env
+            .extend(self.programs.env.drain(..).map(|(name, value)| (name.into(), value.into())));
+        let set_up = self.set_up(record.site());
+        let hooks =
+            HookServer::open(&socket_folder, self.client, pipeline, caller.clone(), set_up)?;
 
         let mut own = parts.fresh_home(&mut scratch)?;
         own.extend(backend.work()?.lend_view()?);
         own.extend(store.mounts(&self.profile));
         own.extend(self.installed.mounts());
         own.extend(self.profile.covered.iter().map(Mount::blank));
+        let root = &record.site().root;
+        let (view, own_folder) =
+            (repository::view(&backend.work()?.cell, root)?, |name: &Path| store.own_folder(name));
+        own.extend(staged::mounts(&self.profile, own_folder, (&view, root), &mut scratch)?);
+        drop(view);
         own.extend(proxy_setup.files.iter().map(|(at, content)| Mount::file(content.clone(), at)));
         own.push(Mount::read_only(
             std::env::current_exe().context("find Pinion's own program")?,
@@ -158,6 +201,17 @@ impl Launch {
         Ok(Ended { finished: ran?.0, session, heard: hooks.close(), denied_hosts: proxy.finish() })
     }
 
+    fn set_up(&mut self, site: &Site) -> SetUp {
+        SetUp {
+            rules: std::mem::take(&mut self.profile.rules),
+            programs: std::mem::take(&mut self.programs.list),
+            skill_commands: std::mem::take(&mut self.profile.skill_commands),
+            cwd: self.cwd.clone(),
+            project_variable: self.client.project_variable(),
+            home: site.home.clone(),
+        }
+    }
+
     fn environment(&self, caller: Caller, site: &Site, job: &str) -> Vec<(OsString, OsString)> {
         let passed = ["USER", "LOGNAME", "TERM_PROGRAM", "EDITOR", "VISUAL"];
         let passed = passed.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?)));
@@ -185,4 +239,16 @@ impl Launch {
             ]);
         all.collect::<std::collections::BTreeMap<_, _>>().into_iter().collect()
     }
+}
+
+fn profile<'a>(
+    client: Client,
+    site: &'a Site,
+    gate: &'a Gate,
+    start: (&'a Path, &'a [OsString]),
+    repository: (&'a Repository<'a>, &'a Programs),
+) -> Result<Profile, Error> {
+    let (hook, own) = (client.hook_format(), client.folder(&site.home));
+    let setting = Setting::new(client.name(), hook, own, site, gate, start, repository)?;
+    Ok(Profile { folder: setting.folder.clone(), ..client.profile(&setting)? })
 }

@@ -94,6 +94,11 @@ impl Store {
         mounts
     }
 
+    /// The person's own folder of this name.
+    pub fn own_folder(&self, name: &Path) -> Option<PathBuf> {
+        self.real(&self.own.join(name)).filter(|real| real.is_dir())
+    }
+
     /// Where a link leads, unless that holds the project or Pinion's state.
     fn real(&self, path: &Path) -> Option<PathBuf> {
         let private = [&self.site.root, &self.site.state];

@@ -333,13 +333,19 @@ impl Default for Agent {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Client {
-    /// Exact names of tools that Pinion does not know. They pass whatever their arguments are.
+    /// Exact names of tools that Pinion does not know, or `mcp__NAME` for all of a server's. They
+    /// pass whatever their arguments are.
     pub tools: Vec<ToolName>,
+    /// Under `wrap`, run the repository's hooks and MCP servers, and set its variables, in the job.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub trust_repository: bool,
 }
 
 impl Client {
     pub fn names(&self, tool: &str) -> bool {
-        self.tools.iter().any(|named| **named == *tool)
+        let server = tool.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
+        let server = server.map(|(server, _)| format!("mcp__{server}"));
+        self.tools.iter().any(|named| **named == *tool || Some(&**named) == server.as_deref())
     }
 }
 

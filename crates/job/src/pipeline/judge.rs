@@ -4,7 +4,7 @@ use crate::backend::{Backend, Problem};
 use crate::proposal::{ClientUse, Effect, Proposal};
 use crate::state::JobState;
 use pinion_gate::plan::Stage;
-use pinion_gate::{Call, Decision, Gate, ProjectPath, Reason, Refusal, Tool};
+use pinion_gate::{Call, ClientTool, Decision, Gate, ProjectPath, Reason, Refusal, Tool};
 use pinion_store::log::{By, CallEvent, Log, Subject};
 
 /// How far back the log is searched for an unlisted command. One that runs must not wait long.
@@ -25,11 +25,15 @@ pub fn judge<'a>(
     let gate = state.gate();
     let subject = match proposal {
         Proposal::Client(tool_use) => return judge_for_client(&gate, backend, tool_use),
-        Proposal::Call(call) | Proposal::DryRun(call) => {
+        Proposal::Call(call) | Proposal::DryRun(call) | Proposal::Denied { call, .. } => {
             Subject::Call { call, by: None, client_tool: None }
         }
         Proposal::AsLanded(call, _) => {
             Subject::Call { call, by: Some(By::DoneWhen), client_tool: None }
+        }
+        Proposal::Repository { script, cwd, .. } => {
+            let call = Call::shell_in(script, Some(String::from_utf8_lossy(cwd).into()));
+            Subject::PersonsCommand { call, by: By::Repository, hosts: &[] }
         }
         Proposal::Invalid { text, .. } => Subject::Text { text },
         Proposal::Person { script, cwd, hosts } => {
@@ -59,6 +63,11 @@ pub fn decide(gate: &Gate, proposal: &Proposal) -> Decision {
             Some(cwd) => Decision::Permit(gate.persons_command(script.clone(), cwd, hosts.clone())),
             None => refuse(Reason::OutsideProject, "the project's root"),
         },
+        Proposal::Repository { script, cwd, is_server } => match ProjectPath::new(cwd.clone()) {
+            Some(cwd) => gate.decide_repository_program(script, cwd, *is_server),
+            None => refuse(Reason::OutsideProject, "the project's root"),
+        },
+        Proposal::Denied { rule, .. } => refuse(Reason::ClientRule, rule),
         Proposal::Client(_) => refuse(Reason::BadCall, "the client carries this out"),
     }
 }
@@ -78,6 +87,10 @@ fn judge_for_client<'a>(
     };
     let calls = match effect {
         Effect::NoCall(kind) => return Ok(as_sent(gate.decide_client_tool(tool, *kind))),
+        Effect::AlsoNamed(other) => {
+            let name = if gate.plan().client.names(tool) { tool } else { other };
+            return Ok(as_sent(gate.decide_client_tool(name, ClientTool::Unknown)));
+        }
         Effect::Unreadable { reason, rule } => return Ok(as_sent(refuse(*reason, rule))),
         Effect::OwnFile(call) => match gate.decide_clients_file(call) {
             Some(decision) => return Ok(as_sent(decision)),

@@ -118,7 +118,7 @@ impl LocalBackend {
         grant: &Grant,
         scratch: &mut Scratch,
     ) -> Result<(Spec, Option<Throwaway>), Error> {
-        let gate = self.state.gate();
+        let gate = self.state.gate_for_cells();
         let parts = Parts::new(self.record(), gate.plan());
         let trees = work.workspace.trees();
         // Earlier commands could have left a program or a setting there that would get the secret.

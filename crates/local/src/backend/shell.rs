@@ -118,6 +118,10 @@ impl LocalBackend {
             cwd.push(command.cwd.as_path());
         }
         let mut env = order.caller.env.clone();
+        for (name, value) in order.caller.ungranted_env.iter().filter(|_| command.grant.is_none()) {
+            env.retain(|(earlier, _)| earlier != name);
+            env.push((name.clone(), value.clone()));
+        }
         for (name, value) in [
             ("PATH", DEFAULT_PATH.as_ref()),
             ("HOME", site.home.as_os_str()),

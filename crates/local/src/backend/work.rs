@@ -86,7 +86,8 @@ impl Work {
             due: Instant::now() + FIRST_LOOK,
             keeps_objects,
         });
-        let (parts, mut scratch) = (Parts::new(record, gate.plan()), Scratch::new(record)?);
+        let shown = state.gate_for_cells();
+        let (parts, mut scratch) = (Parts::new(record, shown.plan()), Scratch::new(record)?);
         let mut own = parts.shared_home()?;
         own.extend(parts.shared_caches(&mut scratch)?);
         own.extend(parts.view(&workspace.trees(), &mut scratch)?);

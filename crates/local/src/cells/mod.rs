@@ -112,6 +112,11 @@ pub(crate) fn sweep(record: &Record) {
     }
 }
 
+/// The folder that the job's commands have as `/tmp`. They can put anything in it.
+pub fn shared_tmp(record: &Record) -> PathBuf {
+    record.dir().join("tmp")
+}
+
 /// Removes the job's home, `/tmp` and caches.
 pub(crate) fn forget(record: &Record) {
     for name in KEPT {
@@ -184,7 +189,7 @@ impl<'a> Parts<'a> {
 
     /// The home and `/tmp` that the job's commands share.
     pub fn shared_home(&self) -> Result<Vec<Mount>, Error> {
-        self.home_in(self.record.dir().join("home"), self.record.dir().join("tmp"))
+        self.home_in(self.record.dir().join("home"), shared_tmp(self.record))
     }
 
     /// A home and `/tmp` that no earlier command has touched.

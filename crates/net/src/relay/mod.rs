@@ -121,7 +121,9 @@ async fn answer(
 /// The client's bytes are never passed on as they came.
 fn pass_on(upstream: &Upstream, request: &Request) -> io::Result<Response<Content>> {
     let Upstream { server, agent, on_refusal } = upstream;
-    if !server.api.serves(request.method().as_str(), &request.uri().to_string()) {
+    let (method, target) = (request.method().as_str(), &request.uri().to_string());
+    if !(server.api.serves(method, target) || server.search && server.api.searches(method, target))
+    {
         return Ok(complaint(StatusCode::NOT_FOUND, "it serves only the model's own endpoints"));
     }
     let body = match *request.method() {

@@ -30,6 +30,11 @@ pub enum ModelApi {
 }
 
 impl ModelApi {
+    /// Whether this is the provider's web search, where that has an endpoint of its own.
+    pub fn searches(self, method: &str, target: &str) -> bool {
+        (self, method, target) == (Self::OpenAi, "POST", "/alpha/search")
+    }
+
     /// The key opens much else at a provider, such as files and batches.
     pub fn serves(self, method: &str, target: &str) -> bool {
         let path = target.split('?').next().unwrap_or_default();

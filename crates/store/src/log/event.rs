@@ -291,6 +291,8 @@ pub enum By {
     Person,
     DoneWhen,
     Client,
+    /// One of its hooks or MCP servers.
+    Repository,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

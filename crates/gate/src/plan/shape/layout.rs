@@ -49,7 +49,7 @@ pub const PLAN: Shape = Table(
         ("limits", LIMITS),
         ("agent", AGENT),
         ("canary", Table(&[("intended", List(&Text("secret-input:.env", any)))], 0)),
-        ("client", Table(&[("tools", List(&Text("WebSearch", is::<ToolName>)))], 0)),
+        ("client", CLIENT),
         ("verify", List(&VERIFIER)),
         ("remote", REMOTE),
     ],
@@ -69,6 +69,9 @@ const FILES: Shape = Table(
     ],
     0,
 );
+
+const CLIENT: Shape =
+    Table(&[("tools", List(&Text("WebSearch", is::<ToolName>))), ("trust_repository", Flag)], 0);
 
 const SHELL: Shape = Table(
     &[
