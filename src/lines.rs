@@ -14,6 +14,7 @@ pub struct Lines {
     number: u64,
 }
 
+#[derive(Clone)]
 pub struct Line {
     /// From 1, counting blank lines too.
     pub number: u64,

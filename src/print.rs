@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use pinion_gate::text::{escape_block, misleads};
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 pub const BOLD: Style = Style::new().bold();
 pub const RED: Style = AnsiColor::Red.on_default();
@@ -34,7 +34,29 @@ pub fn lost_output() -> Option<&'static io::Error> {
 
 /// A line of Pinion's own on standard error.
 pub fn note(line: impl Display) {
-    let _ = writeln!(anstream::stderr().lock(), "{line}");
+    without_footer(|| drop(writeln!(anstream::stderr().lock(), "{line}")));
+}
+
+/// Whether a footer is on the screen, from the cursor down.
+static HAS_FOOTER: Mutex<bool> = Mutex::new(false);
+const CLEAR_BELOW: &str = "\x1b[J";
+
+/// Shows plain lines below all other output, until the next note. Standard error must be a terminal.
+pub fn footer(lines: &[String]) {
+    let mut shown = pinion_fs::locked(&HAS_FOOTER);
+    // Wrapping is off meanwhile, so that each line takes one row.
+    let (text, rows) = (lines.join("\n"), lines.len());
+    let text = format!("{CLEAR_BELOW}\x1b[?7l{text}\x1b[?7h\n\x1b[{rows}A");
+    *shown = io::stderr().write_all(text.as_bytes()).is_ok();
+}
+
+/// Takes any footer off the screen for what `write` prints.
+pub fn without_footer(write: impl FnOnce()) {
+    let mut shown = pinion_fs::locked(&HAS_FOOTER);
+    if std::mem::take(&mut *shown) {
+        let _ = io::stderr().write_all(CLEAR_BELOW.as_bytes());
+    }
+    write();
 }
 
 /// One line of JSON on standard output.

@@ -39,6 +39,7 @@ impl From<&Project> for pinion_detect::Project {
 }
 
 /// A plan that counts: pinned, or named by the operator.
+#[derive(Clone)]
 pub struct LoadedPlan {
     pub text: String,
     pub gate: Gate,

@@ -1,32 +1,37 @@
 //! `pinion agent`
 
+use crate::agent::attempt::{Attempt, Finished};
 use crate::agent::debug::DebugDir;
+use crate::agent::fleet::Fleet;
 use crate::agent::model::ModelArgs;
-use crate::agent::{self, progress};
+use crate::agent::{self, progress, tasks};
 use crate::exit::{NO, Outcome, YES};
 use crate::jobs::{ExecutorArgs, find_project};
 use crate::lines::Lines;
-use crate::notices::{HostAlerts, Screen};
 use crate::print;
-use pinion_agent::{Event, Report, Run, Source};
+use pinion_agent::{Event, Report};
 use pinion_changes::{Change, Class};
 use pinion_error::Error;
-use pinion_gate::secrets::Masker;
 use pinion_gate::text::{escape_block, escape_line};
-use pinion_job::{Caller, Proposal};
-use serde_json::json;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 #[command(
     group = clap::ArgGroup::new("source").args(["api", "script"]).required(true),
     after_help = "Examples:\n  \
     pinion agent --api openai --model local --base-url http://127.0.0.1:8080/v1 'Fix the failing test'\n  \
-    pinion agent --script calls.jsonl --json"
+    pinion agent --script calls.jsonl --json\n  \
+    pinion agent --api anthropic --model \"$MODEL\" --tasks tasks.jsonl --parallel 5 --remote"
 )]
 pub struct Args {
     /// What to do; the plan's `task` by default
     task: Option<String>,
+    /// Run each line of this file, {"job": "...", "task": "..."}, in its own job; `-` is standard input
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["task", "job", "debug_dir"])]
+    tasks: Option<PathBuf>,
+    /// How many of those tasks run at once [default: 1]
+    #[arg(long, value_name = "N", requires = "tasks", conflicts_with = "task", value_parser = clap::value_parser!(u16).range(1..=1000))]
+    parallel: Option<u16>,
     #[command(flatten)]
     model: ModelArgs,
     /// Replay this file of calls in place of a model; `-` is standard input
@@ -37,15 +42,18 @@ pub struct Args {
     debug_dir: Option<PathBuf>,
     #[command(flatten)]
     job: ExecutorArgs,
-    /// Print the result as JSON
+    /// Print the result as JSON; with --tasks, one line a task
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(args: Args) -> Outcome {
-    let interrupted = agent::catch_signals()?;
+    if let Some(file) = &args.tasks {
+        return run_tasks(&args, file);
+    }
+    agent::catch_signals()?;
     let project = find_project(&args.job.job.plan)?;
-    let endpoint = args.model.endpoint()?;
+    args.model.endpoint()?;
     let script = args.script.as_deref().map(Lines::open).transpose()?;
     let mut debug =
         args.debug_dir.as_deref().map(|dir| DebugDir::new(&project, dir)).transpose()?;
@@ -61,58 +69,44 @@ pub fn run(args: Args) -> Outcome {
         let loaded = project.plan(&args.job.job.plan)?;
         task_of(loaded.gate.plan()).map(|_| loaded)
     })?;
-    let (gate, record) = (job.executor.gate(), job.record.clone());
+    let (gate, name) = (job.executor.gate(), job.record.name().to_owned());
     let task = task_of(gate.plan())?;
-    let _alerts = HostAlerts::start(project.site(), record.name(), Screen::Shared);
+    let attempt = Attempt::new(&project, job, &args.model, script.into_iter().flatten())?;
 
-    let secrets = Caller::of_this_process(gate.plan()).secrets;
-    let secrets = secrets.into_iter().map(|(_, value)| value.into_encoded_bytes());
-    let key = endpoint.as_ref().and_then(|endpoint| endpoint.key()).map(Vec::from);
-    let masker = Masker::new(secrets.chain(key));
-    record.note_prompt(&masker.mask_str(&task))?;
-    let source = match endpoint {
-        Some(endpoint) => args.model.source(endpoint, None, &project, gate.plan())?,
-        None => Source::script(script.into_iter().flatten().map(|line| {
-            line.map(|line| Proposal::read(&line.bytes).1).map_err(|error| error.to_string())
-        })),
-    };
-
-    print::note(format_args!("pinion: job {}", record.name()));
-    let mut observe = |event: Event<'_>| {
-        progress::show(&event, &gate, &masker);
+    print::note(format_args!("pinion: job {name}"));
+    let Finished { report, changes, result } = attempt.run(&task, |event, masker| {
+        progress::show(&event, &gate, masker);
         match (&mut debug, event) {
-            (Some(debug), Event::Wire(notice)) => debug.keep(notice, &masker),
+            (Some(debug), Event::Wire(notice)) => debug.keep(notice, masker),
             _ => Ok(()),
         }
-    };
-    let run = Run {
-        executor: &*job.executor,
-        record: &record,
-        source,
-        task: &masker.mask_str(&task),
-        interrupted: &interrupted,
-        observe: &mut observe,
-    };
-    let mut report = run.until_it_ends();
-    drop(job);
-    let changes = report.settle(&record, &gate);
-
-    let held = changes.iter().filter(|change| change.held).count();
+    })?;
     if args.json {
-        print::json(&json!({
-            "job": record.name(),
-            "outcome": report.ending.outcome,
-            "reason": report.ending.reason,
-            "summary": report.summary.as_ref().map(|text| masker.mask_str(text)),
-            "steps": report.steps,
-            "tokens": report.tokens,
-            "held": held,
-            "changes": changes,
-        }));
+        print::json(&result);
     } else {
-        conclude(record.name(), &report, &changes);
+        conclude(&name, &report, &changes);
     }
-    Ok(if report.ending.outcome == pinion_agent::Outcome::Done && held == 0 { YES } else { NO })
+    Ok(if result.is_success() { YES } else { NO })
+}
+
+/// All that every task needs is checked before the first starts.
+fn run_tasks(args: &Args, file: &Path) -> Outcome {
+    if file == Path::new("-") && args.script.as_deref() == Some(file) {
+        return Err(Error::new("--tasks and --script cannot both read standard input")
+            .with_help("put one of them in a file"));
+    }
+    let project = find_project(&args.job.job.plan)?;
+    args.model.endpoint()?;
+    let plan = project.plan(&args.job.job.plan)?;
+    if args.job.remote {
+        pinion_remote::check(plan.gate.plan(), &project.site())?;
+    }
+    let tasks = tasks::read(file)?;
+    let script = args.script.as_deref().map(Lines::open).transpose()?;
+    let script = script.into_iter().flatten().collect::<Result<_, _>>()?;
+    agent::catch_signals()?;
+    let fleet = Fleet { project, plan, job: &args.job, model: &args.model, script };
+    fleet.run(&tasks, args.parallel.unwrap_or(1).into(), args.json)
 }
 
 fn conclude(job: &str, report: &Report, changes: &[Change]) {

@@ -41,7 +41,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let interrupted = agent::catch_signals()?;
+    agent::catch_signals()?;
     let project = find_project(&args.plan)?;
     let (site, canaries, endpoint) = (project.site(), canaries(&args.add)?, args.model.endpoint()?);
     let file = project.source(&args.plan)?;
@@ -75,7 +75,7 @@ pub fn run(args: Args) -> Outcome {
             plan_text: text,
             site: &site,
             model,
-            interrupted: &interrupted,
+            interrupted: &agent::is_interrupted,
         };
         Results::collect(name, label, &rehearsal, &canaries)
     };

@@ -12,6 +12,7 @@ mod done;
 mod outcomes;
 mod reasoning;
 mod server;
+mod tasks;
 mod wire;
 #[path = "../world/mod.rs"]
 mod world;

@@ -11,6 +11,7 @@ mod hostile;
 mod jobs;
 mod runner;
 mod service;
+mod tasks;
 #[path = "../world/mod.rs"]
 mod world;
 

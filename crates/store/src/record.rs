@@ -183,6 +183,10 @@ impl Record {
     }
 
     fn folder(site: &Site, name: &str) -> Result<PathBuf, Error> {
+        Self::check_name(name).map(|()| site.jobs().join(name))
+    }
+
+    pub fn check_name(name: &str) -> Result<(), Error> {
         let plain = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.');
         if name.is_empty()
             || name.len() > 100
@@ -193,7 +197,7 @@ impl Record {
                 "use up to 100 letters, digits, `-`, `_` and `.`, and start with a letter or digit",
             ));
         }
-        Ok(site.jobs().join(name))
+        Ok(())
     }
 
     /// The project's jobs, oldest first, and the errors of those that cannot be opened.
