@@ -134,7 +134,10 @@ fn explain(project: &Project, job: &dyn Executor, answer: &Answer) {
     if outputs().any(|output| output.contains(pinion_gate::secrets::MASK)) {
         say("a secret, or something shaped like one, was masked in this output");
     }
-    answer.notes.iter().flatten().for_each(|note| say(note));
+    // The person gets a hint in place of a guess.
+    let mut told = answer.notes.clone().unwrap_or_default();
+    told.retain(|note| !pinion_detect::is_guess(note));
+    told.iter().for_each(|note| say(note));
     if let Some(changes) = &answer.would_change {
         say(if changes.is_empty() {
             "dry run: it would change nothing"
@@ -168,9 +171,8 @@ fn explain(project: &Project, job: &dyn Executor, answer: &Answer) {
         }
     }
     if let Some(code @ 1..) = answer.exit_code {
-        pinion_detect::hint(&project.into(), gate.plan(), &output(), code)
-            .iter()
-            .for_each(|hint| say(hint));
+        let hints = pinion_detect::hint(&project.into(), gate.plan(), &output(), code, &told);
+        hints.iter().for_each(|hint| say(hint));
     }
 }
 

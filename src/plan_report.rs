@@ -2,10 +2,12 @@
 
 use crate::print::{BOLD, RED, YELLOW, paint, warning};
 use anstyle::AnsiColor;
+use pinion_detect::Lack;
 use pinion_gate::lint::Finding;
 use pinion_gate::plan::{Unlisted, quoted, tidy};
 use pinion_gate::text::{escape_block, escape_line};
 use pinion_gate::{PathPattern, Plan};
+use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 use std::path::Path;
 use std::time::Duration;
@@ -21,6 +23,32 @@ pub fn findings(name: &str, findings: &[Finding]) -> Vec<String> {
         format!("{}:{line}: {rule}: {key}: {message}\n  help: {help}", escape_line(name))
     };
     findings.iter().map(show).collect()
+}
+
+/// What `init` took, and did not take, of the paths that the project and its tools name.
+pub fn reasons(named: &[(String, String)], left_out: &[(String, String)]) -> Vec<String> {
+    let parts = [
+        ("Jobs can read these, because the project points to them", named),
+        ("Left out, as they may be private or hold a login; tools may act otherwise", left_out),
+    ];
+    let section = |(title, rows): (&str, &[(String, String)])| {
+        let rows: String = rows.iter().map(|(path, why)| format!("\n  {path} ({why})")).collect();
+        (!rows.is_empty()).then(|| format!("\n{}:{rows}", paint(BOLD, title)))
+    };
+    parts.into_iter().filter_map(section).collect()
+}
+
+pub fn reasons_json(rows: &[(String, String)]) -> Vec<Value> {
+    rows.iter().map(|(path, why)| json!({ "path": path, "why": why })).collect()
+}
+
+pub fn lacks(lacks: &[Lack]) -> Option<String> {
+    let rows: String = lacks.iter().map(|it| format!("\n  {} ({})", it.cure(), it.why())).collect();
+    (!rows.is_empty()).then(|| format!("{}:{rows}", paint(BOLD, "On this machine, the plan lacks")))
+}
+
+pub fn lacks_json(lacks: &[Lack]) -> Vec<Value> {
+    lacks.iter().map(|it| json!({ "key": it.key, "value": it.value, "why": it.why() })).collect()
 }
 
 /// `unchanged` replaces the default of everything, so a slip of the pen there opens much.

@@ -34,7 +34,7 @@ pub struct Project {
 impl From<&Project> for pinion_detect::Project {
     fn from(project: &Project) -> Self {
         let Project { root, cwd, home, state } = project.clone();
-        Self { root, cwd, home, state }
+        Self::new(root, cwd, home, state)
     }
 }
 

@@ -125,11 +125,16 @@ fn lint(project: &Project, args: &Args) -> Outcome {
     let parsed = project::parse(&source.name, &source.text)?;
     let findings = pinion_gate::lint::lint(&parsed, &source.text);
     plan_report::warn_of_idle_guards(&parsed, &project.root);
+    // Advice, and no finding: a plan may be narrow on purpose.
+    let lacks = pinion_detect::lacks(&project.into(), &parsed);
     let pinned = project.site().pinned().is_ok_and(|pin| pin.as_ref() == Some(&source.text));
     if args.json {
-        print::json(&json!({ "plan": source.name, "pinned": pinned, "findings": findings }));
+        print::json(
+            &json!({ "plan": source.name, "pinned": pinned, "findings": findings, "lacks": plan_report::lacks_json(&lacks) }),
+        );
     } else {
         plan_report::findings(&source.name, &findings).iter().for_each(print::out);
+        plan_report::lacks(&lacks).iter().for_each(print::out);
         let count = match findings.len() {
             0 => "no findings".into(),
             1 => "1 finding".into(),

@@ -1,6 +1,6 @@
-//! Test, lint and install commands, and caches, for each kind of project.
+//! Test, lint and install commands for each kind of project.
 
-use super::{Needs, children, env_paths, mirrors, read, toolchains};
+use super::{Needs, children, env_paths, mirrors, read};
 use crate::Project;
 use pinion_gate::hidden::is_dependency_folder;
 use pinion_gate::plan::RegistryKind;
@@ -10,13 +10,12 @@ use std::path::Path;
 pub fn add(project: &Project, needs: &mut Needs) {
     let has = |name: &str| project.root.join(name).exists();
     if has("Cargo.toml") {
-        toolchains::add_rust(project, needs);
         let actions = ["check", "build", "test", "clippy", "fmt", "fmt --check"];
         needs.allow.extend(actions.map(|action| format!("cargo {action}")));
         needs.installs.push((RegistryKind::Cargo, "cargo fetch".into(), mirrors::cargo(project)));
     }
     if has("go.mod") {
-        go(project, needs);
+        needs.allow.extend(["go build ./...", "go test ./...", "go vet ./..."].map(String::from));
     }
     if has("package.json") {
         node(project, needs);
@@ -35,19 +34,6 @@ pub fn add(project: &Project, needs: &mut Needs) {
     }
 }
 
-fn go(project: &Project, needs: &mut Needs) {
-    needs.allow.extend(["go build ./...", "go test ./...", "go vet ./..."].map(String::from));
-    for (name, default) in
-        [("GOPATH", "go"), ("GOMODCACHE", "go/pkg/mod"), ("GOCACHE", ".cache/go-build")]
-    {
-        let set = env_paths(name).into_iter().next();
-        needs.env.extend(set.as_ref().map(|_| name));
-        let folder = set.unwrap_or_else(|| project.home.join(default));
-        // The rest of GOPATH may hold the user's other projects.
-        needs.cache.insert(if name == "GOPATH" { folder.join("pkg/mod") } else { folder });
-    }
-}
-
 fn node(project: &Project, needs: &mut Needs) {
     let locks = [("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn")];
     let tool =
@@ -60,7 +46,6 @@ fn node(project: &Project, needs: &mut Needs) {
             needs.allow.push(format!("{tool} {run}{script}"));
         }
     }
-    needs.cache.insert(project.home.join(".npm"));
     let hosts = mirrors::npm(project, needs);
     needs.installs.push((RegistryKind::Npm, format!("{tool} install"), hosts));
 }
@@ -98,8 +83,6 @@ fn python(project: &Project, needs: &mut Needs) {
         }
     }
     let install = if has("uv.lock") {
-        needs.outside.insert(project.home.join(".local/share/uv/python"));
-        needs.cache.insert(project.home.join(".cache/uv"));
         "uv sync".into()
     } else if has("requirements.txt") {
         format!("{python} -m pip install -r requirements.txt")

@@ -3,61 +3,124 @@
 //! The project may be anyone's, and `init` pins the result. So hosts come only from the user's own
 //! configuration, and commands only from fixed lists.
 
+mod advice;
+mod files;
 mod hint;
+mod lacks;
 mod languages;
+mod mentions;
 mod mirrors;
+mod needs;
+mod places;
+mod pointers;
+mod policy;
+mod prefix;
+mod programs;
 mod registries;
-mod toolchains;
+mod search;
+mod tools;
+mod variables;
 
+pub use advice::{Adviser, Outcome, is_guess};
 pub use hint::hint;
+pub use lacks::Lack;
+pub use policy::holds_login;
 pub use registries::{Registries, registries};
+pub use tools::{is_settings_file, is_store};
+pub use variables::{Variables, assigned_variables, is_tool_variable};
 
-use pinion_gate::ProjectPath;
-use pinion_gate::plan::quoted;
-use pinion_gate::plan::{RegistryKind, Unlisted};
-use std::collections::BTreeSet;
+use files::{children, read};
+use needs::{Needs, Why};
+use pinion_gate::plan::{Unlisted, quoted};
+use pinion_gate::text::escape_line;
+use pinion_gate::{Plan, ProjectPath};
+use pointers::Pointers;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+
+/// How many of a project's entries are looked at for a plan that is kept, and in passing.
+const THOROUGH: usize = 50_000;
+const GLANCE: usize = 1000;
 
 /// Where a project is on this machine.
 pub struct Project {
     /// Free of links.
-    pub root: PathBuf,
-    pub cwd: ProjectPath,
-    pub home: PathBuf,
+    root: PathBuf,
+    cwd: ProjectPath,
+    home: PathBuf,
+    real_home: PathBuf,
     /// Pinion's state folder, free of links.
-    pub state: PathBuf,
+    state: PathBuf,
 }
 
-#[derive(Default)]
-struct Needs {
-    allow: Vec<String>,
-    outside: BTreeSet<PathBuf>,
-    cache: BTreeSet<PathBuf>,
-    env: BTreeSet<&'static str>,
-    /// Each install command, with the hosts that are configured for it.
-    installs: Vec<(RegistryKind, String, BTreeSet<String>)>,
+impl Project {
+    /// `root` and `state` are free of links.
+    pub fn new(root: PathBuf, cwd: ProjectPath, home: PathBuf, state: PathBuf) -> Self {
+        let real_home = home.canonicalize().unwrap_or_else(|_| home.clone());
+        Self { root, cwd, home, real_home, state }
+    }
+
+    fn real_home(&self) -> &Path {
+        &self.real_home
+    }
 }
 
-/// The text of a plan for the project as it stands on this machine.
+/// A plan, and what its reader should be told. Each line is safe to print.
+pub struct Detected {
+    pub text: String,
+    /// What the plan shows because the project points to it: the path, and why.
+    pub named: Vec<(String, String)>,
+    /// What is wanted but may be private: the path, and why it is wanted.
+    pub left_out: Vec<(String, String)>,
+}
+
+fn find(project: &Project, variables: &Variables, pointers: Pointers, entries: usize) -> Needs {
+    let mut search = search::Search::new(project, variables);
+    search.add_environment();
+    pointers::add(&mut search, pointers, entries);
+    search.needs.settle(project);
+    search.needs
+}
+
+/// What `init` would list on this machine, and the plan does not.
+pub fn lacks(project: &Project, plan: &Plan) -> Vec<Lack> {
+    let needs = find(project, &Variables::of_this_process(), Pointers::Followed, THOROUGH);
+    lacks::among_needs(project, plan, &needs)
+}
+
+/// The text of a plan that nobody will read, so nothing that the project points to is in it.
 pub fn plan_text(project: &Project, unlisted: Unlisted) -> String {
-    plan_text_with(project, unlisted, &Registries::default())
+    let needs = find(project, &Variables::of_this_process(), Pointers::Ignored, GLANCE);
+    write(project, needs, unlisted, &Registries::default())
 }
 
-/// Like [`plan_text`], with `registries` in place of the grants for their install commands.
-pub fn plan_text_with(project: &Project, unlisted: Unlisted, registries: &Registries) -> String {
-    let mut needs = Needs::default();
-    toolchains::add(project, &mut needs);
+/// A plan for a person to read, with `registries` in place of the grants for their install commands.
+pub fn plan(project: &Project, unlisted: Unlisted, registries: &Registries) -> Detected {
+    let needs = find(project, &Variables::of_this_process(), Pointers::Followed, THOROUGH);
+    let told = |(path, why): (&PathBuf, &Why)| {
+        let path = policy::spell(project, path).unwrap_or_else(|| path.display().to_string());
+        (escape_line(&path), why.to_string())
+    };
+    let named = needs.outside.iter().filter(|(_, why)| matches!(why, Why::Named(_)));
+    Detected {
+        named: named.map(told).collect(),
+        left_out: needs.left_out.iter().map(told).collect(),
+        text: write(project, needs, unlisted, registries),
+    }
+}
+
+fn write(
+    project: &Project,
+    mut needs: Needs,
+    unlisted: Unlisted,
+    registries: &Registries,
+) -> String {
     languages::add(project, &mut needs);
     let served = needs.installs.extract_if(.., |(kind, ..)| registries.kinds.contains(kind));
     needs.allow.extend(served.map(|(_, run, _)| run));
-    needs.cache.retain(|path| toolchains::may_show(project, path));
-    needs.outside.retain(|path| toolchains::may_show(project, path));
-    let outermost = |paths: &BTreeSet<PathBuf>, caches: &BTreeSet<PathBuf>| {
-        let covered = |path: &Path| {
-            path.ancestors().any(|up| caches.contains(up) || up != path && paths.contains(up))
-        };
-        let paths = paths.iter().filter(|path| !covered(path));
-        list(paths.filter_map(|path| toolchains::spell(project, path)).collect::<BTreeSet<_>>())
+    needs.settle(project);
+    let spelled = |paths: &BTreeMap<PathBuf, Why>| {
+        list(paths.keys().filter_map(|path| policy::spell(project, path)).collect::<BTreeSet<_>>())
     };
     // Open-ended work touches manifests and documents too, and a file tool cannot ask.
     let write = if unlisted == Unlisted::Contain {
@@ -78,11 +141,11 @@ pub fn plan_text_with(project: &Project, unlisted: Unlisted, registries: &Regist
          unlisted = {}\n\
          # The only variables passed on, besides PATH, locale and terminal.\nenv = {}\n",
         list(write),
-        outermost(&needs.outside, &needs.cache),
-        outermost(&needs.cache, &BTreeSet::new()),
+        spelled(&needs.outside),
+        spelled(&needs.cache),
         list(&needs.allow),
         serde_json::json!(unlisted),
-        list(&needs.env),
+        list(needs.env.keys()),
     );
     for (_, run, hosts) in &needs.installs {
         let run = quoted(run);
@@ -112,14 +175,8 @@ fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     if line.len() < 80 { format!("[{line}]") } else { format!("[\n  {},\n]", items.join(",\n  ")) }
 }
 
-/// The start of a regular file; empty for anything else.
-fn read(path: &Path) -> String {
-    let bytes = pinion_fs::read_start(rustix::fs::CWD, path, 1 << 20).unwrap_or_default();
-    pinion_gate::plan::tidy(&String::from_utf8_lossy(&bytes)).into_owned()
-}
-
-fn children(folder: &Path) -> impl Iterator<Item = std::fs::DirEntry> + use<> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten()
+fn cargo_home(project: &Project) -> PathBuf {
+    env_paths("CARGO_HOME").pop().unwrap_or_else(|| project.home.join(".cargo"))
 }
 
 fn env_paths(name: &str) -> Vec<PathBuf> {

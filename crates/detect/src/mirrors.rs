@@ -1,6 +1,6 @@
 //! The hosts that the user's own pip, npm and cargo configuration names, and nothing else of it.
 
-use super::{Needs, env_paths, read, toolchains};
+use super::{Needs, Why, cargo_home, env_paths, read};
 use crate::Project;
 use pinion_gate::Host;
 use pinion_gate::hidden::holds_credentials;
@@ -9,7 +9,6 @@ use std::path::PathBuf;
 
 pub fn pip(project: &Project, needs: &mut Needs) -> BTreeSet<String> {
     let mut files = env_paths("PIP_CONFIG_FILE");
-    needs.env.extend(files.first().map(|_| "PIP_CONFIG_FILE"));
     let usual = [".config/pip/pip.conf", ".pip/pip.conf", "/etc/pip.conf"];
     files.extend(usual.map(|name| project.home.join(name)));
     let variables = ["PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL"];
@@ -22,7 +21,7 @@ pub fn npm(project: &Project, needs: &mut Needs) -> BTreeSet<String> {
 }
 
 pub fn cargo(project: &Project) -> BTreeSet<String> {
-    let home = toolchains::cargo_home(project);
+    let home = cargo_home(project);
     let texts = ["config.toml", "config"].map(|name| read(&home.join(name)));
     texts.iter().flat_map(|text| hosts_under(text, &["registry", "index"])).collect()
 }
@@ -34,18 +33,18 @@ fn configured(
     keys: &[&str],
     needs: &mut Needs,
 ) -> BTreeSet<String> {
-    let mut hosts = BTreeSet::new();
+    let (mut hosts, why) = (BTreeSet::new(), Why::Tool("an installer"));
     for file in files {
         let text = read(file);
         let named = hosts_under(&text, keys);
         if !named.is_empty() && !holds_credentials(text.as_bytes()) {
-            needs.outside.insert(file.clone());
+            needs.outside.insert(file.clone(), why.clone());
         }
         hosts.extend(named);
     }
     for name in variables {
         let Ok(value) = std::env::var(name) else { continue };
-        needs.env.extend((!value.contains(['@', '?'])).then_some(name));
+        needs.env.extend((!value.contains(['@', '?'])).then(|| ((*name).into(), why.clone())));
         hosts.extend(value.split_whitespace().filter_map(host));
     }
     hosts

@@ -1,6 +1,6 @@
 //! The `[[network.registry]]` tables: from the user's own settings, or else from the tools.
 
-use super::{Project, env_paths, read, toolchains};
+use super::{Project, cargo_home, env_paths, read};
 use pinion_gate::plan::{EnvName, RegistryKind, RegistryUrl, quoted};
 
 /// Runs a shell line where the project cannot steer it, and gives what it prints.
@@ -89,7 +89,7 @@ fn pypi(project: &Project, ask: Ask<'_>) -> Vec<String> {
 }
 
 fn cargo(project: &Project, ask: Ask<'_>) -> Vec<String> {
-    let home = toolchains::cargo_home(project);
+    let home = cargo_home(project);
     let text = ["config", "config.toml"].map(|name| read(&home.join(name)));
     let text = text.into_iter().find(|text| !text.is_empty()).unwrap_or_default();
     let config: toml::Table = text.parse().unwrap_or_default();

@@ -16,6 +16,8 @@ pub struct Caller {
     pub ungranted_env: Vec<(OsString, OsString)>,
     /// Shown like `files.outside`, if this caller starts the job's cells.
     pub outside: Vec<HostPath>,
+    /// Unlisted ones that say where tools are. They tell what the plan lacks, until it lists them.
+    pub unlisted: Vec<(OsString, OsString)>,
 }
 
 impl Caller {
@@ -33,6 +35,8 @@ impl Caller {
                 caller.secrets.push((name, value));
             } else if is_basic(text) || plan.shell.env.iter().any(|listed| **listed == *text) {
                 caller.env.push((name, value));
+            } else if pinion_detect::is_tool_variable(text, &value) {
+                caller.unlisted.push((name, value));
             }
         }
         caller

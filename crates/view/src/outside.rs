@@ -3,6 +3,7 @@
 use crate::error::Step;
 use crate::mirror::{Mirror, make_folder};
 use crate::survey::holds_secret;
+use pinion_detect::{holds_login, is_settings_file, is_store};
 use pinion_error::{Context, Error};
 use pinion_fs::{FOLDER, Name, is_gone, names};
 use pinion_gate::ProjectPath;
@@ -15,28 +16,6 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
-
-/// Folders that hold only downloaded or built packages, by their name and that of their parent
-/// without any leading dot.
-const STORES: [(&str, &[&str]); 17] = [
-    ("rustup", &["toolchains", "downloads", "tmp"]),
-    ("cargo", &["registry", "git"]),
-    ("pyenv", &["versions", "plugins", "shims", "test", "pyenv.d", "man", ".github"]),
-    ("rbenv", &["versions", "plugins", "shims"]),
-    ("nvm", &["versions", "test", ".cache"]),
-    ("pkg", &["mod", "sumdb"]),
-    ("npm", &["_cacache", "_npx"]),
-    ("m2", &["repository"]),
-    ("gradle", &["caches", "wrapper", "jdks"]),
-    ("cache", &["go-build", "pip", "uv", "yarn", "pnpm", "ms-playwright", "node-gyp"]),
-    ("pip", &["http", "http-v2", "wheels"]),
-    ("uv", &["python", "tools"]),
-    ("pnpm", &["store"]),
-    ("asdf", &["installs", "plugins"]),
-    ("mise", &["installs"]),
-    ("sdkman", &["candidates"]),
-    ("volta", &["tools"]),
-];
 
 /// The parts of an installed toolchain.
 const INSTALLED: [&str; 17] = [
@@ -106,6 +85,9 @@ pub fn is_secret_file(path: &Path) -> bool {
     let names = [Some(path.to_owned()), path.canonicalize().ok()];
     names.iter().flatten().any(|name| match built_in(&rootless(name), Entry::File) {
         Secrecy::ByContent => holds_secret(CWD, path),
+        Secrecy::Open if is_settings_file(name) => {
+            pinion_fs::read_start(CWD, path, 1 << 20).is_ok_and(|text| holds_login(&text))
+        }
         secrecy => secrecy == Secrecy::Hidden,
     })
 }
@@ -175,7 +157,7 @@ impl Packages {
         if tagged || go_build_cache || has("pyvenv.cfg") {
             Self::All
         } else if has("conda-meta")
-            || (has("bin") && has("lib") && (has("include") || has("VERSION")))
+            || (has("bin") && has("lib") && ["include", "VERSION", "release"].into_iter().any(has))
         {
             Self::Installed
         } else {
@@ -193,12 +175,6 @@ impl Packages {
             || (parent == b"git" && among(&["objects", "refs", "logs"]))
             || is_store(parent, name)
     }
-}
-
-fn is_store(parent: &[u8], name: &[u8]) -> bool {
-    let parent = parent.strip_prefix(b".").unwrap_or(parent);
-    let listed = |stores: &[&str]| stores.iter().any(|store| store.as_bytes() == name);
-    STORES.iter().any(|(tool, stores)| tool.as_bytes() == parent && listed(stores))
 }
 
 fn rootless(path: &Path) -> ProjectPath {

@@ -6,6 +6,7 @@ use crate::exit::{Outcome, YES};
 use crate::project::{self, PlanArgs, Project};
 use crate::{plan_report, print};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use pinion_detect::Detected;
 use pinion_error::Error;
 use pinion_gate::plan::Unlisted;
 use pinion_gate::text::escape_line;
@@ -37,12 +38,16 @@ fn modes() -> impl TypedValueParser<Value = Unlisted> {
 
 pub fn run(args: Args) -> Outcome {
     let project = Project::find(&PlanArgs::default())?;
-    let text = plan_text(&project, args.unlisted, args.installs)?;
+    let Detected { text, named, left_out } = detect(&project, args.unlisted, args.installs)?;
     let (name, plan) = write_and_pin(&project, &text)?;
     if args.json {
-        print::json(&serde_json::json!({ "plan": name, "pinned": true, "text": text }));
+        let [named, left_out] = [named, left_out].map(|rows| plan_report::reasons_json(&rows));
+        print::json(&serde_json::json!({
+            "plan": name, "pinned": true, "text": text, "named": named, "left_out": left_out
+        }));
     } else {
         plan_report::numbered(&text).iter().for_each(print::out);
+        plan_report::reasons(&named, &left_out).iter().for_each(print::out);
         print::out(format_args!("\nWrote and pinned {}.", escape_line(&name)));
         print::out(next_step(&plan));
     }
@@ -50,7 +55,7 @@ pub fn run(args: Args) -> Outcome {
     Ok(YES)
 }
 
-pub fn plan_text(project: &Project, unlisted: Unlisted, installs: bool) -> Result<String, Error> {
+pub fn detect(project: &Project, unlisted: Unlisted, installs: bool) -> Result<Detected, Error> {
     let registries = if installs { ask::registries(project)? } else { Default::default() };
     for kind in &registries.missing {
         print::warning(
@@ -60,7 +65,7 @@ pub fn plan_text(project: &Project, unlisted: Unlisted, installs: bool) -> Resul
                 ),
         );
     }
-    Ok(pinion_detect::plan_text_with(&project.into(), unlisted, &registries))
+    Ok(pinion_detect::plan(&project.into(), unlisted, &registries))
 }
 
 /// Returns the file's name and the plan.

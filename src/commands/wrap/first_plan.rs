@@ -4,6 +4,7 @@ use super::super::init;
 use crate::jobs::JobArgs;
 use crate::project::Project;
 use crate::{plan_report, print};
+use pinion_detect::Detected;
 use pinion_error::Error;
 use pinion_gate::PLAN_FILE;
 use pinion_gate::plan::Unlisted;
@@ -36,12 +37,14 @@ pub fn ask(project: &Project, args: &JobArgs) -> Result<Option<Agreed>, Error> {
     {
         return Ok(None);
     }
-    let shown = init::plan_text(project, Unlisted::Contain, false)?;
+    let Detected { text: shown, named, left_out } =
+        init::detect(project, Unlisted::Contain, false)?;
     let root = escape_line(&project.root.to_string_lossy());
     print::note(format_args!(
         "{root} has no plan yet. This one lets any command run in the sandbox:\n"
     ));
     plan_report::numbered(&shown).iter().for_each(print::note);
+    plan_report::reasons(&named, &left_out).iter().for_each(print::note);
     print::note(format_args!("\nIt will be written to {PLAN_FILE} and pinned; q quits instead."));
     loop {
         write!(
@@ -66,7 +69,7 @@ impl Agreed {
     pub fn write(self, project: &Project) -> Result<(), Error> {
         let mut text = self.shown.clone();
         if self.installs {
-            text = init::plan_text(project, Unlisted::Contain, true)?;
+            text = init::detect(project, Unlisted::Contain, true)?.text;
             plan_report::differences(&self.shown, &text).iter().for_each(print::note);
         }
         let (name, _) = init::write_and_pin(project, &text)?;

@@ -77,5 +77,6 @@ fn notes(answer: &Answer) -> Vec<String> {
     notes.extend(
         denied.map(|host| format!("Pinion: the plan does not give this command the host {host}. A person can allow it with `pinion approve --host`.")),
     );
+    notes.extend(answer.notes.iter().flatten().map(|note| format!("Pinion: {note}")));
     notes
 }

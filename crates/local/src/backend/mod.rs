@@ -1,5 +1,6 @@
 //! Carrying permits out in a job's cells.
 
+mod advice;
 mod background;
 mod breaches;
 mod egress;
@@ -43,6 +44,7 @@ pub struct LocalBackend {
     editing: Mutex<()>,
     background: background::Table,
     recent: RecentOutputs,
+    adviser: Mutex<Option<pinion_detect::Adviser>>,
     watch: Watch,
     breaches: breaches::Breaches,
     /// Every live cell, for the limits and for stopping.
@@ -89,7 +91,10 @@ impl Backend for LocalBackend {
             Action::Delete { path, only_if_new } => {
                 self.edit_files(|files| files.delete(path, *only_if_new))
             }
-            Action::Run(command) => self.run(Permitted(command), order),
+            Action::Run(command) => {
+                let answer = self.run(Permitted(command), order)?;
+                Ok(self.advise(command, order.caller, answer))
+            }
             Action::ReadProcess(process) => self.read_process(*process),
             Action::StopProcess(process) => self.stop_process(*process),
             Action::Fetch { url, host } => self.fetch(url, host),
@@ -185,6 +190,7 @@ impl LocalBackend {
             editing: Mutex::default(),
             background: background::Table::default(),
             recent: RecentOutputs::default(),
+            adviser: Mutex::default(),
             watch,
             breaches: breaches::Breaches::default(),
             cells: Mutex::new(vec![Arc::downgrade(&work.cell)]),

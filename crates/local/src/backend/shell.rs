@@ -137,6 +137,7 @@ impl LocalBackend {
         {
             env.push(("GIT_EDITOR".into(), "true".into()));
         }
+        self.add_tool_variables(order.caller, &mut env);
         env.extend(work.workspace.lead().map(|_| cells::git_looks_above()));
         let args = [cells::shell(), "-c", "--", &command.script].map(Into::into).into();
         Ok(Program { args, env, cwd: cwd.into() })

@@ -1,4 +1,4 @@
-//! Real toolchains in a job, under the plan that `init` writes. The second suite.
+//! Toolchains in a job, under the plan that `init` writes. Real ones are in the second suite.
 #![allow(
     clippy::unwrap_used,
     clippy::expect_used,
@@ -6,6 +6,11 @@
     reason = "a test fails by panicking"
 )]
 
+mod finding;
+mod lacks;
+mod machine;
+mod managers;
+#[path = "../world/mod.rs"]
 mod world;
 
 use serde_json::json;

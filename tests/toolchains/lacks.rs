@@ -1,0 +1,78 @@
+//! A plan that lacks something says what, and the cure keeps the job.
+
+use crate::machine::Machine;
+use crate::world::{self, client::Client};
+use serde_json::json;
+
+const OLD_PLAN: &str = "shell.unlisted = 'contain'";
+
+fn with_old_plan(profile: &str, set_up: &str) -> Machine {
+    let machine = Machine::new(profile, set_up);
+    machine.world.plan(OLD_PLAN);
+    machine
+}
+
+#[test]
+fn check_names_what_an_old_plan_lacks_and_still_passes() {
+    let machine = with_old_plan("export USER=dev", "touch go.mod; mkdir -p ~/go/pkg/mod");
+    machine.pinion("check").ok().says(r#"add "~/go/pkg/mod" to files.cache (go uses it)"#);
+    let lacks = &machine.pinion("check --json").ok().json()["lacks"];
+    assert_eq!((&lacks[1]["key"], &lacks[1]["value"]), (&json!("shell.env"), &json!("USER")));
+    machine.bare("rm pinion.toml").ok();
+    machine.init();
+    assert_eq!(machine.pinion("check --json").ok().json()["lacks"], json!([]));
+}
+
+#[test]
+fn every_entrance_names_the_folder_and_pin_cures_the_job() {
+    let set_up = "touch .pre-commit-config.yaml; file ~/.cache/pre-commit/db cached";
+    let machine = with_old_plan("", set_up);
+    let (line, cure) =
+        ("cat ~/.cache/pre-commit/db", r#"add "~/.cache/pre-commit" to files.cache"#);
+    machine.job("--job j", "echo work > kept").ok();
+    let ran = machine.job("--job j", line).exits(1).says(cure).says("pinion pin --job j");
+    assert_eq!(ran.stderr.matches(" to files.").count(), 1, "{}", ran.stderr);
+    let answer = Client::open(&machine.world, &["--job", "j"]).call(&world::shell(line));
+    assert!(answer["notes"][0].as_str().unwrap().contains(cure), "{answer}");
+    machine.pinion("log --job j --json").says("to files.cache");
+
+    let plan = format!("version = 1\n{OLD_PLAN}\nfiles.cache = ['~/.cache/pre-commit']");
+    machine.world.write("pinion.toml", plan).pinion(&["pin", "--yes", "--job", "j"]).ok();
+    machine.job("--job j", &format!("cat kept; {line}")).ok().says("work\ncached");
+}
+
+#[test]
+fn a_note_does_not_tell_the_agent_whether_a_path_exists() {
+    let machine = with_old_plan("", "program ~/sdk/bin/tool ran; mkdir ~/sdk/lib");
+    let line = "~/sdk/bin/tool";
+    machine.job("", line).exits(127).says(r#"is kept from the job; to show it, add "~/sdk" to"#);
+    let notes = || machine.world.calls("j", &[world::shell(line)])[0]["notes"].clone();
+    let while_there = notes();
+    assert!(while_there[0].as_str().unwrap().contains(r#"add "~/sdk" to files.outside"#));
+    machine.bare("rm -r ~/sdk").ok();
+    assert_eq!(notes(), while_there);
+    assert!(!machine.job("", line).stderr.contains("files.outside"));
+}
+
+#[test]
+fn an_ordinary_failure_gets_no_note() {
+    let machine = with_old_plan("export USER=dev", "touch go.mod; mkdir -p ~/go/pkg/mod");
+    assert_eq!(machine.job("", "echo '1 test failed'; exit 1").exits(1).stderr, "");
+    machine.job("", "set -u; echo $USER").says(r#"add "USER" to shell.env"#);
+}
+
+#[test]
+fn another_version_never_runs_in_silence() {
+    let set_up = "program ~/.pyenv/shims/uname managed; program ~/.asdf/shims/tool shim
+        file ~/.tool-versions 'tool 1'";
+    let machine = Machine::new("PATH=~/.pyenv/shims:~/.asdf/shims:$PATH", set_up);
+    machine.world.plan(&format!("{OLD_PLAN}\nfiles.outside = ['~/.asdf']"));
+    let ran = machine.job("", "cd . && uname").ok().says("Linux");
+    ran.says("`uname` in the job may not be").says(r#"add "~/.pyenv" to files.outside"#);
+    machine.job("", "tool").ok().says(r#"add "~/.tool-versions" to files.outside"#);
+    assert_eq!(machine.job("", "true").stderr, "");
+    machine.bare("rm pinion.toml").ok();
+    machine.init();
+    let ran = machine.job("", "uname; tool");
+    assert_eq!((&*ran.stdout, &*ran.stderr), ("managed\nshim\n", ""));
+}
