@@ -12,13 +12,14 @@ mod network;
 mod project;
 mod start;
 mod toolchains;
+mod wrap;
 
 use std::process::ExitCode;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Group = (&'static str, fn() -> Result<()>);
 
-const GROUPS: [Group; 13] = [
+const GROUPS: [Group; 14] = [
     ("cold", start::cold),
     ("hook", start::hook),
     ("warm", calls::warm),
@@ -29,6 +30,7 @@ const GROUPS: [Group; 13] = [
     ("checkpoints", checkpoints::all),
     ("apply", large::apply),
     ("toolchains", toolchains::all),
+    ("wrap", wrap::all),
     ("proxy", network::proxy),
     ("intercept", intercept::all),
     ("remote", network::remote),
