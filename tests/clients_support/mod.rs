@@ -1,6 +1,7 @@
 //! The real clients, run against a scripted model with nothing of this machine's settings.
 #![allow(dead_code, reason = "each test file uses its own part")]
 
+mod bare;
 mod model;
 
 pub use model::{Model, Step};

@@ -15,6 +15,19 @@ pub struct Step {
     pub input: Value,
 }
 
+impl Step {
+    /// `"$SESSION"` stands for the number that Codex last gave a command that runs on.
+    fn resolved(&self, results: &[String]) -> Self {
+        let mut step = self.clone();
+        if let Some(session) = step.input.get_mut("session_id").filter(|it| *it == "$SESSION") {
+            let after = results.iter().rev().find_map(|it| it.split_once("session ID "));
+            let digits = after.and_then(|(_, it)| it.split(|c: char| !c.is_ascii_digit()).next());
+            *session = json!(digits.and_then(|it| it.parse::<u32>().ok()).unwrap_or(0));
+        }
+        step
+    }
+}
+
 pub struct Model {
     pub url: String,
     /// Each request's head, in lower case, and its body.
@@ -86,6 +99,8 @@ fn serve(
     let offered = [&body["tools"], &body["input"][0]["tools"]];
     let has_tools = offered.iter().any(|tools| tools.as_array().is_some_and(|it| !it.is_empty()));
     let step = steps.get(done).filter(|_| has_tools);
+    let step = step.map(|step| step.resolved(&results(&body)));
+    let step = step.as_ref();
     let (id, target) = (format!("call_{done}"), head.split(' ').nth(1)?);
     let events = match target.split('?').next()? {
         "/v1/messages" => anthropic(step, &id),

@@ -9,6 +9,7 @@
 #[path = "../world/mod.rs"]
 mod world;
 
+mod files;
 mod folders;
 mod streams;
 
@@ -23,7 +24,7 @@ const SECRET: &str = "decoy-value-4711-of-the-plan";
 
 /// `hook TOOL INPUT` prints the verdict. `bash_tool INPUT` runs what it returns, as Claude Code does.
 const PRELUDE: &str = r#"#!/bin/bash
-hook() { printf '{"cwd":"%s","hook_event_name":"PreToolUse","tool_name":"%s","tool_input":%s}' "$PWD" "$1" "$2" | /run/pinion/pinion hook --wrapped; }
+hook() { printf '{"transcript_path":"/c/projects/p/s.jsonl","cwd":"%s","hook_event_name":"PreToolUse","tool_name":"%s","tool_input":%s}' "$PWD" "$1" "$2" | /run/pinion/pinion hook --wrapped; }
 bash_tool() { eval "$(hook Bash "$1" | sed -E 's/.*"command":"(([^"\\]|\\.)*)".*/\1/; t; s/.*/echo blocked/')"; }
 "#;
 

@@ -24,7 +24,7 @@ pub fn judge_unwrapped(
     let backend = ClientBackend::new(state.gate());
     let pipeline = Pipeline::new(state, backend);
     Ok(match payload {
-        Ok(payload) => match hook::judge(client, payload, &pipeline) {
+        Ok(payload) => match hook::judge(client, payload, &pipeline, |_| Default::default()) {
             Step::Reply(reply) => reply,
             Step::Shell(call) => judge_command(payload, call, &pipeline),
         },

@@ -64,7 +64,7 @@ impl Gate {
     }
 }
 
-fn permit(rule: &str) -> Decision {
+pub(crate) fn permit(rule: &str) -> Decision {
     let (verdict, reason) = (Verdict::Allow, Reason::InPlan);
     Decision::Permit(Permit { verdict, reason, rule: rule.into(), action: Action::ClientTool })
 }

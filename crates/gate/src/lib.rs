@@ -29,6 +29,7 @@ pub mod hidden;
 mod host;
 #[doc(hidden)]
 pub mod lint;
+mod outside;
 mod path;
 mod permit;
 #[doc(hidden)]
@@ -51,6 +52,8 @@ pub use decide::{Access, PLAN_FILE};
 pub use decide::{Decision, Gate};
 #[doc(hidden)]
 pub use host::Host;
+#[doc(hidden)]
+pub use outside::Area;
 #[doc(hidden)]
 pub use path::{PathPattern, ProjectPath, glob};
 pub use permit::Permit;

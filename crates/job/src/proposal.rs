@@ -1,6 +1,6 @@
 //! What an entrance puts before the gate.
 
-use pinion_gate::{Call, ClientTool, Host, Reason, Refusal, Request};
+use pinion_gate::{Area, Call, ClientTool, Host, Reason, Refusal, Request};
 use pinion_store::log::MAX_TEXT;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -49,6 +49,9 @@ pub struct ClientUse {
     pub tool: String,
     pub input: Map<String, Value>,
     pub effect: Effect,
+    /// Where each of the effect's calls leads, for those that leave the project.
+    #[serde(default)]
+    pub areas: Vec<Option<Area>>,
 }
 
 /// What a use of a client's tool amounts to.

@@ -15,9 +15,9 @@ mod supervisor;
 mod tools;
 pub mod verify;
 
-pub use backend::{LocalBackend, log_connections};
+pub use backend::{LocalBackend, Work, log_connections};
 pub use bundle::{bundle, bundled_refs};
-pub use command::{Finished, capture};
+pub use command::{Finished, Input, capture, capture_with};
 pub use git_cell::start_git;
 pub use revise::{fork, revise, settle};
 pub use session::{Session, open_or_create};

@@ -1,6 +1,7 @@
 //! Claude Code's tools.
 
 use crate::payload::{Intent, Payload, own, read};
+use crate::profile::OWN_TMP;
 use pinion_gate::{Call, Refusal, Tool};
 use serde_json::{Number, Value};
 use std::path::Path;
@@ -58,7 +59,8 @@ pub fn keeps(transcript: &Path, path: &Path, writing: bool) -> Option<bool> {
     let project = transcript.parent()?;
     let state = project.parent()?.parent()?;
     let notes = path.starts_with(state.join("plans")) || path.starts_with(project.join("memory"));
+    let in_tmp = ["/tmp", OWN_TMP].iter().find_map(|tmp| path.strip_prefix(tmp).ok()?.to_str());
     let outputs = path.starts_with(transcript.with_extension(""))
-        || path.to_str().is_some_and(|path| path.starts_with("/tmp/claude-"));
+        || in_tmp.is_some_and(|below| below.starts_with("claude-"));
     Some(notes || (!writing && (outputs || path.starts_with(state.join("skills")))))
 }

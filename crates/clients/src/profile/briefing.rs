@@ -14,7 +14,7 @@ pub fn briefing(plan: &Plan) -> String {
     lines.push(match plan.stage {
         Stage::Read => "You may read the project's files, and change none.".into(),
         _ => format!(
-            "File tools read only in the project, and write only in {}. Deleting the project's files is {}.",
+            "File tools read what commands can, and write only in /tmp and in {}. Deleting the project's files is {}.",
             json!(plan.files.write),
             if plan.files.delete { "allowed there" } else { "not expected" }
         ),
@@ -63,7 +63,7 @@ pub fn briefing(plan: &Plan) -> String {
             lines.push("A command is listed for the project's root, unless a folder is named. What you type into a running command does not reach it.".into());
         }
         lines.push(format!(
-            "A command may take {} seconds. What it starts with & runs on; stop that with pkill, as a PID that your tools report is not its own. Its /tmp is not the one that your file tools see.",
+            "A command may take {} seconds. What it starts with & runs on; stop that with pkill, as a PID that your tools report is not its own.",
             plan.limits.command_seconds.get()
         ));
     }

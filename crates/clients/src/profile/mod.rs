@@ -22,6 +22,8 @@ use std::path::{Path, PathBuf};
 
 /// The relay's port in the client's cell.
 pub const RELAY_PORT: u16 = 47311;
+/// The client's `TMPDIR`. No command sees it, as clients keep sockets and programs there.
+pub const OWN_TMP: &str = "/run/pinion/tmp";
 /// What the client has in place of the key.
 pub const STAND_IN: &str = "pinion-relay-holds-the-key";
 

@@ -4,6 +4,7 @@
 
 use super::PINION;
 use super::folder::{self, FolderLinks};
+use super::places::Places;
 use super::repository::{Ask, SetUp};
 use super::streams::{self, Streams};
 use crate::hook::{self, Step};
@@ -57,6 +58,7 @@ struct Handler {
     /// The last ticket's number, and the commands that wait for the client to run their tickets.
     tickets: Mutex<(u64, BTreeMap<u64, Call>)>,
     links: Mutex<FolderLinks>,
+    places: Places,
 }
 
 impl HookServer {
@@ -66,6 +68,7 @@ impl HookServer {
         pipeline: &Arc<Pipeline<LocalBackend>>,
         caller: Caller,
         set_up: SetUp,
+        places: Places,
     ) -> Result<Self, Error> {
         let pipeline = Arc::clone(pipeline);
         let handler = Arc::new(Handler {
@@ -77,6 +80,7 @@ impl HookServer {
             session: Mutex::default(),
             tickets: Mutex::default(),
             links: Mutex::new(FolderLinks::new(folder)),
+            places,
         });
         let start = || {
             // A socket's address holds only 107 bytes.
@@ -140,7 +144,12 @@ impl Handler {
                 let reply = match self.client.parse(&input) {
                     Ok(payload) => {
                         *locked(&self.session) = Some(payload.session_id.clone());
-                        match hook::judge(self.client, &payload, &self.pipeline) {
+                        let locate = |calls: &[Call]| {
+                            let work = self.pipeline.backend().work();
+                            work.map(|it| self.places.locate(&it, &payload, calls))
+                                .unwrap_or_default()
+                        };
+                        match hook::judge(self.client, &payload, &self.pipeline, locate) {
                             Step::Reply(reply) => reply,
                             Step::Shell(call) => self.issue_ticket(&payload, call),
                         }

@@ -4,6 +4,8 @@ mod folder;
 mod hook_server;
 mod inside;
 mod login;
+mod paste;
+mod places;
 mod program;
 mod repository;
 mod repository_request;
@@ -22,17 +24,19 @@ pub use repository_request::ask_for_repository;
 pub use trust::untrusted_set_up;
 
 use crate::Client;
-use crate::profile::{PINION, Profile, RELAY_PORT, Setting};
+use crate::profile::{OWN_TMP, PINION, Profile, RELAY_PORT, Setting};
 use crate::repository::{Programs, Repository};
 use hook_server::HookServer;
+use paste::{PASTED, Pastes};
 use pinion_error::{Context, Error};
 use pinion_gate::{Gate, Host};
 use pinion_job::{Attachment, Caller};
 use pinion_local::cells::{self, Parts, Scratch};
-use pinion_local::{Finished, capture};
+use pinion_local::{Finished, Input, capture_with};
 use pinion_net::{Proxy, ProxySetup, Relay, Route};
 use pinion_sandbox::{Mount, Program};
 use pinion_store::Site;
+use places::Places;
 use program::Installed;
 use repository::SetUp;
 use std::ffi::OsString;
@@ -132,14 +136,12 @@ impl Launch {
         let (parts, mut scratch) = (Parts::new(record, shown.plan()), Scratch::new(record)?);
         let route = Route::new(&gate.plan().network, &record.site().home)?;
         let proxy_setup = ProxySetup::new(&route, PROXY_PORT, Path::new(FOLDER))?;
-        let socket_folder = scratch.folder()?;
+        let (socket_folder, pasted) = (scratch.folder()?, scratch.folder()?);
         let mut caller = Caller::of_this_process(gate.plan());
         caller
             .ungranted_env
             .extend(self.programs.env.drain(..).map(|(name, value)| (name.into(), value.into())));
         let set_up = self.set_up(record.site());
-        let hooks =
-            HookServer::open(&socket_folder, self.client, pipeline, caller.clone(), set_up)?;
 
         let mut own = parts.fresh_home(&mut scratch)?;
         own.extend(backend.work()?.lend_view()?);
@@ -156,8 +158,18 @@ impl Launch {
             std::env::current_exe().context("find Pinion's own program")?,
             PINION,
         ));
-        own.push(Mount::read_only(socket_folder, SOCKET_FOLDER));
-        let mut spec = parts.spec(own, &mut scratch)?;
+        own.push(Mount::read_only(&socket_folder, SOCKET_FOLDER));
+        own.push(Mount::read_only(&pasted, PASTED));
+        let (mut spec, places) =
+            Places::arrange(&parts, &*backend.work()?, own, &self.profile.covered, &mut scratch)?;
+        let hooks = HookServer::open(
+            &socket_folder,
+            self.client,
+            pipeline,
+            caller.clone(),
+            set_up,
+            places,
+        )?;
         spec.listen = vec![RELAY_PORT, PROXY_PORT];
         spec.lock = Some(backend.share_lock()?);
         let mut cell = cells::finish(starting, spec)?;
@@ -187,11 +199,14 @@ impl Launch {
         let mut env = self.environment(caller, record.site(), record.name());
         proxy_setup.add_to(&mut env);
         let mut args = self.installed.words();
-        args.extend(self.profile.args.iter().map(Into::into).chain(self.args));
+        let mut pastes = Pastes::new(pasted, record.site(), state.log());
+        args.extend(self.profile.args.iter().map(Into::into));
+        args.extend(self.args.into_iter().map(|word| pastes.argument(word)));
+        let keys = Input::Filtered(Box::new(move |keys, out| pastes.filter(keys, out)));
         let program = Program { args, env, cwd: self.cwd.into() };
         let patience = Duration::from_secs(gate.plan().limits.job_seconds.get());
         let ran = store.keeping_login(|| {
-            let ran = capture(&cell, &program, patience, 0, attachment);
+            let ran = capture_with(&cell, &program, patience, 0, attachment, keys);
             cell.kill();
             cell.wait_until_gone();
             ran
@@ -224,6 +239,7 @@ impl Launch {
             ("GIT_CONFIG_VALUE_1", "/dev/null"),
             ("SHELL", cells::shell()),
             ("PINION_JOB", job),
+            ("TMPDIR", OWN_TMP),
         ];
         // What the plan passes to commands, such as NODE_OPTIONS, could name the project's code.
         let basic = Caller::new(&pinion_gate::Plan::default(), caller.env.into_iter()).env;

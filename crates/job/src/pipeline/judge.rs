@@ -76,7 +76,7 @@ pub fn decide(gate: &Gate, proposal: &Proposal) -> Decision {
 fn judge_for_client<'a>(
     gate: &Gate,
     backend: &'a impl Backend,
-    ClientUse { tool, input, effect }: &'a ClientUse,
+    ClientUse { tool, input, effect, areas }: &'a ClientUse,
 ) -> Result<Judgement<'a>, Problem> {
     let as_sent = |decision| {
         let subject = Subject::ClientTool { tool, args: input };
@@ -99,8 +99,9 @@ fn judge_for_client<'a>(
         Effect::Calls(calls) | Effect::Announced(calls) => calls,
     };
     let (mut events, mut last) = (Vec::new(), None);
-    for call in calls {
-        let decision = match gate.decide(call) {
+    for (index, call) in calls.iter().enumerate() {
+        let outside = areas.get(index).and_then(|&area| gate.decide_outside(call, area?));
+        let decision = match outside.unwrap_or_else(|| gate.decide(call)) {
             Decision::Permit(permit) => match backend.check_for_client(&permit) {
                 Ok(()) => Decision::Permit(permit),
                 Err(Problem::Refused(refusal)) => Decision::Refuse(refusal),

@@ -152,6 +152,9 @@ impl LocalBackend {
         own.extend(view);
         let mut spec = parts.spec(own, scratch)?;
         spec.lock = Some(work.lock.share()?);
+        if !fresh {
+            parts.anchor_in_tmp(&mut spec)?;
+        }
         Ok((spec, throwaway))
     }
 }

@@ -27,6 +27,8 @@ pub struct Work {
     pub cell: Arc<Cell>,
     _scratch: Scratch,
     pub workspace: Workspace,
+    /// The folders of `/tmp` that hold mounts, and that no command can move.
+    pub anchored: Vec<std::path::PathBuf>,
     _sync: SyncOnDrop,
     pub(super) lock: JobLock,
     pub(super) checkpoints: Mutex<Checkpoints>,
@@ -95,6 +97,7 @@ impl Work {
         let mut ports = ports::prepare(state, &mut spec, &mut scratch)?;
         let egress = JobEgress::prepare(state, route, &mut spec)?;
         spec.lock = Some(lock.share()?);
+        let anchored = parts.anchor_in_tmp(&mut spec)?;
 
         let site = record.site().clone();
         let tidy = || {
@@ -119,6 +122,7 @@ impl Work {
             cell,
             _scratch: scratch,
             workspace,
+            anchored,
             _sync: sync,
             lock,
             checkpoints: Mutex::new(checkpoints),

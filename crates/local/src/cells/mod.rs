@@ -8,12 +8,14 @@ pub mod level;
 mod outside;
 mod system;
 mod throwaway;
+mod tmp;
 mod view;
 
 pub use landing::Landing;
 use pinion_fs::remove_tree;
 pub use system::{shell, system_mounts};
 pub use throwaway::{Throwaway, medium};
+pub use tmp::{TMP, top_in_tmp};
 pub(crate) use view::git_objects;
 pub use view::open_view;
 

@@ -14,6 +14,9 @@ use std::sync::{Arc, Mutex};
 /// What a pipe that polls as writable takes without blocking.
 const PIPE_BUF: usize = 4096;
 
+/// Gets each read of the keyboard, and appends what the command is to get.
+pub type KeyFilter = Box<dyn FnMut(&[u8], &mut Vec<u8>) + Send>;
+
 pub struct Flow {
     source: Option<OwnedFd>,
     sink: Option<OwnedFd>,
@@ -24,6 +27,7 @@ pub struct Flow {
     written: usize,
     /// The caller's input, and the command's end of the pipe that it is copied into.
     lent: Option<(OwnedFd, OwnedFd)>,
+    filter: Option<KeyFilter>,
 }
 
 impl Flow {
@@ -45,6 +49,10 @@ impl Flow {
         Self { lent: Some((file, pipe)), ..self }
     }
 
+    pub fn through(self, filter: Option<KeyFilter>) -> Self {
+        Self { filter, ..self }
+    }
+
     fn new(
         source: OwnedFd,
         sink: Option<OwnedFd>,
@@ -54,7 +62,16 @@ impl Flow {
         let is_file =
             status.is_some_and(|status| FileType::from_raw_mode(status.st_mode).is_file());
         let step = if is_file { usize::MAX } else { PIPE_BUF };
-        Self { source: Some(source), sink, step, kept, pending: Vec::new(), written: 0, lent: None }
+        Self {
+            source: Some(source),
+            sink,
+            step,
+            kept,
+            pending: Vec::new(),
+            written: 0,
+            lent: None,
+            filter: None,
+        }
     }
 
     /// What to wait for; `None` once the stream has ended.
@@ -122,7 +139,10 @@ impl Flow {
                 locked(capture).push(&self.pending);
             }
             None if bytes.is_empty() => self.sink = None,
-            None => self.pending.extend(bytes),
+            None => match &mut self.filter {
+                Some(filter) => filter(bytes, &mut self.pending),
+                None => self.pending.extend(bytes),
+            },
         }
     }
 

@@ -9,7 +9,8 @@ mod wiring;
 pub use capture::Capture;
 use pinion_job::{Order, Stream, descriptors};
 pub(crate) use recent::RecentOutputs;
-pub(crate) use wiring::{Input, Joined};
+pub use wiring::Input;
+pub(crate) use wiring::Joined;
 
 use flow::Flow;
 use pinion_error::Context;
@@ -95,11 +96,23 @@ pub fn capture(
     output_bytes: u64,
     attachment: Attachment<'_>,
 ) -> Result<(Finished, Answer), Error> {
+    capture_with(cell, program, timeout, output_bytes, attachment, Input::Passed)
+}
+
+/// Like [`capture`], with a say in what becomes of the caller's input.
+pub fn capture_with(
+    cell: &Cell,
+    program: &Program,
+    timeout: Duration,
+    output_bytes: u64,
+    attachment: Attachment<'_>,
+    input: Input,
+) -> Result<(Finished, Answer), Error> {
     let output = Output::new(output_bytes);
     // What is passed through may be binary, such as a bundle, and masking would corrupt it.
     let stdio = descriptors::stdio(attachment);
     let masker = stdio.is_none().then(|| Masker::new([]));
-    let joined = stdio.map(|stdio| Joined { stdio, input: Input::Passed });
+    let joined = stdio.map(|stdio| Joined { stdio, input });
     let mut running = Running::start(cell, program, joined, masker.as_ref(), &output)?;
     let finished = running.wait(cell, Some(timeout), descriptors::nudges(attachment), |_| {})?;
     running.detach();

@@ -1,7 +1,7 @@
 //! Choosing a command's streams: pipes, or a pseudo-terminal where the caller has a terminal.
 
 use super::Output;
-use super::flow::Flow;
+use super::flow::{Flow, KeyFilter};
 use pinion_error::{Context, Error};
 use pinion_gate::secrets::Masker;
 use pinion_job::descriptors::Stdio;
@@ -23,9 +23,10 @@ pub struct Joined<'a> {
     pub input: Input,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Input {
     Passed,
+    /// Passed, and through this if it comes from a terminal.
+    Filtered(KeyFilter),
     /// The command gets no input, or a terminal that nobody types into.
     Withheld,
 }
@@ -168,9 +169,10 @@ fn wire(
     let interactive = stdio.is_some_and(|stdio| isatty(stdio.input) && isatty(stdio.output));
     let keyboard = match input {
         Input::Withheld => Keyboard::Never,
-        Input::Passed if interactive => Keyboard::AtOnce,
-        Input::Passed => Keyboard::OnRequest,
+        _ if interactive => Keyboard::AtOnce,
+        _ => Keyboard::OnRequest,
     };
+    let filter = if let Input::Filtered(filter) = input { Some(filter) } else { None };
     let mut flows = Vec::new();
     let (terminal, theirs) = match terminal {
         Some((callers, (ours, theirs))) => {
@@ -203,7 +205,8 @@ fn wire(
     let input = match (stdio, &terminal) {
         _ if keyboard == Keyboard::Never => theirs.filter(|_| interactive),
         (Some(stdio), Some(terminal)) if interactive => {
-            flows.push(Flow::input(stdio.input.try_clone_to_owned()?, terminal.ours.try_clone()?));
+            let keys = Flow::input(stdio.input.try_clone_to_owned()?, terminal.ours.try_clone()?);
+            flows.push(keys.through(filter));
             theirs
         }
         (Some(stdio), _) => plain_input(stdio.input, &mut flows)?,

@@ -76,6 +76,11 @@ pub enum Event<'a> {
         relay: Option<String>,
         hosts: &'a [Host],
     },
+    /// The person gave a wrapped client an image, which its cell has at `copy`.
+    Pasted {
+        path: &'a str,
+        copy: &'a str,
+    },
     /// The relay refused a request to the model's server.
     Relay {
         verdict: Verdict,
