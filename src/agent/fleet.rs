@@ -2,7 +2,7 @@
 
 use super::attempt::{Attempt, TaskResult};
 use super::model::ModelArgs;
-use super::table::{News, Table};
+use super::table::{News, Origin, Table};
 use super::tasks::{self, Task};
 use super::{is_interrupted, progress};
 use crate::exit::Outcome;
@@ -28,14 +28,6 @@ pub struct Fleet<'a> {
     pub job: &'a ExecutorArgs,
     pub model: &'a ModelArgs,
     pub script: Vec<Line>,
-}
-
-/// How a task came by its result.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Origin {
-    Ran,
-    Earlier,
-    NotStarted,
 }
 
 impl Fleet<'_> {

@@ -1,7 +1,6 @@
 //! What `agent --tasks` prints: a row for each task that ends, and on a terminal those that run.
 
 use super::attempt::TaskResult;
-use super::fleet::Origin;
 use super::tasks::Task;
 use crate::exit::{COULD_NOT_TELL, NO, YES};
 use crate::print::{self, BOLD, paint};
@@ -14,6 +13,14 @@ use std::time::{Duration, Instant};
 
 const REDRAW: Duration = Duration::from_millis(200);
 const MAX_RUNNING_ROWS: usize = 12;
+
+/// How a task came by its result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    Ran,
+    Earlier,
+    NotStarted,
+}
 
 pub enum News {
     /// A job, and what it does now, escaped.
