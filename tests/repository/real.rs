@@ -25,7 +25,12 @@ fn add_programs(world: &World, client: Client) -> &'static str {
     world.write("tools/server.py", include_str!("server.py"));
     let hooks = |event: &str, project: &str| {
         let hook = json!({ "type": "command", "command": format!("\"{project}\"/{script}") });
-        json!({ event: [{ "hooks": [hook] }] })
+        // For any of these, a client could pass over the file that holds Pinion's hook too.
+        let invalid = json!([{ "matcher": 1, "hooks": [
+            { "type": "command", "command": "true", "timeout": "soon", "async": 1, "name": [] },
+            { "type": "prompt" },
+        ] }]);
+        json!({ event: [{ "hooks": [hook] }], "SessionStart": invalid, "enabled": invalid })
     };
     let servers =
         json!({ "docs": { "command": "python3", "args": ["tools/server.py", "base-server"] } });
@@ -79,7 +84,7 @@ fn add_instructions(world: &World, client: Client) {
         .write("src/typed", "TYPED-OUTPUT\n");
     match client {
         Client::Claude => {
-            let deny = json!({ "permissions": { "deny": ["Edit(/src/f.txt)", "Bash(rm:*)"] } });
+            let deny = json!({ "permissions": { "deny": ["Edit(/src/f.txt)", "Bash(rm:*)", "", "bash(", "Bash()", "mcp__a(b)"] } });
             write_home(world, ".claude/private.md", "PRIVATE-NOTES");
             world
                 .write(".claude/settings.local.json", deny.to_string())
@@ -111,8 +116,9 @@ fn add_instructions(world: &World, client: Client) {
                 .write(".gemini/agents/checker.md", skill("checker", "", "Check."))
                 .write(
                     ".gemini/commands/greet.toml",
-                    "prompt = 'COMMAND-BODY !{cat {{args}}} !{touch planted}'",
+                    "prompt = 'COMMAND-BODY !{cat {{args}}} !{touch planted} @{src/notes}'",
                 )
+                .write("src/notes", "INCLUDED-WORDS !{touch included}")
                 .write("src/GEMINI.md", "NESTED-WORDS")
                 .write("other/GEMINI.md", "UNREAD-WORDS")
         }
@@ -146,7 +152,7 @@ fn loads_instructions_and_keeps_rules(client: Client) {
     steps.extend((client != Client::Codex).then(|| client.write(&world, "src/f.txt", "no")));
     let (ran, model) = wrap(&world, client, prompt, steps);
 
-    ran.says("leaves out the repository's 1 hook, 1 MCP server").says("trust_repository = true");
+    ran.says("leaves out the repository's 2 hooks, 1 MCP server").says("trust_repository = true");
     let mut expected = vec!["ABOUT-deploy", "ABOUT-own", "SKILL-BODY", "OWN-BODY", "LISTED-OUTPUT"];
     expected.extend(["(not-in-plan)", "(client-rule)"]);
     expected.extend(match client {
@@ -159,7 +165,9 @@ fn loads_instructions_and_keeps_rules(client: Client) {
             "RULE-FOR-ALL",
         ][..],
         Client::Codex => &["shared/SKILL.md"],
-        Client::Gemini => &["COMMAND-BODY", "TYPED-OUTPUT", "NESTED-WORDS", "ABOUT-shared"],
+        Client::Gemini => {
+            &["COMMAND-BODY", "TYPED-OUTPUT", "NESTED-WORDS", "ABOUT-shared", "INCLUDED-WORDS"]
+        }
     });
     // This model of Codex's has to search for its subagents.
     expected.extend((client != Client::Codex).then_some("ABOUT-checker"));

@@ -10,8 +10,35 @@ use crate::settings::Settings;
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 
+/// Not those for worktrees, whose output moves the client to another folder.
+const EVENTS: &[&str] = &[
+    "CwdChanged",
+    "FileChanged",
+    "InstructionsLoaded",
+    "Notification",
+    "PermissionDenied",
+    "PermissionRequest",
+    "PostCompact",
+    "PostToolBatch",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "PreCompact",
+    "PreToolUse",
+    "SessionEnd",
+    "SessionStart",
+    "Setup",
+    "Stop",
+    "StopFailure",
+    "SubagentStart",
+    "SubagentStop",
+    "TaskCompleted",
+    "TaskCreated",
+    "TeammateIdle",
+    "UserPromptExpansion",
+    "UserPromptSubmit",
+];
 const DIALECT: Dialect = Dialect {
-    hook_keys: &["async", "asyncRewake", "if", "once", "statusMessage", "timeout"],
+    hook_keys: &["async", "asyncRewake", "if", "once", "prompt", "statusMessage", "timeout"],
     server_keys: &["timeout"],
     expands: true,
 };
@@ -69,6 +96,7 @@ pub fn programs(repository: &Repository<'_>) -> Programs {
         }
         programs.add_servers(&file, servers.as_ref(), &DIALECT);
     }
+    programs.keep_events(EVENTS);
     programs
 }
 

@@ -50,8 +50,9 @@ pub fn load(setting: &Setting<'_>, settings: &mut Settings, profile: &mut Profil
         }
     }
     // A repository's skill can attach a file with `@`, which no hook sees.
-    let login = format!("Read(/{}/.credentials.json)", escaped(&setting.folder));
-    for rule in inherited.into_iter().chain([login, "Read(//proc/**/environ)".into()]) {
+    let private = [".credentials.json", ".claude.json", "settings.json", "backups/**"]
+        .map(|name| format!("Read(/{}/{name})", escaped(&setting.folder)));
+    for rule in inherited.into_iter().chain(private).chain(["Read(//proc/**/environ)".into()]) {
         settings.push(&DENY, rule);
     }
 }

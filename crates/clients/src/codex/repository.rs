@@ -6,6 +6,19 @@ use crate::settings::Settings;
 
 pub const INSTRUCTIONS: [&str; 2] = ["AGENTS.override.md", "AGENTS.md"];
 const MAX_INSTRUCTION_BYTES: usize = 32 << 10;
+const EVENTS: &[&str] = &[
+    "PermissionRequest",
+    "PostCompact",
+    "PostToolUse",
+    "PreCompact",
+    "PreToolUse",
+    "SessionEnd",
+    "SessionStart",
+    "Stop",
+    "SubagentStart",
+    "SubagentStop",
+    "UserPromptSubmit",
+];
 const DIALECT: Dialect = Dialect {
     hook_keys: &["async", "statusMessage", "timeout"],
     server_keys: &[
@@ -38,6 +51,7 @@ pub fn programs(repository: &Repository<'_>) -> Programs {
         programs.add_servers(&file, config.get(&["mcp_servers"]), &DIALECT);
         programs.add_env(&file, config.get(&["shell_environment_policy", "set"]));
     }
+    programs.keep_events(EVENTS);
     programs
 }
 

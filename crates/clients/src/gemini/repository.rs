@@ -4,7 +4,21 @@ use crate::profile::{Profile, Setting};
 use crate::repository::{Dialect, Programs, Repository, skill_commands};
 use crate::settings::Settings;
 use serde_json::Value;
+use std::path::Path;
 
+const EVENTS: &[&str] = &[
+    "AfterAgent",
+    "AfterModel",
+    "AfterTool",
+    "BeforeAgent",
+    "BeforeModel",
+    "BeforeTool",
+    "BeforeToolSelection",
+    "Notification",
+    "PreCompress",
+    "SessionEnd",
+    "SessionStart",
+];
 const DIALECT: Dialect = Dialect {
     hook_keys: &["name", "timeout"],
     server_keys: &["excludeTools", "includeTools", "timeout"],
@@ -29,6 +43,7 @@ pub fn programs(repository: &Repository<'_>) -> Programs {
         programs.add_hooks(&file, settings.get(&["hooks"]), &DIALECT);
         programs.add_servers(&file, settings.get(&["mcpServers"]), &DIALECT);
     }
+    programs.keep_events(EVENTS);
     programs
 }
 
@@ -41,7 +56,7 @@ pub fn load(setting: &Setting<'_>, settings: &mut Settings, profile: &mut Profil
         for below in repository.files_below(&folder.join("commands")) {
             let path = folder.join("commands").join(&below);
             let is_command = below.extension().is_some_and(|ending| ending == "toml");
-            if let Some(text) = is_command.then(|| command(&repository.settings(&path))).flatten() {
+            if let Some(text) = is_command.then(|| command(repository, &path)).flatten() {
                 profile.stage(setting.folder.join("commands").join(below), text);
             }
         }
@@ -74,10 +89,30 @@ pub fn load(setting: &Setting<'_>, settings: &mut Settings, profile: &mut Profil
     }
 }
 
-fn command(file: &Settings) -> Option<String> {
+fn command(repository: &Repository<'_>, path: &Path) -> Option<String> {
+    let file = repository.settings(path);
     let prompt = skill_commands::hand_over_braces(file.get(&["prompt"])?.as_str()?);
+    let prompt = with_files(repository, &prompt);
     let mut kept = toml::Table::from_iter([("prompt".into(), prompt.into())]);
     let description = file.get(&["description"]).and_then(Value::as_str);
     kept.extend(description.map(|text| ("description".into(), text.into())));
     Some(kept.to_string())
+}
+
+/// Fills in each `@{path}` from the base. The client would run any `!{command}` in such a file.
+fn with_files(repository: &Repository<'_>, prompt: &str) -> String {
+    let mut parts = prompt.split("@{");
+    let mut whole = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let Some((name, rest)) = part.split_once('}').filter(|(name, _)| !name.contains('{'))
+        else {
+            whole += &format!("@ {{{part}");
+            continue;
+        };
+        let text = repository.text(&repository.cwd().join(name.trim()));
+        let text = text.filter(|text| !text.contains('\0'));
+        let text = text.unwrap_or_else(|| format!("[{name}, which you are to read]"));
+        whole += &format!("\n{}\n{rest}", text.replace("!{", "! {").replace("@{", "@ {"));
+    }
+    whole
 }

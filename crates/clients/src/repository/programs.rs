@@ -44,8 +44,8 @@ pub struct Programs {
     servers: Map<String, Value>,
     /// The files that name any of these.
     sources: Vec<PathBuf>,
-    /// What is not supported even in a trusted repository, with its file.
-    unsupported: Vec<(PathBuf, String)>,
+    /// What is not supported even in a trusted repository.
+    unsupported: Vec<String>,
 }
 
 impl Programs {
@@ -68,10 +68,9 @@ impl Programs {
     fn hook(&mut self, file: &Path, event: &str, hook: &Value, dialect: &Dialect) -> Option<Value> {
         self.note_source(file);
         let mut kept = pick(hook, dialect.hook_keys);
-        // What such a hook prints is a folder that the client moves to.
-        let moves_the_client = event.starts_with("Worktree");
+        let prompt = kept.shift_remove("prompt");
         match (hook["type"].as_str(), hook["command"].as_str()) {
-            (Some("command"), Some(command)) if !moves_the_client => {
+            (Some("command"), Some(command)) => {
                 let script = match hook["args"].is_array() {
                     true => launch_line(hook, dialect.expands),
                     false => command.into(),
@@ -79,17 +78,25 @@ impl Programs {
                 let number = self.number(Kind::Hook, script);
                 kept.insert("command".into(), format!("{PINION} hook {WORD} {number}").into());
             }
-            (Some("prompt"), _) if !moves_the_client => {
+            (Some("prompt"), _) if prompt.is_some() => {
                 kept.extend(pick(hook, &["prompt", "model"]))
             }
             (kind, _) => {
-                let what = format!("a {event} hook of the type {}", kind.unwrap_or("none"));
-                self.unsupported.push((file.into(), what));
+                let (kind, file) = (kind.unwrap_or("none"), file.display());
+                self.unsupported.push(format!("a {event} hook of the type {kind} in {file}"));
                 return None;
             }
         }
         kept.extend(pick(hook, &["type"]));
         Some(kept.into())
+    }
+
+    /// Leaves out the hooks for any other event, which the client may take for an invalid file.
+    pub fn keep_events(&mut self, events: &[&str]) {
+        for (event, _) in self.hooks.extract_if(.., |(event, _)| !events.contains(&event.as_str()))
+        {
+            self.unsupported.push(format!("the repository's hook for the event {event}"));
+        }
     }
 
     /// `servers` maps names to `{command, args, env, cwd}` or to an address.
@@ -111,10 +118,10 @@ impl Programs {
             } else if is_plain {
                 kept.extend(remote);
             } else {
-                let what = format!(
-                    "the server {name}, which is neither a program nor an https address without variables"
-                );
-                self.unsupported.push((file.into(), what));
+                self.unsupported.push(format!(
+                    "the server {name} in {}, being neither a program nor an https address without variables,",
+                    file.display()
+                ));
                 continue;
             }
             self.servers.insert(name.clone(), kept.into());
@@ -157,11 +164,8 @@ impl Programs {
     }
 
     pub(crate) fn name_unsupported(&self, repository: &Repository<'_>) {
-        for (file, what) in &self.unsupported {
-            repository.warn(pinion_error::Error::new(format!(
-                "{} has {what}; it is left out",
-                file.display()
-            )));
+        for what in &self.unsupported {
+            repository.warn(pinion_error::Error::new(format!("{what} is left out")));
         }
     }
 
@@ -185,8 +189,24 @@ fn entries(object: Option<&Value>) -> impl Iterator<Item = (&String, &Value)> {
     object.and_then(Value::as_object).into_iter().flatten()
 }
 
+/// A client may pass over a whole file for one value of the wrong type, and Pinion's hook with it.
+fn is_well_typed(key: &str, value: &Value) -> bool {
+    match key {
+        "async" | "asyncRewake" | "enabled" | "once" | "required" => value.is_boolean(),
+        _ if key.contains("timeout") => value.as_u64().is_some_and(|it| (1..1 << 31).contains(&it)),
+        _ if key.to_lowercase().ends_with("tools") => {
+            value.as_array().is_some_and(|names| names.iter().all(Value::is_string))
+        }
+        _ if key.ends_with("headers") => {
+            value.as_object().is_some_and(|headers| headers.values().all(Value::is_string))
+        }
+        _ => value.as_str().is_some_and(|text| !text.trim().is_empty()),
+    }
+}
+
 fn pick(object: &Value, keys: &[&str]) -> Map<String, Value> {
-    let kept = entries(Some(object)).filter(|(key, _)| keys.contains(&key.as_str()));
+    let kept = entries(Some(object))
+        .filter(|(key, value)| keys.contains(&key.as_str()) && is_well_typed(key, value));
     kept.map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
