@@ -53,7 +53,7 @@ pub fn steps(client: Client, world: &World, tmp: &Path) -> Steps {
             "git mv old.txt new.txt; ln -s new.txt link; git add -A; git commit -qm 'Fix add'",
             "",
         ),
-        shell("rm run.sh; git status --short; git log --format=%s", "Fix add"),
+        shell("rm link; git status --short; git log --format=%s", "Fix add"),
     ]
     .concat()
 }

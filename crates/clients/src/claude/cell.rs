@@ -168,6 +168,7 @@ fn state(setting: &Setting<'_>, own: &Settings) -> Settings {
     state.set(&["projects", root, "mcpServers"], servers(&["projects", root, "mcpServers"]));
     state.set(&["projects", root, "hasTrustDialogAccepted"], true);
     state.set(&["hasCompletedOnboarding"], true);
+    state.set(&["hasSeenAutoDefaultNudge"], true);
     state.set(&["customApiKeyResponses"], json!({ "approved": [tail(STAND_IN)], "rejected": [] }));
     state
 }

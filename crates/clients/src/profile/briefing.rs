@@ -14,7 +14,7 @@ pub fn briefing(plan: &Plan) -> String {
     lines.push(match plan.stage {
         Stage::Read => "You may read the project's files, and change none.".into(),
         _ => format!(
-            "File tools read what commands can, and write only in /tmp and in {}. Deleting the project's files is {}.",
+            "File tools read the project, /tmp and installed libraries, and write only in /tmp and in {}. Deleting the project's files is {}.",
             json!(plan.files.write),
             if plan.files.delete { "allowed there" } else { "not expected" }
         ),
