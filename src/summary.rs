@@ -13,7 +13,7 @@ use pinion_job::StoredJob;
 use pinion_job::approvals::hosts;
 use pinion_job::history::History;
 use pinion_store::{Record, log};
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 const SHOWN: usize = 8;
 const LINE_CHARS: usize = 120;
@@ -62,6 +62,10 @@ pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<
     if !refused.is_empty() {
         print::note(format_args!("{}: {}", paint(BOLD, "Refused"), count(refused.len(), "host")));
         list(refused.iter().map(|wanted| wanted.host.to_string()));
+    }
+    if !calls.lacks.is_empty() {
+        print::note(format_args!("{}:", paint(BOLD, "Missing in the job")));
+        list(calls.lacks.iter().cloned());
     }
     let mut next =
         Vec::from_iter((!refused.is_empty()).then(|| format!("pinion approve --job {name}")));
@@ -115,6 +119,8 @@ struct Calls {
     total: usize,
     /// Each with its number and its cure, escaped.
     blocked: Vec<(u64, String, String)>,
+    /// The notes on what the plan lacks, escaped.
+    lacks: BTreeSet<String>,
     stopped: Option<String>,
 }
 
@@ -134,6 +140,12 @@ impl Calls {
                         number,
                         log_text::call(&entry).chars().take(LINE_CHARS).collect::<String>(),
                     );
+                }
+                Some("result") => {
+                    let notes = entry["notes"].as_array().into_iter().flatten();
+                    let notes = notes.filter_map(|note| note.as_str());
+                    let notes = notes.filter(|note| pinion_detect::is_advice(note));
+                    calls.lacks.extend(notes.map(pinion_gate::text::escape_line));
                 }
                 _ => {}
             }

@@ -75,4 +75,61 @@ fn another_version_never_runs_in_silence() {
     machine.init();
     let ran = machine.job("", "uname; tool");
     assert_eq!((&*ran.stdout, &*ran.stderr), ("managed\nshim\n", ""));
+    machine.bare("file ~/.asdfrc 'token = decoy-4f9a1c77'").ok();
+    machine.job("", "tool").ok().says("take the credential out of ~/.asdfrc");
+}
+
+#[test]
+fn a_running_job_gets_new_folders_and_variables_with_its_next_command() {
+    let set_up = "file ~/sdk/a outside; file ~/sdk/.netrc decoy; file ~/store/b cached
+        file ~/real/c linked; ln -s real ~/link; file ~/unlisted/d decoy";
+    let machine = with_old_plan("", set_up);
+    let world = &machine.world;
+    // Below the cell's read-only root.
+    let far = tempfile::tempdir_in("/var/tmp").unwrap();
+    std::fs::write(far.path().join("e"), "far\n").unwrap();
+    let mut command = world.command(&["calls", "--job", "j"]);
+    command.env("USER", "dev");
+    let mut client = Client::start(command);
+    let read =
+        "echo ${USER-nobody}; cat ~/sdk/a ~/sdk/.netrc ~/store/b ~/link/c ~/unlisted/d 2>&-; :";
+    assert_eq!(client.output(&format!("sleep 600 & echo $! > /tmp/pid; {read}")), "nobody\n");
+
+    let far = far.path().display();
+    let files = format!("files.outside = ['~/sdk', '~/link', '{far}']\nfiles.cache = ['~/store']");
+    world.write("pinion.toml", format!("version = 1\n{OLD_PLAN}\n{files}\nshell.env = ['USER']"));
+    let pinned = world.pinion(&["pin", "--yes", "--json", "--job", "j"]).ok().json();
+    assert_eq!(pinned["at_next_start"], json!(["shell.env"]));
+    assert_eq!(client.output(read), "dev\noutside\ncached\nlinked\n");
+    assert_eq!(client.output(&format!("cat {far}/e")), "far\n");
+    let write = "kill -0 $(cat /tmp/pid) && echo new > ~/store/b && ! touch ~/sdk/x /x 2>&-";
+    assert_eq!(client.output(&format!("{write} && cat ~/store/b")), "new\n");
+    assert_eq!(machine.bare("cat ~/store/b; ls ~/sdk").stdout, "cached\na\n");
+
+    // One that would cover the view waits for the next start.
+    world.write("pinion.toml", format!("version = 1\n{OLD_PLAN}\nfiles.outside = ['~/code']"));
+    world
+        .pinion(&["pin", "--yes", "--job", "j"])
+        .ok()
+        .says("next starts: files.cache, files.outside");
+    assert_eq!(client.output("echo mine > own; cat own"), "mine\n");
+    drop(client);
+    world.write("pinion.toml", format!("version = 1\n{OLD_PLAN}\n{files}"));
+    world.pinion(&["pin", "--yes", "--job", "j"]).ok();
+    assert_eq!(machine.job("--job j", "cat ~/store/b").stdout, "new\n");
+}
+
+#[test]
+fn under_wrap_both_the_agent_and_the_person_are_told() {
+    let machine = with_old_plan("PATH=~/bin:$PATH", "touch go.mod; mkdir -p ~/go/pkg/mod ~/bin");
+    // A script in the client's place.
+    let client = r#"#!/bin/bash
+        use='"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"ls ~/go/pkg/mod"}'
+        reply=$(echo "{\"cwd\":\"$PWD\",$use}" | /run/pinion/pinion hook --wrapped)
+        $(grep -o '/run/pinion/pinion hook --ticket [0-9]*' <<< "$reply") 2>&1"#;
+    machine.world.write("../../bin/claude", client);
+    machine.bare("chmod +x ~/bin/claude").ok();
+    let ran = machine.pinion("wrap claude").says("Missing in the job");
+    let cure = r#"add "~/go/pkg/mod" to files.cache"#;
+    assert!(ran.stdout.contains(cure) && ran.stderr.contains(cure), "{ran:#?}");
 }

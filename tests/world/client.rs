@@ -13,7 +13,10 @@ pub struct Client {
 impl Client {
     /// `args` follow `calls`.
     pub fn open(world: &World, args: &[&str]) -> Self {
-        let mut command = world.command(&[&["calls"], args].concat());
+        Self::start(world.command(&[&["calls"], args].concat()))
+    }
+
+    pub fn start(mut command: std::process::Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         Self { answers: BufReader::new(child.stdout.take().unwrap()), child }
     }

@@ -41,11 +41,27 @@ const MISSING: [&str; 14] = [
 /// How a note starts that rests on the spelling of a path alone.
 const GUESS: &str = "the job sees nothing at ";
 
+/// How every note's cure starts.
+const PERSON: &str = "a person can";
+
+/// Whether a note of an answer is about something that the job lacks.
+pub fn is_advice(note: &str) -> bool {
+    note.contains(PERSON)
+}
+
 /// A command that has exited.
 pub struct Outcome<'a> {
     pub line: &'a str,
     pub output: &'a str,
     pub failed: bool,
+}
+
+/// A program that a job would find elsewhere, or without its settings.
+struct OtherVersion {
+    program: String,
+    lacks: Vec<Lack>,
+    /// Settings that no plan can show.
+    left_out: Option<String>,
 }
 
 /// Remembers what it found, and what it has warned of, for one job.
@@ -77,12 +93,17 @@ impl Adviser {
         let then = format!("then run `pinion pin --job {job}`");
         let mut notes = Vec::new();
         let mut told: Vec<Lack> = Vec::new();
-        for (program, lacks) in self.other_versions(plan, path, &variables, outcome.line) {
+        for OtherVersion { program, lacks, left_out } in
+            self.other_versions(plan, path, &variables, outcome.line)
+        {
             let cures: Vec<_> = lacks.iter().map(Lack::cure).collect();
-            let (program, cures) = (escape_line(&program), cures.join(", "));
-            notes.push(format!(
-                "`{program}` in the job may not be the one that runs outside it; a person can {cures}, {then}"
-            ));
+            let cure = match left_out {
+                Some(file) => format!("take the credential out of {file}, which is hidden for it"),
+                None => format!("{}, {then}", cures.join(", ")),
+            };
+            notes.push(escape_line(&format!(
+                "`{program}` in the job may not be the one that runs outside it; {PERSON} {cure}"
+            )));
             told.extend(lacks);
         }
         if !outcome.failed || outcome.output.trim().is_empty() {
@@ -98,13 +119,13 @@ impl Adviser {
         notes.extend(guess.map(|(path, folder)| {
             let (path, folder) = (path.display(), quoted(&folder));
             escape_line(&format!(
-                "{GUESS}{path}; if the machine has it, a person can add {folder} to files.outside, {then}"
+                "{GUESS}{path}; if the machine has it, {PERSON} add {folder} to files.outside, {then}"
             ))
         }));
         for lack in likely.into_iter().filter(|lack| !told.iter().any(|it| it.value == lack.value))
         {
             let (value, why, cure) = (escape_line(&lack.value), lack.why(), lack.cure());
-            notes.push(format!("the job lacks {value} ({why}); a person can {cure}, {then}"));
+            notes.push(format!("the job lacks {value} ({why}); {PERSON} {cure}, {then}"));
         }
         notes.truncate(MAX_NOTES);
         notes
@@ -119,14 +140,14 @@ impl Adviser {
         lacks::among_needs(&self.project, plan, needs)
     }
 
-    /// The line's programs that a job would find elsewhere, or with other settings, once for each.
+    /// Each of the line's programs is checked once.
     fn other_versions(
         &mut self,
         plan: &Plan,
         path: &std::ffi::OsStr,
         variables: impl Fn() -> Variables,
         line: &str,
-    ) -> Vec<(String, Vec<Lack>)> {
+    ) -> Vec<OtherVersion> {
         let project = &self.project;
         let folders: Vec<_> = std::env::split_paths(path).filter(|it| it.is_absolute()).collect();
         let is_own = |folder: &Path| !is_always_shown(folder) && !folder.starts_with(&project.root);
@@ -161,7 +182,11 @@ impl Adviser {
             let mut lacks = lacks::among_needs(project, plan, &search.needs);
             // What a shim has only cached does not change its choice.
             lacks.retain(|lack| !is_seen(&file) || lack.key != "files.cache");
-            found.extend((!lacks.is_empty()).then(|| (program.into(), lacks)));
+            let left_out = search.needs.left_out.keys().find_map(|file| spell(project, file));
+            let left_out = left_out.filter(|_| lacks.is_empty());
+            if !lacks.is_empty() || left_out.is_some() {
+                found.push(OtherVersion { program: program.into(), lacks, left_out });
+            }
         }
         found
     }

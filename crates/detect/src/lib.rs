@@ -21,7 +21,7 @@ mod search;
 mod tools;
 mod variables;
 
-pub use advice::{Adviser, Outcome, is_guess};
+pub use advice::{Adviser, Outcome, is_advice, is_guess};
 pub use hint::hint;
 pub use lacks::Lack;
 pub use policy::holds_login;

@@ -1,6 +1,8 @@
 //! Where the places that the table of tools spells are on this machine.
 
+use crate::Project;
 use crate::files::{children, read};
+use crate::policy::is_broad;
 use crate::tools::{Tool, XDG};
 use crate::variables::Variables;
 use std::path::{Path, PathBuf};
@@ -47,8 +49,9 @@ impl Located {
         }
     }
 
-    pub fn holds(&self, path: &Path) -> bool {
-        self.outside.iter().chain(&self.cache).any(|place| path.starts_with(&place.path))
+    pub fn holds(&self, project: &Project, path: &Path) -> bool {
+        let mut places = self.outside.iter().chain(&self.cache).map(|place| &place.path);
+        places.any(|place| path.starts_with(place) && !is_broad(project, place))
     }
 }
 

@@ -92,7 +92,7 @@ impl<'a> Search<'a> {
         let spelled = crate::policy::spell(self.project, folder).unwrap_or_default();
         self.add_path(folder, &Why::Program(spelled));
         // A version manager's programs lead nowhere but into its own folders.
-        let is_managed = self.tools.iter().any(|tool| tool.holds(folder));
+        let is_managed = self.tools.iter().any(|tool| tool.holds(self.project, folder));
         let local = self.project.home.join(".local");
         for entry in children(folder).take(MAX_PROGRAMS) {
             let (program, link) = (entry.path(), is_link(&entry));
@@ -161,7 +161,7 @@ impl<'a> Search<'a> {
             self.show(&self.project.home.join(".local/lib"), &Why::Program("~/.local/bin".into()));
             return true;
         }
-        let holders: Vec<_> = tools.iter().filter(|tool| tool.holds(path)).collect();
+        let holders: Vec<_> = tools.iter().filter(|tool| tool.holds(self.project, path)).collect();
         holders.iter().for_each(|tool| self.add_tool(tool));
         !holders.is_empty()
     }
@@ -197,6 +197,12 @@ impl<'a> Search<'a> {
         }
         for place in located.outside.iter().chain(&located.cache).chain(&located.settings) {
             self.pass_variable_of(place, &why);
+        }
+        // Such a value is a place in the project, or a switch.
+        for (name, _) in self.variables.all().filter(|(_, value)| Path::new(value).is_relative()) {
+            if located.tool.place_variables().any(|known| known == name) {
+                self.needs.env.insert(name.into(), why.clone());
+            }
         }
         let folders = self.project.root.ancestors().skip(1);
         for folder in folders.filter(|folder| folder.parent().is_some()) {
@@ -245,7 +251,11 @@ impl<'a> Search<'a> {
         let (mut waiting, mut room) = (vec![(store.to_owned(), 0)], MAX_INSTALLATIONS);
         while let Some((folder, depth)) = waiting.pop() {
             if folder.join("pyvenv.cfg").exists() {
-                // Its path files may name the user's other projects, so they are not followed.
+                // The path files of other projects' environments name those projects.
+                let own = name(&self.project.root).to_lowercase();
+                if name(&folder).to_lowercase().starts_with(&format!("{own}-")) {
+                    self.leads.push(folder.clone());
+                }
                 prefix::base_python(&folder).iter().for_each(|python| self.add_path(python, why));
             } else if depth < 3 && !folder.join("bin").exists() {
                 for entry in children(&folder).take(room) {

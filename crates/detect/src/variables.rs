@@ -22,9 +22,7 @@ fn is_in_table(name: &str) -> bool {
     static NAMES: LazyLock<(HashSet<&str>, Vec<&str>)> = LazyLock::new(|| {
         let (mut names, mut patterns) = (HashSet::from(XDG.map(|(_, name, _)| name)), Vec::new());
         for tool in tools::all() {
-            let places = [tool.home, tool.outside, tool.cache, tool.settings].into_iter();
-            let rests = places.flat_map(|list| list.split('$').skip(1));
-            names.extend(rests.filter_map(|rest| rest.split([' ', '|', '/']).next()));
+            names.extend(tool.place_variables());
             for name in tool.variables.split_ascii_whitespace() {
                 if name.contains('*') { patterns.push(name) } else { names.extend([name]) }
             }

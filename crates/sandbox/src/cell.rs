@@ -2,7 +2,9 @@
 
 use crate::pause::Clock;
 use crate::process::IdleReapers;
-use crate::protocol::{Enforced, Handle, INIT_NAME, MONITOR_NAME, Program, Ready, Request};
+use crate::protocol::{
+    Enforced, Handle, INIT_NAME, MONITOR_NAME, MOUNTER_NAME, Program, Ready, Request,
+};
 use crate::unmounted::{self, Unmounted};
 use crate::{Channel, Level, Mount, Paused, Process, Spec, Streams, Usage, process_tree, sys};
 use pinion_error::{Context, Error};
@@ -240,6 +242,25 @@ impl Cell {
         let mounts = self.handle(&Handle::MountNamespace)?;
         let tree = sys::copy_mount(user, mounts, self.tree(at)?).context("share the job's view")?;
         Ok(Mount::lent(tree, at))
+    }
+
+    /// Shows more of the host to a cell with namespaces. Commands can write only to what lies below
+    /// a mount that was writable from the start, and [`tree`](Self::tree) knows none of these.
+    pub fn add(&self, mut mounts: Vec<Mount>) -> Result<(), Error> {
+        mounts.sort_by_cached_key(|mount| mount.at().components().count());
+        let fds = [self.handle(&Handle::UserNamespace)?, self.handle(&Handle::MountNamespace)?];
+        let ask = || {
+            let (ours, theirs) = Channel::pair()?;
+            ours.socket().set_read_timeout(Some(ANSWER_TIMEOUT))?;
+            let pid = sys::start_init(MOUNTER_NAME, 0, theirs.as_fd())?;
+            drop(theirs);
+            let answer =
+                ours.send(&mounts, &fds).and_then(|()| ours.receive::<Result<(), Error>>());
+            let _ = kill_process(pid, Signal::KILL);
+            let _ = rustix::io::retry_on_intr(|| waitpid(Some(pid), WaitOptions::empty()));
+            answer
+        };
+        ask().context("add to the sandbox's mounts")?.0
     }
 
     /// Makes the overlays forget what they cached, so that they show edits made underneath.

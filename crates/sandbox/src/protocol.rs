@@ -10,6 +10,9 @@ pub const INIT_NAME: &std::ffi::CStr = c"pinion-init";
 /// The name under which it runs as the monitor of a cell without namespaces.
 pub const MONITOR_NAME: &std::ffi::CStr = c"pinion-monitor";
 
+/// The name under which it adds mounts to a cell that runs.
+pub const MOUNTER_NAME: &std::ffi::CStr = c"pinion-mounter";
+
 /// Init's answer to the [`Spec`](crate::Spec). One descriptor comes with each handle.
 pub type Ready = Result<(Enforced, Vec<Handle>), Error>;
 

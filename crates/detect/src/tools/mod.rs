@@ -56,6 +56,15 @@ pub struct Tool {
     pub stores: &'static str,
 }
 
+impl Tool {
+    /// The variables that can move its places.
+    pub fn place_variables(&self) -> impl Iterator<Item = &'static str> {
+        let places = [self.home, self.outside, self.cache, self.settings].into_iter();
+        let rests = places.flat_map(|list| list.split('$').skip(1));
+        rests.filter_map(|rest| rest.split([' ', '|', '/']).next())
+    }
+}
+
 const NONE: Tool = Tool {
     name: "",
     files: "",
@@ -122,4 +131,28 @@ pub fn is_settings_file(path: &Path) -> bool {
         }
     };
     all().any(|tool| tool.settings.split([' ', '|']).any(|spelling| is_it(tool, spelling)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_entry_is_well_formed() {
+        let mut names = HashSet::new();
+        for tool in all() {
+            assert!(names.insert(tool.name), "{} has two entries", tool.name);
+            let lists = [tool.home, tool.outside, tool.cache, tool.settings, tool.installations];
+            for spelling in lists.join(" ").split([' ', '|']).filter(|it| !it.is_empty()) {
+                let head = spelling.split('/').next().unwrap_or_default();
+                let is_known = head.starts_with('$')
+                    || head == "~"
+                    || head == "." && !tool.home.is_empty() && !tool.home.contains("|.")
+                    || head.starts_with('@') && !tool.settings.is_empty()
+                    || XDG.iter().any(|(short, ..)| *short == head);
+                assert!(is_known, "{}: {spelling}", tool.name);
+            }
+            assert!(tool.stores.split_whitespace().all(|it| it.matches('/').count() == 1));
+        }
+    }
 }

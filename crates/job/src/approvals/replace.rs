@@ -5,11 +5,12 @@ use crate::stored::StoredJob;
 use pinion_error::{Context, Error};
 use pinion_fs::sha256;
 use pinion_gate::Plan;
-use pinion_gate::plan::ShellCommand;
+use pinion_gate::plan::{HostPath, ShellCommand};
 use pinion_store::log::Event;
-use pinion_store::{Record, plan_file};
+use pinion_store::{Level, Record, plan_file};
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 /// The job's view was built from these, and its changes are judged against that view.
 const FIXED: [&str; 3] = ["files.hide", "files.reveal", "files.follow"];
@@ -74,6 +75,17 @@ impl<'a> Replacement<'a> {
         if secrets(&old) != secrets(plan) {
             changed.insert("shell.command.secrets");
         }
+        let added = added_at_once(&job, &old, plan).files;
+        let (was, is) = (&old.files, &plan.files);
+        for (key, was, added, is) in [
+            ("files.outside", &was.outside, added.outside, &is.outside),
+            ("files.cache", &was.cache, added.cache, &is.cache),
+        ] {
+            let will_have = || was.iter().chain(&added);
+            if will_have().all(|it| is.contains(it)) && is.len() == will_have().count() {
+                changed.remove(key);
+            }
+        }
         let at_next_start = changed.into_iter().map(Into::into).collect();
         let history = History::read(&job, 0)?;
         let recent = history.events().rev().take_while(|event| event["event"] != "pin");
@@ -113,6 +125,27 @@ impl<'a> Replacement<'a> {
             approved.commands.retain(|command| !lapses(command));
         })
     }
+}
+
+/// A plan of only the new `files.outside` and `files.cache` that a running job can be given: those
+/// that cover nothing that it has. Landlock lets it write only below its first mounts.
+pub fn added_at_once(job: &Record, old: &Plan, new: &Plan) -> Plan {
+    let site = job.site();
+    let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
+    let had = || old.files.outside.iter().chain(&old.files.cache);
+    let own = [&site.root, &site.state, &site.home, Path::new("/tmp")].map(PathBuf::from);
+    let present: Vec<_> = had().map(|it| it.expand(&site.home)).chain(own).map(real).collect();
+    let fits = |path: &HostPath, within: &Path| {
+        let path = real(path.expand(&site.home));
+        job.level() == Level::Namespaces
+            && path.starts_with(within)
+            && !present.iter().any(|it| it.starts_with(&path))
+    };
+    let (mut added, home) = (Plan::default(), real(site.home.clone()));
+    added.files.outside =
+        new.files.outside.iter().filter(|it| fits(it, "/".as_ref())).cloned().collect();
+    added.files.cache = new.files.cache.iter().filter(|it| fits(it, &home)).cloned().collect();
+    added
 }
 
 /// Each key's value, by its dotted name.

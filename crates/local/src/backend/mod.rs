@@ -13,6 +13,7 @@ mod refusals;
 mod replay;
 mod revise;
 mod shell;
+mod widening;
 mod work;
 
 pub use egress::log_connections;

@@ -1,6 +1,7 @@
 //! The work cell, from building the job's view to clearing it away.
 
 use super::egress::JobEgress;
+use super::widening::Widening;
 use super::{Keeping, ports};
 use crate::cells::{self, Parts, Scratch};
 use pinion_error::Error;
@@ -26,6 +27,7 @@ pub struct Work {
     _ports: Vec<pinion_net::Forward>,
     pub cell: Arc<Cell>,
     _scratch: Scratch,
+    widening: Mutex<Widening>,
     pub workspace: Workspace,
     /// The folders of `/tmp` that hold mounts, and that no command can move.
     pub anchored: Vec<std::path::PathBuf>,
@@ -63,7 +65,8 @@ impl Work {
         route: &pinion_net::Route,
         keeping: Keeping,
     ) -> Result<Self, Error> {
-        let (record, gate) = (state.record(), &*state.gate());
+        let first = state.gate();
+        let (record, gate) = (state.record(), &*first);
         cells::level::check_plan(record.level(), gate.plan())?;
         cells::sweep(record);
         let had_power_cut = pinion_changes::lost_unsynced_data(record.dir())?;
@@ -121,6 +124,7 @@ impl Work {
             _ports: ports,
             cell,
             _scratch: scratch,
+            widening: Mutex::new(Widening::new(first)),
             workspace,
             anchored,
             _sync: sync,
@@ -131,8 +135,9 @@ impl Work {
         })
     }
 
-    /// Lets the next call see what the person has saved since the last.
+    /// Lets the next call see what the person has saved or pinned since the last.
     pub fn catch_up(&self) -> Result<(), Error> {
+        locked(&self.widening).catch_up(&self.state, &self.cell)?;
         let following = &mut *locked(&self.following);
         if following.surveyed.take().is_some_and(|at| at.elapsed() < FRESH) {
             return self.state.learn_revealed(&self.workspace.revealed());
@@ -191,6 +196,7 @@ impl Work {
             _ports: ports,
             cell,
             _scratch: scratch,
+            widening,
             workspace,
             _sync: sync,
             lock,
@@ -224,7 +230,7 @@ impl Work {
             }
             Err(shared) => shared.kill(),
         }
-        drop(scratch);
+        drop((scratch, widening));
         if untouched {
             let _ = workspace.remove();
             if bare || keeping == Keeping::Nothing {

@@ -90,7 +90,7 @@ impl Parts<'_> {
         }
     }
 
-    pub(super) fn outside(&self, scratch: &mut Scratch) -> Result<Vec<Mount>, Error> {
+    pub(crate) fn outside(&self, scratch: &mut Scratch) -> Result<Vec<Mount>, Error> {
         let mut mounts = Vec::new();
         let single_caches =
             self.find(&self.plan.files.cache)?.into_iter().filter(|found| !found.real.is_dir());
@@ -133,7 +133,7 @@ impl Parts<'_> {
     pub fn borrowed_caches(&self, owner: &pinion_sandbox::Cell) -> Result<Vec<Mount>, Error> {
         self.caches(|found| match owner.tree(&found.real) {
             Ok(_) => Ok(owner.lend(&found.real)?),
-            // It appeared on the host after the job began.
+            // It appeared on the host, or in the plan, after the job began.
             Err(_) => Ok(Mount::memory(&found.real)),
         })
     }

@@ -5,13 +5,14 @@ mod filter;
 mod init;
 mod memory;
 mod monitor;
+mod mounter;
 mod mounts;
 mod reaper;
 mod rename;
 mod root;
 mod whiteout;
 
-use crate::protocol::{INIT_NAME, MONITOR_NAME};
+use crate::protocol::{INIT_NAME, MONITOR_NAME, MOUNTER_NAME};
 use crate::{Channel, sys};
 
 /// The first thing that `main` does. In a cell's init it does not return.
@@ -19,6 +20,7 @@ pub fn become_init_if_asked() {
     let main = match std::env::args_os().next().unwrap_or_default().as_encoded_bytes() {
         name if name == INIT_NAME.to_bytes() => init::main,
         name if name == MONITOR_NAME.to_bytes() => monitor::main,
+        name if name == MOUNTER_NAME.to_bytes() => mounter::main,
         _ => return,
     };
     #[expect(unsafe_code, reason = "only the caller knows what is open")]

@@ -107,10 +107,25 @@ impl Root {
         file_system("overlay", &options, NO_DEVICES | READ_ONLY)
     }
 
+    /// The root of the cell that this process has joined, and a writable copy of its top mount.
+    pub fn current() -> io::Result<(Self, Self)> {
+        let how = OpenTreeFlags::OPEN_TREE_CLOEXEC;
+        let copy = open_tree(CWD, "/", how | OpenTreeFlags::OPEN_TREE_CLONE)?;
+        sys::make_mount_writable(copy.as_fd())?;
+        let at = |top: OwnedFd| {
+            io::Result::Ok(Self { covered: top.try_clone()?, top, masks: Cell::new(0) })
+        };
+        Ok((at(open_tree(CWD, "/", how)?)?, at(copy)?))
+    }
+
     pub fn attach(&self, tree: &OwnedFd, at: &Path) -> io::Result<()> {
+        mount_on(tree, &self.make_room(tree, at)?)
+    }
+
+    /// The folder or file to mount `tree` on.
+    pub fn make_room(&self, tree: &OwnedFd, at: &Path) -> io::Result<OwnedFd> {
         let (parent, name) = self.parent_of(at, make)?;
-        let point = make(parent.as_fd(), name, is_folder(tree)?)?;
-        mount_on(tree, &point)
+        make(parent.as_fd(), name, is_folder(tree)?)
     }
 
     pub fn attach_file(&self, content: &[u8], at: &Path) -> io::Result<()> {

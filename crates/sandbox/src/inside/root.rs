@@ -90,7 +90,11 @@ fn devices(root: &Root) -> std::io::Result<()> {
     Ok(())
 }
 
-fn add(root: &Root, mount: &Mount, handles: &mut Vec<(Handle, OwnedFd)>) -> std::io::Result<()> {
+pub fn add(
+    root: &Root,
+    mount: &Mount,
+    handles: &mut Vec<(Handle, OwnedFd)>,
+) -> std::io::Result<()> {
     let at = mount.at();
     let tree = match &mount.kind {
         Kind::ReadOnly(source) => mounts::bind(CWD, source.as_ref(), READ_ONLY | NO_DEVICES)?,

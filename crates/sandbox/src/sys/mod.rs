@@ -54,6 +54,10 @@ pub fn restrict_mount(mount: BorrowedFd<'_>, flags: u64, below: bool) -> io::Res
     set_mount_attributes(mount, [flags, 0, 0, 0], below)
 }
 
+pub fn make_mount_writable(mount: BorrowedFd<'_>) -> io::Result<()> {
+    set_mount_attributes(mount, [0, libc::MOUNT_ATTR_RDONLY, 0, 0], false)
+}
+
 /// `attributes` are the flags to set and to clear, the propagation, and a user namespace.
 fn set_mount_attributes(
     mount: BorrowedFd<'_>,
