@@ -5,11 +5,11 @@ pub mod compare;
 pub mod installs;
 pub mod programs;
 pub mod progress;
-pub mod rows;
 pub mod settle;
 pub mod show;
 
 pub use commits::mention_commits;
+pub use pinion_changes::rows;
 
 use crate::exit::{NO, YES};
 use crate::print;

@@ -13,17 +13,21 @@ use pinion_job::StoredJob;
 use pinion_job::apply::{self, CommitsApply, Options, Report};
 use pinion_local::CellVerifiers;
 use pinion_store::Record;
+use pinion_ui::{Start, Way};
 use serde_json::json;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  pinion apply\n  pinion apply --merge --keep\n  pinion apply --commits\n  pinion apply --job fix --accept Cargo.lock --skip notes.txt"
+    after_help = "Examples:\n  pinion apply\n  pinion apply -i\n  pinion apply --merge --keep\n  pinion apply --commits\n  pinion apply --job fix --accept Cargo.lock --skip notes.txt"
 )]
 pub struct Args {
     #[command(flatten)]
     pick: PickArgs,
     #[command(flatten)]
     settle: SettleArgs,
+    /// Choose files and hunks on the screen of `pinion ui`
+    #[arg(long, short, conflicts_with_all = ["accept", "skip", "expect", "json"])]
+    interactive: bool,
     /// Merge a file that you changed too, unless the edits overlap
     #[arg(long)]
     merge: bool,
@@ -45,6 +49,10 @@ pub fn run(args: Args) -> Outcome {
     let job = choose(&args.pick, &project, args.keep)?;
     let may_ask = !args.json && settle::has_terminal();
     let route = args.route.route();
+    if args.interactive {
+        let way = route.map(Way::Commits).or(args.keep.then_some(Way::Keep));
+        return super::ui::review(Start::Review { job: job.into(), way, merge: args.merge });
+    }
     let keep = match args.keep {
         false if route.is_none() && may_ask && job.is_running() => offer_to_keep(&job),
         keep => Some(keep),

@@ -4,7 +4,7 @@ use crate::print::paint;
 use std::fmt::Write;
 
 const GROUPS: [(&str, &[&str]); 6] = [
-    ("Everyday work", &["init", "wrap", "try", "diff", "apply", "undo", "demo"]),
+    ("Everyday work", &["init", "wrap", "try", "ui", "diff", "apply", "undo", "demo"]),
     ("Jobs", &["jobs", "log", "approve", "rewind", "fork", "sync", "kill", "discard"]),
     ("The plan", &["pin", "check", "canary", "schema"]),
     ("Other ways to run calls", &["run", "calls", "mcp", "hook", "agent", "runner"]),

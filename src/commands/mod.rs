@@ -31,6 +31,7 @@ mod runner;
 mod schema;
 mod sync;
 mod try_command;
+mod ui;
 mod undo;
 mod wrap;
 
@@ -56,6 +57,8 @@ pub enum Command {
     Wrap(wrap::Args),
     /// Run your own command in a job; needs no plan
     Try(try_command::Args),
+    /// Watch every job, answer what waits, and review by hunk
+    Ui(ui::Args),
     /// Show what a job changed, and what is held
     Diff(diff::Args),
     /// Write a job's changes to the project, all or nothing
@@ -179,6 +182,7 @@ impl Command {
             Self::Hook(args) => hook::run(args),
             Self::Mcp(args) => mcp::run(args),
             Self::Jobs(args) => jobs::run(args),
+            Self::Ui(args) => ui::run(args),
             Self::Diff(args) => diff::run(args),
             Self::Apply(args) => apply::run(args),
             Self::Undo(args) => undo::run(args),

@@ -6,7 +6,18 @@
     reason = "a test fails by panicking"
 )]
 
+mod answering;
+#[path = "../clients_support/mod.rs"]
+mod clients_support;
 mod listing;
+mod picture;
+mod reviewing;
+mod screen;
+#[path = "../site/mod.rs"]
+mod site;
+mod snapshots;
+mod terminal;
+mod tmux;
 #[path = "../world/mod.rs"]
 mod world;
 

@@ -10,6 +10,7 @@ mod large;
 mod measure;
 mod network;
 mod project;
+mod screen;
 mod start;
 mod toolchains;
 mod wrap;
@@ -19,7 +20,7 @@ use std::process::ExitCode;
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Group = (&'static str, fn() -> Result<()>);
 
-const GROUPS: [Group; 14] = [
+const GROUPS: [Group; 15] = [
     ("cold", start::cold),
     ("hook", start::hook),
     ("warm", calls::warm),
@@ -31,6 +32,7 @@ const GROUPS: [Group; 14] = [
     ("apply", large::apply),
     ("toolchains", toolchains::all),
     ("wrap", wrap::all),
+    ("screen", screen::all),
     ("proxy", network::proxy),
     ("intercept", intercept::all),
     ("remote", network::remote),

@@ -176,14 +176,16 @@ impl Changes {
             return Ok(());
         }
         let (from, moved) = match place {
-            Place::Job(_) => (Some(self.open(path, node)?), Error::JobMoved(path.clone())),
+            Place::Job(_) | Place::Copy(_) => {
+                (Some(self.open(path, node)?), Error::JobMoved(path.clone()))
+            }
             _ => (version.file()?, Error::ProjectMoved(path.clone())),
         };
         let copy = |from: File| {
             let to = File::create(folder.join(hash))?;
             let is_same = node::copy(&from, &to, node)?;
             // Only an undo needs the base's content later.
-            if matches!(place, Place::Job(_)) {
+            if matches!(place, Place::Job(_) | Place::Copy(_)) {
                 Ok(is_same)
             } else {
                 to.sync_all().map(|()| is_same)

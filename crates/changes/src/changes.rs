@@ -147,7 +147,7 @@ impl Changes {
         self.entries().iter().chain(self.folders())
     }
 
-    pub(crate) fn change(&self, path: &ProjectPath) -> Option<&Change> {
+    pub fn change(&self, path: &ProjectPath) -> Option<&Change> {
         [self.entries(), self.folders()]
             .into_iter()
             .find_map(|list| list.get(list.binary_search_by(|change| change.path.cmp(path)).ok()?))
@@ -173,7 +173,9 @@ impl Changes {
 
     pub(crate) fn job_version<'a>(&'a self, path: &'a ProjectPath) -> Version<'a> {
         let node = self.found.deltas.get(path).and_then(|delta| delta.new.as_ref());
-        Version { path, node, place: Place::Job(&self.job) }
+        let is_copied = node.is_some_and(|node| self.found.copies.has(node));
+        let place = if is_copied { Place::Copy(&self.found.copies) } else { Place::Job(&self.job) };
+        Version { path, node, place }
     }
 
     /// Whether the job was running at a power cut or crash, and had written something.

@@ -27,6 +27,10 @@ impl Copies {
         self.texts.get(hash(node)?).map(Vec::as_slice)
     }
 
+    pub fn has(&self, node: &Node) -> bool {
+        hash(node).is_some_and(|it| self.texts.contains_key(it) || self.offsets.contains_key(it))
+    }
+
     /// Copies `file` to the disk that has `folder`. False if its content is not that of `node`.
     pub fn add_file(&mut self, file: &File, node: &Node, folder: &Path) -> io::Result<bool> {
         let spool = match &mut self.spool {

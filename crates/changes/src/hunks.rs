@@ -12,6 +12,14 @@ pub struct Hunk {
     /// `@@ -1,3 +1,4 @@`
     pub header: String,
     pub lines: Vec<Line>,
+    pub splice: Splice,
+}
+
+/// The lines of the old text that a hunk covers, and those of the new text that replace them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Splice {
+    pub old: Range<usize>,
+    pub new: Range<usize>,
 }
 
 pub struct Line {
@@ -48,10 +56,12 @@ pub fn hunks(old: &[u8], new: &[u8]) -> Vec<Hunk> {
         }
         let start: usize = start.unwrap_or(0);
         let span = |start: usize, count| format!("{},{count}", start + usize::from(count > 0));
-        let (from, to) =
-            (span(start, old_count), span(start.saturating_add_signed(shift), new_count));
+        let new_start = start.saturating_add_signed(shift);
+        let (from, to) = (span(start, old_count), span(new_start, new_count));
+        let splice =
+            Splice { old: start..start + old_count, new: new_start..new_start + new_count };
         shift += new_count.cast_signed() - old_count.cast_signed();
-        hunks.push(Hunk { header: format!("@@ -{from} +{to} @@"), lines });
+        hunks.push(Hunk { header: format!("@@ -{from} +{to} @@"), lines, splice });
     }
     hunks
 }

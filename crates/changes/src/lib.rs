@@ -27,9 +27,11 @@ mod links;
 mod merges;
 mod moves;
 mod node;
+mod partial;
 mod patch;
 mod progress;
 mod record;
+pub mod rows;
 mod selection;
 mod sensitive;
 mod settling;
@@ -50,9 +52,10 @@ pub use durability::{
     copy_suspects, lost_unsynced_data, mark_unsynced, sync_job, sync_records, unmark,
 };
 pub use error::Error;
-pub use hunks::{Hunk, Line, hunks};
+pub use hunks::{Hunk, Line, Splice, hunks};
 pub use inputs::first_touched;
 pub use landing::{Recovery, recover, recover_watched};
+pub use partial::WholeFiles;
 pub use patch::LeftOut;
 pub use pinion_git::Git;
 pub use progress::{Progress, Stage, Watcher};

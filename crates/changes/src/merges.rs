@@ -168,7 +168,7 @@ fn bases_where(found: &Found, wanted: impl Fn(&Delta) -> bool) -> Vec<Candidate<
 }
 
 /// `None` unless the base, the job's and the project's are all files, with one change of mode at most.
-fn merged_mode(versions: [Version; 3]) -> Option<u32> {
+pub(crate) fn merged_mode(versions: [Version; 3]) -> Option<u32> {
     let [base, job, project] = versions.map(|version| match version.node {
         Some(Node::File { mode, .. }) => Some(*mode),
         _ => None,

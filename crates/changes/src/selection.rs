@@ -1,6 +1,7 @@
 //! What the person settled, and what follows from it for folders.
 
 use crate::error::Error;
+use crate::hunks::Splice;
 use crate::node::{Delta, Deltas, Node, ancestors, is_folder};
 use crate::tree::Tree;
 use pinion_gate::ProjectPath;
@@ -12,6 +13,7 @@ pub struct Selection {
     trees: BTreeMap<ProjectPath, Answer>,
     single: BTreeMap<ProjectPath, Answer>,
     merged: BTreeSet<ProjectPath>,
+    hunks: BTreeMap<ProjectPath, Vec<Splice>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +39,16 @@ impl Selection {
     /// Asks for one conflict to be merged. Its class may still hold it.
     pub fn merge(&mut self, path: ProjectPath) {
         self.merged.insert(path);
+    }
+
+    /// Accepts only these hunks of a file, which are in order. Those of a conflict are merged.
+    pub fn accept_hunks(&mut self, path: ProjectPath, hunks: Vec<Splice>) {
+        self.settle_only(path.clone(), true);
+        self.hunks.insert(path, hunks);
+    }
+
+    pub fn hunks(&self) -> &BTreeMap<ProjectPath, Vec<Splice>> {
+        &self.hunks
     }
 
     pub fn merges(&self, path: &ProjectPath) -> bool {

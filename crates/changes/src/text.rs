@@ -4,7 +4,7 @@
 use crate::change::{Change, Kind};
 use crate::changes::Changes;
 use crate::error::Error;
-use crate::hunks::{Hunk, Line, hunks};
+use crate::hunks::{Hunk, Line, Splice, hunks};
 use crate::node::{Node, same_content};
 use crate::version::Version;
 use pinion_gate::hidden::holds_credentials;
@@ -73,7 +73,7 @@ impl Changes {
     }
 
     /// What the job started from: for a moved file, what its old path had.
-    fn shown_base<'a>(&'a self, change: &'a Change) -> Option<Version<'a>> {
+    pub(crate) fn shown_base<'a>(&'a self, change: &'a Change) -> Option<Version<'a>> {
         let origin = change.moved_from.as_ref().filter(|_| change.kind == Kind::Added);
         let path = origin.unwrap_or(&change.path);
         self.base_version(path).map(|base| base.filter(|_| !self.hidden.contains(path)))
@@ -102,7 +102,11 @@ impl Changes {
         let lines = text
             .split_inclusive(|&byte| byte == b'\n')
             .map(|it| Line { sign: ' ', text: it.into() });
-        let hunk = new.node.map(|_| Hunk { header: WITHOUT_BASE.into(), lines: lines.collect() });
+        let hunk = new.node.map(|_| Hunk {
+            header: WITHOUT_BASE.into(),
+            lines: lines.collect(),
+            splice: Splice::default(),
+        });
         Ok(self.masked(Vec::from_iter(hunk), &text))
     }
 

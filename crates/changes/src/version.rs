@@ -1,5 +1,6 @@
 //! One side of a change, as `diff` and patches read it.
 
+use crate::copies::Copies;
 use crate::node::{self, Node};
 use crate::three_way::is_text;
 use crate::tree::Tree;
@@ -56,6 +57,8 @@ pub(crate) struct Version<'a> {
 pub(crate) enum Place<'a> {
     Project(&'a Tree),
     Job(&'a Tree),
+    /// The job's, as it was when it was read.
+    Copy(&'a Copies),
     Base(&'a Path),
 }
 
@@ -72,6 +75,10 @@ impl Version<'_> {
     pub fn file(self) -> Result<Option<File>, Error> {
         match self.place {
             Place::Project(tree) | Place::Job(tree) => tree.file(self.path),
+            Place::Copy(copies) => {
+                let copy = self.node.map_or(Ok(None), |node| copies.open(node));
+                copy.context(format_args!("read {}", self.path))
+            }
             Place::Base(file) => open(file).map(Some),
         }
     }

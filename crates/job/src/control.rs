@@ -37,6 +37,8 @@ pub(crate) enum Request {
     Revise(Revision),
     /// A person said no to what waits.
     Decline(Asked),
+    /// Answered with this call's latest output, as an `Option<String>` in JSON.
+    Watch(u64),
 }
 
 /// What comes back on a call's own channel. The answer is the last.
@@ -101,6 +103,14 @@ pub fn revise(dir: &Path, revision: &Revision) -> Result<Option<Revised>, Error>
     let reply = sent.and_then(|()| receive_json::<Result<Revised, Error>>(&channel));
     let help = "`pinion log` shows how far it came; if the job runs, `pinion kill` it first";
     reply.context("hear from the job's supervisor").map_err(|it| it.with_help(help))?.map(Some)
+}
+
+/// The latest output of the command of `call`, masked. `None` unless that is running.
+pub fn watch(dir: &Path, call: u64) -> Option<String> {
+    let channel = connect(dir).ok()?;
+    channel.socket().set_read_timeout(Some(std::time::Duration::from_millis(500))).ok()?;
+    channel.send(&Request::Watch(call), &[]).ok()?;
+    receive_json(&channel).ok()?
 }
 
 /// The caller holds the job's lock, so any socket that is there is a dead one.

@@ -87,6 +87,10 @@ impl History {
         Ok(has_news || was_running != self.is_running)
     }
 
+    pub fn bytes_read(&self) -> u64 {
+        self.log.bytes_read()
+    }
+
     pub fn call_count(&self) -> usize {
         self.index.calls.len()
     }

@@ -156,6 +156,12 @@ impl<B: Backend> Server<B> {
                     let _ = control::send_json(channel, &self.pipeline.revise(&revision));
                     continue;
                 }
+                Request::Watch(call) => {
+                    let output = self.pipeline.backend().recent_output(call);
+                    let text = output.as_deref().map(String::from_utf8_lossy);
+                    let masked = text.as_deref().map(|text| state.masker().mask_str(text));
+                    let _ = control::send_json(channel, &masked);
+                }
                 Request::Decline(asked) => state.declined().add(asked),
                 Request::Reload => drop(state.reload()),
                 Request::Join(joining) => {

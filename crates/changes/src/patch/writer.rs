@@ -126,7 +126,7 @@ impl Blob<'_> {
         match place {
             _ if read.transpose().context(step)? == *hash => Ok(()),
             Place::Project(_) => Err(Error::ProjectMoved(path.clone())),
-            Place::Job(_) | Place::Base(_) => Err(Error::JobMoved(path.clone())),
+            Place::Job(_) | Place::Copy(_) | Place::Base(_) => Err(Error::JobMoved(path.clone())),
         }
     }
 

@@ -7,6 +7,7 @@ use super::folder::{self, FolderLinks};
 use super::places::Places;
 use super::repository::{Ask, SetUp};
 use super::streams::{self, Streams};
+use super::task::FirstPrompt;
 use crate::hook::{self, Step};
 use crate::{Client, Payload, Reply};
 use pinion_error::{Context, Error};
@@ -23,7 +24,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 pub const SOCKET: &str = "socket";
@@ -54,6 +55,7 @@ struct Handler {
     caller: Caller,
     set_up: SetUp,
     heard: AtomicU64,
+    prompt: OnceLock<Arc<FirstPrompt>>,
     session: Mutex<Option<String>>,
     /// The last ticket's number, and the commands that wait for the client to run their tickets.
     tickets: Mutex<(u64, BTreeMap<u64, Call>)>,
@@ -77,6 +79,7 @@ impl HookServer {
             caller,
             set_up,
             heard: AtomicU64::new(0),
+            prompt: OnceLock::new(),
             session: Mutex::default(),
             tickets: Mutex::default(),
             links: Mutex::new(FolderLinks::new(folder)),
@@ -101,6 +104,11 @@ impl HookServer {
         last.filter(|id| {
             id.len() == 36 && id.bytes().all(|it| it.is_ascii_hexdigit() || it == b'-')
         })
+    }
+
+    /// Tells `prompt` where the client keeps its conversation.
+    pub fn report_to(&self, prompt: &Arc<FirstPrompt>) {
+        self.handler.prompt.get_or_init(|| Arc::clone(prompt));
     }
 
     /// Returns how many tool uses the hook presented.
@@ -144,6 +152,11 @@ impl Handler {
                 let reply = match self.client.parse(&input) {
                     Ok(payload) => {
                         *locked(&self.session) = Some(payload.session_id.clone());
+                        if let Some((prompt, path)) =
+                            self.prompt.get().zip(payload.transcript_path.as_ref())
+                        {
+                            prompt.look_in_transcript(path);
+                        }
                         let locate = |calls: &[Call]| {
                             let work = self.pipeline.backend().work();
                             work.map(|it| self.places.locate(&it, &payload, calls))

@@ -13,6 +13,7 @@ mod skills;
 mod staged;
 mod store;
 mod streams;
+mod task;
 mod trust;
 
 pub use inside::{ask, redeem};
@@ -170,6 +171,8 @@ impl Launch {
             set_up,
             places,
         )?;
+        let prompt = Arc::new(task::FirstPrompt::new(state, &self.profile.folder, store.dir()));
+        hooks.report_to(&prompt);
         spec.listen = vec![RELAY_PORT, PROXY_PORT];
         spec.lock = Some(backend.share_lock()?);
         let mut cell = cells::finish(starting, spec)?;
@@ -191,7 +194,9 @@ impl Launch {
             .profile
             .server
             .take()
-            .map(|to| Relay::start(relay, to, &route, refused))
+            .map(|to| {
+                Relay::start(relay, to, &route, refused, move |body| prompt.look_in_request(body))
+            })
             .transpose()?;
         let proxy =
             Proxy::start(proxy, hosts, route, log_connections(state.log(), None, Some(By::Client)));

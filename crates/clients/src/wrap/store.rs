@@ -60,6 +60,10 @@ impl Store {
         Ok(Self { dir, own, site: site.clone(), logins })
     }
 
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
     pub fn tokens(&self) -> impl Iterator<Item = String> {
         self.logins.iter().flat_map(Login::tokens)
     }

@@ -98,6 +98,15 @@ impl CommitsApply<'_> {
         if lock.is_none() {
             changes.snapshot(selection)?;
         }
+        if let Some(change) = commits.entries().find(|it| selection.hunks().contains_key(&it.path))
+        {
+            return Err(Error::refusal(format!(
+                "{} is in a commit, which lands whole",
+                change.path
+            ))
+            .with_help("take or skip the whole file, or apply without the commits"));
+        }
+        let _ = changes.take_choices(selection)?;
         commits.add_uncommitted(
             changes,
             selection,

@@ -2,10 +2,12 @@
 
 mod commits;
 mod person;
+mod shown;
 mod undo;
 
 pub use commits::{CommitsApply, StartGit};
 pub use person::{Outcome, Person, Report};
+pub use shown::{ShownApply, read_to_show};
 pub use undo::undo;
 
 use crate::stored::StoredJob;
@@ -154,9 +156,10 @@ fn land(
         paths(&|it| (it.held || it.class == Class::Scratch) && changes.lands(it, selection));
     let skipped = paths(&|it| selection.skips(&it.path));
     let merged = paths(&|it| it.merged_into.is_some() && changes.lands(it, selection));
+    let in_part = paths(&|it| selection.hunks().contains_key(&it.path));
     let view = if options.keep { job.workspace(&job.gate()?)? } else { None };
     let (log, digest, keep) = (job.log()?, &changes.digest(), options.keep);
-    log.append(&Event::Apply { digest, accepted, skipped, merged, keep })?;
+    log.append(&Event::Apply { digest, accepted, skipped, merged, in_part, keep })?;
     let state = &job.site().state;
     let watcher: Watcher = &mut |progress| {
         person.watch(progress);

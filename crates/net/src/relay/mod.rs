@@ -74,20 +74,26 @@ struct Upstream {
     server: ModelServer,
     agent: ureq::Agent,
     on_refusal: Box<dyn Fn(&str) + Send + Sync>,
+    on_request: Box<BodyReader>,
 }
 
+type BodyReader = dyn Fn(&[u8]) + Send + Sync;
+
 impl Relay {
-    /// `on_refusal` is told why a request was not passed on.
+    /// `on_refusal` is told why a request was not passed on, and `on_request` sees the body of
+    /// each that is.
     pub fn start(
         listener: TcpListener,
         server: ModelServer,
         route: &Route,
         on_refusal: impl Fn(&str) + Send + Sync + 'static,
+        on_request: impl Fn(&[u8]) + Send + Sync + 'static,
     ) -> Result<Self, RouteError> {
         let agent = route.agent(Addresses::Any, |config| {
             config.timeout_connect(Some(Duration::from_secs(30))).timeout_global(Some(REPLY_TIME))
         })?;
-        let upstream = Arc::new(Upstream { server, agent, on_refusal: Box::new(on_refusal) });
+        let (on_refusal, on_request) = (Box::new(on_refusal), Box::new(on_request));
+        let upstream = Arc::new(Upstream { server, agent, on_refusal, on_request });
         let server =
             Server::new(listener, move |client| Box::pin(serve(Arc::clone(&upstream), client)));
         server.start();
@@ -120,7 +126,7 @@ async fn answer(
 
 /// The client's bytes are never passed on as they came.
 fn pass_on(upstream: &Upstream, request: &Request) -> io::Result<Response<Content>> {
-    let Upstream { server, agent, on_refusal } = upstream;
+    let Upstream { server, agent, on_refusal, on_request } = upstream;
     let (method, target) = (request.method().as_str(), &request.uri().to_string());
     if !(server.api.serves(method, target) || server.search && server.api.searches(method, target))
     {
@@ -140,6 +146,7 @@ fn pass_on(upstream: &Upstream, request: &Request) -> io::Result<Response<Conten
         let why = "the address, a header or the key is not valid in HTTP";
         return Ok(complaint(StatusCode::BAD_REQUEST, why));
     };
+    on_request(&body);
     let reply = if body.is_empty() { agent.run(head) } else { agent.run(head.map(|()| body)) };
     match reply {
         Ok(reply) => pass_back(server, reply),

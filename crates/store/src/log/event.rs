@@ -140,6 +140,9 @@ pub enum Event<'a> {
         skipped: Vec<String>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         merged: Vec<String>,
+        /// The files of which only some hunks land.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        in_part: Vec<String>,
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         keep: bool,
     },

@@ -53,6 +53,10 @@ impl Reader {
         read.and_then(|()| super::read::parse(&line)).unwrap_or_default()
     }
 
+    pub fn bytes_read(&self) -> u64 {
+        self.offset
+    }
+
     /// Whether anything follows the lines that were read.
     pub fn has_rest(&self) -> bool {
         self.file.metadata().is_ok_and(|file| file.len() > self.offset)

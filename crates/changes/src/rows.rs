@@ -1,6 +1,7 @@
 //! A list of changes as a person reads it: a move is one row, and so is a moved folder.
 
-use pinion_changes::{Change, Changes, Class, Kind};
+use crate::change::{Change, Class, Kind};
+use crate::changes::Changes;
 use pinion_gate::ProjectPath;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,6 +20,11 @@ pub struct Row<'a> {
 }
 
 pub fn rows(changes: &Changes) -> Vec<Row<'_>> {
+    fold(file_rows(changes))
+}
+
+/// A moved folder has a row for each file.
+pub fn file_rows(changes: &Changes) -> Vec<Row<'_>> {
     let deleted = changes.entries().iter().filter(|change| change.kind == Kind::Deleted);
     let deleted: BTreeMap<_, _> = deleted.map(|change| (&change.path, change)).collect();
     let origin = |change: &Change| {
@@ -31,7 +37,7 @@ pub fn rows(changes: &Changes) -> Vec<Row<'_>> {
         let is_plain_move = origin.is_some() && changes.is_plain_move(change);
         Row { change, origin, is_plain_move, folder: None }
     };
-    fold(changes.all().filter(|change| !origins.contains(&change.path)).map(row).collect())
+    changes.all().filter(|change| !origins.contains(&change.path)).map(row).collect()
 }
 
 /// Only rows that would say the same but for their names become one.

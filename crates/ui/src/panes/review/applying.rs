@@ -1,0 +1,77 @@
+//! The question before an apply.
+
+use super::file::File;
+use super::reading::Reading;
+use crate::action::{Action, ReviewAction, Way};
+use crate::dialog::{Dialog, Hint};
+use crate::draw::style::{ALERT, BAD, PLAIN};
+use crate::draw::text::count;
+use pinion_changes::{Class, Route};
+use pinion_job::StoredJob;
+use pinion_job::overview::project_name;
+
+/// `way` is the only one to offer, if it is set.
+pub fn dialog(reading: &Reading, way: Option<&Way>) -> Dialog {
+    let job = &reading.facts.record;
+    let number = |wanted: fn(&File) -> bool| reading.files.iter().filter(|it| wanted(it)).count();
+    let some = |number: usize, words: &str| match number {
+        0 => String::new(),
+        _ => format!("{}{words}", count(number, "file")),
+    };
+    let in_part = number(File::lands_in_part);
+    let lands = count(number(|it| it.lands() == Some(true)), "file");
+    let lands = if in_part == 0 { lands } else { format!("{lands}, {in_part} of them in part") };
+    let skipped = some(number(|it| it.lands() == Some(false) && it.class != Class::Scratch), "");
+    let replaced = some(number(File::replaces_yours), " that you have edited too");
+    let later = match reading.calls_since() {
+        0 => String::new(),
+        calls => format!(
+            "{} came after this reading. Nothing of theirs lands.",
+            count(calls as usize, "call")
+        ),
+    };
+    let state = if job.is_running() {
+        "The job is running. Unless you keep it open, it is stopped."
+    } else {
+        ""
+    };
+    let (project, has_commits) = (project_name(job), reading.changes.has_commits());
+    let commits = if has_commits {
+        "The job has commits, which land only as commits or on a branch."
+    } else {
+        ""
+    };
+
+    let dialog = Dialog::new(format!("Apply job {}?", job.name()), move |page| {
+        page.field("Project", &project, PLAIN);
+        page.field("Lands", &lands, PLAIN);
+        page.field("Skipped", &skipped, PLAIN);
+        page.field("Replaces", &replaced, BAD);
+        page.field("Later", &later, ALERT);
+        page.field("Running", state, PLAIN);
+        page.field("Commits", commits, PLAIN);
+    });
+    let apply = |way| Action::OnReview(ReviewAction::Apply(way));
+    if let Some(way) = way {
+        return dialog.offering(("y", hint(way).1), apply(way.clone()));
+    }
+    let ways = [Way::Close, Way::Keep]
+        .into_iter()
+        .chain(has_commits.then_some(Way::Commits(Route::Commits)));
+    let branch = Dialog::saying(
+        "Which branch?",
+        "It gets the job's commits, and one for the rest. No file changes.",
+    );
+    let branch = branch.asking_name(move |name| apply(Way::Commits(Route::Branch(name))));
+    ways.fold(dialog, |dialog, way| dialog.offering(hint(&way), apply(way)))
+        .offering(("b", "branch"), branch)
+}
+
+fn hint(way: &Way) -> Hint {
+    match way {
+        Way::Close => ("y", "apply"),
+        Way::Keep => ("o", "apply, keep open"),
+        Way::Commits(Route::Commits) => ("c", "as commits"),
+        Way::Commits(Route::Branch(_)) => ("b", "make the branch"),
+    }
+}

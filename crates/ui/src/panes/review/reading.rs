@@ -1,0 +1,108 @@
+//! One reading of a job's changes, with the answers about it. Only this can land from the screen.
+
+use super::file::{Answer, File, files};
+use crate::action::{Answered, Way, conclude, current};
+use crate::board::Facts;
+use crate::draw::text::count;
+use pinion_changes::{Changes, Delivery, Selection, rows};
+use pinion_error::Error;
+use pinion_gate::ProjectPath;
+use pinion_job::StoredJob;
+use pinion_job::apply::{CommitsApply, Options, ShownApply, read_to_show};
+use pinion_local::CellVerifiers;
+use pinion_store::Record;
+use pinion_store::log::Head;
+use std::collections::HashMap;
+
+pub struct Reading {
+    pub facts: Facts,
+    pub changes: Changes,
+    pub files: Vec<File>,
+    /// How many calls the job had made.
+    calls: u64,
+}
+
+impl Reading {
+    pub fn of(job: &Record) -> Result<Self, Error> {
+        let facts = Facts::of(current(job)?)?;
+        let job = &facts.record;
+        pinion_local::settle(job)?;
+        let calls = calls_made(job);
+        let changes = match job.is_applied() {
+            true => Changes::none(&job.gate()?, job.dir())?,
+            false => read_to_show(job)?,
+        };
+        Ok(Self { files: files(&changes, &facts.detector), facts, changes, calls })
+    }
+
+    pub fn calls_since(&self) -> u64 {
+        calls_made(&self.facts.record).saturating_sub(self.calls)
+    }
+
+    /// Merges each conflict that is `wanted`, if its edits do not overlap.
+    pub fn merge(&mut self, wanted: impl Fn(&ProjectPath) -> bool) {
+        self.changes.merge(&wanted);
+        let rows = rows::file_rows(&self.changes);
+        let rows: HashMap<_, _> = rows.iter().map(|row| (&row.change.path, row)).collect();
+        for file in self.files.iter_mut().filter(|it| it.is_conflict && it.paths().any(&wanted)) {
+            if let Some(row) = rows.get(&file.path) {
+                *file = File::of(row, &self.changes, &self.facts.detector);
+            }
+        }
+    }
+
+    /// An answer holds for as long as its file is exactly as it was shown.
+    pub fn keep_answers_of(&mut self, earlier: &Self) {
+        let seen = |reading: &Self, file: &File| {
+            let print =
+                |path| reading.changes.change(path).map(|it| reading.changes.fingerprint(it));
+            file.paths().map(print).collect::<Vec<_>>()
+        };
+        self.merge(|path| earlier.changes.change(path).is_some_and(|it| it.merged_into.is_some()));
+        let answered = earlier.files.iter().filter(|file| file.answer != Answer::None);
+        let answered: HashMap<_, _> = answered.map(|file| (&file.path, file)).collect();
+        for at in 0..self.files.len() {
+            if let Some(before) = answered.get(&self.files[at].path)
+                && seen(earlier, before) == seen(self, &self.files[at])
+            {
+                self.files[at].answer = before.answer.clone();
+            }
+        }
+    }
+
+    /// Gives a sentence about what landed.
+    pub fn apply(&mut self, way: &Way) -> Result<String, Error> {
+        let mut selection = Selection::default();
+        self.files.iter().for_each(|file| file.add_to(&mut selection));
+        let (job, verifiers) = (&current(&self.facts.record)?, &CellVerifiers);
+        let mut person = Answered { selection: selection.clone(), warnings: Vec::new() };
+        let (name, keep) = (job.name(), matches!(way, Way::Keep));
+        let landed =
+            self.changes.all().filter(|change| self.changes.lands(change, &selection)).count();
+        let mut words = format!("Applied job {name}: {}.", count(landed, "change"));
+
+        let outcome = if let Way::Commits(route) = way {
+            // Commits are read afresh, so the job must be as it was shown.
+            let options = &Options { expect: Some(self.changes.digest()), ..Options::default() };
+            let git = pinion_local::start_git;
+            let (report, deliveries) =
+                CommitsApply { job, route, options, verifiers, git }.run(&mut person)?;
+            let landed = |Delivery { commits, step, .. }: &Delivery| {
+                format!(" Landed {} on {}.", count(commits.len(), "commit"), step.name())
+            };
+            words =
+                format!("Applied job {name}.{}", deliveries.iter().map(landed).collect::<String>());
+            report.outcome
+        } else {
+            let (selection, options) = (&selection, &Options { keep, ..Options::default() });
+            ShownApply { job, selection, options, verifiers }.run(&mut self.changes, &mut person)?
+        };
+        conclude(outcome, &format!("`pinion apply --job {name}`"))?;
+        words += if keep { " It stays open." } else { "" };
+        Ok(person.warnings.iter().fold(words, |words, warning| format!("{words}\n{warning}")))
+    }
+}
+
+fn calls_made(job: &Record) -> u64 {
+    Head::of(job.dir()).map_or(0, |head| head.calls)
+}

@@ -1,0 +1,162 @@
+//! Choosing files and hunks, and what then lands.
+
+use crate::screen::{Screen, Seat};
+use crate::world::client::Client;
+use crate::world::{World, shell};
+use crate::{OPEN, decoy_token};
+
+const THREE_HUNKS: &str = "sed -i '3s/.*/first/; 15s/.*/second/; 28s/.*/third/' src/list";
+
+/// Thirty numbered lines, with these replaced.
+fn list(replaced: &[(usize, &str)]) -> String {
+    let word = |line: usize| replaced.iter().find(|it| it.0 == line).map(|it| it.1.to_owned());
+    (1..=30).map(|line| word(line).unwrap_or(line.to_string()) + "\n").collect()
+}
+
+fn project(more_plan: &str) -> World {
+    let world = World::new();
+    world.write("src/list", list(&[])).plan(&format!("{OPEN}{more_plan}")).git_init();
+    world
+}
+
+fn review(world: &World, flags: &[&str]) -> Screen {
+    let screen = Screen::open(world, &[&["apply", "-i", "--job", "j"], flags].concat());
+    screen.sees("Changes of j");
+    screen
+}
+
+#[test]
+fn the_chosen_hunks_land_as_they_were_shown_although_the_job_went_on() {
+    let world = project("");
+    let mut client = Client::open(&world, &["--job", "j"]);
+    client.output(&format!("echo shown > src/new; {THREE_HUNKS}"));
+    let mut screen = review(&world, &[]);
+    client.output(
+        "sed -i 's/first/unseen/; s/third/unseen/' src/list; echo unseen | tee src/new src/late",
+    );
+    screen
+        .sees("it went on")
+        .keys("\ryny")
+        .sees("+│shown")
+        .keys("A")
+        .sees("1 of them in part")
+        .keys("y");
+    screen.exits(0).sees("Applied job j: 2 changes");
+    assert_eq!(world.read("src/list"), list(&[(3, "first"), (28, "third")]));
+    assert!(world.read("src/new") == "shown\n" && !world.exists("src/late"));
+    world.pinion(&["log"]).ok().says("in_part=[\"src/list\"]");
+    world.pinion(&["undo"]).ok();
+    assert_eq!(world.sh("git status --porcelain").ok().stdout, "");
+}
+
+#[test]
+fn with_keep_the_skipped_hunks_stay_in_the_job_and_land_later() {
+    let world = project("");
+    let mut client = Client::open(&world, &["--job", "j"]);
+    client.output(THREE_HUNKS);
+    let mut screen = review(&world, &["--keep"]);
+    screen.keys("\rnynAy");
+    screen.exits(0);
+    let (some, all) =
+        (list(&[(15, "second")]), list(&[(3, "first"), (15, "second"), (28, "third")]));
+    assert_eq!(
+        (world.read("src/list"), client.output("cat src/list")),
+        (some.clone(), all.clone())
+    );
+    let rest = world.pinion(&["diff"]).ok().says("+first").says("+third").says("0 held");
+    assert!(!rest.stdout.contains("second"));
+    world.pinion(&["apply", "--keep"]).ok();
+    assert_eq!(world.read("src/list"), all);
+    for before in [some, list(&[])] {
+        world.pinion(&["undo"]).ok();
+        assert_eq!((world.read("src/list"), client.output("cat src/list")), (before, all.clone()));
+    }
+}
+
+#[test]
+fn hunks_of_a_conflict_are_merged_and_one_that_overlaps_is_not_taken() {
+    let world = project("");
+    world.calls("j", &[shell(THREE_HUNKS)]);
+    world.write("src/list", list(&[(9, "mine"), (15, "mine too")]));
+    let mut screen = review(&world, &[]);
+    screen.keys("m").sees("The edits overlap").keys("y").sees("Replace your own edit?").keys("yn");
+    screen.keys("A").sees("marked [?] first").keys("\ryy").sees("This hunk overlaps").keys("nyAy");
+    screen.exits(0);
+    assert_eq!(
+        world.read("src/list"),
+        list(&[(3, "first"), (9, "mine"), (15, "mine too"), (28, "third")])
+    );
+}
+
+#[test]
+fn an_edit_of_the_persons_during_the_review_is_never_lost_and_stops_nothing() {
+    let world = project("");
+    let mut client = Client::open(&world, &["--job", "j"]);
+    client.output(&format!("touch outside; {THREE_HUNKS}"));
+    let mut screen = review(&world, &[]);
+    world.write("src/list", list(&[(9, "mine")]));
+    screen.keys("yAy").sees("src/list changed in the project");
+    assert!(world.read("src/list") == list(&[(9, "mine")]) && !world.exists("outside"));
+    client.output("true");
+    screen.keys("qr").sees("[x] unexpected").sees("[?] expected").keys("jmAy");
+    screen.exits(0);
+    assert_eq!(
+        world.read("src/list"),
+        list(&[(3, "first"), (9, "mine"), (15, "second"), (28, "third")])
+    );
+    assert!(world.exists("outside"));
+}
+
+#[test]
+fn verifiers_see_the_chosen_hunks_and_a_refusal_leaves_the_choice_open() {
+    let check = "cd $PINION_TREE && grep -q first src/list && ! grep -q second src/list";
+    let world =
+        project(&format!("[[verify]]\nname = 'v'\nwhen = 'apply'\nrun = ['sh', '-c', '{check}']"));
+    world.calls("j", &[shell(THREE_HUNKS)]);
+    let mut screen = review(&world, &[]);
+    screen.keys("\rnnyAy").sees("checked and refused");
+    assert_eq!(world.read("src/list"), list(&[]));
+    screen.keys("q\rgyAy");
+    screen.exits(0);
+    assert_eq!(world.read("src/list"), list(&[(3, "first"), (28, "third")]));
+}
+
+#[test]
+fn hunks_go_to_a_branch_unless_a_commit_has_the_file_or_the_job_went_on() {
+    let world = project("");
+    world.calls("j", &[shell(THREE_HUNKS)]);
+    let mut screen = review(&world, &[]);
+    world.calls("j", &[shell("touch src/unseen")]);
+    screen.keys("\rnynAbside\r").sees("not the expected ones");
+    screen.keys("qr").sees("src/unseen").keys("Abside\r");
+    screen.exits(0);
+    assert_eq!(world.sh("git show side:src/list").ok().stdout, list(&[(15, "second")]));
+    assert_eq!(world.read("src/list"), list(&[]));
+
+    world.pinion(&["undo"]).ok();
+    world.calls("j", &[shell("git commit -qam all")]);
+    let mut screen = review(&world, &["--commits"]);
+    screen.keys("\rnAy").sees("is in a commit").keys("qaAy");
+    screen.exits(0);
+    assert_eq!(world.sh("git log -1 --format=%s").ok().stdout, "all\n");
+}
+
+#[test]
+fn binary_huge_and_secret_files_are_summarised_and_quitting_lands_nothing() {
+    let world = project("");
+    let token = decoy_token();
+    let (start, end) = token.split_at(9);
+    let secret = format!("echo {start}''{end} > src/a-key");
+    world
+        .calls("j", &[shell(&format!("{secret}; head -c 9 /dev/zero > src/b; seq 30000 > src/c"))]);
+    let mut screen = review(&world, &[]);
+    screen
+        .sees("holds a secret")
+        .keys("n")
+        .sees("0 -> 9 bytes")
+        .keys("y")
+        .sees("30000 lines added");
+    screen.keys("q").sees("were not applied").keys("y");
+    assert!(!screen.exits(1).sees("Nothing was applied").written().contains(end));
+    assert_eq!(world.sh("git status --porcelain").ok().stdout, "");
+}
