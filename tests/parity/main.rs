@@ -32,6 +32,9 @@ const BEFORE_NOISE: [&str; 7] = [
 ];
 /// The differences that `docs/clients.md` lists: text of the bare result, and of the wrapped one.
 const DIFFERENCES: [(Client, &str, &str); 1] = [(Client::Claude, "no output", "Exit code 1")];
+/// Gemini CLI adds this to the result of every ticket.
+const REWRITTEN: &str =
+    r"\n\n[System] Tool input parameters were modified by a hook before execution.";
 const TREE: &str = "git log --format=%s; git status --short; \
     find . -name .git -prune -o -printf '%p %y %m %l\\n' -type f -exec sha256sum {} + | sort";
 
@@ -62,7 +65,7 @@ fn work(client: Client, tmp: &Path, run: impl Fn(&World, &Model)) -> Outcome {
 }
 
 fn without_noise(result: &str, world: &World) -> String {
-    let result = result.replace(world.base.to_str().unwrap(), "BASE");
+    let result = result.replace(world.base.to_str().unwrap(), "BASE").replace(REWRITTEN, "");
     BEFORE_NOISE.iter().fold(result, |text, mark| {
         let mut parts = text.split(mark);
         let first = parts.next().unwrap();
@@ -84,10 +87,12 @@ fn a_wrapped_day_is_a_bare_one(client: Client) {
         Ran::of(&mut client.bare(world, model)).ok().says("ALL-STEPS-DONE");
     });
     let mut known = DIFFERENCES.iter().filter(|(of, ..)| *of == client);
+    let mut unknown = String::new();
     for (bare, wrapped) in bare.results.iter().zip(&wrapped.results).filter(|(a, b)| a != b) {
         let is_known = known.next().is_some_and(|it| bare.contains(it.1) && wrapped.contains(it.2));
-        assert!(is_known, "bare    {bare}\nwrapped {wrapped}");
+        unknown.extend((!is_known).then(|| format!("bare    {bare}\nwrapped {wrapped}\n")));
     }
+    assert!(unknown.is_empty(), "{unknown}");
     assert_eq!(known.next(), None, "the docs list a difference that is gone");
     assert_eq!(bare.tree, wrapped.tree);
 }
