@@ -16,7 +16,9 @@ for line in sys.stdin:
             "serverInfo": {"name": "docs", "version": "1"},
         },
         "tools/list": {"tools": [{"name": "look", "inputSchema": {"type": "object"}}]},
-        "tools/call": {"content": [{"type": "text", "text": f"{sys.argv[1]} in the {cell} cell"}]},
+        "tools/call": {
+            "content": [{"type": "text", "text": f"{sys.argv[1]} in the {cell} cell"}]
+        },
     }
     reply: dict[str, object] = {"jsonrpc": "2.0", "id": request["id"]}
     if request["method"] in results:
