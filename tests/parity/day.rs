@@ -32,7 +32,7 @@ pub fn steps(client: Client, world: &World, tmp: &Path) -> Steps {
         vec![(client.write(world, "docs/my notes é.md", "made by a file tool"), "")],
         shell("python3 -B check.py && cat docs/*", "made by a file tool"),
         shell("echo one; echo two >&2; printf three; exit 3", "three"),
-        shell("no-such-program", "command not found"),
+        shell("ls no-such-file", "No such file"),
         shell("cat; test -t 1 || echo no-terminal", "no-terminal"),
         shell(
             "cat <<'END' > run.sh\necho \"it's $0\"\nEND\nchmod +x run.sh; ./run.sh",
