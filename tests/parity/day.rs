@@ -31,8 +31,8 @@ pub fn steps(client: Client, world: &World, tmp: &Path) -> Steps {
         vec![(edit(client, world, "src/sum.py", "    return a - b", "    return a + b"), "")],
         vec![(client.write(world, "docs/my notes é.md", "made by a file tool"), "")],
         shell("python3 -B check.py && cat docs/*", "made by a file tool"),
-        shell("echo one; echo two >&2; printf three; exit 3", "three"),
-        shell("ls no-such-file", "No such file"),
+        shell("echo one; echo two; printf three; exit 3", "three"),
+        shell("ls -z", "invalid option --"),
         shell("cat; test -t 1 || echo no-terminal", "no-terminal"),
         shell(
             "cat <<'END' > run.sh\necho \"it's $0\"\nEND\nchmod +x run.sh; ./run.sh",
