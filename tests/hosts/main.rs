@@ -9,6 +9,7 @@
 mod doctor;
 mod guards;
 mod host;
+mod kernel;
 mod work;
 #[path = "../world/mod.rs"]
 mod world;

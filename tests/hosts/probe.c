@@ -56,6 +56,15 @@ static void deny_namespaces(int and_landlock) {
     must(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), "seccomp");
 }
 
+/* As WSL 2 does for its mirrored networking. The listener stays open in what is run next. */
+static void hold_the_listener(void) {
+    struct sock_filter all = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    struct sock_fprog program = {1, &all};
+    must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "no_new_privs");
+    int listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, &program);
+    must(listener < 0 ? listener : fcntl(listener, F_SETFD, 0), "seccomp");
+}
+
 static void put(const char *path, const char *format, int number) {
     int fd = open(path, O_WRONLY);
     must(fd < 0 ? fd : dprintf(fd, format, number), path);
@@ -121,6 +130,8 @@ int main(int argc, char **argv) {
     const char *mode = argc > 2 ? argv[1] : "";
     if (IS("no-namespaces") || IS("no-sandbox")) {
         deny_namespaces(IS("no-sandbox"));
+    } else if (IS("other-listener")) {
+        hold_the_listener();
     } else if (IS("switched-off")) {
         own_namespaces();
         put("/proc/sys/user/max_user_namespaces", "0", 0);

@@ -65,6 +65,8 @@ pub fn examine(state: &Path) -> Result<Report, Error> {
     let mut levels = Vec::new();
     if note("namespaces", scratch.namespaces()) && note("overlay", scratch.overlay()) {
         levels.push(Level::Namespaces);
+        // All else works without it.
+        note("listener", scratch.listener());
     }
     if note("landlock", scratch.landlock()) && note("warden", scratch.monitor()) {
         levels.push(Level::Landlock);
@@ -121,6 +123,16 @@ impl TestFolder {
         };
         let seen = self.run(&self.cell(Level::Namespaces, mount)?, ": >layered && echo written")?;
         holds(seen == "written\n" && !self.work.join("layered").exists(), detail, &seen)
+    }
+
+    fn listener(&self) -> Finding {
+        if self.cell(Level::Namespaces, Mount::writable(&self.work, WORK))?.enforced().listens {
+            return Ok("Pinion sees each rename, so a job can move the project's folders".into());
+        }
+        Err(Fault {
+            detail: "another seccomp listener is in place, so `git mv` of a folder fails in a job with `Invalid cross-device link`; `mv` works".into(),
+            cure: Some(Cure::of_other_listener()),
+        })
     }
 
     fn landlock(&self) -> Finding {

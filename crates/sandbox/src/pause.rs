@@ -106,7 +106,8 @@ fn seize_all(init: i32, spared: usize) -> Result<(), Error> {
                     && process_tree::status(proc.as_fd(), thread)
                         .is_some_and(|now| now.state != b'Z')
                 {
-                    return Err(error).context(STEP);
+                    return Err(debugged(proc.as_fd(), thread)
+                        .unwrap_or_else(|| Error::failed(STEP, error)));
                 }
             } else if status.state != b't' {
                 // The parent of a paused vfork child waits in the kernel, and stops on its way out.
@@ -117,6 +118,27 @@ fn seize_all(init: i32, spared: usize) -> Result<(), Error> {
         std::thread::yield_now();
     }
     Ok(())
+}
+
+/// A thread has only one tracer. Pausing that tracer would not do: once it is killed, as by a timer
+/// of its own, its tracees run.
+fn debugged(proc: BorrowedFd<'_>, thread: i32) -> Option<Error> {
+    let field = |pid, name: &str| {
+        let status = process_tree::read(proc, pid, "status")?;
+        let line = status.lines().find_map(|line| line.strip_prefix(name))?;
+        Some(line.trim().to_owned())
+    };
+    let tracer = field(thread, "TracerPid:")?.parse().ok().filter(|&pid| pid != 0)?;
+    // The last number is the one that the job knows.
+    let named = |pid| {
+        let number = field(pid, "NStgid:")?.split_whitespace().next_back()?.to_owned();
+        Some(format!("{:?} (process {number})", field(pid, "Name:")?))
+    };
+    let (tracee, tracer) = (named(thread)?, named(tracer)?);
+    let cause = format!(
+        "cannot {STEP}: {tracee} is being traced by {tracer}, and can have only one debugger"
+    );
+    Some(Error::new(cause).with_help("end that debugger or detach it, then try again"))
 }
 
 fn threads(proc: BorrowedFd<'_>, init: i32, spared: usize) -> Vec<i32> {

@@ -24,6 +24,8 @@ pub struct Enforced {
     pub landlock: Option<u32>,
     /// Whether the kernel bounds processes. If not, they can only be watched.
     pub process_limit: bool,
+    /// False below another seccomp listener. The project's folders then cannot be renamed.
+    pub listens: bool,
 }
 
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -69,6 +69,7 @@ impl LocalBackend {
         let answer = self.conclude(running, finished, command, mark, &output, order);
         let notes =
             interceptor.and_then(|it| super::intercept::notes(&it, &command.script, &answer));
+        let notes = notes.or_else(|| cells::level::explain_exit(self.record().level(), &answer));
         Ok(Answer { denied_hosts, notes, ..answer })
     }
 

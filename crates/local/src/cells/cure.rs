@@ -30,6 +30,13 @@ pub(crate) fn cannot_build(level: Level, error: &Error) -> Error {
 }
 
 impl Cure {
+    pub(crate) fn of_other_listener() -> Self {
+        Self {
+            cause: "an outer sandbox holds the only seccomp listener",
+            fix: "Run Pinion outside that sandbox. WSL 2 holds it for its mirrored networking: there, put this under `[wsl2]` in Windows' .wslconfig, and run `wsl --shutdown`:\n    networkingMode=NAT".into(),
+        }
+    }
+
     pub(crate) fn of(level: Level, error: &Error) -> Option<Self> {
         Host::read().cure(
             level,
@@ -133,10 +140,10 @@ impl Host {
                 "Landlock is missing or too old",
                 "Boot Linux 6.2 or later, with `landlock` in the list of its `lsm=` parameter. A container needs Docker 23 or later.".into(),
             ),
-            ("install the seccomp filter", Some(Errno::BUSY)) => (
-                "an outer sandbox holds the only seccomp listener",
-                "Run Pinion outside that sandbox.".into(),
-            ),
+            ("install the seccomp filter", Some(Errno::BUSY)) => {
+                let Cure { cause, fix } = Cure::of_other_listener();
+                (cause, fix)
+            }
             _ => return None,
         })
     }

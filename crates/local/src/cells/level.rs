@@ -63,3 +63,20 @@ pub(super) fn repoint_worktree(copies: &[(&Path, PathBuf)]) -> Result<(), Error>
     let written = fs::remove_file(&file).and_then(|()| File::create_new(&file)?.write_all(&line));
     written.context("point the worktree's copy at its git folder")
 }
+
+/// The filter kills a program whose system calls it cannot judge, which shells report so.
+const BAD_SYSTEM_CALL: i32 = 128 + rustix::process::Signal::SYS.as_raw();
+
+pub(crate) fn explain_exit(level: Level, answer: &pinion_store::Answer) -> Option<Vec<String>> {
+    let note = match level {
+        _ if answer.exit_code != Some(BAD_SYSTEM_CALL) => return None,
+        _ if !cfg!(target_arch = "x86_64") => {
+            "A 32-bit program cannot run in a job on this processor: it is ended with SIGSYS."
+        }
+        Level::Landlock => {
+            "A 32-bit program cannot run at the landlock level: it is ended with SIGSYS. It runs with `--sandbox namespaces`."
+        }
+        Level::Namespaces => return None,
+    };
+    Some(vec![note.into()])
+}

@@ -80,7 +80,8 @@ pub fn apply_landlock(spec: &Spec) -> Result<Option<u32>, Error> {
 
 /// Returns the descriptor that gets renames, unless an outer sandbox holds the only one.
 pub fn filter_system_calls() -> Result<Option<OwnedFd>, Error> {
-    sys::install_filter(&filter::program(true), true)
-        .or_else(|_| sys::install_filter(&filter::program(false), false))
+    sys::install_filter_and_listen(&filter::program(true))
+        .map(Some)
+        .or_else(|_| sys::install_filter(&filter::program(false)).map(|()| None))
         .context("install the seccomp filter")
 }

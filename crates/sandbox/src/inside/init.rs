@@ -76,7 +76,8 @@ fn build(
     let landlock = confine::apply_landlock(spec)?;
     let renames = confine::filter_system_calls()?;
     let children = Signals::catch(&[Signal::CHILD]).context("watch for ended processes")?;
-    Ok((Enforced { level: Level::Namespaces, landlock, process_limit }, renames, children))
+    let listens = renames.is_some();
+    Ok((Enforced { level: Level::Namespaces, landlock, process_limit, listens }, renames, children))
 }
 
 impl Init {

@@ -1,7 +1,10 @@
 //! What runs inside a cell. It has one thread, no environment and no secret.
 
+mod bpf;
 mod confine;
 mod filter;
+#[cfg(target_arch = "x86_64")]
+mod filter_i386;
 mod init;
 mod memory;
 mod monitor;

@@ -31,7 +31,12 @@ pub fn serve(listener: BorrowedFd<'_>) {
 /// `None` for any rename that the kernel can do, or refuse, by itself.
 fn rename_folder(notice: &Notice) -> Option<io::Result<()>> {
     let here = libc::AT_FDCWD as u64;
-    let [from, old, to, new, flags] = match (notice.number, notice.args) {
+    let number = match notice.architecture {
+        #[cfg(target_arch = "x86_64")]
+        super::filter_i386::ARCHITECTURE => super::filter_i386::native(notice.number)?,
+        _ => notice.number,
+    };
+    let [from, old, to, new, flags] = match (number, notice.args) {
         (libc::SYS_renameat2, [from, old, to, new, flags, _]) => [from, old, to, new, flags],
         (libc::SYS_renameat, [from, old, to, new, ..]) => [from, old, to, new, 0],
         (_, [old, new, ..]) => [here, old, here, new, 0],

@@ -5,7 +5,9 @@ mod notify;
 mod signals;
 mod spawn;
 
-pub use notify::{Notice, RENAME_MARK, Response, install_filter, rename_unwatched};
+pub use notify::{
+    Notice, RENAME_MARK, Response, install_filter, install_filter_and_listen, rename_unwatched,
+};
 pub use signals::Signals;
 pub use spawn::{copy_mount, disowned_mount, fork, start_command, start_init};
 

@@ -8,29 +8,51 @@ use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 /// As the unused sixth argument of a rename, this lets it past the watcher. It guards nothing.
 pub const RENAME_MARK: u32 = 0x706e_696f;
 
-/// Installs `program` for good. With `listen`, returns the descriptor that gets its notices.
-pub fn install_filter(program: &[libc::sock_filter], listen: bool) -> io::Result<Option<OwnedFd>> {
+/// Linux 6.6 and later: the listener runs at once, on the processor that the caller gives up.
+const SET_FLAGS: u32 = 0x4008_2104;
+const SYNC_WAKE_UP: libc::c_ulong = 1;
+
+/// Installs `program` for good.
+pub fn install_filter(program: &[libc::sock_filter]) -> io::Result<()> {
+    set_filter(program, 0).map(drop)
+}
+
+/// The same, and returns the descriptor that gets its notices. A process has only one listener,
+/// so below another this fails with `EBUSY`.
+///
+/// A signal fails a waiting call with `EINTR`. Where the kernel can, that is only until the
+/// notice is received, and the wait for that is short.
+pub fn install_filter_and_listen(program: &[libc::sock_filter]) -> io::Result<OwnedFd> {
+    let listen = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    let fd = match set_filter(program, listen | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV) {
+        // Before Linux 5.19.
+        Err(error) if error.raw_os_error() == Some(libc::EINVAL) => set_filter(program, listen)?,
+        installed => installed?,
+    };
+    // SAFETY: the new descriptor is ours alone, and the request reads no memory.
+    unsafe {
+        libc::ioctl(fd, SET_FLAGS as _, SYNC_WAKE_UP);
+        Ok(OwnedFd::from_raw_fd(fd))
+    }
+}
+
+fn set_filter(program: &[libc::sock_filter], flags: libc::c_ulong) -> io::Result<i32> {
     let length = u16::try_from(program.len()).map_err(io::Error::other)?;
     let program = libc::sock_fprog { len: length, filter: program.as_ptr().cast_mut() };
     // Without SPEC_ALLOW, older kernels slow every filtered process down.
-    let flags = libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW
-        | if listen { libc::SECCOMP_FILTER_FLAG_NEW_LISTENER } else { 0 };
-    // SAFETY: the kernel only reads the program, and a new descriptor is ours alone.
-    unsafe {
-        let fd = check(libc::syscall(
-            libc::SYS_seccomp,
-            libc::SECCOMP_SET_MODE_FILTER,
-            flags,
-            &program,
-        ))?;
-        Ok(listen.then(|| OwnedFd::from_raw_fd(fd as i32)))
-    }
+    let flags = flags | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    // SAFETY: the kernel only reads the program.
+    check(unsafe {
+        libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)
+    })
+    .map(|fd| fd as i32)
 }
 
 /// A system call that waits for our answer.
 pub struct Notice {
     id: u64,
     pub thread: u32,
+    pub architecture: u32,
     pub number: i64,
     pub args: [u64; 6],
 }
@@ -52,6 +74,7 @@ impl Notice {
         Ok(Self {
             id: notice.id,
             thread: notice.pid,
+            architecture: notice.data.arch,
             number: notice.data.nr.into(),
             args: notice.data.args,
         })

@@ -1,7 +1,8 @@
 //! What the filter must add where no namespace stands between a command and the host.
 
 use super::{metadata, targets};
-use crate::inside::filter::{Code, allow, assemble, fail, notify, rules, when, when_masked};
+use crate::inside::bpf::{Code, NATIVE, allow, assemble, fail, notify, when, when_masked};
+use crate::inside::filter::rules;
 use libc::c_long;
 
 const SETXATTRAT: c_long = 463;
@@ -70,5 +71,6 @@ pub fn program() -> Code {
     let terminal = when_masked(1, 0xff00, &[u32::from(b'T') << 8], allow(), others);
     let pushes = [libc::TIOCSTI as u32, libc::TIOCLINUX as u32];
     rules.insert(libc::SYS_ioctl, when(1, &pushes, fail(libc::EPERM), terminal));
-    assemble(rules)
+    // The monitor reads the arguments of native calls only.
+    assemble(vec![(NATIVE, rules)])
 }

@@ -88,8 +88,12 @@ fn start(spec: &Spec) -> Result<Role, Error> {
         writable.push(source.canonicalize().context(&step)?);
         handles.push((Handle::Tree(at.into()), rules::open(source).context(&step)?));
     }
-    let enforced =
-        Enforced { level: Level::Landlock, landlock: Some(version), process_limit: false };
+    let enforced = Enforced {
+        level: Level::Landlock,
+        landlock: Some(version),
+        process_limit: false,
+        listens: true,
+    };
     Ok(Role::Monitor(Monitor { init, notices, signals, proc, writable }, enforced, handles))
 }
 
@@ -103,9 +107,7 @@ fn confine_init(spec: &Spec) -> Result<OwnedFd, Error> {
     // Here the kernel counts all of the user's processes, so this only stops a runaway.
     confine::limit_processes(spec.processes.zip(tasks_on_host()).map(|(a, b)| a + 2 * b))?;
     rules::enforce(spec)?;
-    let step = "install the seccomp filter";
-    let notices = sys::install_filter(&filter::program(), true).context(step)?;
-    notices.ok_or_else(|| Error::failed(step, "it gives no notices"))
+    sys::install_filter_and_listen(&filter::program()).context("install the seccomp filter")
 }
 
 fn tasks_on_host() -> Option<u64> {
