@@ -14,6 +14,7 @@ mod passthrough;
 mod plan_report;
 mod print;
 mod project;
+mod secret_files;
 mod summary;
 
 use std::process::ExitCode;

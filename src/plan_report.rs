@@ -102,6 +102,7 @@ pub fn openings(plan: &Plan) -> Vec<String> {
         ("Unlisted commands", all(unlisted)),
         ("Outside paths", all(files.outside.iter().chain(&files.cache).map(|path| &**path))),
         ("Revealed files", all(files.reveal.iter().map(|pattern| pattern.as_str()))),
+        ("Redacted files", all(files.redact.iter().map(|pattern| pattern.as_str()))),
         ("Variables", all(plan.shell.env.iter().map(|name| &**name))),
         ("Secrets", all(commands.iter().flat_map(|entry| &entry.secrets).map(|name| &**name))),
         ("Hosts that can be sent whatever the job reads", all(&network.hosts)),

@@ -3,7 +3,7 @@
 use crate::exit::{NO, Outcome, YES};
 use crate::lines::Lines;
 use crate::project::{self, PlanArgs, Project};
-use crate::{command_line, plan_report, print};
+use crate::{command_line, plan_report, print, secret_files};
 use pinion_gate::text::escape_line;
 use pinion_gate::{Decision, Gate, Reason, Tool, Verdict};
 use serde_json::{Value, json};
@@ -127,12 +127,16 @@ fn lint(project: &Project, args: &Args) -> Outcome {
     plan_report::warn_of_idle_guards(&parsed, &project.root);
     // Advice, and no finding: a plan may be narrow on purpose.
     let lacks = pinion_detect::lacks(&project.into(), &parsed);
+    let secrets = secret_files::Report::of(project, &parsed)?;
     let pinned = project.site().pinned().is_ok_and(|pin| pin.as_ref() == Some(&source.text));
     if args.json {
-        print::json(
-            &json!({ "plan": source.name, "pinned": pinned, "findings": findings, "lacks": plan_report::lacks_json(&lacks) }),
-        );
+        print::json(&json!({
+            "plan": source.name, "pinned": pinned, "findings": findings,
+            "lacks": plan_report::lacks_json(&lacks),
+            "hidden": secrets.hidden, "redacted": secrets.redacted
+        }));
     } else {
+        secrets.print();
         plan_report::findings(&source.name, &findings).iter().for_each(print::out);
         plan_report::lacks(&lacks).iter().for_each(print::out);
         let count = match findings.len() {

@@ -13,13 +13,14 @@ use crate::node::{Delta, Node, ancestors, is_folder, is_leaf, rebased, same_cont
 use crate::record::KnownBase;
 use crate::selection::Selection;
 use crate::version::{BaseVersion, Place, Version};
-use pinion_gate::hidden::Entry;
+use pinion_gate::hidden::{self, Entry};
 use pinion_gate::secrets::Detector;
 use pinion_gate::{Gate, ProjectPath};
 use pinion_view::{Touched, What, Workspace};
 use std::collections::{BTreeMap, BTreeSet};
 
 const TOO_LARGE: &str = "larger than limits.disk_mb; it never lands";
+const REDACTED: &str = "redacted for the job; a change to it never lands";
 
 /// What the old side is.
 pub(crate) enum Against {
@@ -88,6 +89,9 @@ impl Collector<'_> {
         let path = &touched.path;
         let mut delta = self.sides.unhashed(path, is_removal(&touched.what))?;
         let hidden = self.workspace.is_hidden(path);
+        if self.is_redacted(gathered, path, &delta) {
+            return Ok(());
+        }
         if self.sides.is_too_large(&delta) {
             gathered.list(path, &delta, Class::Sensitive, TOO_LARGE);
             return Ok(());
@@ -131,6 +135,16 @@ impl Collector<'_> {
         Ok(())
     }
 
+    /// Lists a change to a redacted file as one that cannot land: it has stand-ins for real values.
+    fn is_redacted(&self, gathered: &mut Gathered, path: &ProjectPath, delta: &Delta) -> bool {
+        let is_redacted = self.workspace.is_redacted(path)
+            || is_leaf(&delta.old) && hidden::is_redacted(&self.gate.plan().files, path);
+        if is_redacted && !self.workspace.has_redacted_copy(path) {
+            gathered.list(path, delta, Class::Scratch, REDACTED);
+        }
+        is_redacted
+    }
+
     /// The project may have the secret already, but a diff against the base would show it.
     fn adds_secret(&self, base: Version, delta: &Delta) -> Result<bool, Error> {
         let new = Version { node: delta.new.as_ref(), place: Place::Job(self.sides.new), ..base };
@@ -169,7 +183,9 @@ impl Collector<'_> {
         let path = &touched.path;
         let delta = self.sides.unhashed(path, is_removal(&touched.what))?;
         let has_more = is_folder(&delta.old) || is_folder(&delta.new);
-        if !has_more && !self.sides.differ(path, &delta)? {
+        if self.is_redacted(gathered, path, &delta)
+            || !has_more && !self.sides.differ(path, &delta)?
+        {
             return Ok(());
         }
         if path.in_git() {

@@ -58,6 +58,7 @@ pub use landing::{Recovery, recover, recover_watched};
 pub use partial::WholeFiles;
 pub use patch::LeftOut;
 pub use pinion_git::Git;
+pub use pinion_view::{HiddenPath, hidden_paths, is_ignored_secret};
 pub use progress::{Progress, Stage, Watcher};
 pub use record::landed_commits;
 pub use record::{applied_at, can_undo, check_record, is_applied};

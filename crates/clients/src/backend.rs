@@ -79,6 +79,13 @@ impl ClientBackend {
             let rule = "a sensitive path, and no apply to hold it";
             return Err(Refusal::new(Reason::NeedsWrap, rule));
         }
+        // With no view, the client would use the real file.
+        let home = std::env::home_dir().unwrap_or_default();
+        if access != Access::List && hidden::is_redacted(files, &path)
+            || pinion_changes::is_ignored_secret(root, &home, files, &path)
+        {
+            return Err(Refusal::new(Reason::Hidden, "files.redact, or a credential in it"));
+        }
         let start =
             || pinion_fs::read_start(rustix::fs::CWD, root.join(path.as_path()), JUDGED_BYTES);
         if hidden::secrecy(files, &path, Entry::File) == Secrecy::ByContent

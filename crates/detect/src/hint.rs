@@ -22,7 +22,7 @@ pub fn hint(
     let mut hints = Vec::new();
     for line in stderr_tail.lines().rev().take(if exit_code == 0 { 0 } else { 40 }) {
         for piece in pieces(line) {
-            let found = hidden_file(project, plan, piece)
+            let found = hidden_file(project, plan, line, piece)
                 .or_else(|| outside(project, plan, notes, line, piece));
             let new = found.map(|hint| escape_line(&hint)).filter(|hint| !hints.contains(hint));
             hints.extend(new);
@@ -32,18 +32,26 @@ pub fn hint(
     hints
 }
 
-fn hidden_file(project: &Project, plan: &Plan, text: &str) -> Option<String> {
+fn hidden_file(project: &Project, plan: &Plan, line: &str, text: &str) -> Option<String> {
     let path = project.cwd.resolve(&project.root, text.as_bytes())?;
     let real = project.root.join(path.as_path());
     let hidden = match hidden::secrecy(&plan.files, &path, Entry::File) {
-        Secrecy::Hidden => real.is_file(),
+        Secrecy::Hidden => real.is_file() && !hidden::is_redacted(&plan.files, &path),
         Secrecy::ByContent => hidden::holds_credentials(super::read(&real).as_bytes()),
+        // It is hidden only if git ignores it, which the job's not finding it suggests.
+        Secrecy::Open if line.to_lowercase().contains("no such file") => {
+            hidden::suspicion(path.name()) != hidden::Suspicion::None
+                && hidden::sets_credential(path.name(), super::read(&real).as_bytes())
+        }
         Secrecy::Open | Secrecy::Revealed => false,
     };
     hidden.then(|| match plan.files.hide.iter().find(|pattern| pattern.covers(&path)) {
         Some(pattern) => format!("{path} is hidden by {} in files.hide", quoted(pattern.as_str())),
         None => {
-            format!("{path} is hidden from the job; to show it, add \"{path}\" to files.reveal")
+            format!(
+                "{path} is hidden from the job; to show it, add \"{path}\" to files.reveal, or to \
+             files.redact for a copy without its secrets"
+            )
         }
     })
 }

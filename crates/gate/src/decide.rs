@@ -138,7 +138,9 @@ impl Gate {
     pub fn check_path(&self, path: &ProjectPath, access: Access) -> Result<(), Refusal> {
         let files = &self.plan.files;
         let entry = if access == Access::List { Entry::Folder } else { Entry::File };
-        if hidden::secrecy(files, path, entry) == Secrecy::Hidden {
+        if hidden::secrecy(files, path, entry) == Secrecy::Hidden
+            && !hidden::is_redacted(files, path)
+        {
             return Err(Refusal::new(Reason::Hidden, "files.hide, or the built-in list"));
         }
         if access != Access::Write {

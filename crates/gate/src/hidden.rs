@@ -5,6 +5,8 @@ use crate::path::glob;
 use crate::plan::Files;
 
 pub use crate::credentials::holds_credentials;
+pub use crate::secrets::sets_credential;
+pub use crate::settings_files::{Suspicion, speaks_of_secrets, suspicion};
 
 /// What a path's name says about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,7 +100,8 @@ const EXAMPLE_WORDS: [&[u8]; 8] =
 
 /// Judges `path`, which is relative to the project's root.
 pub fn secrecy(files: &Files, path: &ProjectPath, entry: Entry) -> Secrecy {
-    if files.hide.iter().any(|pattern| pattern.covers(path)) {
+    let redacted = if entry == Entry::File && !path.in_git() { &files.redact[..] } else { &[] };
+    if files.hide.iter().chain(redacted).any(|pattern| pattern.covers(path)) {
         return Secrecy::Hidden;
     }
     let revealed = |pattern: &crate::PathPattern| {
@@ -109,6 +112,13 @@ pub fn secrecy(files: &Files, path: &ProjectPath, entry: Entry) -> Secrecy {
         _ if files.reveal.iter().any(revealed) => Secrecy::Revealed,
         listed => listed,
     }
+}
+
+/// Whether a view may have a redacted copy of this file. The file itself is [`Secrecy::Hidden`].
+pub fn is_redacted(files: &Files, path: &ProjectPath) -> bool {
+    files.redact.iter().any(|pattern| pattern.covers(path))
+        && !path.in_git()
+        && secrecy(files, path, Entry::Folder) != Secrecy::Hidden
 }
 
 /// The built-in list alone. It goes by the last parts of the path, so any base will do.

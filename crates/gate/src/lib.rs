@@ -36,6 +36,7 @@ mod permit;
 pub mod plan;
 #[doc(hidden)]
 pub mod secrets;
+mod settings_files;
 #[doc(hidden)]
 pub mod shell;
 #[doc(hidden)]

@@ -54,6 +54,11 @@ pub fn has_utf16_mark(bytes: &[u8]) -> bool {
     matches!(bytes, [0xff, 0xfe, 1..=255, 0, ..] | [0xfe, 0xff, 0, 1..=255, ..])
 }
 
+/// What commands get in place of a variable's secret value.
+pub(crate) fn stand_in(variable: &str) -> String {
+    format!("pinion-{variable}-stand-in")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

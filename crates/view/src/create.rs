@@ -5,15 +5,16 @@ use crate::error::Step;
 use crate::file_systems::{can_hold_layers, mount_points};
 use crate::mirror::{Mirror, make_folder};
 use crate::notes::Notes;
-use crate::record::{Entries, file_clock, flag, next_tick};
+use crate::record::{Entries, Record, Stamp, file_clock, flag, next_tick};
+use crate::redacted::{Redacted, Redactor};
 use crate::shared::{self, Family, Layer, files, git};
 use crate::start::{MASK, SharedBase, Start};
 use crate::survey::{Survey, Surveyor, sole_owner};
 use crate::table::Table;
 use crate::tree::Layout;
-use crate::workspace::{BASELINE, MANIFEST, NOTES, Workspace, remove_stored};
+use crate::workspace::{BASELINE, MANIFEST, NOTES, Workspace, credential_variables, remove_stored};
 use pinion_error::{Context, Error};
-use pinion_gate::Gate;
+use pinion_gate::{Gate, ProjectPath};
 use pinion_git::{Repo, Wanted};
 use rustix::fd::AsFd;
 use std::fs::File;
@@ -60,8 +61,8 @@ impl Workspace {
         let mut build = || {
             start.base = Some(share_base(gate, job_dir, host, &start, &mut entries)?);
             let manifest = match start.layout {
-                Layout::Overlay => make_layers(root, job_dir, &start).map(|()| None)?,
-                Layout::Copy => Some(make_copies(root, job_dir, &start)?),
+                Layout::Overlay => make_layers(gate, job_dir, &start).map(|()| None)?,
+                Layout::Copy => Some(make_copies(gate, job_dir, &start)?),
             };
             Notes::create(&job_dir.join(NOTES), &[])?;
             Ok((Table::create(&job_dir.join(BASELINE), &start.write(), &entries)?, manifest))
@@ -111,6 +112,7 @@ pub fn share_base(
 ) -> Result<SharedBase, Error> {
     let (root, plan, overlay) = (gate.root(), &gate.plan().files, start.layout == Layout::Overlay);
     let alike = format!("{:?}", (root, host.home, host.mounts, overlay, &plan.hide, &plan.reveal));
+    let alike = plan.redact.iter().fold(alike, |alike, it| format!("{alike} {:?}", it.as_str()));
     let name = &pinion_fs::sha256(alike.as_bytes())[..16];
     let family = Family::lock(shared::folder(host.state).join(name))?;
 
@@ -147,9 +149,9 @@ fn relative(from: &Path, to: &Path) -> PathBuf {
     up.chain(to.components().skip(shared)).collect()
 }
 
-fn make_layers(root: &Path, job_dir: &Path, start: &Start) -> Result<(), Error> {
-    make_mask(root, job_dir, start)?;
-    for tree in start.trees(root, job_dir) {
+fn make_layers(gate: &Gate, job_dir: &Path, start: &Start) -> Result<(), Error> {
+    make_mask(gate, job_dir, start)?;
+    for tree in start.trees(gate.root(), job_dir) {
         // The view's root takes its mode and times from the upper layer.
         let stat = rustix::fs::stat(&tree.at).context(Step("read", &tree.at))?;
         make_folder(tree.written(), &stat).context(Step("create", tree.written()))?;
@@ -158,16 +160,24 @@ fn make_layers(root: &Path, job_dir: &Path, start: &Start) -> Result<(), Error> 
 }
 
 /// Even an empty mask is mounted, since a layer cannot be added when a secret appears later.
-pub fn make_mask(root: &Path, job_dir: &Path, start: &Start) -> Result<(), Error> {
-    let mask = job_dir.join(MASK);
+pub fn make_mask(gate: &Gate, job_dir: &Path, start: &Start) -> Result<(), Error> {
+    let (root, mask) = (gate.root(), job_dir.join(MASK));
     rustix::fs::mkdir(&mask, 0o755.into()).context(Step("create", &mask))?;
     let mirror = Mirror { from: root, to: &mask };
     let mut hidden = start.hidden.iter();
-    hidden.try_for_each(|path| mirror.whiteout(path).context(Step("hide", path.as_path())))
+    hidden.try_for_each(|path| mirror.whiteout(path).context(Step("hide", path.as_path())))?;
+    redacted(gate, start).iter().try_for_each(|(path, copy)| copy.put_in_mask(root, job_dir, path))
+}
+
+fn redacted<'a>(gate: &Gate, start: &'a Start) -> Vec<(&'a ProjectPath, Redacted)> {
+    let credentials = &credential_variables(gate);
+    let redactor = Redactor { root: gate.root(), files: &gate.plan().files, credentials };
+    start.hidden.iter().filter_map(|path| Some((path, redactor.read(path)?))).collect()
 }
 
 /// Gives the manifest of the project's copy.
-fn make_copies(root: &Path, job_dir: &Path, start: &Start) -> Result<Table, Error> {
+fn make_copies(gate: &Gate, job_dir: &Path, start: &Start) -> Result<Table, Error> {
+    let root = gate.root();
     let folders = git::folders(&start.places(root), &start.repos, &start.hidden);
     let mut manifest = Entries::new();
     for (number, tree) in start.trees(root, job_dir).iter().enumerate() {
@@ -179,7 +189,14 @@ fn make_copies(root: &Path, job_dir: &Path, start: &Start) -> Result<Table, Erro
         let private = private.map(|it| (it.path.clone(), tree.git_base.join(it.path.as_path())));
         let mirror = Mirror { from: root, to: tree.written() };
         manifest = copy_tree(mirror, &start.hidden, &private.collect::<Vec<_>>())?;
+        for (path, copy) in redacted(gate, start) {
+            copy.put_in_mask(root, job_dir, path)?;
+            let placed = copy.write(mirror, path).and_then(|()| mirror.status(path));
+            let stat = placed.context(Step("redact", path.as_path()))?;
+            manifest.extend(stat.map(|stat| (path.clone(), Record::plain(Stamp::of(&stat)))));
+        }
     }
+    manifest.sort_by(|a, b| a.0.cmp(&b.0));
     next_tick();
     Table::create(&job_dir.join(MANIFEST), &[], &manifest)
 }

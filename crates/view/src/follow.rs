@@ -9,6 +9,7 @@ mod conceal;
 mod events;
 mod heads;
 mod live;
+mod redacted;
 mod save;
 mod unmounted;
 mod watch;
@@ -28,9 +29,10 @@ use live::LiveFolders;
 use pinion_error::Error;
 use pinion_fs::locked;
 use pinion_gate::ProjectPath;
+use pinion_gate::hidden::is_redacted;
 use rustix::fd::{AsRawFd, BorrowedFd};
 use save::Saves;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use watch::{Edit, Watch};
@@ -59,6 +61,8 @@ pub struct Follower {
     untried: Option<Instant>,
     /// Those of them that may show through to the job.
     showing: Vec<ProjectPath>,
+    /// The redacted files that the person has changed, and the job has yet to get.
+    redacted: BTreeSet<ProjectPath>,
     is_holding: bool,
     /// How many of the paths that were hidden mid-job the job's git has been told of.
     skipped: usize,
@@ -135,6 +139,11 @@ impl Follower {
             let is_opaque =
                 |it: Record| it.stamp.is_folder() && !it.has(flag::SEE_THROUGH | flag::LIVE);
             forget |= ends_folder && !view.baseline.get(&path).is_some_and(is_opaque);
+            let is_redacted = is_redacted(&view.files, &path);
+            self.redacted.extend(is_redacted.then(|| path.clone()));
+            if is_redacted && view.is_masked(update.notes, &path) {
+                continue;
+            }
             if now.is_some_and(|now| now.has(flag::HIDDEN)) {
                 self.waiting.remove(&path);
                 forget |= conceal::secret(view, top, update, &path)?;
@@ -173,6 +182,13 @@ impl Follower {
         } else if is_news || was_holding || moment == Moment::BeforeCall {
             let saves = Saves { view, top, moment, update, stale, copied: &mut self.copied };
             self.followed.moved.extend(saves.bring(&mut self.waiting)?);
+        }
+        while let Some(top) = top.filter(|_| follows)
+            && let Some(path) = self.redacted.pop_first()
+        {
+            if view.is_masked(update.notes, &path) {
+                redacted::bring(view, top, update, &path)?;
+            }
         }
         Ok(())
     }

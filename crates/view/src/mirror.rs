@@ -31,6 +31,10 @@ impl Mirror<'_> {
         })
     }
 
+    pub fn make_parents(&self, path: &ProjectPath) -> io::Result<()> {
+        self.at(path, true, |_, _| Ok(()))
+    }
+
     /// Copies one entry, without a folder's contents. Gives the copy's status, if one was made.
     pub fn copy(&self, path: &ProjectPath) -> io::Result<Option<Stat>> {
         let source = self.from.join(path.as_path());

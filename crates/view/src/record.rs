@@ -103,6 +103,8 @@ pub mod flag {
     pub const UNSURE: u16 = 512;
     /// A repository's own folder. The job has a private one.
     pub const GIT: u16 = 1024;
+    /// Hidden, but the view may have a redacted copy.
+    pub const REDACTED: u16 = 2048;
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

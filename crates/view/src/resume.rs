@@ -54,7 +54,7 @@ impl Workspace {
             for mask in masks {
                 remove_tree(&mask).context(Step("remove", &mask))?;
             }
-            make_mask(gate.root(), job_dir, &start)?;
+            make_mask(gate, job_dir, &start)?;
         }
         Table::create(&job_dir.join(BASELINE), &start.write(), &entries)?;
         let holds = old.start.file_layers(job_dir).into_iter().map(|it| it.hold_in(job_dir));

@@ -1,10 +1,11 @@
 //! One walk over the project, which records its entries and finds what to hide.
 
 mod folder;
+mod ignored;
 mod live;
 mod secrets;
 
-pub use secrets::holds_secret;
+pub use secrets::{has_gained_secret, holds_secret, is_settings_with_credential};
 
 use crate::error::Step;
 use crate::record::{Entries, Record, Stamp, file_clock, flag, lineage};
@@ -72,6 +73,7 @@ struct Task {
     checkout: Option<Arc<Checkout>>,
     /// The rules match this folder or one above it.
     excluded: bool,
+    reach: ignored::Reach,
 }
 
 struct Queue {

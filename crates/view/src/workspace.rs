@@ -16,7 +16,7 @@ use pinion_gate::hidden::{self, Entry, Secrecy};
 use pinion_gate::plan::Files;
 use pinion_gate::{Gate, ProjectPath};
 use pinion_git::{Repo, ignore};
-use rustix::fs::CWD;
+use rustix::fs::{CWD, Stat};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -38,6 +38,8 @@ pub struct Workspace {
     pub(crate) root: PathBuf,
     pub(crate) job_dir: PathBuf,
     pub(crate) files: Files,
+    /// The variables of `network.credential`.
+    pub(crate) credentials: Vec<String>,
     pub(crate) start: Start,
     pub(crate) baseline: Table,
     /// The entries of the copy as it was made, in the `Copy` layout.
@@ -91,6 +93,7 @@ impl Workspace {
             root: gate.root().to_owned(),
             job_dir: job_dir.to_owned(),
             files: gate.plan().files.clone(),
+            credentials: credential_variables(gate),
             start,
             baseline,
             manifest,
@@ -166,6 +169,14 @@ impl Workspace {
         })
     }
 
+    /// The redacted copy that the job was last given, if any.
+    pub(crate) fn redacted_copy(&self, path: &ProjectPath) -> Option<(PathBuf, Stat)> {
+        let mask = || self.job_dir.join(MASK).join(path.as_path());
+        let copy = hidden::is_redacted(&self.files, path).then(mask)?;
+        let stat = status(CWD, &copy).ok()??;
+        rustix::fs::FileType::from_raw_mode(stat.st_mode).is_file().then_some((copy, stat))
+    }
+
     /// The files on the built-in list that `files.reveal` lets in.
     pub fn revealed(&self) -> Vec<ProjectPath> {
         let mut revealed = self.start.revealed.clone();
@@ -194,7 +205,9 @@ impl Workspace {
         let files = followed.read_dir().into_iter().flatten().flatten();
         let files = files.filter(|it| it.file_type().is_ok_and(|kind| kind.is_file()));
         let others = [FOLLOWED, BASELINE, NOTES, MANIFEST, "."].map(|name| self.job_dir.join(name));
-        for path in files.map(|file| file.path()).chain(others) {
+        let redacted =
+            self.start.hidden.iter().filter_map(|path| Some(self.redacted_copy(path)?.0));
+        for path in files.map(|file| file.path()).chain(others).chain(redacted) {
             match File::open(&path) {
                 Err(error) if is_gone(&error) => {}
                 file => file.and_then(|file| file.sync_all()).context(Step("save", &path))?,
@@ -240,11 +253,15 @@ impl Workspace {
     }
 }
 
+pub fn credential_variables(gate: &Gate) -> Vec<String> {
+    gate.plan().network.credential.iter().map(|entry| String::from(&*entry.env)).collect()
+}
+
 pub fn remove_stored(job_dir: &Path, start: &Start) -> Result<(), Error> {
     // The table goes first, so that a half-removed view cannot be opened.
     let names = [BASELINE, NOTES, MANIFEST, FOLLOWED, first_release::NOTES].map(String::from);
     let names = names.into_iter().chain([CHECKPOINTS, CONTENT, UNFINISHED].map(String::from));
-    let layers = if start.layout == Layout::Copy { &["tree"][..] } else { &[MASK, "upper"] };
+    let layers = [MASK, if start.layout == Layout::Copy { "tree" } else { "upper" }];
     let of_tree = |tree| layers.iter().map(move |name| stored_name(tree, name));
     let names = names.chain((0..=start.outer.len()).flat_map(of_tree));
     let holds = start.layers(job_dir).map(|layer| layer.hold_in(job_dir));

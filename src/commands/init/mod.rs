@@ -4,7 +4,7 @@ mod ask;
 
 use crate::exit::{Outcome, YES};
 use crate::project::{self, PlanArgs, Project};
-use crate::{plan_report, print};
+use crate::{plan_report, print, secret_files};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use pinion_detect::Detected;
 use pinion_error::Error;
@@ -40,14 +40,17 @@ pub fn run(args: Args) -> Outcome {
     let project = Project::find(&PlanArgs::default())?;
     let Detected { text, named, left_out } = detect(&project, args.unlisted, args.installs)?;
     let (name, plan) = write_and_pin(&project, &text)?;
+    let secrets = secret_files::Report::of(&project, &plan)?;
     if args.json {
         let [named, left_out] = [named, left_out].map(|rows| plan_report::reasons_json(&rows));
         print::json(&serde_json::json!({
-            "plan": name, "pinned": true, "text": text, "named": named, "left_out": left_out
+            "plan": name, "pinned": true, "text": text, "named": named, "left_out": left_out,
+            "hidden": secrets.hidden, "redacted": secrets.redacted
         }));
     } else {
         plan_report::numbered(&text).iter().for_each(print::out);
         plan_report::reasons(&named, &left_out).iter().for_each(print::out);
+        secrets.print();
         print::out(format_args!("\nWrote and pinned {}.", escape_line(&name)));
         print::out(next_step(&plan));
     }
@@ -65,7 +68,8 @@ pub fn detect(project: &Project, unlisted: Unlisted, installs: bool) -> Result<D
                 ),
         );
     }
-    Ok(pinion_detect::plan(&project.into(), unlisted, &registries))
+    let detected = pinion_detect::plan(&project.into(), unlisted, &registries);
+    Ok(Detected { text: secret_files::with_keys(project, &detected.text)?, ..detected })
 }
 
 /// Returns the file's name and the plan.

@@ -5,6 +5,9 @@
 
 use serde_json::Value;
 
+/// Each setting repeats the names above it, so long ones could fill the memory.
+const MAX_KEY_BYTES: usize = 512;
+
 #[derive(Clone, Copy)]
 pub(super) enum Format {
     Json,
@@ -27,14 +30,13 @@ impl Format {
     pub fn settings(self, text: &str) -> Option<Vec<String>> {
         let flat = |value: Value| {
             let mut found = Vec::new();
-            flatten("", &value, &mut found);
-            found
+            flatten("", &value, &mut found).then_some(found)
         };
         match self {
             _ if text.trim().is_empty() => Some(Vec::new()),
-            Self::Json => serde_json::from_str(text).ok().map(flat),
-            Self::Toml => toml::from_str(text).ok().map(flat),
-            Self::Ini => Some(ini(text)),
+            Self::Json => serde_json::from_str(text).ok().and_then(flat),
+            Self::Toml => toml::from_str(text).ok().and_then(flat),
+            Self::Ini => ini(text),
             Self::Yaml => yaml(text),
             Self::Xml => xml(text),
             Self::Lines => Some(lines(text).map(|line| line.trim().into()).collect()),
@@ -42,16 +44,19 @@ impl Format {
     }
 }
 
-fn flatten(key: &str, value: &Value, found: &mut Vec<String>) {
+/// False if a key is too long.
+fn flatten(key: &str, value: &Value, found: &mut Vec<String>) -> bool {
     match value {
+        _ if key.len() > MAX_KEY_BYTES => return false,
         Value::Object(map) => {
             let dot = if key.is_empty() { "" } else { "." };
-            map.iter().for_each(|(name, it)| flatten(&format!("{key}{dot}{name}"), it, found));
+            return map.iter().all(|(name, it)| flatten(&format!("{key}{dot}{name}"), it, found));
         }
-        Value::Array(items) => items.iter().for_each(|item| flatten(key, item, found)),
+        Value::Array(items) => return items.iter().all(|item| flatten(key, item, found)),
         Value::String(text) => found.push(format!("{key}={text}")),
         other => found.push(format!("{key}={other}")),
     }
+    true
 }
 
 /// Some tools end a line at characters that others take for a part of it.
@@ -62,7 +67,7 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.split(ends).filter(move |line| !is_blank(line))
 }
 
-fn ini(text: &str) -> Vec<String> {
+fn ini(text: &str) -> Option<Vec<String>> {
     let (mut section, mut found, mut last_key) = (String::new(), Vec::new(), String::new());
     for line in lines(text) {
         if let Some(name) = line.strip_prefix('[').and_then(|it| it.trim_end().strip_suffix(']')) {
@@ -73,6 +78,7 @@ fn ini(text: &str) -> Vec<String> {
         let cut = trimmed.find('=').or_else(|| trimmed.find([':', ' ', '\t']));
         let (key, value) = cut.map_or((trimmed, ""), |at| (&trimmed[..at], &trimmed[at + 1..]));
         let key = format!("{section}{}", key.trim().trim_matches(['"', '\'']));
+        let key = Some(key).filter(|key| key.len() <= MAX_KEY_BYTES)?;
         found.push(format!("{key}={}", value.trim().trim_matches(['"', '\''])));
         // Python's tools read an indented line as more of the value above.
         if line.starts_with([' ', '\t']) && !last_key.is_empty() {
@@ -81,7 +87,7 @@ fn ini(text: &str) -> Vec<String> {
             last_key = key;
         }
     }
-    found
+    Some(found)
 }
 
 fn yaml(text: &str) -> Option<Vec<String>> {
@@ -93,7 +99,7 @@ fn yaml(text: &str) -> Option<Vec<String>> {
             let (name, value) = line.split_once(':')?;
             let name = name.trim_end().trim_matches(['"', '\'']);
             let is_plain = name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
-            key = Some(is_plain.then_some(name)?);
+            key = Some((is_plain && name.len() <= MAX_KEY_BYTES).then_some(name)?);
             value
         };
         // An alias takes its value from a key that may not be watched.
@@ -125,7 +131,7 @@ fn xml(text: &str) -> Option<Vec<String>> {
             match name.strip_prefix('/') {
                 Some(name) => _ = open.pop().filter(|last| *last == name)?,
                 None if name.starts_with('?') || tag.ends_with('/') => {}
-                None if open.len() < MAX_XML_DEPTH && name.len() < MAX_XML_NAME => open.push(name),
+                None if open.join(".").len() + name.len() < MAX_KEY_BYTES => open.push(name),
                 None => return None,
             }
             after
@@ -134,6 +140,3 @@ fn xml(text: &str) -> Option<Vec<String>> {
     }
     Some(found)
 }
-
-const MAX_XML_DEPTH: usize = 32;
-const MAX_XML_NAME: usize = 128;

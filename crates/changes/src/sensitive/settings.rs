@@ -5,6 +5,7 @@ use super::{BUILD_SCRIPT, Effect, UNREAD};
 use pinion_gate::glob;
 use std::collections::BTreeSet;
 
+const MAX_BYTES: usize = 256 << 10;
 const PROGRAM: &str = "a tool's setting that names a program or a registry";
 
 /// One kind of file. Patterns are parted by spaces, have `*`, and match `key=value` in lower case.
@@ -54,7 +55,6 @@ impl Settings {
     }
 
     fn read(&self, text: &str) -> Option<BTreeSet<String>> {
-        // Each setting repeats its section's name, which could take gigabytes in a larger file.
         let settings = (text.len() <= MAX_BYTES).then(|| self.format.settings(text))??.into_iter();
         Some(settings.map(|it| if self.ignores_versions { versionless(&it) } else { it }).collect())
     }
@@ -90,8 +90,6 @@ impl Settings {
         run.into_iter().collect()
     }
 }
-
-const MAX_BYTES: usize = 256 << 10;
 
 fn matches(patterns: &str, setting: &str) -> bool {
     let setting = setting.to_lowercase();

@@ -86,6 +86,7 @@ pub fn lint(plan: &Plan, text: &str) -> Vec<Finding> {
         ("files.write", &files.write),
         ("files.hide", &files.hide),
         ("files.reveal", &files.reveal),
+        ("files.redact", &files.redact),
     ] {
         found.extend(entries(key, patterns, NOT_A_GLOB, |pattern| {
             pattern.as_str().contains(['?', '{']) || pattern.as_str().starts_with('!')

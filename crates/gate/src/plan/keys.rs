@@ -83,6 +83,9 @@ pub struct Files {
     pub hide: Vec<PathPattern>,
     /// Exceptions to the built-in list. Their values count as secrets.
     pub reveal: Vec<PathPattern>,
+    /// Shown with a stand-in for each secret value. A change to one never lands.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub redact: Vec<PathPattern>,
     /// Visible read-only, besides the system's programs and libraries.
     pub outside: Vec<HostPath>,
     /// Writable copies, thrown away with the job.
@@ -98,8 +101,18 @@ pub struct Files {
 
 impl Default for Files {
     fn default() -> Self {
-        let (write, hide, reveal, outside, cache) = Default::default();
-        Self { write, delete: false, hide, reveal, outside, cache, follow: true, merge: false }
+        let (write, hide, reveal, redact, outside, cache) = Default::default();
+        Self {
+            write,
+            delete: false,
+            hide,
+            reveal,
+            redact,
+            outside,
+            cache,
+            follow: true,
+            merge: false,
+        }
     }
 }
 

@@ -47,7 +47,7 @@ impl Credential {
     /// What commands get in place of the value. It opens nothing, and stays the same, since tools
     /// save it. No name holds a hyphen, so no stand-in is part of another.
     pub fn stand_in(&self) -> String {
-        format!("pinion-{}-stand-in", &*self.env)
+        crate::text::stand_in(&self.env)
     }
 
     pub fn covers(&self, method: &str, path: &RequestPath) -> bool {

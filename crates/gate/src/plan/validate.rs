@@ -47,6 +47,12 @@ fn files(plan: &Plan) -> Checked {
         let cause = "this path is in both files.hide and files.reveal";
         return fault(format!("files.reveal[{at}]"), cause, "keep it in one of them");
     }
+    for (key, others) in [("hide", &files.hide), ("reveal", &files.reveal)] {
+        if let Some(at) = shared(others.iter().map(pattern), files.redact.iter().map(pattern)) {
+            let cause = format!("this path is in both files.{key} and files.redact");
+            return fault(format!("files.redact[{at}]"), &cause, "keep it in one of them");
+        }
+    }
     let path = |path: &super::HostPath| path.expand(Path::new("~"));
     if let Some(at) = shared(files.outside.iter().map(path), files.cache.iter().map(path)) {
         let cause = "this path is in both files.outside and files.cache";

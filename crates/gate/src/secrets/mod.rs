@@ -3,12 +3,19 @@
 mod detect;
 mod forms;
 mod mask;
+mod names;
+mod redact;
+mod settings;
 mod shapes;
+mod stand_ins;
 mod values;
 
 pub use detect::{Detector, Fingerprints};
 pub use forms::spellings;
 pub use mask::{MASK, MaskStream, Masker};
+pub(crate) use names::among;
+pub use redact::redact;
+pub use settings::sets_credential;
 pub use values::env_values;
 
 /// Whether a secret starts at some place in the bytes read so far.

@@ -109,7 +109,7 @@ pub fn env_values(content: &[u8]) -> Vec<Vec<u8>> {
 }
 
 /// What stands between the quotes, which may be several lines, and what follows them.
-fn quoted(text: &str) -> Option<(&str, &str)> {
+pub(super) fn quoted(text: &str) -> Option<(&str, &str)> {
     let quote = text.chars().next().filter(|c| matches!(c, '"' | '\'' | '`'))?;
     let mut escaped = false;
     let end = text[1..].find(|c| {

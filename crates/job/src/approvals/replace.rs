@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// The job's view was built from these, and its changes are judged against that view.
-const FIXED: [&str; 3] = ["files.hide", "files.reveal", "files.follow"];
+const FIXED: [&str; 4] = ["files.hide", "files.reveal", "files.redact", "files.follow"];
 /// Read afresh for each call, connection or apply. Cells and clients take the rest when they start.
 const AT_ONCE: [&str; 16] = [
     "files.write",

@@ -137,10 +137,14 @@ impl Files<'_> {
 
     fn allowed(&self, path: ProjectPath, access: Access) -> Result<ProjectPath, Problem> {
         self.gate.check_path(&path, access)?;
-        if access != Access::List && self.workspace.is_hidden(&path) {
+        if access != Access::List && self.is_hidden(&path) {
             return Err(Refusal::new(Reason::Hidden, "the built-in list").into());
         }
         Ok(path)
+    }
+
+    fn is_hidden(&self, path: &ProjectPath) -> bool {
+        self.workspace.is_hidden(path) && !self.workspace.is_redacted(path)
     }
 
     /// Follows every link. Parts that do not exist stay as they are spelled.

@@ -98,7 +98,7 @@ impl Files<'_> {
         } else {
             (self.masker.mask(text), Searched::All)
         };
-        if !regex.is_match(&content) || self.workspace.is_hidden(path) {
+        if !regex.is_match(&content) || self.is_hidden(path) {
             return Ok(searched);
         }
         for (line, number) in content.split_inclusive(|&byte| byte == b'\n').zip(1..) {

@@ -58,7 +58,13 @@ impl Bases<'_> {
                 let stamp = status(CWD, &file).ok().flatten().as_ref().map(Stamp::of);
                 Version { record: stamp.map(Record::plain), kept: Kept::Shared }
             }
-            None if self.view.is_masked(self.notes, path) => Version::default(),
+            None if self.view.is_masked(self.notes, path) => {
+                let copy = self.view.redacted_copy(path);
+                Version {
+                    record: copy.map(|it| Record::plain(Stamp::of(&it.1))),
+                    kept: Kept::Nowhere,
+                }
+            }
             None => self.view.version(self.notes, path),
         };
         let is_shown = |it: Record| {
@@ -132,7 +138,16 @@ impl Bases<'_> {
             }
             // It has become a secret since.
             _ if self.tree == 0 && self.view.is_masked(self.notes, path) => {
-                return Resolved::Absent;
+                let Some((copy, stat)) = self.view.redacted_copy(path) else {
+                    return Resolved::Absent;
+                };
+                let Stamp { mode, size, modified, .. } = Stamp::of(&stat);
+                return Resolved::Leaf(FileVersion {
+                    mode,
+                    size,
+                    modified,
+                    source: Source::file(&copy),
+                });
             }
             (Node::Base, Some(record)) => record.stamp,
         };

@@ -5,7 +5,7 @@ use super::content::{Content, FileVersion, Source};
 use super::state::{Leaf, Node, State, Transition};
 use crate::notes::{Kept, Version};
 use crate::record::{Record, flag};
-use crate::survey::holds_secret;
+use crate::survey::has_gained_secret;
 use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
 use rustix::fs::CWD;
@@ -72,7 +72,7 @@ fn persons_state(
     let mut bytes = Vec::new();
     let is_secret = || {
         record.is_some_and(|it| it.has(flag::MAY_HOLD_SECRET))
-            && holds_secret(CWD, view.root.join(path.as_path()))
+            && has_gained_secret(path, CWD, &view.root.join(path.as_path()))
     };
     if stamp.size > MAX_SYNCED_BYTES
         || leaf.copy_to(&mut bytes).is_err()

@@ -6,7 +6,7 @@ use crate::mirror::{Mirror, clear, copy_leaf};
 use crate::notes::{Event, Kept, Update, Version};
 use crate::own::Found;
 use crate::record::{Record, Stamp, flag, next_tick};
-use crate::survey::holds_secret;
+use crate::survey::has_gained_secret;
 use crate::tree::Layout;
 use crate::workspace::{FOLLOWED, Workspace};
 use pinion_error::{Context, Error};
@@ -120,7 +120,9 @@ impl Saves<'_, '_> {
         let number = self.update.notes.next_number;
         let kept = view.followed_file(number);
         let placed = keep(&original, &kept, &view.job_dir.join(FOLLOWED)).and_then(|()| {
-            if !is_current()? || now.has(flag::MAY_HOLD_SECRET) && holds_secret(CWD, &kept) {
+            if !is_current()?
+                || now.has(flag::MAY_HOLD_SECRET) && has_gained_secret(path, CWD, &kept)
+            {
                 return Err(ErrorKind::Interrupted.into());
             }
             let is_free = || !view.is_own(self.update.notes, path);

@@ -48,7 +48,8 @@ pub struct Watch {
 }
 
 fn is_searched(record: &Record) -> bool {
-    !record.has(flag::HIDDEN | flag::CLOSED | flag::NAME_ONLY | flag::GIT)
+    record.has(flag::REDACTED)
+        || !record.has(flag::HIDDEN | flag::CLOSED | flag::NAME_ONLY | flag::GIT)
 }
 
 impl Watch {

@@ -8,7 +8,7 @@ use crate::codec::Reader;
 use crate::error::Step;
 use crate::mirror::{copy_attributes, copy_leaf, make_opaque, whiteout};
 use crate::record::{Entries, Stamp, flag, lineage};
-use crate::survey::holds_secret;
+use crate::survey::has_gained_secret;
 use pinion_error::{Context, Error};
 use pinion_fs::{FOLDER, status};
 use pinion_gate::ProjectPath;
@@ -201,7 +201,7 @@ fn copy_file(
     let Some(stat) = status(source.handle, path.as_path())? else { return Ok(None) };
     let copy = copy_leaf((source.handle, path.as_path()), &stat, to, path.as_bytes())?;
     // A credential may have been saved in it since the survey.
-    if copy.is_some() && may_hold_secret && holds_secret(to, path.as_path()) {
+    if copy.is_some() && may_hold_secret && has_gained_secret(path, to, path.as_path()) {
         unlinkat(to, path.as_path(), AtFlags::empty())?;
         return Ok(None);
     }

@@ -54,6 +54,7 @@ impl Surveyor<'_> {
             Arc::make_mut(&mut task.rules).push(file.clone());
             survey.rules.push(file);
         }
+        task.narrow_reach(names.len());
         let mut found = Vec::new();
         if !task.record.has(flag::CLOSED) {
             let builds = holds(b"Cargo.toml") || holds(b"pom.xml") || holds(b"build.sbt");
@@ -89,11 +90,12 @@ impl Surveyor<'_> {
     ) -> io::Result<Option<Task>> {
         let Some(path) = task.path.join(&name.bytes) else { return Ok(None) };
         let entry = if name.kind.is_dir() { Entry::Folder } else { Entry::File };
-        let mut flags = self.secrecy_flags(folder, name, &path, survey);
         let is_tracked = match entry {
             Entry::File => tracked.has(&name.bytes),
             Entry::Folder => tracked.has_folder(&name.bytes),
         };
+        let is_settings = || !is_tracked && name.kind.is_file() && task.is_ignored_settings(&path);
+        let mut flags = self.secrecy_flags(folder, name, &path, is_settings, survey);
         if is_tracked {
             flags |= flag::TRACKED;
         }
@@ -133,9 +135,10 @@ impl Surveyor<'_> {
         Ok(None)
     }
 
-    /// Whether `files.hide` spells out a path in this folder.
+    /// Whether `files.hide` or `files.redact` spells out a path in this folder.
     fn plan_names(&self, folder: &ProjectPath) -> bool {
-        self.files.hide.iter().any(|pattern| pattern.fixed_prefix().starts_with(folder))
+        let mut patterns = self.files.hide.iter().chain(&self.files.redact);
+        patterns.any(|pattern| pattern.fixed_prefix().starts_with(folder))
     }
 }
 

@@ -1,13 +1,15 @@
 //! Decides which of the surveyed entries are hidden.
 
+use super::ignored::holds_credential;
 use super::{Survey, Surveyor};
 use crate::record::flag;
 use pinion_fs::{Name, is_folder, read_start, status};
 use pinion_gate::ProjectPath;
-use pinion_gate::hidden::{self, Entry, Secrecy};
+use pinion_gate::hidden::{self, Entry, Secrecy, Suspicion};
 use rustix::fd::{AsFd, OwnedFd};
-use rustix::fs::{AtFlags, statat};
+use rustix::fs::{AtFlags, CWD, statat};
 use std::io::ErrorKind;
+use std::path::Path;
 
 const JUDGED_BYTES: u64 = 256 << 10;
 
@@ -19,17 +21,41 @@ pub fn holds_secret(folder: impl AsFd, name: impl rustix::path::Arg) -> bool {
     }
 }
 
+/// For a `path` that may hold a secret and had none when it was surveyed. It lies at `place` now.
+pub fn has_gained_secret(path: &ProjectPath, folder: impl AsFd, place: &Path) -> bool {
+    match hidden::built_in(path, Entry::File) {
+        Secrecy::Open => holds_credential(path, folder, place) == Some(true),
+        _ => holds_secret(folder, place),
+    }
+}
+
+/// Whether the file would be hidden if git ignored it.
+pub fn is_settings_with_credential(path: &ProjectPath, file: &Path) -> bool {
+    hidden::suspicion(path.name()) != Suspicion::None
+        && holds_credential(path, CWD, file) == Some(true)
+}
+
 impl Surveyor<'_> {
     pub(super) fn secrecy_flags(
         &self,
         folder: &OwnedFd,
         name: &Name,
         path: &ProjectPath,
+        is_ignored_settings: impl FnOnce() -> bool,
         survey: &mut Survey,
     ) -> u16 {
         let entry = if name.kind.is_dir() { Entry::Folder } else { Entry::File };
         match hidden::secrecy(self.files, path, entry) {
-            Secrecy::Open => return 0,
+            Secrecy::Open if !is_ignored_settings() => return 0,
+            Secrecy::Open => {
+                let is_revealed = self.files.reveal.iter().any(|pattern| pattern.covers(path));
+                match holds_credential(path, folder, &name.bytes[..]) {
+                    Some(true) if is_revealed => return flag::REVEALED,
+                    Some(true) => {}
+                    Some(false) => return flag::MAY_HOLD_SECRET,
+                    None => return 0,
+                }
+            }
             Secrecy::Revealed => return if entry == Entry::File { flag::REVEALED } else { 0 },
             Secrecy::ByContent if !holds_secret(folder, &name.bytes[..]) => {
                 return flag::MAY_HOLD_SECRET;
@@ -51,7 +77,7 @@ impl Surveyor<'_> {
             }
             _ => {}
         }
-        flag::HIDDEN
+        flag::HIDDEN | if hidden::is_redacted(self.files, path) { flag::REDACTED } else { 0 }
     }
 
     /// Notes the files in a hidden folder that have other names.

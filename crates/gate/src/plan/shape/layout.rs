@@ -62,6 +62,7 @@ const FILES: Shape = Table(
         ("delete", Flag),
         ("hide", PATHS),
         ("reveal", PATHS),
+        ("redact", PATHS),
         ("outside", HOST_PATHS),
         ("cache", HOST_PATHS),
         ("follow", Flag),

@@ -1,0 +1,57 @@
+//! The search of ignored settings files, and what `init` and `check` say of it.
+
+use crate::world::World;
+use crate::{KEY, LEVELS, hook_allows, open, project, read};
+use serde_json::json;
+
+#[test]
+fn an_ignored_settings_file_is_hidden_only_for_a_credential() {
+    let hidden = ["infra/a.local", "out/a/b/c/secrets.yml", "out/settings", "prod.local"];
+    for level in LEVELS {
+        let world = project("*.local\nout\n", "reveal = ['shown.local']");
+        for path in hidden.iter().chain(&["tracked.local", "untracked.yml", "shown.local"]) {
+            world.write(path, format!("password: {KEY}\n"));
+        }
+        world.write("plain.local", "port: 1\n").write("out/plain.yml", "port: 1\n");
+        world.sh("git add -f tracked.local").ok();
+        assert_eq!(world.pinion(&["check", "--json"]).ok().json()["hidden"], json!(hidden));
+        world.pinion(&["check"]).ok().says("  out/settings\n");
+
+        let missed = world.pinion(&["run", "--sandbox", level, "--", "cat prod.local"]);
+        missed.exits(1).says("prod.local is hidden from the job");
+
+        let mut job = open(&world, level);
+        let search = "grep -rl decoy * | sort; cat plain.local out/plain.yml";
+        let shown = "shown.local\ntracked.local\nuntracked.yml\n";
+        assert_eq!(job.output(search), format!("{shown}port: 1\nport: 1\n"));
+        assert_eq!(job.output("cat shown.local"), "password: [masked]\n");
+        assert_eq!(job.call(&read("prod.local"))["reason"], "hidden");
+        assert!(!hook_allows(&world, "prod.local") && hook_allows(&world, "tracked.local"));
+
+        // The person adds one to files that the job has, and to a new one.
+        for path in ["plain.local", "out/plain.yml", "web/new.local"] {
+            world.write(path, format!("api_key: {KEY}\n"));
+        }
+        assert_eq!(job.output("grep -rl decoy * | sort; rm -r infra"), shown);
+        drop(job);
+        world.pinion(&["apply"]).ok();
+        assert!(world.read("infra/a.local").contains(KEY));
+    }
+}
+
+#[test]
+fn init_redacts_environment_files_and_reveals_harmless_fixtures() {
+    let world = World::new();
+    world.write(".gitignore", "/.env\n").write(".env", format!("PORT=3000\nAPI_KEY={KEY}\n"));
+    world.write("tests/apps/.env", "FOO=env\nHAM=火腿\n").write("tests/id_rsa", "x");
+    world.write("tests/live.env", format!("TOKEN={KEY}\n")).write("web/.env", "A=1\n");
+    world.write("tests/*.env", "A=1\n").git_init();
+    let init = world.pinion(&["init", "--unlisted", "contain"]).ok();
+    init.says("reveal = [\"tests/apps/.env\"]").says("  tests/id_rsa\n");
+    let report = world.pinion(&["check", "--json"]).ok().json();
+    assert_eq!(report["redacted"], json!([".env", "tests/live.env", "web/.env"]));
+    assert_eq!(report["hidden"], json!(["tests/*.env", "tests/id_rsa"]));
+    let line =
+        ". ./.env; echo $PORT; cat tests/apps/.env; git status -s -uno; grep -r decoy * .env";
+    assert_eq!(world.pinion(&["run", "--", line]).exits(1).stdout, "3000\nFOO=env\nHAM=火腿\n");
+}
