@@ -10,6 +10,12 @@ use pinion_local::Session;
 use pinion_store::moved::{self, LeftBehind};
 use pinion_store::{Level, NewJob, Record};
 
+pub const OBSERVER: pinion_remote::Observer = pinion_remote::Observer {
+    warn: |text| print::warning(text),
+    progress: |text| print::note(format_args!("pinion: {text}")),
+    interrupted: || crate::interrupt::is_interrupted() || crate::interrupt::end_is_pending(),
+};
+
 /// For commands that run something.
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct JobArgs {
@@ -140,19 +146,15 @@ impl ExecutorArgs {
         };
         if let Some(name) = &self.job.job {
             let record = pinion_local::open_or_create(&site, name, new)?;
-            return Ok(OpenJob {
-                executor: pinion_remote::open(&record, |text| print::warning(text))?,
-                record,
-            });
+            return Ok(OpenJob { executor: pinion_remote::open(&record, OBSERVER)?, record });
         }
         let (record, lock) = Record::create(&site, &new()?)?;
-        let executor = pinion_remote::start(&record, lock, |text| print::warning(text))
-            .inspect_err(|_| {
-                // A job that never began is only clutter, unless its log tells why.
-                if !record.is_unverified() {
-                    let _ = record.clone().discard();
-                }
-            })?;
+        let executor = pinion_remote::start(&record, lock, OBSERVER).inspect_err(|_| {
+            // A job that never began is only clutter, unless its log tells why.
+            if !record.is_unverified() {
+                let _ = record.clone().discard();
+            }
+        })?;
         Ok(OpenJob { executor, record })
     }
 }

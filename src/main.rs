@@ -5,6 +5,7 @@ mod changes;
 mod command_line;
 mod commands;
 mod exit;
+mod interrupt;
 mod jobs;
 mod lines;
 mod log_page;

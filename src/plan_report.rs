@@ -135,10 +135,7 @@ pub fn openings(plan: &Plan) -> Vec<String> {
         ("Extra authorities", all(network.ca_file.as_deref())),
         ("Host ports reached", all(&network.reach)),
         ("Ports published", all(&network.publish)),
-        (
-            "Runner",
-            all(plan.remote.iter().map(|to| format!("{}, sent ${}", to.url, &*to.token_env))),
-        ),
+        ("Runner", all(plan.remote.iter().map(|remote| remote.describe()))),
     ];
     let rows = rows.into_iter().filter(|(_, items)| !items.is_empty());
     rows.map(|(title, items)| format!("{}: {}", paint(BOLD, title), items.join(", "))).collect()

@@ -91,7 +91,7 @@ impl Attempt {
             record: &record,
             source,
             task: &masker.mask_str(task),
-            interrupted: &super::is_interrupted,
+            interrupted: &crate::interrupt::is_interrupted,
             observe: &mut |event| observe(event, &masker),
         };
         let mut report = run.until_it_ends();

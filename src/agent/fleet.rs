@@ -2,10 +2,11 @@
 
 use super::attempt::{Attempt, TaskResult};
 use super::model::ModelArgs;
+use super::progress;
 use super::table::{News, Origin, Table};
 use super::tasks::{self, Task};
-use super::{is_interrupted, progress};
 use crate::exit::Outcome;
+use crate::interrupt::is_interrupted;
 use crate::jobs::ExecutorArgs;
 use crate::lines::Line;
 use crate::print;

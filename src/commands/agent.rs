@@ -4,11 +4,11 @@ use crate::agent::attempt::{Attempt, Finished};
 use crate::agent::debug::DebugDir;
 use crate::agent::fleet::Fleet;
 use crate::agent::model::ModelArgs;
-use crate::agent::{self, progress, tasks};
+use crate::agent::{progress, tasks};
 use crate::exit::{NO, Outcome, YES};
 use crate::jobs::{ExecutorArgs, find_project};
 use crate::lines::Lines;
-use crate::print;
+use crate::{interrupt, print};
 use pinion_agent::{Event, Report};
 use pinion_changes::{Change, Class};
 use pinion_error::Error;
@@ -51,7 +51,7 @@ pub fn run(args: Args) -> Outcome {
     if let Some(file) = &args.tasks {
         return run_tasks(&args, file);
     }
-    agent::catch_signals()?;
+    interrupt::catch_signals()?;
     let project = find_project(&args.job.job.plan)?;
     args.model.endpoint()?;
     let script = args.script.as_deref().map(Lines::open).transpose()?;
@@ -104,7 +104,7 @@ fn run_tasks(args: &Args, file: &Path) -> Outcome {
     let tasks = tasks::read(file)?;
     let script = args.script.as_deref().map(Lines::open).transpose()?;
     let script = script.into_iter().flatten().collect::<Result<_, _>>()?;
-    agent::catch_signals()?;
+    interrupt::catch_signals()?;
     let fleet = Fleet { project, plan, job: &args.job, model: &args.model, script };
     fleet.run(&tasks, args.parallel.unwrap_or(1).into(), args.json)
 }

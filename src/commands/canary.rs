@@ -1,12 +1,12 @@
 //! `pinion canary`
 
 use crate::agent::model::ModelArgs;
+use crate::agent::promote::Promotion;
 use crate::agent::rehearsal::Results;
-use crate::agent::{self, promote::Promotion};
 use crate::exit::{NO, Outcome, YES};
 use crate::jobs::find_project;
-use crate::print;
 use crate::project::{self, PlanArgs};
+use crate::{interrupt, print};
 use pinion_agent::Source;
 use pinion_error::Error;
 use pinion_gate::plan::MAX_PLAN_BYTES;
@@ -41,7 +41,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Outcome {
-    agent::catch_signals()?;
+    interrupt::catch_signals()?;
     let project = find_project(&args.plan)?;
     let (site, canaries, endpoint) = (project.site(), canaries(&args.add)?, args.model.endpoint()?);
     let file = project.source(&args.plan)?;
@@ -75,7 +75,7 @@ pub fn run(args: Args) -> Outcome {
             plan_text: text,
             site: &site,
             model,
-            interrupted: &agent::is_interrupted,
+            interrupted: &interrupt::is_interrupted,
         };
         Results::collect(name, label, &rehearsal, &canaries)
     };

@@ -1,9 +1,9 @@
 //! `pinion doctor`
 
 use crate::exit::{NO, Outcome, YES};
-use crate::jobs::Sandbox;
+use crate::jobs::{OBSERVER, Sandbox};
 use crate::print::{self, BOLD, RED, paint};
-use crate::project::{own_folder, recover_if_in_a_project};
+use crate::project::{PlanArgs, Project, own_folder};
 use pinion_gate::text::{escape_block, escape_line};
 use pinion_local::doctor::{self, Check, Cure};
 use pinion_store::Level;
@@ -15,16 +15,19 @@ pub struct Args {
     /// The level that must work for exit code 0
     #[arg(long, env = "PINION_SANDBOX", value_name = "LEVEL", default_value = "namespaces")]
     sandbox: Sandbox,
+    #[command(flatten)]
+    plan: PlanArgs,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(args: Args) -> Outcome {
-    recover_if_in_a_project();
-    let report = doctor::examine(&own_folder(None)?)?;
+    let cluster = examine_cluster(&args.plan)?;
+    let mut report = doctor::examine(&own_folder(None)?)?;
     let level = Level::from(args.sandbox);
-    let ok = report.levels.contains(&level);
+    let ok = report.levels.contains(&level) && cluster.iter().all(|check| check.ok);
+    report.checks.extend(cluster);
     if args.json {
         print::json(
             &json!({ "ok": ok, "level": level, "levels": report.levels, "checks": report.checks }),
@@ -34,6 +37,19 @@ pub fn run(args: Args) -> Outcome {
         print::out(format_args!("\n{}", paint(BOLD, verdict(&report.levels))));
     }
     Ok(if ok { YES } else { NO })
+}
+
+/// Nothing, unless there is a plan that counts and it names a cluster.
+fn examine_cluster(args: &PlanArgs) -> Result<Vec<Check>, pinion_error::Error> {
+    let found = Project::find(args).and_then(|project| Ok((project.plan(args)?, project.site())));
+    let (plan, site) = match found {
+        Err(_) if args.plan.is_none() => return Ok(Vec::new()),
+        found => found?,
+    };
+    let cluster = plan.gate.plan().remote.as_ref().and_then(|remote| remote.kubernetes.as_ref());
+    Ok(cluster
+        .map(|it| pinion_remote::kubernetes::examine(it, &site, OBSERVER))
+        .unwrap_or_default())
 }
 
 fn show(check: &Check) {

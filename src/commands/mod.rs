@@ -101,7 +101,7 @@ pub enum Command {
     Hook(hook::Args),
     /// Run a coding agent in a job, in a loop that always stops
     Agent(agent::Args),
-    /// Make a runner's key, or serve remote jobs
+    /// Make a runner's key or image, or serve remote jobs
     Runner(runner::Args),
     /// Review agent code for missing trust boundaries; nothing runs
     Review(review::Args),

@@ -1,5 +1,7 @@
 //! `pinion runner`
 
+mod image;
+
 use crate::exit::{Outcome, YES};
 use crate::{print, project};
 use pinion_error::Error;
@@ -35,6 +37,8 @@ enum Command {
     Keygen(Keygen),
     /// Serve remote jobs over HTTPS
     Serve(Box<Serve>),
+    /// Write an image archive that adds Pinion to a given one
+    Image(image::Args),
 }
 
 #[derive(clap::Args)]
@@ -81,6 +85,9 @@ struct Serve {
     /// A plan that caps every client's; without it, any command runs, with no network
     #[arg(long, env = "PINION_RUNNER_CEILING", value_name = "FILE")]
     ceiling: Option<PathBuf>,
+    /// Serve without a ceiling if that file does not exist
+    #[arg(long, env = "PINION_RUNNER_CEILING_OPTIONAL", value_parser = clap::builder::BoolishValueParser::new())]
+    ceiling_optional: bool,
     /// The folder for jobs and uploads; by default `runner` in the state folder
     #[arg(long, env = "PINION_RUNNER_DIR", value_name = "DIR")]
     dir: Option<PathBuf>,
@@ -113,6 +120,7 @@ pub fn run(args: Args) -> Outcome {
     match args.command {
         Command::Keygen(args) => keygen(&args),
         Command::Serve(args) => serve(&args),
+        Command::Image(args) => image::run(&args),
     }
 }
 
@@ -208,6 +216,7 @@ fn settings(args: &Serve) -> Result<Settings, Error> {
     let plan = args
         .ceiling
         .as_ref()
+        .filter(|path| !(args.ceiling_optional && matches!(path.try_exists(), Ok(false))))
         .map(|path| project::parse(&path.to_string_lossy(), &text(path, "check --ceiling")?));
     let ceiling = Ceiling::new(plan.transpose()?, &std::env::home_dir().unwrap_or_default())?;
     let dir = match &args.dir {

@@ -235,3 +235,66 @@ fn a_file_that_holds_the_runners_path_is_named() {
         .ok()
         .says("where now holds");
 }
+
+#[test]
+fn git_works_on_one_commit_of_the_base_and_no_history_is_sent() {
+    let runner = Runner::start(&[]);
+    let world = runner.project(OPEN);
+    world.write("src/a", "1\n").write("src/b", "1\n").write("past", "x").write(".env", "KEY=decoy");
+    world.git_init().sh("git rm -q past && git commit -qm later").ok();
+    let mut calls = crate::Calls::start(&world, "j");
+    let mut output = |line: &str| calls.ask(&shell(&format!("({line}) 2>&1")))["stdout"].take();
+    assert_eq!(output("git status -s; git log --format=%s --name-only"), "Base\n\nsrc/a\nsrc/b\n");
+    assert_eq!(output("echo 2 >>src/a; git diff --numstat; git commit -qam own"), "1\t0\tsrc/a\n");
+    world.write("src/b", "saved\n");
+    assert_eq!(
+        output("git log --format=%s; git status -s; cat src/b"),
+        "own\nBase\n M src/b\nsaved\n"
+    );
+    calls.0.stdin = None;
+    drop(calls);
+    world.pinion(&["apply", "--job", "j"]).ok();
+    assert_eq!(world.read("src/a") + &world.read("src/b"), "1\n2\nsaved\n");
+}
+
+#[test]
+fn a_job_with_many_changes_still_returns_each_with_its_call() {
+    let runner = Runner::start(&[]);
+    let world = runner.project(OPEN);
+    for path in ["src/a", "src/b", "src/old/x", "src/deep/y", "src/saved"] {
+        world.write(path, "1\n");
+    }
+    world.write(".gitignore", "build/\n").git_init();
+    let mut there = crate::Calls::start(&world, "there");
+    let mut here = crate::world::client::Client::open(&world, &["--job", "here"]);
+    let changes = |job| {
+        let mut all = world.pinion(&["diff", "--job", job, "--json"]).json()["changes"].take();
+        let brief = |it: &Value| format!("{} {} {}", it["path"], it["kind"], it["calls"]);
+        let all = all.as_array_mut().unwrap().iter().filter(|it| it["class"] != "scratch");
+        (Vec::from_iter(all.map(brief)), world.pinion(&["diff", "--job", job, "--patch"]).stdout)
+    };
+    for line in [
+        "mkdir src/many && cd src/many && seq 300 | xargs touch",
+        "echo 2 >>src/a; echo 2 >src/many/1",
+        "sed -i s/2/3/ src/a; chmod +x src/many/2; echo new >src/new",
+        "echo 2 >>src/deep/y; mkdir -p src/p/q build; echo 1 | tee src/p/q/r build/out",
+        "echo 2 | tee -a src/p/q/r src/deep/y build/out",
+        "rm -r src/old src/many/3; mv src/p src/moved; ln src/a src/twin",
+        "echo 4 >>src/twin; echo 3 >>src/moved/q/r",
+        "echo file >src/old; mv src/b src/many/4",
+    ] {
+        if line.starts_with("rm") {
+            world.write("src/saved", "2\n");
+        }
+        // The calls that change nothing let the runner trust its watches.
+        for line in [line, "true", "true"] {
+            assert_eq!(there.ask(&shell(line))["exit_code"], 0);
+            here.call(&shell(line));
+        }
+        assert_eq!(changes("there").1, changes("here").1, "{line}");
+    }
+    assert!(
+        changes("there").0.iter().any(|it| it.starts_with("\"src/new\"") && it.ends_with("[7]"))
+    );
+    there.0.stdin = None;
+}

@@ -9,6 +9,7 @@
 mod following;
 mod hostile;
 mod jobs;
+mod kubernetes;
 mod runner;
 mod service;
 mod tasks;

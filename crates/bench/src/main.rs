@@ -5,6 +5,7 @@
 mod base;
 mod calls;
 mod checkpoints;
+mod fleet;
 mod intercept;
 mod large;
 mod measure;
@@ -20,7 +21,7 @@ use std::process::ExitCode;
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Group = (&'static str, fn() -> Result<()>);
 
-const GROUPS: [Group; 15] = [
+const GROUPS: &[Group] = &[
     ("cold", start::cold),
     ("hook", start::hook),
     ("warm", calls::warm),
@@ -36,6 +37,8 @@ const GROUPS: [Group; 15] = [
     ("proxy", network::proxy),
     ("intercept", intercept::all),
     ("remote", network::remote),
+    ("fleet", fleet::all),
+    ("cluster", fleet::cluster),
 ];
 
 fn main() -> ExitCode {

@@ -31,39 +31,60 @@ pub fn proxy() -> Result<()> {
 }
 
 /// Ends the runner, however the benchmark ends.
-struct Runner(Child);
+pub struct Runner {
+    process: Child,
+    server: Project,
+}
+
+pub fn with_token(mut command: Command) -> Command {
+    command.env("PINION_RUNNER_TOKEN", "a-token-for-the-benchmark-only-0123");
+    command
+}
+
+impl Runner {
+    /// Gives `project` a plan that names it.
+    pub fn start(project: &Project) -> Result<Self> {
+        let server = Project::empty()?;
+        server.sh("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=runner \
+        -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE -keyout tls.key -out tls.crt")?;
+        let key = server.pinion(&["runner", "keygen"]).stdout(Stdio::piped()).output()?.stdout;
+        let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?.to_string();
+        let serve = [
+            "runner",
+            "serve",
+            "--tls-cert",
+            "tls.crt",
+            "--tls-key",
+            "tls.key",
+            "--listen",
+            &address,
+        ];
+        let process = with_token(server.pinion(&serve)).args(["--max-jobs", "256"]).spawn()?;
+        let runner = Self { process, server };
+        (0..500)
+            .find(|_| {
+                TcpStream::connect(&address).map_err(|_| sleep(Duration::from_millis(10))).is_ok()
+            })
+            .ok_or("the runner did not start")?;
+        project.plan(&format!(
+        "{PLAN}[network]\nca_file = {:?}\n[remote]\nurl = 'https://{address}'\nkey = '{}'\ntoken_env = 'PINION_RUNNER_TOKEN'\n",
+        runner.server.root.join("tls.crt"),
+        String::from_utf8(key)?.trim(),
+    ))?;
+        Ok(runner)
+    }
+}
 
 impl Drop for Runner {
     fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
+        let _ = self.process.kill();
+        let _ = self.process.wait();
     }
 }
 
 pub fn remote() -> Result<()> {
-    let (project, server) = (Project::tracked(200)?, Project::empty()?);
-    server.sh("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=runner \
-        -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE -keyout tls.key -out tls.crt")?;
-    let key = server.pinion(&["runner", "keygen"]).stdout(Stdio::piped()).output()?.stdout;
-    let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?.to_string();
-    let with_token = |mut command: Command| {
-        command.env("PINION_RUNNER_TOKEN", "a-token-for-the-benchmark-only-0123");
-        command
-    };
-    let serve =
-        ["runner", "serve", "--tls-cert", "tls.crt", "--tls-key", "tls.key", "--listen", &address];
-    let _runner = Runner(with_token(server.pinion(&serve)).spawn()?);
-    (0..500)
-        .find(|_| {
-            TcpStream::connect(&address).map_err(|_| sleep(Duration::from_millis(10))).is_ok()
-        })
-        .ok_or("the runner did not start")?;
-    project.plan(&format!(
-        "{PLAN}[network]\nca_file = {:?}\n[remote]\nurl = 'https://{address}'\nkey = '{}'\ntoken_env = 'PINION_RUNNER_TOKEN'\n",
-        server.root.join("tls.crt"),
-        String::from_utf8(key)?.trim(),
-    ))?;
-
+    let project = Project::tracked(200)?;
+    let _runner = Runner::start(&project)?;
     let open = || Client::open(with_token(project.pinion(&["calls", "--remote"])));
     let (mut there, mut here) = (open()?, Client::open(project.pinion(&["calls"]))?);
     compare(

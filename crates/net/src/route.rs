@@ -6,6 +6,7 @@ use crate::upstream::Upstream;
 use crate::{RouteError, is_public};
 use pinion_gate::Host;
 use pinion_gate::plan::Network;
+use rustls::pki_types::CertificateDer;
 use std::collections::BTreeMap;
 use std::net::{SocketAddr, TcpStream};
 use std::path::Path;
@@ -58,6 +59,12 @@ impl Route {
             upstream: network.proxy.as_deref().map(Upstream::parse).transpose()?,
             trust: Trust::new(network.ca_file.as_ref().map(|path| path.expand(home))),
         })))
+    }
+
+    /// To one server at a known address, with no proxy, trusting only its certificate.
+    pub fn pinned(host: Host, address: SocketAddr, certificate: CertificateDer<'static>) -> Self {
+        let (resolve, trust) = ([(host, address)].into(), Trust::only(certificate));
+        Self(Arc::new(Rules { resolve, upstream: None, trust }))
     }
 
     /// The system's authorities and those of `network.ca_file` as PEM, if that is set.

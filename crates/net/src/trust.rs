@@ -31,6 +31,10 @@ impl Trust {
         Self { ca_file, roots: OnceLock::new() }
     }
 
+    pub(crate) fn only(certificate: CertificateDer<'static>) -> Self {
+        Self { ca_file: None, roots: vec![certificate].into() }
+    }
+
     pub(crate) fn roots(&self) -> Result<&[CertificateDer<'static>], RouteError> {
         if let Some(roots) = self.roots.get() {
             return Ok(roots);

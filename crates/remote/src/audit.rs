@@ -65,10 +65,12 @@ pub struct Signatures {
 /// The signatures in the log of a remote job, or the first line that they do not bear out.
 pub fn verify_log(record: &Record) -> Result<Result<Signatures, Flaw>, Error> {
     let gate = record.gate()?;
-    let key = gate.plan().remote.as_ref().and_then(|remote| PublicKey::parse(&remote.key));
-    let key = key.ok_or_else(|| Error::new("the job's plan has no valid remote.key"))?;
+    let keys = match gate.plan().remote.as_ref().and_then(|remote| remote.key.as_ref()) {
+        Some(key) => Vec::from_iter(PublicKey::parse(key)),
+        None => crate::kubernetes::remembered_keys(record)?,
+    };
     let (calls, answers, nonces, masked) = Default::default();
-    let mut audit = Audit { record, key, session: None, calls, answers, nonces, masked };
+    let mut audit = Audit { record, keys, session: None, calls, answers, nonces, masked };
     for (entry, line) in log::entries(record.dir())?.zip(1..) {
         if let Err(what) = audit.take(entry?) {
             return Ok(Err(Flaw::edit(line, what)));
@@ -79,9 +81,10 @@ pub fn verify_log(record: &Record) -> Result<Result<Signatures, Flaw>, Error> {
 
 struct Audit<'a> {
     record: &'a Record,
-    key: PublicKey,
-    /// From the last `runner` event: the job's name there, its plan's digest, and its folders.
-    session: Option<(String, String, Places)>,
+    /// The plan's, or those that were made for the job's Pods.
+    keys: Vec<PublicKey>,
+    /// From the last `runner` event: its key, the job's name there, its plan's digest, and its folders.
+    session: Option<(PublicKey, String, String, Places)>,
     calls: HashMap<u64, Value>,
     /// Signed, and waiting for their `result` event.
     answers: HashMap<u64, Answer>,
@@ -96,10 +99,11 @@ impl Audit<'_> {
         let text = |key: &str| entry[key].as_str().unwrap_or_default().to_owned();
         match &*text("event") {
             "runner" => {
-                require(text("key") == self.key.to_string(), "the runner's key is not the plan's")?;
+                let key = self.keys.iter().find(|key| text("key") == key.to_string());
+                let key = key.ok_or("the runner's key is not the plan's")?.clone();
                 let plan = sha256(joined(&entry["plan"]).as_bytes());
                 self.session =
-                    Some((text("job"), plan, Places::new(self.record.site(), &text("root"))));
+                    Some((key, text("job"), plan, Places::new(self.record.site(), &text("root"))));
             }
             "call" if entry["verdict"] != "block" => {
                 let call = json!({ "tool": entry["tool"].take(), "args": entry["args"].take() });
@@ -127,12 +131,13 @@ impl Audit<'_> {
 
     fn signed(&mut self, number: u64, entry: &Value) -> Result<(), String> {
         let damaged = |_| "the signed record is damaged";
-        let (job, plan, places) = self.session.as_ref().ok_or("no runner was named before this")?;
+        let (key, job, plan, places) =
+            self.session.as_ref().ok_or("no runner was named before this")?;
         let envelope: Envelope =
             serde_json::from_value(entry["envelope"].clone()).map_err(damaged)?;
         let asked: Asked = serde_json::from_value(entry["asked"].clone()).map_err(damaged)?;
         let (output, changes) = (joined(&entry["output"]), entry["changes"].as_str());
-        let verdict = envelope.verify(&self.key, &asked, &output, changes.unwrap_or_default());
+        let verdict = envelope.verify(key, &asked, &output, changes.unwrap_or_default());
         let masked = match verdict {
             Ok(_) => false,
             Err(Fault::Altered) if output.contains(MASK) => true,

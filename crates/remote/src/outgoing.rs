@@ -70,6 +70,8 @@ impl Places {
         let (reach, publish) = (own.network.reach.clone(), own.network.publish.clone());
         plan.network =
             Network { hosts: own.network.hosts.clone(), reach, publish, ..Network::default() };
+        plan.network.registry.clone_from(&own.network.registry);
+        plan.network.registry.iter_mut().for_each(|registry| registry.token_env = None);
         plan.shell = own.shell.clone();
         plan.shell.command.retain(|command| command.secrets.is_empty());
         let runs = plan.shell.command.iter_mut().map(|command| &mut command.run);

@@ -17,8 +17,14 @@ pub const INLINE_BYTES: u64 = 256 << 10;
 /// The home folder of every job on a runner.
 pub const HOME: &str = "/home/pinion-job";
 
-/// The steps that version 2 adds to those of version 1.
-pub const STEPS_V2: [&str; 3] = ["hello", "offer", "follow"];
+/// The version of the protocol that added a step, as its path spells it.
+pub fn version_of(step: &str) -> &'static str {
+    match step {
+        "hello" | "offer" | "follow" => "v2",
+        "git" => "v3",
+        _ => "v1",
+    }
+}
 
 /// What a path is now.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

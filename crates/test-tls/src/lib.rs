@@ -68,8 +68,18 @@ impl Authority {
         names: &[&str],
         handler: impl Fn(&Request, &mut dyn Write) -> io::Result<()> + Send + Sync + 'static,
     ) -> Server {
+        self.serve_at("127.0.0.1", names, handler)
+    }
+
+    /// Like [`serve`](Self::serve), on an address of the test's own network namespace.
+    pub fn serve_at(
+        &self,
+        address: &str,
+        names: &[&str],
+        handler: impl Fn(&Request, &mut dyn Write) -> io::Result<()> + Send + Sync + 'static,
+    ) -> Server {
         let (config, handler) = (self.server_config(names), Arc::new(handler));
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let listener = TcpListener::bind((address, 0)).unwrap();
         let address = listener.local_addr().unwrap();
         let server = Server { address, connections: Arc::default(), requests: Arc::default() };
         let (connections, requests) = (server.connections.clone(), server.requests.clone());

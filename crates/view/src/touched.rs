@@ -68,6 +68,14 @@ impl Workspace {
         self.fold_scratch(all, &self.content_root(), &seen)
     }
 
+    /// For what the job writes in its own layer. `None` where inotify would miss that.
+    pub fn layer_events(&self) -> Option<crate::follow::Events> {
+        use crate::file_systems::{layers_report_writes, reports_changes};
+        let is_heard = reports_changes(&self.job_dir)
+            && (self.layout() == Layout::Copy || layers_report_writes());
+        is_heard.then(|| crate::follow::Events::new(&self.content_root()))?
+    }
+
     /// True only if the job wrote nothing at all.
     pub fn is_untouched(&self) -> bool {
         let trees = self.trees();

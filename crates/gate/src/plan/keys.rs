@@ -51,7 +51,7 @@ pub struct Plan {
     #[serde(default)]
     pub verify: Vec<Verifier>,
     #[doc(hidden)]
-    pub remote: Option<Remote>,
+    pub remote: Option<super::Remote>,
 }
 
 /// A ceiling on the rest of the plan.
@@ -398,15 +398,4 @@ pub enum When {
     Start,
     /// Before changes land.
     Apply,
-}
-
-/// The runner that `--remote` uses.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Remote {
-    pub url: String,
-    /// The runner's public key, as `pinion runner keygen` prints it.
-    pub key: String,
-    /// The variable that holds the runner's token.
-    pub token_env: EnvName,
 }

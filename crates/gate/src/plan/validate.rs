@@ -189,16 +189,35 @@ fn verifiers(verifiers: &[Verifier]) -> Checked {
 }
 
 fn remote(plan: &Plan, remote: &Remote) -> Checked {
-    let url = web_url(&remote.url, "https");
+    let (url, key, token_env) = match (&remote.url, &remote.key, &remote.token_env) {
+        (None, None, None) if remote.kubernetes.is_some() => return Ok(()),
+        _ if remote.kubernetes.is_some() => {
+            let help = "remove url, key and token_env: each Job gets its own";
+            return fault("remote.kubernetes", "[remote] names both a runner and a cluster", help);
+        }
+        (Some(url), Some(key), Some(token_env)) => (url, key, token_env),
+        (url, key, _) => {
+            let missing = if url.is_none() {
+                "url"
+            } else if key.is_none() {
+                "key"
+            } else {
+                "token_env"
+            };
+            let help = "give it url, key and token_env, or else write [remote.kubernetes]";
+            return fault("remote", &format!("[remote] has no `{missing}`"), help);
+        }
+    };
+    let url = web_url(url, "https");
     if !url.is_some_and(|url| url.username().is_empty() && url.password().is_none()) {
         let cause = "the runner's address must be an https URL with no user name or query";
         return fault("remote.url", cause, "write it like \"https://runner.example.com\"");
     }
-    if !remote.key.strip_prefix("ed25519:").is_some_and(spells_32_bytes) {
+    if !key.strip_prefix("ed25519:").is_some_and(spells_32_bytes) {
         let help = "copy the whole line that `pinion runner keygen` prints, from `ed25519:` on";
         return fault("remote.key", "this is not a runner's public key", help);
     }
-    if plan.shell.env.contains(&remote.token_env) {
+    if plan.shell.env.contains(token_env) {
         let cause = "the runner's token is also in shell.env, which gives it to every command";
         return fault("remote.token_env", cause, "remove it from shell.env");
     }

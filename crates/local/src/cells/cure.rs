@@ -53,12 +53,24 @@ pub(crate) struct Host {
     debian_switch_off: bool,
     none_allowed: bool,
     container: bool,
+    pod: bool,
     filtered: bool,
     binary: PathBuf,
 }
 
 const DOCKER_FLAGS: &str = "Start the container with these flags, which loosen its own walls:\n    \
     --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined";
+
+const POD_SETTINGS: &str = "Give the Pod these settings, which loosen its own walls:
+    spec:
+      hostUsers: false
+      containers:
+        - securityContext:
+            procMount: Unmasked
+            seccompProfile: {type: Unconfined}
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            runAsUser: 1000";
 
 impl Host {
     pub fn read() -> Self {
@@ -71,6 +83,8 @@ impl Host {
             container: ["/.dockerenv", "/run/.containerenv", "/run/secrets/kubernetes.io"]
                 .iter()
                 .any(|path| Path::new(path).exists()),
+            // A supervisor has none of the Pod's variables.
+            pod: text("/etc/hosts").starts_with("# Kubernetes-managed"),
             filtered: text("/proc/self/status").contains("\nSeccomp:\t2"),
             binary: std::env::current_exe().unwrap_or_default(),
         }
@@ -111,6 +125,7 @@ impl Host {
                 "Load it:\n    sudo modprobe overlay".into(),
             ),
             _ if !refused => return None,
+            _ if self.pod => ("the Pod refuses namespaces or mounts", POD_SETTINGS.into()),
             _ if first && self.debian_switch_off => (
                 "user namespaces are switched off for ordinary users",
                 sysctl(&["kernel.unprivileged_userns_clone=1"]),

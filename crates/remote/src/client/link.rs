@@ -2,15 +2,15 @@
 
 use crate::envelope::Asked;
 use crate::fault::quote;
+use crate::peer::Peer;
 use crate::reply::{self, Verified};
-use crate::wire::{MAX_BODY_BYTES, STEPS_V2};
+use crate::wire::{MAX_BODY_BYTES, version_of};
 use crate::{Fault, PublicKey};
 use pinion_error::Error;
 use pinion_fs::sha256;
 use pinion_gate::Plan;
-use pinion_net::{Addresses, Route, ureq};
+use pinion_net::{Addresses, ureq};
 use std::io::Read;
-use std::path::Path;
 use std::time::Duration;
 
 /// The slowest line that large bodies are given time for.
@@ -32,25 +32,11 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub fn new(plan: &Plan, home: &Path) -> Result<Self, Error> {
-        let remote = plan.remote.as_ref().ok_or_else(|| {
-            Error::new("the plan names no runner, and there is no default")
-                .with_help("add [remote] with url, key and token_env; see docs/remote.md")
-        })?;
-        let key = PublicKey::parse(&remote.key).ok_or_else(|| {
-            Error::new("remote.key is not a runner's public key")
-                .with_help("copy the line that `pinion runner keygen` prints")
-        })?;
-        let token = std::env::var(&*remote.token_env).unwrap_or_default();
-        if !crate::runner::is_token(token.trim()) {
-            return Err(Error::new(format!("{} does not hold a token", &*remote.token_env))
-                .with_help("set that variable to the runner's token"));
-        }
-        let route = Route::new(&plan.network, home)?;
+    pub fn new(Peer { route, url, token, key }: Peer, plan: &Plan) -> Result<Self, Error> {
         Ok(Self {
             agent: route.agent(Addresses::Any, |config| config.max_idle_age(IDLE))?,
-            url: remote.url.trim_end_matches('/').into(),
-            authorization: format!("Bearer {}", token.trim()),
+            url,
+            authorization: format!("Bearer {token}"),
             key,
             patience: Duration::from_secs(plan.limits.fetch_seconds.get()),
             job: String::new(),
@@ -89,10 +75,10 @@ impl Link {
         time: Duration,
         cap: u64,
     ) -> Result<Vec<u8>, Fault> {
-        let version = if STEPS_V2.contains(&step) { 2 } else { 1 };
+        let version = version_of(step);
         let url = match &*self.job {
             "" => format!("{}/v1/{step}", self.url),
-            job => format!("{}/v{version}/jobs/{job}/{step}", self.url),
+            job => format!("{}/{version}/jobs/{job}/{step}", self.url),
         };
         let request = self.agent.post(url).header("authorization", &self.authorization);
         let request = request.config().timeout_global(Some(time)).build();

@@ -43,6 +43,13 @@ impl Mirror {
         }
     }
 
+    /// Comes before `changes` are taken in, so that a large job's checkpoint looks only at those.
+    pub fn begin_checkpoint(&mut self, call: u64, changes: &[Change]) {
+        if !changes.is_empty() && self.layer.is_large() {
+            self.checkpoints.begin(&self.workspace, call);
+        }
+    }
+
     /// Puts the `changes` that were just taken in down to `call`.
     pub fn take_checkpoint(&mut self, call: u64, changes: &[Change]) {
         if changes.is_empty() {

@@ -16,6 +16,7 @@ use pinion_store::{Answer, JobLock, ReasonCode, RemoteReason, Status};
 pub use session::{check, open, start};
 
 use crate::envelope::Asked;
+use crate::kubernetes::Pod;
 use crate::reply::{self, Verified};
 use crate::wire::{Finish, Mode, Signal, Submit, to_json};
 use crate::{Fault, audit, tree};
@@ -38,6 +39,8 @@ pub struct RemoteBackend {
     state: Arc<JobState>,
     lock: Mutex<Option<JobLock>>,
     link: Link,
+    /// The runner, if it is the job's own.
+    pod: Mutex<Option<Pod>>,
     places: Places,
     warn: fn(&str),
     /// Calls take turns, so that changes arrive in order. `None` after the end.
@@ -126,6 +129,7 @@ impl Backend for RemoteBackend {
             }
             close(&self.link);
         }
+        locked(&self.pod).take();
         if turn.mirror.workspace.is_untouched() && !turn.mirror.workspace.was_read() {
             let _ = turn.mirror.workspace.remove();
         }
@@ -146,9 +150,10 @@ impl RemoteBackend {
         state: &Arc<JobState>,
         lock: JobLock,
         mut link: Link,
+        pod: Option<Pod>,
         warn: fn(&str),
     ) -> Result<Self, Fault> {
-        let started = opening::start(state, &mut link).inspect_err(|fault| {
+        let started = opening::start(state, &mut link, pod.as_ref()).inspect_err(|fault| {
             close(&link);
             // If this fails too, the job stays marked as not synced.
             let _ = state.record().sync();
@@ -162,6 +167,7 @@ impl RemoteBackend {
             state: Arc::clone(state),
             lock: Mutex::new(Some(lock)),
             link,
+            pod: Mutex::new(pod),
             places: started.places,
             warn,
             turn: Mutex::new(Some(turn)),
@@ -209,6 +215,7 @@ impl RemoteBackend {
             (Action::Write { path, .. }, Status::Ok) => workspace.note_overwrite_elsewhere(path)?,
             _ => {}
         }
+        turn.mirror.begin_checkpoint(number, &reply.changes);
         turn.mirror.take_in(&self.link, &reply.changes, reply.content.take())?;
         turn.mirror.take_checkpoint(number, &reply.changes);
         self.warn_of_paths(turn, &reply.changes);

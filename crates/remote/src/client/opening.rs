@@ -6,6 +6,7 @@ use super::link::Link;
 use super::mirror::Mirror;
 use super::snapshot::{self, Snapshot};
 use crate::fault::quote;
+use crate::kubernetes::Pod;
 use crate::tree::{self, Base, Depth, Layer, Scanner};
 use crate::wire::{Notes, Open, Opened, Start, to_json};
 use crate::{Fault, audit};
@@ -30,7 +31,11 @@ pub(super) struct Started {
 }
 
 /// Once `link` has the job's name, the caller must close the job there, whatever happens.
-pub(super) fn start(state: &JobState, link: &mut Link) -> Result<Started, Fault> {
+pub(super) fn start(
+    state: &JobState,
+    link: &mut Link,
+    pod: Option<&Pod>,
+) -> Result<Started, Fault> {
     let (record, gate) = (state.record(), state.gate());
     let site = record.site();
     record.mark_unsynced()?;
@@ -60,10 +65,23 @@ pub(super) fn start(state: &JobState, link: &mut Link) -> Result<Started, Fault>
     let opened: Opened = serde_json::from_str(&reply.output).map_err(Fault::schema)?;
     check(&opened)?;
     link.job = opened.job;
+    pod.map(|pod| pod.note_opened(state.time_left())).transpose()?;
     snapshot.upload(link, &opened.missing, &project, &changes)?;
+
+    if site.root.ancestors().any(|folder| folder.join(".git").exists()) {
+        match link.post("git", b"", link.patience, 0) {
+            // An older runner makes no repository.
+            Ok(_) | Err(Fault::Refused(404, _)) => {}
+            Err(fault) => return Err(fault),
+        }
+    }
 
     let places = Places::new(site, &opened.root);
     let mut plan = places.plan(gate.plan());
+    // A runner of version 1 refuses a plan that has registries.
+    if !plan.network.registry.is_empty() && !following::is_offered(link)? {
+        plan.network.registry.clear();
+    }
     let left = i64::try_from(state.time_left().as_secs_f64().ceil() as u64).unwrap_or(1);
     plan.limits.job_seconds = left.try_into().unwrap_or(plan.limits.job_seconds);
     let plan = toml::to_string(&plan).map_err(|cause| Error::failed("write the plan", cause))?;

@@ -2,23 +2,35 @@
 
 use super::RemoteBackend;
 use super::link::Link;
+use crate::Observer;
+use crate::kubernetes::{self, Pod};
+use crate::peer::Peer;
 use pinion_error::Error;
 use pinion_gate::Plan;
+use pinion_gate::plan::Kubernetes;
 use pinion_job::{Caller, Executor, Guest, Host, JobState, Lifetime, Pipeline, StoredJob};
+use pinion_store::log::StopReason;
 use pinion_store::{JobLock, Record, Site, wait_a_moment};
 use std::time::Instant;
 
 /// Whether the plan and the environment say enough to reach a runner. Nothing is sent.
 pub fn check(plan: &Plan, site: &Site) -> Result<(), Error> {
-    Link::new(plan, &site.home).map(drop)
+    match cluster(plan) {
+        Some(_) => kubernetes::check(site),
+        None => Link::new(Peer::named_in(plan, &site.home)?, plan).map(drop),
+    }
+}
+
+fn cluster(plan: &Plan) -> Option<&Kubernetes> {
+    plan.remote.as_ref()?.kubernetes.as_ref()
 }
 
 /// Joins the process that runs the job, or else starts it.
-pub fn open(record: &Record, warn: fn(&str)) -> Result<Box<dyn Executor>, Error> {
+pub fn open(record: &Record, observer: Observer) -> Result<Box<dyn Executor>, Error> {
     let started = Instant::now();
     loop {
         if let Some(lock) = JobLock::try_take(record.dir())? {
-            return start(record, lock, warn);
+            return start(record, lock, observer);
         }
         // A remote job is marked before it listens.
         if record.is_running() && !record.is_remote() {
@@ -35,10 +47,14 @@ pub fn open(record: &Record, warn: fn(&str)) -> Result<Box<dyn Executor>, Error>
 
 /// Runs the `start` verifiers here, if they are due, and starts the job on the runner. This process
 /// holds the connection, so it stays until those that join have left.
-pub fn start(record: &Record, lock: JobLock, warn: fn(&str)) -> Result<Box<dyn Executor>, Error> {
+pub fn start(
+    record: &Record,
+    lock: JobLock,
+    observer: Observer,
+) -> Result<Box<dyn Executor>, Error> {
     let record = record.reopen()?;
     let gate = record.gate()?;
-    let link = Link::new(gate.plan(), &record.site().home)?;
+    check(gate.plan(), record.site())?;
     JobState::require_open(&record)?;
     // Its secrets are masked here, and never sent.
     let caller = Caller::of_this_process(gate.plan());
@@ -48,7 +64,15 @@ pub fn start(record: &Record, lock: JobLock, warn: fn(&str)) -> Result<Box<dyn E
     }
     pinion_local::verify_start(&record, &state.gate(), &lock)?;
     record.mark_remote()?;
-    let backend = RemoteBackend::start(&state, lock, link, warn)?;
+    let gate = state.gate();
+    let (pod, peer) = match cluster(gate.plan()) {
+        Some(cluster) => Pod::start(cluster, &record, observer)
+            .map(|(pod, peer)| (Some(pod), peer))
+            .inspect_err(|error| state.log_stop(StopReason::Killed, error.cause()))?,
+        None => (None, Peer::named_in(gate.plan(), &record.site().home)?),
+    };
+    let link = Link::new(peer, gate.plan())?;
+    let backend = RemoteBackend::start(&state, lock, link, pod, observer.warn)?;
     Ok(Box::new(Host::start(Pipeline::new(state, backend), caller, Lifetime::WithLastClient)?))
 }
 

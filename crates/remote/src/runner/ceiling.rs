@@ -1,7 +1,7 @@
 //! The operator's ceiling: a plan of the runner's own, under which every client's plan falls.
 
 use pinion_error::Error;
-use pinion_gate::plan::{HostPath, ShellCommand, Unlisted, UnlistedHost};
+use pinion_gate::plan::{HostPath, Registry, ShellCommand, Unlisted, UnlistedHost};
 use pinion_gate::{Host, Plan};
 use std::path::{Path, PathBuf};
 
@@ -64,7 +64,9 @@ impl Ceiling {
         plan.fetch.hosts = within(asked.fetch.hosts, &top.fetch.hosts, "fetch.hosts", &mut notes);
 
         plan.network = top.network.clone();
-        (plan.network.registry, plan.network.credential) = Default::default();
+        plan.network.credential.clear();
+        let registries = asked.network.registry.into_iter();
+        plan.network.registry = registries.filter_map(|it| self.registry(it, &mut notes)).collect();
         plan.network.unlisted = UnlistedHost::Block;
         plan.network.hosts =
             within(asked.network.hosts, &top.network.hosts, "network.hosts", &mut notes);
@@ -82,6 +84,20 @@ impl Ceiling {
         limits.disk_mb = own.disk_mb.min(top.limits.disk_mb);
         limits.memory_mb = own.memory_mb.into_iter().chain(top.limits.memory_mb).min();
         (plan, notes)
+    }
+
+    /// It gets the greater minimum age, and no token.
+    fn registry(&self, asked: Registry, notes: &mut Vec<String>) -> Option<Registry> {
+        let mut listed = self.0.network.registry.iter();
+        let Some(top) = listed.find(|it| it.kind == asked.kind && it.url == asked.url) else {
+            notes.push(format!(
+                "its ceiling does not allow {} in network.registry",
+                asked.url.url()
+            ));
+            return None;
+        };
+        let min_age_days = asked.min_age_days.max(top.min_age_days);
+        Some(Registry { token_env: None, min_age_days, ..asked })
     }
 
     /// A command keeps only the hosts that some command of the ceiling has.
@@ -122,6 +138,25 @@ mod tests {
         let (narrowed, notes) = ceiling.unwrap().narrow(plan("['b.example.com', 'c.example.com']"));
         assert_eq!(narrowed.network.hosts, ["b.example.com".parse::<Host>().unwrap()]);
         assert_eq!((narrowed.network.unlisted, notes.len()), (UnlistedHost::Block, 1));
+    }
+
+    #[test]
+    fn a_job_gets_the_registries_that_both_list_with_the_greater_age_and_no_token() {
+        let plan = |tables: &[(&str, &str)]| {
+            let table = |(name, more): &(&str, &str)| {
+                format!(
+                    "[[network.registry]]\nkind = 'npm'\nurl = 'https://{name}.example.com/'\n{more}\n"
+                )
+            };
+            Plan::parse(&format!("version = 1\n{}", String::from_iter(tables.iter().map(table))))
+                .unwrap()
+        };
+        let top = plan(&[("a", "min_age_days = 3\ntoken_env = 'T'"), ("b", ""), ("c", "")]);
+        let asked = plan(&[("a", "token_env = 'U'"), ("b", "min_age_days = 1"), ("d", "")]);
+        let (narrowed, notes) = Ceiling::new(Some(top), Path::new("/")).unwrap().narrow(asked);
+        let expected = plan(&[("a", "min_age_days = 3"), ("b", "min_age_days = 1")]);
+        assert_eq!((&narrowed, notes.len()), (&expected, 1));
+        assert_eq!(Plan::parse(&toml::to_string(&narrowed).unwrap()).unwrap(), expected);
     }
 
     #[test]

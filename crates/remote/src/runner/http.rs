@@ -2,7 +2,7 @@
 
 use super::jobs::TICK;
 use super::{Refusal, Runner};
-use crate::wire::{MAX_BODY_BYTES, STEPS_V2, Signal};
+use crate::wire::{MAX_BODY_BYTES, Signal, version_of};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::{Bytes, Incoming};
 use hyper::{Method, Request, Response, StatusCode, header};
@@ -99,9 +99,7 @@ async fn route(runner: &Arc<Runner>, request: Request<Incoming>) -> Result<Vec<u
             let body = read(body).await?;
             runner.admit()?.step("open", body).await
         }
-        (true, [version, "jobs", name, step])
-            if *version == if STEPS_V2.contains(step) { "v2" } else { "v1" } =>
-        {
+        (true, [version, "jobs", name, step]) if *version == version_of(step) => {
             let job = runner.find(name)?;
             let body = read(body).await?;
             match *step {
@@ -126,7 +124,7 @@ async fn route(runner: &Arc<Runner>, request: Request<Incoming>) -> Result<Vec<u
         }
         _ => Err(Refusal::new(
             404,
-            "no such route; this runner speaks versions 1 and 2 of the protocol",
+            "no such route; this runner speaks versions 1 to 3 of the protocol",
         )),
     }
 }

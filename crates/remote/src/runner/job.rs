@@ -44,6 +44,8 @@ pub struct Job<'a> {
     running: Option<Running>,
     /// The content of the last result's changes.
     pack: Option<File>,
+    /// Whether the client has asked for a repository.
+    wants_git: bool,
 }
 
 struct Running {
@@ -90,9 +92,10 @@ fn under_ceiling(ceiling: &Gate, call: Call, mut mode: Mode, left_out: &[String]
 impl<'a> Job<'a> {
     /// The folder's name shows inside the job, so it is not the name that requests use.
     pub fn new(runner: &'a Runner, name: &'a str, nudges: &'a Mutex<Option<Channel>>) -> Self {
-        let dir = runner.dir.join(&sha256(name.as_bytes())[..16]);
-        let (plan_digest, nonces, arrival, running, pack) = Default::default();
-        Self { runner, name, nudges, dir, plan_digest, nonces, arrival, running, pack }
+        let digest = sha256(name.as_bytes());
+        let dir = runner.dir.join(if runner.settings.once { "job" } else { &digest[..16] });
+        let (plan_digest, nonces, arrival, running, pack, wants_git) = Default::default();
+        Self { runner, name, nudges, dir, plan_digest, nonces, arrival, running, pack, wants_git }
     }
 
     pub fn step(&mut self, step: &str, body: &[u8]) -> Result<Vec<u8>, Refusal> {
@@ -101,6 +104,11 @@ impl<'a> Job<'a> {
             "upload" => {
                 let arrival = self.arrival.as_mut().ok_or_else(out_of_order)?;
                 arrival.receive(body, &self.runner.store).map(|()| Vec::new())
+            }
+            "git" if self.running.is_some() => Err(out_of_order()),
+            "git" => {
+                self.wants_git = true;
+                Ok(Vec::new())
             }
             "start" => self.start(body),
             "offer" => self.offer(body),
@@ -160,7 +168,7 @@ impl<'a> Job<'a> {
         self.plan_digest = sha256(plan.as_bytes());
         let asked = self.asked("start", nonce, body)?;
         let settings = &self.runner.settings;
-        let (plan, notes) = settings.ceiling.narrow(Plan::parse(&plan).map_err(Refusal::bad)?);
+        let (plan, mut notes) = settings.ceiling.narrow(Plan::parse(&plan).map_err(Refusal::bad)?);
 
         let root = self.dir.join("project");
         let project = Project::lay_out(root.clone(), &arrival, self.max_bytes())?;
@@ -173,6 +181,11 @@ impl<'a> Job<'a> {
             entrance: "runner",
         };
         let (record, lock) = Record::create(&site, &new)?;
+        if self.wants_git
+            && let Err(error) = super::repository::create(&record, &root)
+        {
+            notes.push(format!("the job has no git repository: {}", error.cause()));
+        }
         let host = Host {
             home: &site.home,
             state: &site.state,
@@ -221,6 +234,7 @@ impl<'a> Job<'a> {
         let saves = self.arrival.take().ok_or_else(out_of_order)?;
         let delivery = running.project.follow(&saves, session, &running.workspace)?;
         saves.remove()?;
+        running.scanner.look_at_all_next();
         delivery.taken.iter().for_each(|path| running.scanner.forget(path));
         let missed = delivery.missed.iter().map(|path| tree::escape(path.as_bytes())).collect();
         self.reply(asked, &Followed { missed }, &[])

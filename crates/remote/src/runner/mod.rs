@@ -6,6 +6,7 @@ mod http;
 mod job;
 mod jobs;
 mod project;
+mod repository;
 mod store;
 
 pub use ceiling::Ceiling;
@@ -98,7 +99,7 @@ impl Runner {
         setrlimit(Resource::Nofile, files).context("raise the limit on open files")?;
 
         let step = "prepare the runner's folder";
-        let (dir, _held) = claim_folder(&settings.dir.join("jobs")).context(step)?;
+        let (dir, _held) = claim_folder(&settings.dir.join("jobs"), settings.once).context(step)?;
         let store =
             Store::open(settings.dir.join("store-v1"), settings.store_bytes).context(step)?;
         let (token_digest, table) = (sha256(settings.token.as_bytes()), Mutex::default());
@@ -123,7 +124,8 @@ impl Runner {
 }
 
 /// Makes a folder for this process, and removes those of runners that were killed.
-fn claim_folder(parent: &Path) -> io::Result<(PathBuf, File)> {
+/// A runner for one job has a fixed name, so that a job that goes on in a new Pod keeps its paths.
+fn claim_folder(parent: &Path, once: bool) -> io::Result<(PathBuf, File)> {
     fs::create_dir_all(parent)?;
     let alone = File::open(parent)?;
     alone.lock()?;
@@ -132,7 +134,10 @@ fn claim_folder(parent: &Path) -> io::Result<(PathBuf, File)> {
             let _ = pinion_view::remove_tree(&entry.path());
         }
     }
-    let dir = parent.join(&pinion_fs::random_hex(16)?[..8]);
+    let dir = match parent.join("once") {
+        fixed if once && !fixed.exists() => fixed,
+        _ => parent.join(&pinion_fs::random_hex(16)?[..8]),
+    };
     fs::create_dir(&dir)?;
     let held = File::open(&dir)?;
     held.lock()?;

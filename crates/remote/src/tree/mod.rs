@@ -135,6 +135,10 @@ impl Layer {
         Ok(())
     }
 
+    pub(crate) fn is_large(&self) -> bool {
+        self.nodes.len() > scan::WORTH_WATCHING
+    }
+
     fn folder_mode(&self, path: &ProjectPath) -> Option<u32> {
         match self.nodes.get(path) {
             Some(Node::Folder { mode }) => Some(*mode),

@@ -5,9 +5,9 @@ use super::{Base, Change, below, beneath, copy_hashed, escape};
 use crate::Fault;
 use crate::wire::Node;
 use pinion_gate::ProjectPath;
-use pinion_view::{Touched, What, Workspace};
+use pinion_view::{Events, Touched, What, Workspace};
 use rustix::fs::{self, FileType, Mode, OFlags, Stat};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::os::fd::OwnedFd;
@@ -18,6 +18,9 @@ const IGNORED_BYTES: u64 = 64 << 20;
 const IGNORED_ENTRIES: usize = 50_000;
 /// File times advance in ticks, so a file this fresh could change again and keep its stamp.
 const TICK: Duration = Duration::from_millis(20);
+
+/// Below this many changes, looking at all of them is cheaper than starting inotify.
+pub const WORTH_WATCHING: usize = 256;
 
 /// How far a look goes into ignored folders, which can be huge.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,6 +37,9 @@ pub struct Scanner {
     known: BTreeMap<ProjectPath, (Node, Option<Stamp>)>,
     /// The ignored folders that the last look found too large.
     pub left_out: Vec<ProjectPath>,
+    events: Option<Events>,
+    /// Whether every listed folder was watched before the last whole look began.
+    is_watching: bool,
 }
 
 impl Scanner {
@@ -49,6 +55,12 @@ impl Scanner {
         let top = workspace.map(|it| File::open(it.content_root())).transpose()?;
         let mut paths = BTreeMap::new();
         if let (Some(workspace), Some(top)) = (workspace, &top) {
+            let heard = self.events.as_mut().map(Events::take);
+            if let Some(heard) = heard.filter(|_| self.is_watching && depth == Depth::Shallow)
+                && heard.iter().all(|path| self.is_plain_edit(top, base, path))
+            {
+                return self.reread_only(top, heard, pack);
+            }
             paths = self.list(workspace, top, base, depth)?;
         }
         // What the job made and removed again leaves no trace in its layer.
@@ -83,6 +95,59 @@ impl Scanner {
         Ok(changes)
     }
 
+    /// Whether what happened at `path` can have changed no other path, nor how any is listed.
+    fn is_plain_edit(&self, top: &File, base: &Base, path: &ProjectPath) -> bool {
+        let is_folder = |path| matches!(self.known.get(path), Some((Node::Folder { .. }, _)));
+        let parent = path.parent().unwrap_or_default();
+        let in_folder = parent.is_root() || is_folder(&parent);
+        let is_special =
+            path.is_root() || path.in_git() || matches!(path.name(), b".gitignore" | b"pyvenv.cfg");
+        if !in_folder || is_special || is_folder(path) {
+            return false;
+        }
+        match beneath(top, path, OFlags::PATH).and_then(|it| Ok(fs::fstat(it)?)) {
+            Ok(found) => FileType::from_raw_mode(found.st_mode).is_file() && found.st_nlink == 1,
+            // A temporary file, as an editor renames over the real one.
+            Err(error) => is_gone(&error) && !self.known.contains_key(path) && !base.contains(path),
+        }
+    }
+
+    fn reread_only(
+        &mut self,
+        top: &File,
+        paths: BTreeSet<ProjectPath>,
+        mut pack: Option<(&mut File, u64)>,
+    ) -> Result<Vec<Change>, Fault> {
+        let mut changes = Vec::new();
+        for path in paths {
+            let before = self.known.get(&path);
+            let found = reread(top, &path, before, pack.as_mut())?;
+            if before.is_none() && found.0 == Node::Gone {
+                continue;
+            }
+            if before.is_none_or(|(node, _)| *node != found.0) {
+                changes.push((path.clone(), found.0.clone()));
+            }
+            self.known.insert(path, found);
+        }
+        Ok(changes)
+    }
+
+    /// A folder that is watched only from now on may have changed since it was listed.
+    fn watch(&mut self, workspace: &Workspace, folders: &[ProjectPath]) {
+        if self.events.is_none() && self.known.len() > WORTH_WATCHING {
+            self.events = workspace.layer_events();
+        }
+        let Some(events) = &mut self.events else { return };
+        let fresh = folders.iter().filter(|folder| events.watch_again(folder) != Some(true));
+        self.is_watching = fresh.count() == 0;
+    }
+
+    /// Inotify cannot tell the person's saves from the job's writes.
+    pub(crate) fn look_at_all_next(&mut self) {
+        self.is_watching = false;
+    }
+
     /// The job has a save of the person's at `path`, in place of any file of its own.
     pub(crate) fn forget(&mut self, path: &ProjectPath) {
         if !matches!(self.known.get(path), Some((Node::Folder { .. }, _))) {
@@ -108,13 +173,22 @@ impl Scanner {
             found.map_or(0, |found| found.st_size.unsigned_abs())
         };
         let (mut paths, mut bytes, mut entries) = (BTreeMap::new(), 0_u64, 0);
+        let mut folders = vec![ProjectPath::root()];
         self.left_out.clear();
         for touched in workspace.touched()? {
             let path = &touched.path;
             if touched.what == (What::Scratch { removed: false }) && !path.in_git() {
                 // A folder that was sent holds files that git tracks in spite of its rules.
                 if base.contains(path) || depth == Depth::Whole {
-                    paths.extend(workspace.touched_below(path)?.into_iter().map(step));
+                    let inside = workspace.touched_below(path)?;
+                    folders.extend(
+                        inside
+                            .iter()
+                            .filter(|it| it.what == What::Folder)
+                            .map(|it| it.path.clone()),
+                    );
+                    folders.push(path.clone());
+                    paths.extend(inside.into_iter().map(step));
                 } else if depth == Depth::Shallow {
                     paths.extend(below(&self.known, path).map(|(it, _)| (it.clone(), Step::Keep)));
                 } else {
@@ -129,7 +203,11 @@ impl Scanner {
                     paths.extend(inside.into_iter().map(step));
                 }
             }
+            folders.extend((touched.what == What::Folder).then(|| path.clone()));
             paths.extend([step(touched)]);
+        }
+        if depth == Depth::Shallow {
+            self.watch(workspace, &folders);
         }
         paths.retain(|path, _| !path.in_git() && !path.is_root());
         Ok(paths)

@@ -1,5 +1,6 @@
 //! Every key's name and kind of value, as plain data. A test holds this to the JSON Schema.
 
+use crate::plan::remote::{check_context, check_image, check_name, check_quantity};
 use crate::plan::values::{CommandLine, EnvName, Folder, HostPath, ToolName};
 use crate::plan::{RegistryUrl, RequestRule};
 use crate::{Host, PathPattern};
@@ -173,8 +174,22 @@ const REMOTE: Shape = Table(
         ("url", Text("https://runner.example.com", any)),
         ("key", Text("ed25519:...", any)),
         ("token_env", Text("PINION_RUNNER_TOKEN", is::<EnvName>)),
+        ("kubernetes", KUBERNETES),
     ],
-    3,
+    0,
+);
+
+const KUBERNETES: Shape = Table(
+    &[
+        ("image", Text("example.com/pinion-runner:1", check_image)),
+        ("namespace", Text("agents", check_name)),
+        ("context", Text("staging", check_context)),
+        ("cpu", Text("2", check_quantity)),
+        ("memory", Text("4Gi", check_quantity)),
+        ("runtime_class", Text("kata", check_name)),
+        ("start_seconds", Number("300")),
+    ],
+    1,
 );
 
 #[cfg(test)]
