@@ -144,3 +144,45 @@ fn a_job_is_reviewed_as_it_would_land() {
     world.calls("link", &[world::shell("ln -s /etc/passwd users.py")]);
     world.pinion(&["review", "--job", "link"]).exits(2).says("not reviewed: users.py");
 }
+
+#[test]
+fn sarif_gives_paths_from_the_top_of_the_repository() {
+    let world = World::new();
+    world.write("src/agent/a.py", SLOW).git_init();
+    let file = world.project.join("src/agent/a.py");
+    for typed in [".", "agent", "../src/agent/a.py", file.to_str().unwrap()] {
+        let mut command = world.command(&["review", typed, "--sarif"]);
+        let sarif = Ran::of(command.current_dir(world.project.join("src"))).exits(1).json();
+        let place = &sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
+        assert_eq!(place["artifactLocation"]["uri"], "src/agent/a.py", "{typed}");
+    }
+}
+
+#[test]
+fn base_reports_the_sink_in_a_file_that_did_not_change() {
+    let world = World::new();
+    let guard = "    if urlsplit(url).hostname not in HOSTS:\n        raise ValueError\n";
+    let tool =
+        format!("from net import page\n@tool\ndef read(url):\n{guard}    return page(url)\n");
+    world.write("net.py", "import httpx\ndef page(url):\n    return httpx.get(url)\n");
+    world.write("tools.py", &tool).git_init();
+    world.pinion(&["review"]).ok();
+    world.write("tools.py", tool.replace(guard, ""));
+    let ran = world.pinion(&["review", "--base", "HEAD", "--json"]).exits(1);
+    assert_eq!(found(&ran), ["model-url-fetched net.py:3"]);
+    world.pinion(&["review", "--base", "HEAD"]).says("= flow: tools.py:3: def read(url):");
+}
+
+#[test]
+fn settings_are_reviewed_by_name_and_since_a_base() {
+    let world = World::new();
+    let open = r#"{ "permissions": { "allow": ["Bash"] } }"#;
+    world.write(".claude/settings.json", open);
+    for typed in [".", ".claude", ".claude/settings.json"] {
+        let ran = world.pinion(&["review", typed, "--json"]).exits(1);
+        assert_eq!(found(&ran), ["permissions-off .claude/settings.json:1"]);
+    }
+    world.git_init().write("app/.claude/settings.json", open);
+    let ran = world.pinion(&["review", "--base", "HEAD", "--json"]).exits(1);
+    assert_eq!(found(&ran), ["permissions-off app/.claude/settings.json:1"]);
+}

@@ -70,7 +70,11 @@ fn report(args: &Args) -> Result<Report, Error> {
         base.iter_mut().for_each(|base| base.remove(&path));
     }
     let mut report = base.map_or_else(|| review(&head), |base| compare(&base, &head));
-    if let Some(lead) = lead {
+    // A code host reads paths from the top of the repository, wherever the review was started.
+    let from_top = repository(&top).and_then(|repository| name(repository, &top));
+    if let Some(folder) = from_top.filter(|_| args.sarif) {
+        report.respell_paths(|path| Path::new(&folder).join(path).to_string_lossy().into_owned());
+    } else if let Some(lead) = lead {
         report.respell_paths(|path| {
             let below = path.get(scope.len()..).unwrap_or_default().trim_start_matches('/');
             let spelled = if below.is_empty() { lead.clone() } else { lead.join(below) };
@@ -98,8 +102,14 @@ fn on_disk(args: &Args) -> Result<Trees, Error> {
         Error::new(format!("cannot read {}: {error}", typed.display()))
             .with_help("give a file or folder that exists")
     })?;
-    let repository = real.ancestors().find(|folder| folder.join(".git").exists());
-    let top = repository.or(real.parent().filter(|_| !real.is_dir())).unwrap_or(&real);
+    let repository = repository(&real);
+    // Settings are known by the folder that holds them, such as `.claude`.
+    let hidden = |folder: &&Path| {
+        folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+    };
+    let above_settings = real.ancestors().take(3).filter(hidden).last().and_then(Path::parent);
+    let top =
+        repository.or(above_settings).or(real.parent().filter(|_| !real.is_dir())).unwrap_or(&real);
     let scope = name(top, &real).unwrap_or_default();
     let mut head = Tree::open(&real, &scope)?;
     let base = match (&args.base, repository) {
@@ -134,6 +144,10 @@ fn of_job(args: &Args) -> Result<Trees, Error> {
     let mut head = base.clone();
     job::overlay(&record, &scope, &mut head)?;
     Ok(Trees { base: Some(base), head, top: project.root, scope, lead: None })
+}
+
+fn repository(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|folder| folder.join(".git").exists())
 }
 
 fn name(top: &Path, path: &Path) -> Option<String> {

@@ -11,6 +11,7 @@ mod large;
 mod measure;
 mod network;
 mod project;
+mod review;
 mod screen;
 mod start;
 mod toolchains;
@@ -39,6 +40,7 @@ const GROUPS: &[Group] = &[
     ("remote", network::remote),
     ("fleet", fleet::all),
     ("cluster", fleet::cluster),
+    ("review", review::all),
 ];
 
 fn main() -> ExitCode {

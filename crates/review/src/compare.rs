@@ -6,11 +6,10 @@ use crate::report::{Finding, Omission, PinnedCap, Report, Severity};
 use crate::rules::cap_not_pinned;
 use crate::scan::{Scanned, scan};
 use crate::tree::Tree;
-use crate::words::has_word;
 
 /// Reviews every source file of a tree.
 pub fn review(tree: &Tree) -> Report {
-    let mut files = scan(tree, &tree.paths().collect::<Vec<_>>(), false);
+    let mut files = scan(tree, &HashSet::new());
     let pinned_caps = settle_caps(&mut files);
     for file in files.iter_mut().filter(|file| file.is_test) {
         file.findings.iter_mut().for_each(|finding| finding.severity = Severity::Advisory);
@@ -24,22 +23,18 @@ pub fn compare(base: &Tree, head: &Tree) -> Report {
     let paths: HashSet<_> = base.paths().chain(head.paths()).collect();
     let changed: HashSet<_> =
         paths.into_iter().filter(|path| base.load(path) != head.load(path)).collect();
-    // Whether a cap is pinned depends on the tests, and a changed test can unpin any cap.
-    let is_test = |path: &str| has_word(path, "test tests spec conftest");
-    let everything = changed.iter().any(|path| is_test(path));
-    let wanted =
-        |path: &&str| everything || changed.contains(path) || is_test(path) && !changed.is_empty();
-    let side = |tree: &Tree| scan(tree, &tree.paths().filter(wanted).collect::<Vec<_>>(), true);
+    // A change in one file can open a sink in any other, so both trees are reviewed whole.
+    let side = |tree| if changed.is_empty() { Vec::new() } else { scan(tree, &changed) };
     let (mut old, mut new) = (side(base), side(head));
     settle_caps(&mut old);
     let mut pinned_caps = settle_caps(&mut new);
     pinned_caps.retain(|cap| changed.contains(cap.path.as_str()));
 
-    let gone: HashSet<_> = old
-        .iter()
-        .map(|file| file.path.clone())
-        .filter(|path| !new.iter().any(|file| file.path == *path))
-        .collect();
+    let kept: HashSet<_> = new.iter().map(|file| &file.path).collect();
+    let gone: HashSet<_> =
+        old.iter().map(|file| &file.path).filter(|path| !kept.contains(path)).cloned().collect();
+    let failed: HashSet<_> =
+        old.iter().filter(|file| file.failure.is_some()).map(|file| file.path.clone()).collect();
     let take =
         |files: &mut [Scanned], list: fn(&mut Scanned) -> &mut Vec<Finding>| -> Vec<Finding> {
             files.iter_mut().flat_map(|file| std::mem::take(list(file))).collect()
@@ -47,9 +42,13 @@ pub fn compare(base: &Tree, head: &Tree) -> Report {
     let mut findings =
         subtract(take(&mut new, |f| &mut f.findings), take(&mut old, |f| &mut f.findings), &gone);
     findings.extend(new_suppressions(&old, &new, &gone));
+    old.retain(|file| changed.contains(file.path.as_str()));
+    // A file that the change itself pushed past a limit is listed too.
+    new.retain(|file| {
+        changed.contains(file.path.as_str())
+            || file.failure.is_some() && !failed.contains(&file.path)
+    });
     findings.extend(lost_guards(&old, &new));
-
-    new.retain(|file| changed.contains(file.path.as_str()));
     assemble(head, new, Report { findings, pinned_caps, ..Report::default() })
 }
 

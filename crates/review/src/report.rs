@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use crate::ir::Unit;
+use crate::work::spend;
 
 /// Most serious first. An advisory finding does not fail a review.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -30,12 +31,12 @@ pub struct Place {
 const CODE_WIDTH: usize = 160;
 
 impl Place {
-    pub(crate) fn of(unit: &Unit, span: Range<usize>) -> Self {
+    pub(crate) fn of(unit: Unit, span: Range<usize>) -> Self {
         let line = unit.line_of(span.start);
         let whole = unit.line_span(line);
-        let text = |range: Range<usize>| unit.source.get(range).unwrap_or_default();
+        let text = |range: Range<usize>| unit.file.source.get(range).unwrap_or_default();
         let before = text(whole.start..span.start);
-        unit.spend(before.len() / 8);
+        spend(before.len() / 8);
         let lead = before.trim_start();
         let lead = lead
             .get(lead.ceil_char_boundary(lead.len().saturating_sub(CODE_WIDTH / 2))..)
@@ -52,6 +53,13 @@ impl Place {
 }
 
 #[derive(Clone, Debug, Serialize)]
+pub struct FlowStep {
+    pub path: String,
+    #[serde(flatten)]
+    pub place: Place,
+}
+
+#[derive(Clone, Debug, Serialize)]
 pub struct Finding {
     pub rule: &'static str,
     pub path: String,
@@ -59,8 +67,8 @@ pub struct Finding {
     pub place: Place,
     pub severity: Severity,
     pub message: String,
-    /// The lines that lead there, in the same file.
-    pub flow: Vec<Place>,
+    /// The lines that lead there.
+    pub flow: Vec<FlowStep>,
     pub fix: &'static str,
     pub test: &'static str,
     /// The enclosing function and the code itself, which outlast a move to another line.
@@ -125,7 +133,7 @@ impl Report {
             self.not_reviewed.iter_mut().chain(&mut self.skipped).map(|entry| &mut entry.path);
         let caps = self.pinned_caps.iter_mut().flat_map(|cap| [&mut cap.path, &mut cap.test_path]);
         findings
-            .map(|finding| &mut finding.path)
+            .flat_map(|f| f.flow.iter_mut().map(|step| &mut step.path).chain([&mut f.path]))
             .chain(omissions)
             .chain(caps)
             .for_each(|path| *path = spell(path));

@@ -1,23 +1,22 @@
 //! Runs the rules over every file of a tree.
 
-use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use crate::facts::Facts;
-use crate::ir::{Kind, Unit};
-use crate::lower::{Lowered, lower};
-use crate::report::{Finding, Place, Suppressed};
-use crate::rules::{Hit, RULES, Rule, cap_not_pinned, guard_removed};
+use crate::facts::{Facts, Sinks, Summaries};
+use crate::ir::{File, Kind, Node, Unit};
+use crate::link::{Paths, link, named_files};
+use crate::lower::lower;
+use crate::report::{Finding, FlowStep, Place, Suppressed};
+use crate::rules::{
+    Hit, RULES, Rule, SETTINGS_RULES, cap_not_pinned, default_shared_runner, guard_removed,
+};
 use crate::suppress;
 use crate::tree::Tree;
 use crate::words::{has_word, one_of};
+use crate::work::{deeply, each, spend};
 
-/// Room for the deepest tree that lowering accepts, in a debug build too.
-const STACK_BYTES: usize = 128 << 20;
-/// Each worker holds one file's syntax tree, so this bounds memory.
-const MAX_WORKERS: usize = 4;
 const MAX_FLOW: usize = 6;
+const TANGLED: &str = "too tangled to follow within the work limit";
 
 /// All that is kept of one file.
 #[derive(Default)]
@@ -35,52 +34,127 @@ pub(crate) struct Scanned {
     pub failure: Option<String>,
 }
 
-/// Scans the source files among `paths`. The result is in order of path.
-pub(crate) fn scan(tree: &Tree, paths: &[&str], with_functions: bool) -> Vec<Scanned> {
-    let next = AtomicUsize::new(0);
-    let work = || {
-        let mine = std::iter::from_fn(|| paths.get(next.fetch_add(1, Ordering::Relaxed)));
-        mine.filter_map(|path| file(tree, path, with_functions)).collect::<Vec<_>>()
+enum Read {
+    Done(Box<Scanned>),
+    /// A part of the program, and the files that it imports.
+    Joins(Box<File>, Vec<String>),
+}
+
+/// Scans every source file, noting where the functions of the `changed` ones start. The result is
+/// in order of path.
+pub(crate) fn scan(tree: &Tree, changed: &HashSet<&str>) -> Vec<Scanned> {
+    let all: Vec<_> = tree.paths().collect();
+    let whole = || {
+        let (paths, mut waiting) = (Paths::new(&all), all.clone());
+        let (mut done, mut files) = (BTreeMap::new(), Vec::new());
+        // A test is reviewed by itself, which saves memory and keeps its mocks out of the flows.
+        // It joins the program only if that imports it.
+        let mut imported = false;
+        while !waiting.is_empty() {
+            let mut wanted = BTreeSet::new();
+            for read in each(&waiting, |path| read(tree, path, &paths, imported, changed))
+                .into_iter()
+                .flatten()
+            {
+                match read {
+                    Read::Done(scanned) => drop(done.insert(scanned.path.clone(), *scanned)),
+                    Read::Joins(file, imports) => {
+                        done.remove(&file.path);
+                        wanted.extend(imports);
+                        files.push(*file);
+                    }
+                }
+            }
+            let again = |path: &&str| {
+                wanted.contains(*path) && done.get(*path).is_some_and(|file| file.is_test)
+            };
+            (waiting, imported) = (all.iter().copied().filter(again).collect(), true);
+        }
+        done.extend(
+            program(files, &paths, changed).into_iter().map(|file| (file.path.clone(), file)),
+        );
+        done.into_values().collect()
     };
-    let count = thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS);
-    let done: Option<Vec<_>> = thread::scope(|scope| {
-        let start =
-            |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).ok();
-        let workers: Vec<_> = (0..count).filter_map(start).collect();
-        let results: Vec<_> = workers.into_iter().map(|worker| worker.join().ok()).collect();
-        results.into_iter().collect()
-    });
-    let Some(done) = done.filter(|done| !done.is_empty()) else {
-        return paths.iter().map(|path| failed(path, "a worker thread failed".into())).collect();
-    };
-    let mut files: Vec<_> = done.into_iter().flatten().collect();
-    files.sort_by(|a, b| a.path.cmp(&b.path));
-    files
+    deeply(whole).unwrap_or_else(|| {
+        all.iter().map(|path| failed(path, "a worker thread failed".into())).collect()
+    })
 }
 
 fn failed(path: &str, reason: String) -> Scanned {
     Scanned { path: path.to_owned(), failure: Some(reason), ..Scanned::default() }
 }
 
-fn file(tree: &Tree, path: &str, with_functions: bool) -> Option<Scanned> {
-    let Lowered { unit, error_line } =
-        match tree.load(path)?.and_then(|(language, text)| lower(path, language, text)) {
-            Ok(lowered) => lowered,
-            Err(reason) => return Some(failed(path, reason)),
+fn read(
+    tree: &Tree,
+    path: &str,
+    paths: &Paths,
+    imported: bool,
+    changed: &HashSet<&str>,
+) -> Option<Read> {
+    let file = match tree.load(path)?.and_then(|(language, text)| lower(path, language, text)) {
+        Ok(file) if spend(0) => file,
+        other => {
+            return Some(Read::Done(failed(path, other.err().unwrap_or(TANGLED.into())).into()));
+        }
+    };
+    if file.language.is_settings() || !imported && is_test(file.unlinked()) {
+        return program(vec![file], paths, changed).pop().map(|scanned| Read::Done(scanned.into()));
+    }
+    let imports = file.unlinked().root().all().flat_map(|node| named_files(node, paths)).flatten();
+    let imports = imports.map(str::to_owned).collect();
+    Some(Read::Joins(file.into(), imports))
+}
+
+fn program(files: Vec<File>, paths: &Paths, changed: &HashSet<&str>) -> Vec<Scanned> {
+    let (program, tangled) = link(files, paths);
+    let sinks = each(&program.units(), |unit| (Sinks::of(*unit), spend(0)));
+    let summaries = Summaries::of(sinks.iter().map(|(sinks, _)| sinks));
+    let mut files = each(&sinks, |(sinks, within_limit)| {
+        let mut scanned =
+            check(&Facts::new(sinks, &summaries), changed.contains(sinks.unit.path.as_str()));
+        let finished = *within_limit && spend(0) && !tangled.contains(&scanned.path);
+        scanned.failure = match sinks.unit.error_line {
+            Some(line) => Some(format!("cannot be parsed at line {line}")),
+            None => (!finished).then(|| TANGLED.to_owned()),
         };
+        scanned
+    });
+    // A built-in address that is reported where commands go to it is not reported where it is written.
+    let is_runner = |finding: &Finding| finding.rule == default_shared_runner::RULE.id;
+    let sent = files.iter().flat_map(|file| &file.findings).filter(|finding| is_runner(finding));
+    let told: HashSet<_> = sent
+        .filter_map(|f| f.flow.first())
+        .map(|step| (step.path.clone(), step.place.line))
+        .collect();
+    for file in &mut files {
+        file.findings.retain(|f| {
+            !is_runner(f) || !f.flow.is_empty() || !told.contains(&(f.path.clone(), f.place.line))
+        });
+    }
+    files
+}
+
+fn check(facts: &Facts, with_functions: bool) -> Scanned {
+    let unit = facts.unit;
     let mut scanned =
-        Scanned { path: path.to_owned(), is_test: is_test(&unit), ..Scanned::default() };
-    let (suppressions, malformed) = suppress::read(&unit);
+        Scanned { path: unit.path.clone(), is_test: is_test(unit), ..Scanned::default() };
+    let (suppressions, malformed) = suppress::read(unit);
     scanned.findings = malformed;
-    let facts = Facts::of(&unit);
-    for rule in RULES {
-        let mut hits = (rule.check)(&facts);
+    for rule in if unit.language.is_settings() { SETTINGS_RULES } else { RULES } {
+        let mut hits = (rule.check)(facts);
         hits.sort_by_key(|hit| hit.at.id);
         hits.dedup_by_key(|hit| hit.at.id);
-        for hit in hits.iter().take_while(|_| unit.spend(2000)) {
-            let statement =
-                hit.at.ancestors().take_while(|a| !a.is(Kind::Block)).last().unwrap_or(hit.at);
-            let lines = [statement.line(), hit.at.line()];
+        for hit in hits.iter().take_while(|_| spend(2000)) {
+            let places =
+                [Some(hit.at), hit.cause.filter(|cause| cause.unit == unit)].into_iter().flatten();
+            let statement = |at: Node| {
+                at.ancestors().take_while(|a| !a.is(Kind::Block)).last().unwrap_or(at).line()
+            };
+            let lines: Vec<_> = places
+                .flat_map(|at| {
+                    [if unit.language.is_settings() { at.line() } else { statement(at) }, at.line()]
+                })
+                .collect();
             let excuse = suppressions
                 .iter()
                 .find(|s| lines.contains(&s.line) && s.rules.iter().any(|id| id == rule.id));
@@ -103,15 +177,11 @@ fn file(tree: &Tree, path: &str, with_functions: bool) -> Option<Scanned> {
         scanned.constants = constants.map(str::to_owned).collect();
     }
     if with_functions {
-        let functions = unit.root().find(Kind::Func).take_while(|_| unit.spend(500));
+        let functions = unit.root().find(Kind::Func).take_while(|_| spend(500));
         scanned.functions =
-            functions.map(|f| (f.text().to_owned(), Place::of(&unit, f.span()))).collect();
+            functions.map(|f| (f.text().to_owned(), Place::of(unit, f.span()))).collect();
     }
-    scanned.failure = match error_line {
-        Some(line) => Some(format!("cannot be parsed at line {line}")),
-        None => (!unit.spend(0)).then(|| "too tangled to follow within the work limit".to_owned()),
-    };
-    Some(scanned)
+    scanned
 }
 
 fn describe(rule: &Rule, hit: &Hit) -> Finding {
@@ -122,19 +192,26 @@ fn describe(rule: &Rule, hit: &Hit) -> Finding {
     let mut finding = Finding::new(rule, unit, at.span().start..end, hit.message.clone());
     let named = at.functions().map(|function| function.text()).find(|name| !name.is_empty());
     named.unwrap_or_default().clone_into(&mut finding.function);
-    let mut lines = BTreeSet::from([at.line()]);
-    let steps: Vec<_> =
-        hit.flow.iter().filter(|step| step.exists() && lines.insert(step.line())).collect();
-    // A long flow keeps its source and its last steps.
-    let kept =
-        steps.iter().enumerate().filter(|(index, _)| *index == 0 || index + MAX_FLOW > steps.len());
-    finding.flow = kept.map(|(_, step)| Place::of(unit, step.span())).collect();
+    let mut lines = BTreeSet::from([(unit.root().id, at.line())]);
+    let fresh = |step: &&Node| step.exists() && lines.insert((step.unit.root().id, step.line()));
+    let steps: Vec<_> = hit.flow.iter().filter(fresh).collect();
+    // A long flow keeps its source, its last steps, and the step by which it leaves each file.
+    let leaves =
+        |index: usize, step: &Node| steps.get(index + 1).is_some_and(|next| next.unit != step.unit);
+    let kept = steps.iter().enumerate().filter(|(index, step)| {
+        *index == 0 || index + MAX_FLOW > steps.len() || leaves(*index, step)
+    });
+    let shown = |step: &Node| FlowStep {
+        path: step.unit.path.clone(),
+        place: Place::of(step.unit, step.span()),
+    };
+    finding.flow = kept.map(|(_, step)| shown(step)).collect();
     finding
 }
 
 /// A test file is named like one, or kept with them, and holds tests.
-fn is_test(unit: &Unit) -> bool {
-    let tests = |node: crate::ir::Node| match node.kind() {
+fn is_test(unit: Unit) -> bool {
+    let tests = |node: Node| match node.kind() {
         Kind::Func => node.text().starts_with("test"),
         Kind::Call => {
             one_of(node.name(), "test it describe fixture") || node.name().starts_with("assert")

@@ -15,7 +15,7 @@ pub(crate) struct Suppression {
 }
 
 /// A file's suppressions, and a finding for each malformed one.
-pub(crate) fn read(unit: &Unit) -> (Vec<Suppression>, Vec<Finding>) {
+pub(crate) fn read(unit: Unit) -> (Vec<Suppression>, Vec<Finding>) {
     let (mut good, mut bad) = (Vec::new(), Vec::new());
     for span in &unit.comments {
         let comment = unit.source.get(span.clone()).unwrap_or_default();

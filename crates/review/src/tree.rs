@@ -51,7 +51,10 @@ impl Tree {
         if !root.is_dir() {
             tree.entries.insert(name.to_owned(), Entry::Disk(root));
             if tree.load(name).is_none() {
-                tree.refuse(name, "not Python, JavaScript, TypeScript or shell");
+                tree.refuse(
+                    name,
+                    "not Python, JavaScript, TypeScript or shell, nor an agent's settings",
+                );
             }
             return Ok(tree);
         }
@@ -89,7 +92,8 @@ impl Tree {
         match link.canonicalize() {
             Ok(target) if target.starts_with(root) => {
                 // A target with a source file's name is reviewed under that name.
-                let disguised = source && Language::of_path(&target.to_string_lossy()).is_none();
+                let disguised = source
+                    && Language::of_path(&target.to_string_lossy()) != Language::of_path(&name);
                 self.entries.extend(disguised.then_some((name, Entry::Disk(target))));
             }
             _ if source => self.refuse(&name, "a link that leads out of the tree, or nowhere"),

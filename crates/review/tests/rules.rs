@@ -1,5 +1,5 @@
 //! Each rule against its examples. An examples file has sections headed `=== flawed NAME` or
-//! `=== sound NAME`.
+//! `=== sound NAME`. In a section, `--- NAME` starts another file, and `\u{200b}` is that character.
 #![allow(
     clippy::unwrap_used,
     clippy::expect_used,
@@ -13,12 +13,13 @@ macro_rules! examples {
     ($($rule:literal)*) => { [$(($rule, include_str!(concat!("examples/", $rule, ".txt")))),*] };
 }
 
-const EXAMPLES: [(&str, &str); 20] = examples!(
+const EXAMPLES: [(&str, &str); 26] = examples!(
     "no-timeout" "env-forwarded" "loop-unbounded" "loop-nominal-bound" "retry-on-empty"
     "exit-code-unchecked" "default-shared-runner" "model-url-fetched" "redirects-followed"
     "substring-host-check" "failed-fetch-empty" "prompt-in-repo" "model-output-executed"
     "cwd-import-shadow" "fail-open" "unchecked-reply" "unbounded-reply" "unrecorded-host"
-    "first-word-allowlist" "cap-not-pinned"
+    "first-word-allowlist" "cap-not-pinned" "secret-in-reply" "permissions-off" "literal-secret"
+    "invisible-text" "outsider-prompt" "mcp-unpinned"
 );
 
 /// (rule, flawed, file name, code)
@@ -35,16 +36,27 @@ fn cases() -> impl Iterator<Item = (&'static str, bool, &'static str, &'static s
 
 fn review_of(name: &str, code: &str) -> Report {
     let mut tree = Tree::default();
-    tree.insert(name, format!("{code}\n").into());
+    for file in format!("{name}\n{}", unescaped(code)).split("\n--- ") {
+        let (name, code) = file.split_once('\n').unwrap();
+        tree.insert(name.trim(), format!("{}\n", code.trim_end()).into());
+    }
     review(&tree)
+}
+
+fn unescaped(code: &str) -> String {
+    let mut parts = code.split("\\u{");
+    let start = parts.next().unwrap().to_owned();
+    parts.map(|part| part.split_once('}').unwrap()).fold(start, |text, (number, rest)| {
+        format!("{text}{}{rest}", char::from_u32(u32::from_str_radix(number, 16).unwrap()).unwrap())
+    })
 }
 
 #[test]
 fn flawed_examples_are_found_and_sound_ones_are_not() {
     let wrong = cases().filter_map(|(rule, flawed, name, code)| {
         let report = review_of(name, code);
-        let right =
-            report.files_reviewed == 1 && report.findings.iter().any(|f| f.rule == rule) == flawed;
+        let right = report.files_reviewed == 1 + code.matches("\n--- ").count()
+            && report.findings.iter().any(|f| f.rule == rule) == flawed;
         (!right).then(|| format!("{rule}: {name} (flawed: {flawed}) {:?}", report.not_reviewed))
     });
     let wrong: Vec<_> = wrong.collect();
@@ -66,8 +78,8 @@ fn no_cut_of_an_example_breaks_the_review() {
     for (rule, _, name, code) in cases() {
         for cut in (1..code.len()).step_by(23) {
             let (start, end) = code.split_at(cut);
-            tree.insert(&format!("{rule}/{cut}/a-{count}-{name}"), start.into());
-            tree.insert(&format!("{rule}/{cut}/b-{count}-{name}"), format!("{end}é{start}").into());
+            tree.insert(&format!("{rule}/{cut}/a-{count}/{name}"), start.into());
+            tree.insert(&format!("{rule}/{cut}/b-{count}/{name}"), format!("{end}é{start}").into());
             count += 2;
         }
     }

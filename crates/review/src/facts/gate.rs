@@ -2,7 +2,7 @@
 
 use super::guard::GATE;
 use crate::ir::{Kind, Node};
-use crate::words::{ends_in, has_word, one_of, spelled, starts_in};
+use crate::words::{ends_in, has_word, spelled, starts_in};
 
 /// A true answer from a function with one of these words means no.
 const NEGATIVE: &str = "unsafe dangerous blocked deny denied forbidden malicious harmful risky private blacklisted flagged requires needs violat* injection tripwire";
@@ -68,13 +68,4 @@ pub(crate) fn is_verdict(result: Node) -> bool {
         grants(entry.text(), entry.kid(0))
             || guards && entry.text() == "passed" && entry.kid(0).is_bool(true)
     })
-}
-
-/// Whether this is how a client's hook blocks a tool call.
-pub(crate) fn denies(node: Node) -> bool {
-    let two = |status: Node| status.is(Kind::Num) && status.text() == "2";
-    node.is(Kind::Str) && one_of(node.text(), "deny block")
-        || node.is_exit() && two(node.arg(0))
-        || node.is(Kind::Return)
-            && (two(node.kid(0)) || node.kid(0).is(Kind::Choice) && node.kid(0).kids().any(two))
 }

@@ -77,7 +77,7 @@ pub(super) fn request<'a>(call: Node<'a>, name: &str) -> Option<Request<'a>> {
         "" if !python && one_of(method, "axios got") => Client::Axios,
         "axios" | "got" if verb() && one_of(owner, "axios axios.create() got") => Client::Axios,
         // A wrapper whose name says what it adds has added no check.
-        _ if call.callee().is_none() && spelled(call.name(), "fetchwithtimeout fetchwithretry") => {
+        _ if call.helper().is_none() && spelled(call.name(), "fetchwithtimeout fetchwithretry") => {
             Client::Browser
         }
         "subprocess" if one_of(call.arg(0).kid(0).text(), "curl wget") => {
@@ -100,8 +100,9 @@ pub(super) fn request<'a>(call: Node<'a>, name: &str) -> Option<Request<'a>> {
         _ => return None,
     };
     let position = usize::from(python && one_of(method, "request stream"));
-    let configured = client == Client::Axios && (method == "request" || call.arg(0).is(Kind::Dict));
-    let url = call.pair("url").or_else(|| call.arg(0).pair("url").filter(|_| configured));
+    let configured = client == Client::Axios
+        && (method == "request" || call.arg(0).values().iter().any(|v| v.is(Kind::Dict)));
+    let url = call.pair("url").or_else(|| configured.then(|| call.arg(0).field("url").given())?);
     let options = match client {
         Client::Axios if configured => 0,
         Client::Axios if one_of(method, "post put patch") && owner != "got" => 2,
@@ -180,7 +181,11 @@ impl<'a> Request<'a> {
         let parts = self.call.kids().skip(1).chain(wrapped.flat_map(|call| call.kids().skip(2)));
         let mut parts = parts.filter(|part| *part != self.url || self.options == 0);
         parts.find_map(|part| {
-            part.trace(|node| if wanted(node) { Step::Found } else { Step::Follow })
+            part.trace(|node| match node {
+                _ if node.is_number() => Step::Stop,
+                _ if wanted(node) => Step::Found,
+                _ => Step::Follow,
+            })
         })
     }
 

@@ -2,7 +2,7 @@
 
 use super::Facts;
 use super::process::names_interpreter;
-use crate::ir::{Kind, Node, Unit};
+use crate::ir::{File, Kind, Node};
 use crate::language::Language;
 use crate::lower::lower;
 use crate::words::{has_word, one_of};
@@ -111,9 +111,9 @@ impl Helper<'_> {
         self.flags.last().is_some_and(|flag| flag == "-m")
     }
 
-    pub fn lowered(&self) -> Option<Unit> {
+    pub fn lowered(&self) -> Option<File> {
         let language = if self.python { Language::Python } else { Language::JavaScript };
         let text = self.program.replace("\\n", "\n").replace("\\\"", "\"");
-        lower("", language, text).ok().map(|lowered| lowered.unit)
+        lower("", language, text).ok()
     }
 }

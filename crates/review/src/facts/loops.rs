@@ -1,8 +1,8 @@
 //! Loops that spend something on each turn, and what bounds each path round them.
 
 use super::{Facts, effect};
-use crate::ir::{Kind, Node};
-use crate::words::{ends_in, has_word, one_of};
+use crate::ir::{Definition, Kind, Node};
+use crate::words::{ends_in, has_word, one_of, starts_in};
 
 /// From this many model calls on, a cap no longer stops anything in practice.
 pub(crate) const HUGE: f64 = 500.0;
@@ -33,7 +33,9 @@ impl<'a> Loop<'a> {
             })
         };
         let agent = repeated(effect::MODEL).or_else(|| repeated(effect::TOOL));
-        let work = agent.or_else(|| repeated(effect::HTTP))?;
+        let work = agent.or_else(|| {
+            repeated(effect::HTTP).filter(|call| !facts.summaries.is_indirect(*call))
+        })?;
         let mut found = Self { node, work, agent: agent.is_some(), bounds: Vec::new() };
         if node.is(Kind::Each) {
             found.bounds.extend((counted(node).name() != "count").then(|| counted(node)));
@@ -76,7 +78,15 @@ impl<'a> Loop<'a> {
         let answers = test.find(Kind::Name).flat_map(Node::definitions);
         let mut helpers =
             answers.filter(|d| self.node.contains(d.site)).filter_map(|d| d.value.callee());
+        // A callback that is told the count of turns is there to cap them.
+        let counted = |d: Definition| {
+            d.value.is(Kind::Call)
+                && self.node.contains(d.site)
+                && has_word(d.value.name(), "control* continue should stop")
+                && d.value.args().any(|given| !self.steps(given).is_empty())
+        };
         helpers.any(|helper| helper.find(Kind::If).any(gives_up))
+            || test.find(Kind::Name).flat_map(Node::definitions).any(counted)
     }
 
     /// The tests of a loop that only goes round by `if attempt < cap: continue`.
@@ -208,7 +218,7 @@ impl<'a> Loop<'a> {
                     })
                     || has_word(node.name(), "should can") && has_word(node.name(), "retry")
                     || node.receiver().mentions("iter* budget counter turns")
-                        && node.callee().is_none()
+                        && node.helper().is_none()
                         && self.node.kid(0).contains(node)
                         && !one_of(node.name(), "get")
                     || depth > 0
@@ -227,7 +237,7 @@ impl<'a> Loop<'a> {
                     node.definitions().iter().any(|d| {
                         self.node.contains(d.site)
                             && matches!(d.value.kind(), Kind::Binary | Kind::Call)
-                            && (d.value.callee().is_none()
+                            && (d.value.helper().is_none()
                                 || d.value.mentions("check* should max*"))
                             && self.is_bound(d.value, depth - 1)
                     })
@@ -284,7 +294,27 @@ impl<'a> Loop<'a> {
             has_word(call.name(), "hitl")
                 || has_word(call.name(), "human") && has_word(call.name(), "loop")
         });
+        let listens = self.node.own().any(|node| match node.kind() {
+            Kind::Catch => {
+                has_word(node.text(), "empty iteration")
+                    && !has_word(node.text(), "response reply output")
+            }
+            Kind::Call => {
+                node.id < self.work.id
+                    && one_of(node.name(), "pop shift popleft get_nowait take poll")
+                    && node.receiver().mentions("queue* pending inbox")
+            }
+            // `node = node.next` walks a finite structure.
+            Kind::Assign => {
+                node.kid(0).is(Kind::Name)
+                    && starts_in(node.kid(1).name(), "next parent")
+                    && node.kid(1).is(Kind::Attr)
+                    && node.kid(1).kid(0).text() == node.kid(0).text()
+            }
+            _ => false,
+        });
         waits
+            || listens
             || supervised
             || splits
             || self.node.own().any(resumed)

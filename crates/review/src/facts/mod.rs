@@ -3,23 +3,27 @@
 mod chosen;
 pub(crate) mod gate;
 pub(crate) mod guard;
+pub(crate) mod hook;
 pub(crate) mod http;
 pub(crate) mod inline;
 pub(crate) mod loops;
 pub(crate) mod model;
 pub(crate) mod process;
+mod settings;
+mod summary;
 mod tools;
 
-use std::collections::{HashMap, HashSet};
+pub(crate) use summary::Summaries;
 
 use crate::ir::{Kind, Node, Unit};
 use crate::language::Language;
 use crate::words::{has_word, one_of};
+use crate::work::spend;
 use http::Request;
 use loops::Loop;
 use process::Run;
 
-/// What a call does, itself or through helpers of the same file.
+/// What a call does, itself or through the functions that it reaches.
 pub(crate) mod effect {
     pub const MODEL: u8 = 1;
     pub const TOOL: u8 = 2;
@@ -32,23 +36,19 @@ pub(crate) mod effect {
 /// Rules compare requests and commands with each other, so a file with more is past the work limit.
 const MAX_SINKS: usize = 1000;
 
-pub(crate) struct Facts<'a> {
-    pub unit: &'a Unit,
-    pub calls: Vec<Node<'a>>,
-    pub requests: Vec<Request<'a>>,
-    pub runs: Vec<Run<'a>>,
-    pub loops: Vec<Loop<'a>>,
-    /// The file speaks of models, agents or tools.
-    pub agentic: bool,
-    /// The file is a page's code, whose requests the browser bounds.
-    pub browser: bool,
-    /// Functions that a model calls, with arguments of its choice.
-    tools: HashSet<u32>,
-    effects: HashMap<u32, u8>,
+/// What a file's own calls do.
+pub(crate) struct Sinks<'a> {
+    pub unit: Unit<'a>,
+    calls: Vec<Node<'a>>,
+    requests: Vec<Request<'a>>,
+    runs: Vec<Run<'a>>,
+    agentic: bool,
+    tools: tools::Tools<'a>,
+    effects: Vec<(Node<'a>, u8)>,
 }
 
-impl<'a> Facts<'a> {
-    pub fn of(unit: &'a Unit) -> Self {
+impl<'a> Sinks<'a> {
+    pub fn of(unit: Unit<'a>) -> Self {
         let mut calls: Vec<_> = unit.root().find(Kind::Call).collect();
         let (mut requests, mut runs) = (Vec::new(), Vec::new());
         for &call in &calls {
@@ -57,66 +57,68 @@ impl<'a> Facts<'a> {
             runs.extend(process::run(call, &name));
         }
         if requests.len() + runs.len() > MAX_SINKS {
-            unit.spend(usize::MAX);
+            spend(usize::MAX);
             (calls, requests, runs) = (Vec::new(), Vec::new(), Vec::new());
         }
-        let agentic = model::is_agentic(unit);
-        let tools = tools::tools(unit, &calls, agentic);
+        let agentic = !unit.language.is_settings() && model::is_agentic(unit);
+        let tools = tools::Tools::of(unit, &calls, agentic);
+        let agentic = agentic || tools.functions.iter().any(|tool| tool.unit == unit);
+
+        let when = |condition, effect| if condition { effect } else { 0 };
+        let started = runs
+            .iter()
+            .map(|run| (run.call, effect::PROCESS | when(model::starts_agent(run), effect::MODEL)));
+        let sent = requests.iter().map(|request| {
+            let model = when(model::is_endpoint(request), effect::MODEL);
+            (request.call, effect::HTTP | model | when(request.carries_command(), effect::TOOL))
+        });
+        let named = calls.iter().map(|call| (*call, model::effect_of(*call, agentic)));
+        let mut effects: Vec<_> =
+            started.chain(sent).chain(named).filter(|(_, effects)| *effects != 0).collect();
+        if agentic {
+            effects.extend(model::known_by_reply(unit).map(|call| (call, effect::MODEL)));
+        }
+        Self { unit, calls, requests, runs, agentic, tools, effects }
+    }
+}
+
+/// A file as the rules see it: its own sinks, in the light of the whole program.
+pub(crate) struct Facts<'a> {
+    pub unit: Unit<'a>,
+    pub calls: &'a [Node<'a>],
+    pub requests: &'a [Request<'a>],
+    pub runs: &'a [Run<'a>],
+    pub loops: Vec<Loop<'a>>,
+    /// The file speaks of models, agents or tools, or holds a tool.
+    pub agentic: bool,
+    /// The file is a page's code, whose requests the browser bounds.
+    pub browser: bool,
+    /// The file is a client's hook.
+    pub hook: bool,
+    pub summaries: &'a Summaries<'a>,
+}
+
+impl<'a> Facts<'a> {
+    pub fn new(sinks: &'a Sinks<'a>, summaries: &'a Summaries<'a>) -> Self {
+        let Sinks { unit, calls, requests, runs, tools, .. } = sinks;
         let mut facts = Self {
-            unit,
+            unit: *unit,
             // A terminal program may draw with React too, but no page defines a model's tools.
-            browser: tools.is_empty() && is_browser(unit),
-            agentic: agentic || !tools.is_empty(),
-            tools,
+            browser: tools.functions.is_empty() && is_browser(*unit),
+            hook: hook::is_hook(*unit),
+            agentic: summaries.is_agentic(*unit),
             calls,
             requests,
             runs,
             loops: Vec::new(),
-            effects: HashMap::new(),
+            summaries,
         };
-        facts.spread_effects();
         facts.loops = unit.root().all().filter_map(|node| Loop::of(node, &facts)).collect();
         facts
     }
 
-    fn spread_effects(&mut self) {
-        let mut pending: Vec<_> = Vec::new();
-        for run in &self.runs {
-            let model = if model::starts_agent(run) { effect::MODEL } else { 0 };
-            pending.push((run.call, effect::PROCESS | model));
-        }
-        for request in &self.requests {
-            let model = if model::is_endpoint(request) { effect::MODEL } else { 0 };
-            let tool = if request.carries_command() { effect::TOOL } else { 0 };
-            pending.push((request.call, effect::HTTP | model | tool));
-        }
-        pending
-            .extend(self.calls.iter().map(|call| (*call, model::effect_of(*call, self.agentic))));
-        if self.agentic {
-            pending.extend(model::known_by_reply(self.unit).map(|call| (call, effect::MODEL)));
-        }
-        while let Some((node, effects)) = pending.pop() {
-            if effects == 0 || self.effect(node) & effects == effects {
-                continue;
-            }
-            *self.effects.entry(node.id).or_default() |= effects;
-            if node.is(Kind::Func) {
-                // A helper that may ask a person does not make its caller wait for one.
-                let passed = if effects == effect::INPUT && node.kid(1).kids().count() > 6 {
-                    0
-                } else {
-                    effects
-                };
-                pending.extend(node.callers().map(|call| (call, passed)));
-                pending.extend(node.parent().is(Kind::Call).then(|| (node.parent(), passed)));
-            } else {
-                pending.push((node.function(), effects));
-            }
-        }
-    }
-
     pub fn effect(&self, node: Node) -> u8 {
-        self.effects.get(&node.id).copied().unwrap_or(0)
+        self.summaries.effect(node)
     }
 
     /// The first call within `region` that has one of the effects.
@@ -129,11 +131,11 @@ impl<'a> Facts<'a> {
     }
 
     pub fn in_tool(&self, node: Node) -> bool {
-        node.functions().any(|function| self.tools.contains(&function.id))
+        node.functions().any(|function| self.summaries.is_tool(function))
     }
 }
 
-fn is_browser(unit: &Unit) -> bool {
+fn is_browser(unit: Unit) -> bool {
     let page = |node: Node| match node.kind() {
         Kind::Other => node.text().starts_with("jsx_"),
         Kind::Attr => {

@@ -12,7 +12,7 @@ const MODELS: &str =
 const AGENT_COMMANDS: &str =
     "claude codex gemini aider llm ollama sgpt opencode amp cursor-agent goose";
 
-pub(super) fn is_agentic(unit: &Unit) -> bool {
+pub(super) fn is_agentic(unit: Unit) -> bool {
     let speaks = |word: &str| {
         matches!(word.len(), 2..=10)
             && has_word(
@@ -133,13 +133,13 @@ fn is_worded(value: Node) -> bool {
 const HOUSEKEEPING: &str = "count token* log* format* parse* build* save* print* add append update* set init* load* config* context info";
 
 /// Calls into other files that must have asked a model, since their result is read as a reply.
-pub(super) fn known_by_reply(unit: &Unit) -> impl Iterator<Item = Node<'_>> {
+pub(super) fn known_by_reply(unit: Unit<'_>) -> impl Iterator<Item = Node<'_>> {
     let fields = "toolcalls functioncalls stopreason finishreason";
     let replies = unit.root().find(Kind::Attr).filter(move |field| spelled(field.text(), fields));
     let sources = replies.flat_map(|field| field.kid(0).definitions());
     sources.filter(|d| d.site.is(Kind::Assign)).map(|d| d.value).filter(|call| {
         call.is(Kind::Call)
-            && call.callee().is_none()
+            && call.helper().is_none()
             && call.kid(1).exists()
             && call.name().starts_with(|first: char| !first.is_uppercase())
             && !has_word(call.name(), HOUSEKEEPING)
@@ -182,7 +182,7 @@ fn asks_model(call: Node, name: &str, owner: &str, agentic: bool) -> bool {
             && ["emini", "genai", "enerative"].iter().any(|mark| call.unit.says(mark))
     };
     !helper
-        && call.callee().is_none()
+        && call.helper().is_none()
         && (starts_in(name, verbs) || name == "create")
         && addressed()
         || gemini()
@@ -191,13 +191,13 @@ fn asks_model(call: Node, name: &str, owner: &str, agentic: bool) -> bool {
             && starts_in(name, verbs)
         || !helper && has_word(name, MODELS) && has_word(name, &[verbs, "response reply"].join(" "))
         || call.receiver().is_self()
-            && call.callee().is_none()
+            && call.helper().is_none()
             && starts_in(name, "step astep think act")
             && has_word(call.class().text(), "agent role")
         || ends_in(owner, "agent")
             && starts_in(name, "write plan solve execute process act decide reply")
         || !helper
-            && call.callee().is_none()
+            && call.helper().is_none()
             && call.parent().is(Kind::Assign)
             && ends_in(call.parent().kid(0).name(), "response reply completion")
             && call

@@ -124,6 +124,10 @@ pub(crate) fn names_interpreter(word: Node) -> bool {
 /// Names for a whole command or program that the code did not write.
 const OPEN: &str = "command commands cmd cmds cmdline code codes script snippet";
 
+pub(super) fn is_open(name: &str) -> bool {
+    ends_in(name, OPEN) || has_word(name, OPEN) && ends_in(name, "piece str string text line block")
+}
+
 impl<'a> Run<'a> {
     pub fn setting(&self, key: &str) -> Setting<'a> {
         if self.call.arg(0).is(Kind::Dict) {
@@ -204,12 +208,12 @@ impl<'a> Run<'a> {
     pub fn open(&self) -> Option<Vec<Node<'a>>> {
         let judge = |node: Node<'a>| match node.kind() {
             Kind::Param if one_of(node.kid(1).source(), "Path pathlib.Path") => Step::Stop,
-            Kind::Param
-                if ends_in(node.text(), OPEN)
-                    || has_word(node.text(), OPEN)
-                        && ends_in(node.text(), "piece str string text line block") =>
-            {
-                if node.is_given_literals() { Step::Follow } else { Step::Found }
+            Kind::Param if is_open(node.text()) => {
+                if node.is_given_literals() {
+                    Step::Follow
+                } else {
+                    Step::Found
+                }
             }
             Kind::Attr | Kind::Index | Kind::Call
                 if ends_in(node.label(), OPEN)
@@ -239,7 +243,7 @@ impl<'a> Run<'a> {
 
 /// For the path of a script, what the same function wrote into it.
 pub(crate) fn written_to(path: Node<'_>) -> Option<Vec<Node<'_>>> {
-    if !path.is(Kind::Name) || path.function().id <= 1 {
+    if !path.is(Kind::Name) || path.function().is_root() {
         return None;
     }
     let same = |node: Node| node.is(Kind::Name) && node.text() == path.text();

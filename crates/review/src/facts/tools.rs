@@ -1,7 +1,5 @@
 //! The functions that a model calls, with arguments of its choice.
 
-use std::collections::HashSet;
-
 use crate::ir::{Kind, Node, Unit};
 use crate::words::{ends_in, has_word, spelled, starts_in};
 
@@ -9,15 +7,43 @@ const ENTRIES: &str = "run arun execute aexecute exec forward call acall invoke 
 pub(super) const TOOL_CLASSES: &str =
     "tool tools toolkit toolset action skill ability plugin invocation";
 
-/// The functions that a model can call.
-pub(super) fn tools(unit: &Unit, calls: &[Node], agentic: bool) -> HashSet<u32> {
-    let mut found = HashSet::new();
-    let mut add =
-        |node: Node| found.extend(node.values().iter().filter(|v| v.is(Kind::Func)).map(|f| f.id));
+/// What one file says of the program's tools.
+pub(super) struct Tools<'a> {
+    /// The functions that it defines or registers as tools.
+    pub functions: Vec<Node<'a>>,
+    /// The names in the schemas that it shows to a model.
+    pub advertised: Vec<&'a str>,
+    /// The calls by which it runs whichever tool a model asked for.
+    pub dispatches: Vec<Node<'a>>,
+}
+
+impl<'a> Tools<'a> {
+    pub fn of(unit: Unit<'a>, calls: &[Node<'a>], agentic: bool) -> Self {
+        let (functions, advertised) = tools(unit, calls, agentic);
+        let dispatches =
+            calls.iter().copied().filter(|call| agentic && is_dispatch(*call)).collect();
+        Self { functions, advertised, dispatches }
+    }
+}
+
+fn is_dispatch(call: Node) -> bool {
+    let (name, owner) = (call.name(), call.receiver().name());
+    spelled(name, ENTRIES) && ends_in(owner, "tool invocation")
+        || starts_in(name, "execute exec run call dispatch invoke") && has_word(name, "tool tools")
+        || call.kid(0).is(Kind::Index) && call.kid(0).kid(0).mentions("tool* handlers functions")
+}
+
+fn tools<'a>(unit: Unit<'a>, calls: &[Node<'a>], agentic: bool) -> (Vec<Node<'a>>, Vec<&'a str>) {
+    let mut found = Vec::new();
+    let mut add = |node: Node<'a>| found.extend(node.values().iter().filter(|v| v.is(Kind::Func)));
     for call in calls.iter().filter(|_| agentic || unit.source.contains("tool")) {
         let registers = ends_in(call.name(), "tool function")
             && has_word(call.name(), "tool register from")
-            && call.callee().is_none()
+            && (call.callee().is_none()
+                || !starts_in(call.name(), "execute exec run call invoke handle"))
+            || starts_in(call.name(), "register add")
+                && ends_in(call.receiver().name(), "tools toolkit registry")
+                && call.kid(0).mentions("tool*")
             || call.name() == "setRequestHandler" && call.arg(0).mentions("tool");
         if registers {
             call.kids().skip(1).for_each(|a| add(if a.is(Kind::Pair) { a.kid(0) } else { a }));
@@ -25,7 +51,7 @@ pub(super) fn tools(unit: &Unit, calls: &[Node], agentic: bool) -> HashSet<u32> 
     }
     let dispatches = agentic
         && ["tool_use", "tool_call", ".input"].iter().any(|mark| unit.source.contains(mark));
-    let mut advertised = HashSet::new();
+    let mut advertised = Vec::new();
     for node in unit.root().all().filter(|_| agentic) {
         let holder = if node.is(Kind::Assign) { node.kid(0) } else { node };
         if matches!(node.kind(), Kind::Assign | Kind::Pair)
@@ -47,9 +73,9 @@ pub(super) fn tools(unit: &Unit, calls: &[Node], agentic: bool) -> HashSet<u32> 
         }
     }
     let listed =
-        |function: &Node| advertised.contains(function.text()) || is_tool(*function, agentic);
-    found.extend(unit.root().find(Kind::Func).skip(1).filter(listed).map(|function| function.id));
-    found
+        |function: &Node| advertised.contains(&function.text()) || is_tool(*function, agentic);
+    found.extend(unit.root().find(Kind::Func).skip(1).filter(listed));
+    (found, advertised)
 }
 
 fn is_schema(object: Node) -> bool {
@@ -66,6 +92,8 @@ fn is_tool(function: Node, agentic: bool) -> bool {
     let marks = |decorator: Node| {
         let name = decorator.name();
         has_word(name, "tool toolwrapper")
+            || has_word(name, "register")
+                && decorator.callee().is_some_and(|f| f.mentions("tool tools"))
             || agentic
                 && (spelled(
                     name,
@@ -76,7 +104,7 @@ fn is_tool(function: Node, agentic: bool) -> bool {
     let entry = || spelled(name, ENTRIES);
     let in_folder = || {
         agentic
-            && function.callers().next().is_none()
+            && function.callers().all(|call| call.unit != function.unit)
             && function
                 .unit
                 .path
@@ -110,7 +138,7 @@ fn is_tool(function: Node, agentic: bool) -> bool {
         starts_in(name, "run exec* fetch browse scrape visit bash shell download crawl read web")
     };
     public
-        && function.function().id == 1
+        && function.function().is_root()
         && (ends_in(name, "tool")
             && !starts_in(name, "create make get build register load is install add")
             || name != "run" && in_folder() && (acts() || ends_in(name, "impl")))

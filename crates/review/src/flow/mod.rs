@@ -1,4 +1,4 @@
-//! Data flow within one file: what a value can be, and where it came from.
+//! Data flow: what a value can be, and where it came from.
 
 mod trace;
 mod value;

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use crate::ir::How;
-use crate::ir::{Kind, Node};
+use crate::ir::{Definition, How, Kind, Node};
 use crate::language::Language;
 use crate::words::{has_word, one_of};
+use crate::work::spend;
 
 /// How many nodes one trace visits.
 const REACH: usize = 600;
@@ -28,21 +28,24 @@ const CARRIERS: &str = "str string dict list tuple set object array loads load d
     expand* unquote remove* fix convert* transform* rewrite prepare* build* wrap* unescape* \
     abspath dirname realpath literal get validate verify to";
 
+#[derive(Clone, Copy)]
 struct Visit<'a> {
     node: Node<'a>,
     from: usize,
-    /// The call through which the trace entered the current helper.
-    entry: Option<Node<'a>>,
+    /// The visit of the call through which the trace entered the current function.
+    entry: Option<usize>,
+    /// The field of the node that is wanted, if not all of it.
+    field: &'a str,
 }
 
 impl<'a> Node<'a> {
-    /// Searches what this value is made from, nearest first. Returns the path from what
-    /// `judge` found to this node.
+    /// Searches what this value is made from, nearest first, through calls and files. Returns the
+    /// path from what `judge` found to this node.
     pub fn trace(self, mut judge: impl FnMut(Self) -> Step<'a>) -> Option<Vec<Self>> {
-        let mut visits = vec![Visit { node: self, from: 0, entry: None }];
-        let mut seen = HashSet::from([self.id]);
+        let mut visits = vec![Visit { node: self, from: 0, entry: None, field: "" }];
+        let mut seen = HashSet::from([(self.id, None, "")]);
         for at in 0..REACH {
-            let &Visit { node, mut entry, .. } = visits.get(at).filter(|_| self.unit.spend(20))?;
+            let &Visit { node, mut entry, field, .. } = visits.get(at).filter(|_| spend(20))?;
             let next = match judge(node) {
                 Step::Found => {
                     let back = |at: &usize| visits.get(*at).filter(|_| *at > 0).map(|v| v.from);
@@ -50,11 +53,33 @@ impl<'a> Node<'a> {
                     return Some(path.filter_map(|at| visits.get(at)).map(|v| v.node).collect());
                 }
                 Step::Stop => continue,
-                Step::Only(nodes) => nodes,
-                Step::Follow => node.inputs(&mut entry),
+                Step::Only(nodes) => wanting(nodes, ""),
+                Step::Follow if node.is(Kind::Param) => {
+                    let call = entry.and_then(|entry| visits.get(entry));
+                    let call =
+                        call.filter(|call| call.node.callees().any(|f| f == node.function()));
+                    entry = call.and_then(|call| call.entry);
+                    let passed =
+                        node.passed().filter(|(by, _)| call.is_none_or(|call| call.node == *by));
+                    let given = passed.map(|(_, argument)| argument).take(REACH / 4);
+                    wanting(given.chain([node.kid(0), node.walked()]), field)
+                }
+                Step::Follow => {
+                    entry = node.callee().map(|_| at).or(entry);
+                    node.inputs(field)
+                }
             };
-            let fresh = next.into_iter().filter(|node| node.exists() && seen.insert(node.id));
-            visits.extend(fresh.take(REACH).map(|node| Visit { node, from: at, entry }));
+            let context = entry.and_then(|entry| visits.get(entry)).map(|call| call.node.id);
+            let fresh = next
+                .into_iter()
+                .filter(|(node, field)| node.exists() && seen.insert((node.id, context, field)));
+            let room = REACH.saturating_sub(visits.len());
+            visits.extend(fresh.take(room).map(|(node, field)| Visit {
+                node,
+                from: at,
+                entry,
+                field,
+            }));
         }
         None
     }
@@ -64,46 +89,68 @@ impl<'a> Node<'a> {
         self.trace(|node| if wanted(node) { Step::Found } else { Step::Follow }).is_some()
     }
 
-    fn inputs(self, entry: &mut Option<Self>) -> Vec<Self> {
+    /// What this node's `field` is made from, each with the field that is wanted of it.
+    fn inputs(self, field: &'a str) -> Vec<(Self, &'a str)> {
         match self.kind() {
             Kind::Name if self.is_self() => Vec::new(),
-            Kind::Name => self.definitions().iter().map(|d| d.piece()).collect(),
-            Kind::Attr if self.kid(0).is_self() => {
-                self.definitions().iter().map(|d| d.piece()).collect()
-            }
-            Kind::Attr | Kind::Index => match self.kid(0).field(self.name()).given() {
-                Some(value) if !self.name().is_empty() => vec![value],
-                _ => vec![self.kid(0)],
+            Kind::Name | Kind::Attr => match self.definitions() {
+                none if none.is_empty() && self.is(Kind::Attr) => vec![(self.kid(0), self.text())],
+                definitions => definitions.iter().filter_map(|d| d.piece(field)).collect(),
             },
-            Kind::Param => {
-                let only = entry.take().filter(|call| call.callee() == Some(self.function()));
-                let passed =
-                    self.passed().filter(|(call, _)| only.is_none_or(|only| only == *call));
-                passed.map(|(_, argument)| argument).chain([self.kid(0), self.walked()]).collect()
-            }
-            Kind::Call if self.unit.language == Language::Shell => {
-                self.kids().skip(1).chain(self.callee().map(|function| function.kid(1))).collect()
-            }
-            Kind::Call => match self.callee() {
-                Some(function) if !one_of(function.text(), "__init__ constructor") => {
-                    *entry = Some(self);
-                    function.results().collect()
+            Kind::Index if self.name().is_empty() => vec![(self.kid(0), field)],
+            Kind::Index => vec![(self.kid(0), self.name())],
+            Kind::Dict if !field.is_empty() => match self.pair(field) {
+                Some(value) => vec![(value, "")],
+                // A table of records is asked for a field of one of them.
+                None => {
+                    let open = |entry: &Self| {
+                        !entry.is(Kind::Pair)
+                            || entry.kid(1).exists()
+                            || matches!(entry.kid(0).kind(), Kind::Dict | Kind::Call)
+                    };
+                    wanting(self.kids().filter(open).map(|entry| entry.kid(0)), field)
                 }
-                Some(_) => self.kids().skip(1).collect(),
-                // A lookup gives what the container holds, whoever chose the key.
-                None if self.name() == "get" => vec![self.receiver(), self.arg(1)],
-                None if self.name() == "getenv" => {
-                    vec![self.pair("default").unwrap_or(self.arg(1))]
-                }
-                None if has_word(self.name(), CARRIERS) => {
-                    self.kids().skip(1).chain([self.receiver()]).collect()
-                }
-                None => vec![self.receiver()],
             },
-            Kind::Assign | Kind::Comprehension => vec![self.kid(1)],
-            Kind::Choice => vec![self.kid(1), self.kid(2)],
+            Kind::Call if self.unit.language == Language::Shell => wanting(
+                self.kids().skip(1).chain(self.callee().map(|function| function.kid(1))),
+                "",
+            ),
+            Kind::Call => self.result(field),
+            Kind::Assign | Kind::Comprehension => vec![(self.kid(1), field)],
+            Kind::Choice => wanting([self.kid(1), self.kid(2)], field),
             Kind::Func | Kind::Class | Kind::Import => Vec::new(),
-            _ => self.kids().collect(),
+            Kind::List | Kind::Spread | Kind::Binary => wanting(self.kids(), field),
+            _ => wanting(self.kids(), ""),
+        }
+    }
+
+    fn result(self, field: &'a str) -> Vec<(Self, &'a str)> {
+        let arguments = || self.kids().skip(1);
+        if let Some(class) = self.instance_of() {
+            let set = class.members(field).into_iter().filter(|d| !d.site.function().is_root());
+            return match (self.pair(field), wanting(set.map(|d| d.value), "")) {
+                (Some(given), _) => vec![(given, "")],
+                (None, set) if !set.is_empty() => set,
+                _ => wanting(
+                    arguments().filter(|given| field.is_empty() || !given.is(Kind::Pair)),
+                    "",
+                ),
+            };
+        }
+        match self.callee() {
+            Some(_) => wanting(self.callees().flat_map(Node::results), field),
+            // A lookup gives what the container holds, whoever chose the key.
+            None if self.name() == "get" => {
+                let key = if self.arg(0).is(Kind::Str) { self.arg(0).text() } else { field };
+                vec![(self.receiver(), key), (self.arg(1), "")]
+            }
+            None if self.name() == "getenv" => {
+                vec![(self.pair("default").unwrap_or(self.arg(1)), "")]
+            }
+            None if has_word(self.name(), CARRIERS) => {
+                wanting(arguments().chain([self.receiver()]), "")
+            }
+            None => vec![(self.receiver(), "")],
         }
     }
 
@@ -135,11 +182,28 @@ impl<'a> Node<'a> {
     }
 }
 
-impl<'a> crate::ir::Definition<'a> {
-    /// The value, narrowed to the destructured field where the source is a known dictionary.
-    fn piece(&self) -> Node<'a> {
+fn wanting<'a>(
+    nodes: impl IntoIterator<Item = Node<'a>>,
+    field: &'a str,
+) -> Vec<(Node<'a>, &'a str)> {
+    nodes.into_iter().map(|node| (node, field)).collect()
+}
+
+impl<'a> Definition<'a> {
+    /// The value and the part of it that gives the variable's `field`, unless it sets another.
+    fn piece(&self, field: &'a str) -> Option<(Node<'a>, &'a str)> {
         let entry = self.target.parent();
-        let keyed = self.how == How::Part && entry.is(Kind::Pair) && self.value.is(Kind::Name);
-        keyed.then(|| self.value.field(entry.text()).given()).flatten().unwrap_or(self.value)
+        let set = if self.site.is(Kind::Assign) && self.site.kid(0) != self.target {
+            self.site.kid(0).name()
+        } else {
+            ""
+        };
+        match self.how {
+            How::Part if entry.is(Kind::Pair) => Some((self.value, entry.text())),
+            How::Added if !set.is_empty() => {
+                (field.is_empty() || field == set).then_some((self.value, ""))
+            }
+            _ => Some((self.value, field)),
+        }
     }
 }

@@ -1,8 +1,8 @@
 //! What an expression is: its possible values, its imported name, its options.
 
-use crate::ir::How;
-use crate::ir::{Kind, Node};
+use crate::ir::{Definition, How, Kind, Node};
 use crate::words::one_of;
+use crate::work::spend;
 
 /// How many steps are followed from a use to a value.
 const DEPTH: usize = 8;
@@ -38,7 +38,7 @@ impl<'a> Setting<'a> {
 
 impl<'a> Node<'a> {
     /// The expressions that this one may stand for. A parameter stands for itself, its default
-    /// and whatever this file passes for it.
+    /// and whatever is passed for it.
     pub fn values(self) -> Vec<Self> {
         let mut found = Vec::new();
         self.resolve(DEPTH, &mut Vec::new(), &mut found);
@@ -52,7 +52,7 @@ impl<'a> Node<'a> {
         seen.push(self.id);
         let mut next = Vec::new();
         match self.kind() {
-            _ if depth == 0 || seen.len() > WIDTH || !self.unit.spend(4) => {}
+            _ if depth == 0 || seen.len() > WIDTH || !spend(4) => {}
             Kind::Name | Kind::Attr | Kind::Index => {
                 for definition in self.definitions() {
                     match definition.how {
@@ -85,8 +85,8 @@ impl<'a> Node<'a> {
             Kind::Choice => next.extend([self.kid(1), self.kid(2)]),
             Kind::Binary if self.text() == "or" => next.extend(self.kids()),
             Kind::Call => match self.callee() {
-                Some(function) if !one_of(function.text(), "__init__ constructor") => {
-                    next.extend(function.results());
+                Some(function) if !function.is_constructor() => {
+                    next.extend(self.callees().flat_map(Node::results));
                 }
                 _ if one_of(self.name(), "int float str Number parseInt String freeze") => {
                     next.push(self.arg(0));
@@ -113,17 +113,45 @@ impl<'a> Node<'a> {
 
     /// Adds what a dictionary, a class or a new instance holds under `key`.
     fn entries(self, key: &str, into: &mut Vec<Self>) {
-        let class = match self.kind() {
-            Kind::Dict => {
-                into.extend(self.kids().find(|kid| kid.is(Kind::Func) && kid.text() == key));
-                return into.extend(self.pair(key));
-            }
-            Kind::Class => self,
-            Kind::Call => self.kid(0).definitions().first().map_or(self.nil(), |d| d.value),
-            _ => return,
+        if self.is(Kind::Dict) {
+            into.extend(self.kids().find(|kid| kid.is(Kind::Func) && kid.text() == key));
+            return into.extend(self.pair(key));
+        }
+        if let Some(module) = self.module() {
+            // `module.exports = { key() {} }`
+            let objects = module.exported("default").into_iter().map(|d| d.value);
+            return objects.filter(|o| o.is(Kind::Dict)).for_each(|o| o.entries(key, into));
+        }
+        let Some(class) = self.instance_of() else { return };
+        match self.pair(key).filter(|_| self.is(Kind::Call) && self.callee().is_none()) {
+            Some(given) => into.push(given),
+            None => into
+                .extend(class.members(key).iter().filter(|d| d.how == How::Whole).map(|d| d.value)),
+        }
+    }
+
+    /// The class of the tree that this value is, constructs, or is declared to be an instance of.
+    pub fn instance_of(self) -> Option<Self> {
+        let class =
+            |found: Vec<Definition<'a>>| found.iter().map(|d| d.value).find(|v| v.is(Kind::Class));
+        let declared = |annotation: Self| {
+            let mut names = annotation.text().split(|c: char| !c.is_alphanumeric() && c != '_');
+            let name = names.find(|name| {
+                name.starts_with(char::is_uppercase) && !one_of(name, "Optional Union Annotated")
+            })?;
+            class(annotation.unit.root().exported(name))
         };
-        if class.is(Kind::Class) {
-            into.extend(class.members(key).iter().filter(|d| d.how == How::Whole).map(|d| d.value));
+        match self.kind() {
+            Kind::Class => Some(self),
+            _ if self.is_self() => Some(self.class()).filter(|class| class.exists()),
+            Kind::Call if self.kid(0).is_self() => self.kid(0).instance_of(),
+            Kind::Call => class(self.kid(0).definitions()),
+            Kind::Param => declared(self.kid(1)),
+            Kind::Name | Kind::Attr => {
+                let sites = self.definitions().into_iter().map(|d| d.site);
+                sites.filter(|site| site.is(Kind::Assign)).find_map(|site| declared(site.kid(2)))
+            }
+            _ => None,
         }
     }
 
@@ -171,7 +199,7 @@ impl<'a> Node<'a> {
         lists.flat_map(Node::kids)
     }
 
-    /// Whether this file calls the function of this parameter, and only with text that it wrote.
+    /// Whether the function of this parameter is called, and only with text that the code wrote.
     pub fn is_given_literals(self) -> bool {
         let written =
             |value: &Self| matches!(value.kind(), Kind::Str | Kind::Template | Kind::List);
@@ -290,7 +318,7 @@ fn instance(annotation: Node) -> String {
     let class = written.split(|c: char| !c.is_alphanumeric() && c != '.' && c != '_').next();
     let class = class.unwrap_or_default();
     let (first, rest) = class.split_at(class.find('.').unwrap_or(class.len()));
-    match annotation.unit.root().members(first).first() {
+    match annotation.unit.root().declared(first).first() {
         Some(import) if import.value.is(Kind::Import) => {
             format!("{}{rest}()", import.value.qualified())
         }

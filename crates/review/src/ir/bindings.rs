@@ -1,10 +1,9 @@
-//! Where each variable and field is given a value, and which local function each call reaches.
+//! Where each variable and field is given a value.
 
-use std::collections::HashMap;
-
-use crate::ir::{Kind, Node, Unit};
+use crate::ir::{File, Kind, Node};
 use crate::language::Language;
 use crate::words::one_of;
+use crate::work::spend;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum How {
@@ -17,7 +16,9 @@ pub(crate) enum How {
 }
 
 #[derive(Clone, Copy)]
-struct Stored {
+pub(super) struct Stored {
+    /// The function or class.
+    scope: u32,
     target: u32,
     value: u32,
     site: u32,
@@ -33,38 +34,24 @@ pub(crate) struct Definition<'a> {
     pub how: How,
 }
 
-#[derive(Default)]
-pub(crate) struct Bindings {
-    /// By function or class, then by name.
-    scopes: HashMap<u32, HashMap<Box<str>, Vec<Stored>>>,
-    callees: HashMap<u32, u32>,
-    callers: HashMap<u32, Vec<u32>>,
-    /// For each parameter, the calls that fill it and with what.
-    arguments: HashMap<u32, Vec<(u32, u32)>>,
-}
-
 const ADDERS: &str = "append extend insert add update push unshift set setdefault put appendleft";
-/// These call the function that they are given, with the arguments after it.
-const FORWARDERS: &str = "to_thread run_in_executor submit partial run_sync Thread Process";
 
-pub(crate) fn bind(unit: &mut Unit) {
+pub(super) fn bind(file: &mut File) {
     // Declarations come first, so that a plain assignment can find the scope that it writes to.
     for declaring in [true, false] {
-        let mut found = Vec::new();
-        unit.root().all().skip(1).for_each(|node| collect(node, declaring, &mut found));
-        for (scope, name, stored) in found {
-            unit.bindings.scopes.entry(scope).or_default().entry(name).or_default().push(stored);
-        }
+        let mut found = file.bindings.clone();
+        file.unlinked().root().all().skip(1).for_each(|node| collect(node, declaring, &mut found));
+        found.sort_by_key(|stored| (key(file, stored), stored.site));
+        found.shrink_to_fit();
+        file.bindings = found;
     }
-    for list in unit.bindings.scopes.values_mut().flat_map(HashMap::values_mut) {
-        list.sort_by_key(|stored| stored.site);
-    }
-    let mut links = Bindings::default();
-    unit.root().find(Kind::Call).for_each(|call| link(call, &mut links));
-    unit.bindings = Bindings { scopes: std::mem::take(&mut unit.bindings.scopes), ..links };
 }
 
-type Found = Vec<(u32, Box<str>, Stored)>;
+fn key<'a>(file: &'a File, stored: &Stored) -> (u32, &'a str) {
+    (stored.scope, file.unlinked().local(stored.target).text())
+}
+
+type Found = Vec<Stored>;
 
 fn collect(node: Node, declaring: bool, found: &mut Found) {
     let mut define = |target, value, how| record(target, value, node, how, declaring, found);
@@ -126,56 +113,24 @@ fn record(target: Node, value: Node, site: Node, how: How, declaring: bool, foun
         }
         _ => return,
     };
-    let entry = Stored { target: target.id, value: value.id, site: site.id, how };
-    found.push((scope.id, target.text().into(), entry));
-}
-
-fn link(call: Node, links: &mut Bindings) {
-    fn local(named: Node<'_>) -> Option<Node<'_>> {
-        named.values().into_iter().find_map(|value| match value.kind() {
-            Kind::Func => Some(value),
-            Kind::Class => ["__init__", "constructor"]
-                .iter()
-                .find_map(|name| value.members(name).first().map(|member| member.value)),
-            _ => None,
-        })
-    }
-    let (function, positional): (_, Vec<_>) = if one_of(call.name(), FORWARDERS) {
-        match call.pair("target") {
-            Some(target) => {
-                (local(target), call.pair("args").iter().flat_map(|a| a.kids()).collect())
-            }
-            None => {
-                let mut rest = call.args().skip_while(|argument| local(*argument).is_none());
-                (rest.next().and_then(local), rest.collect())
-            }
-        }
-    } else {
-        (local(call.kid(0)), call.args().collect())
-    };
-    let Some(function) = function else { return };
-    links.callees.insert(call.id, function.id);
-    links.callers.entry(function.id).or_default().push(call.id);
-    let parameters =
-        function.kid(0).kids().filter(|p| !matches!(p.text(), "self" | "cls" | "this"));
-    for (index, parameter) in parameters.enumerate() {
-        if let Some(argument) = call.pair(parameter.text()).or(positional.get(index).copied()) {
-            links.arguments.entry(parameter.id).or_default().push((call.id, argument.id));
-        }
-    }
+    found.push(Stored { scope: scope.id, target: target.id, value: value.id, site: site.id, how });
 }
 
 fn stored<'a>(scope: Node<'a>, name: &str) -> &'a [Stored] {
-    let names = scope.unit.bindings.scopes.get(&scope.id);
-    names.and_then(|names| names.get(name)).map_or(&[], Vec::as_slice)
+    let (file, id) = (scope.unit.file, scope.id - scope.unit.first);
+    let text = |stored: &Stored| scope.unit.local(stored.target).text();
+    let start = file.bindings.partition_point(|s| s.scope < id || s.scope == id && text(s) < name);
+    let rest = file.bindings.get(start..).unwrap_or_default();
+    let count = rest.iter().take_while(|s| s.scope == id && text(s) == name).count();
+    rest.get(..count).unwrap_or_default()
 }
 
 impl<'a> Node<'a> {
     fn load(self, list: &[Stored]) -> Vec<Definition<'a>> {
-        if !self.unit.spend(list.len()) {
+        if !spend(list.len()) {
             return Vec::new();
         }
-        let node = |id| self.unit.node(id);
+        let node = |id| self.unit.local(id);
         let load = |s: &Stored| Definition {
             target: node(s.target),
             value: node(s.value),
@@ -185,32 +140,36 @@ impl<'a> Node<'a> {
         list.iter().map(load).collect()
     }
 
-    /// The definitions of a class's field or method, looking in bases that the file has too.
-    pub fn members(self, name: &str) -> Vec<Definition<'a>> {
-        let mut class = self;
-        for _ in 0..4 {
-            let own = stored(class, name);
-            if !own.is_empty() {
-                return self.load(own);
-            }
-            let bases =
-                class.kid(0).find(Kind::Name).flat_map(|b| stored(self.unit.root(), b.text()));
-            match bases.map(|s| self.unit.node(s.value)).find(|base| base.is(Kind::Class)) {
-                Some(base) => class = base,
-                None => break,
-            }
-        }
-        Vec::new()
+    /// What this class, function or file itself defines under a name.
+    pub fn declared(self, name: &str) -> Vec<Definition<'a>> {
+        self.load(stored(self, name))
     }
 
-    /// The definitions that can reach this use of a variable or of `self.field`.
+    /// The definitions of a class's field or method: its own, or else its nearest base's.
+    pub fn members(self, name: &str) -> Vec<Definition<'a>> {
+        let own = self.declared(name);
+        if !own.is_empty() {
+            return own;
+        }
+        let mut inherited = self.bases().into_iter().map(|base| base.declared(name));
+        inherited.find(|found| !found.is_empty()).unwrap_or_default()
+    }
+
+    /// The definitions that can reach this use of a variable, of `self.field` or of a module's
+    /// member. An import from the tree gives way to what it imports.
     pub fn definitions(self) -> Vec<Definition<'a>> {
-        if self.is(Kind::Attr) && self.kid(0).is_self() {
-            return self.class().members(self.text());
+        match self.kind() {
+            Kind::Attr if self.kid(0).is_self() => self.class().members(self.text()),
+            Kind::Attr => self.kid(0).module().map_or_else(Vec::new, |m| m.exported(self.text())),
+            Kind::Name => match self.reaching() {
+                none if none.is_empty() => self.unit.root().starred(self.text()),
+                own => Self::through_imports(own),
+            },
+            _ => Vec::new(),
         }
-        if !self.is(Kind::Name) {
-            return Vec::new();
-        }
+    }
+
+    fn reaching(self) -> Vec<Definition<'a>> {
         let mut scopes = self.functions().chain([self.unit.root()]);
         let Some(list) =
             scopes.find_map(|s| Some(stored(s, self.text())).filter(|l| !l.is_empty()))
@@ -248,23 +207,6 @@ impl<'a> Node<'a> {
             }
         });
         all
-    }
-
-    /// The function of this file that a call reaches.
-    pub fn callee(self) -> Option<Self> {
-        self.unit.bindings.callees.get(&self.id).map(|id| self.unit.node(*id))
-    }
-
-    /// The calls in this file that reach a function.
-    pub fn callers(self) -> impl Iterator<Item = Self> {
-        let calls = self.unit.bindings.callers.get(&self.id);
-        calls.into_iter().flatten().map(move |id| self.unit.node(*id))
-    }
-
-    /// What calls in this file pass for a parameter: (call, argument).
-    pub fn passed(self) -> impl Iterator<Item = (Self, Self)> {
-        let passed = self.unit.bindings.arguments.get(&self.id).into_iter().flatten();
-        passed.map(move |(call, argument)| (self.unit.node(*call), self.unit.node(*argument)))
     }
 
     /// What a function returns or yields.

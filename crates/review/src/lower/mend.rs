@@ -3,8 +3,7 @@
 
 use crate::language::Language;
 
-pub(super) fn mend(language: Language, source: &str) -> Vec<u8> {
-    let mut text = source.as_bytes().to_vec();
+pub(super) fn mend(language: Language, source: &str, mut text: Vec<u8>) -> Vec<u8> {
     match language {
         Language::Python => {}
         Language::Shell => brackets_in_defaults(source, &mut text),

@@ -1,16 +1,20 @@
 //! From source text to the shared representation.
 
+mod data;
 mod mend;
 mod python;
 mod script;
+mod settings;
 mod shell;
 
+use std::borrow::Cow;
 use std::ops::{ControlFlow, Range};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use tree_sitter::{Node as Syntax, ParseOptions, ParseState, Parser, Tree};
 
-use crate::ir::{Draft, Kind, Unit};
+use crate::ir::{Draft, File, Kind};
 use crate::language::Language;
 
 /// Lowering, and every later walk, recurses no deeper than a small multiple of this.
@@ -18,22 +22,29 @@ const MAX_DEPTH: u32 = 1000;
 /// A backstop for input that sends a grammar's error recovery quadratic.
 const PARSE_TIME: Duration = Duration::from_secs(20);
 
-pub(crate) struct Lowered {
-    pub unit: Unit,
-    /// The first line that the grammar could not read. The rest of the file is still lowered.
-    pub error_line: Option<usize>,
-}
+/// The parser reports after every hundred steps, and each step adds to its tree, so this bounds memory.
+const MAX_REPORTS: usize = 32_000;
+const LARGE_BYTES: usize = 256 << 10;
 
-pub(crate) fn lower(path: &str, language: Language, source: String) -> Result<Lowered, String> {
+pub(crate) fn lower(path: &str, language: Language, source: String) -> Result<File, String> {
     if is_far_too_deep(&source) {
         return Err(format!("nested more than {MAX_DEPTH} levels deep"));
     }
-    let mut tree = parse(language, source.as_bytes())?;
+    if language.is_settings() {
+        return settings::lower(path, language, source);
+    }
+    let mut text = Cow::Borrowed(source.as_bytes());
+    static LARGE: Mutex<()> = Mutex::new(());
+    let _one_at_a_time = (source.len() > LARGE_BYTES).then(|| {
+        data::blank_long_literals(language, text.to_mut());
+        LARGE.lock()
+    });
+    let mut tree = parse(language, &text)?;
     if tree.root_node().has_error() {
         // Flow annotations and the like read as TypeScript.
         let grammar = if language == Language::JavaScript { Language::Tsx } else { language };
-        let mended = mend::mend(language, &source);
-        if grammar != language || mended != source.as_bytes() {
+        let mended = mend::mend(language, &source, text.to_vec());
+        if grammar != language || mended != *text {
             tree = Some(parse(grammar, &mended)?)
                 .filter(|t| !t.root_node().has_error())
                 .unwrap_or(tree);
@@ -47,7 +58,10 @@ pub(crate) fn lower(path: &str, language: Language, source: String) -> Result<Lo
         _ => script::lower(text, root),
     };
     let module = draft(Kind::Func, "", root, vec![nil(), body]);
-    Ok(Lowered { unit: Unit::new(path, language, source, module, comments), error_line })
+    drop(tree);
+    let mut file = File::new(path, language, source, module);
+    (file.comments, file.error_line) = (comments, error_line);
+    Ok(file)
 }
 
 /// Spares the parser the worst input. The margin allows for unmatched brackets in strings.
@@ -69,13 +83,14 @@ fn parse(language: Language, source: &[u8]) -> Result<Tree, String> {
         Language::JavaScript => tree_sitter_javascript::LANGUAGE,
         Language::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
         Language::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
-        Language::Shell => tree_sitter_bash::LANGUAGE,
+        _ => tree_sitter_bash::LANGUAGE,
     };
     let mut parser = Parser::new();
     parser.set_language(&grammar.into()).map_err(|error| error.to_string())?;
-    let started = Instant::now();
+    let (started, mut reports) = (Instant::now(), 0);
     let mut in_time = |_: &ParseState| {
-        if started.elapsed() < PARSE_TIME {
+        reports += 1;
+        if reports <= MAX_REPORTS && started.elapsed() < PARSE_TIME {
             ControlFlow::Continue(())
         } else {
             ControlFlow::Break(())
@@ -83,9 +98,11 @@ fn parse(language: Language, source: &[u8]) -> Result<Tree, String> {
     };
     let options = ParseOptions::new().progress_callback(&mut in_time);
     let mut read = |at: usize, _| source.get(at..).unwrap_or_default();
-    parser
-        .parse_with_options(&mut read, None, Some(options))
-        .ok_or_else(|| format!("parsing took more than {} seconds", PARSE_TIME.as_secs()))
+    let tree = parser.parse_with_options(&mut read, None, Some(options));
+    tree.ok_or_else(|| match reports > MAX_REPORTS {
+        true => "too dense to parse within the memory limit".to_owned(),
+        false => format!("parsing took more than {} seconds", PARSE_TIME.as_secs()),
+    })
 }
 
 /// One pass without recursion: checks the depth, and finds comments and the first error.
@@ -141,6 +158,15 @@ fn leaf(kind: Kind, text: &str, at: Syntax) -> Draft {
 
 fn group(kind: Kind, at: Syntax, kids: Vec<Draft>) -> Draft {
     draft(kind, "", at, kids)
+}
+
+fn import(at: Syntax, local: &str, full: &str, module: &str, member: &str) -> Draft {
+    let parts = vec![
+        leaf(Kind::Str, full, at),
+        leaf(Kind::Other, module, at),
+        leaf(Kind::Other, member, at),
+    ];
+    draft(Kind::Import, local, at, parts)
 }
 
 fn nil() -> Draft {

@@ -1,6 +1,6 @@
 //! Python's syntax tree, lowered.
 
-use super::{Syntax, Text, chain, children, draft, fields, group, joined, leaf, nil};
+use super::{Syntax, Text, chain, children, draft, fields, group, import, joined, leaf, nil};
 use crate::ir::{Draft, Kind};
 
 pub(super) fn lower(text: Text, node: Syntax) -> Draft {
@@ -216,14 +216,17 @@ fn function(text: Text, node: Syntax) -> Draft {
 
 fn imports(text: Text, node: Syntax) -> Draft {
     let module = text.field(node, "module_name");
-    let import = |name: Syntax| {
+    let named = |name: Syntax| {
         let (imported, local) = match name.kind() {
             "aliased_import" => (text.field(name, "name"), text.field(name, "alias")),
             // `import a.b` binds only `a`.
             _ => text.of(name).split('.').next().map_or(("", ""), |top| (top, top)),
         };
         let full = if module.is_empty() { imported.into() } else { format!("{module}.{imported}") };
-        draft(Kind::Import, local, node, vec![leaf(Kind::Str, &full, name)])
+        let (from, member) = if module.is_empty() { (imported, "") } else { (module, imported) };
+        import(node, local, &full, from, member)
     };
-    group(Kind::Other, node, fields(node, "name").into_iter().map(import).collect())
+    let star = children(node).into_iter().filter(|kid| kid.kind() == "wildcard_import");
+    let star = star.map(|_| import(node, "*", module, module, ""));
+    group(Kind::Other, node, fields(node, "name").into_iter().map(named).chain(star).collect())
 }

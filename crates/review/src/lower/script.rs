@@ -1,7 +1,8 @@
 //! The syntax trees of JavaScript, TypeScript and TSX, lowered. Types are dropped.
 
-use super::{Syntax, Text, chain, children, draft, fields, group, joined, leaf, nil};
+use super::{Syntax, Text, chain, children, draft, fields, group, import, joined, leaf, nil};
 use crate::ir::{Draft, Kind};
+use crate::words::one_of;
 
 pub(super) fn lower(text: Text, node: Syntax) -> Draft {
     let field = |name| part(text, node, name);
@@ -45,10 +46,11 @@ pub(super) fn lower(text: Text, node: Syntax) -> Draft {
         | "computed_property_name"
         | "rest_pattern" => children(node).first().map_or_else(nil, |inner| lower(text, *inner)),
         "type_assertion" => children(node).last().map_or_else(nil, |inner| lower(text, *inner)),
-        "lexical_declaration"
-        | "variable_declaration"
-        | "using_declaration"
-        | "export_statement" => draft(Kind::Other, "declarations", node, flatten(kids())),
+        "lexical_declaration" | "variable_declaration" | "using_declaration" => {
+            draft(Kind::Other, "declarations", node, flatten(kids()))
+        }
+        "export_statement" if node.child_by_field_name("source").is_some() => imports(text, node),
+        "export_statement" => exports(text, node),
         "variable_declarator" => assign("let", node, field("name"), field("value")),
         "field_definition" | "public_field_definition" => {
             let name = [text.field(node, "name"), text.field(node, "property")].concat();
@@ -56,7 +58,7 @@ pub(super) fn lower(text: Text, node: Syntax) -> Draft {
             member.kids.push(annotation(text, node));
             member
         }
-        "assignment_expression" => assign("=", node, field("left"), field("right")),
+        "assignment_expression" => assignment(text, node),
         "augmented_assignment_expression" => {
             assign(text.field(node, "operator"), node, field("left"), field("right"))
         }
@@ -146,12 +148,13 @@ pub(super) fn lower(text: Text, node: Syntax) -> Draft {
             let bases = heritage.map_or_else(nil, |bases| lower(text, bases));
             draft(Kind::Class, text.field(node, "name"), node, vec![bases, field("body")])
         }
+        // A call on an interface reaches the classes that implement it.
+        "interface_declaration" => leaf(Kind::Class, text.field(node, "name"), node),
         "type_identifier" => leaf(Kind::Name, text.of(node), node),
         "import_statement" => imports(text, node),
         "empty_statement"
         | "type_annotation"
         | "type_arguments"
-        | "interface_declaration"
         | "type_alias_declaration"
         | "ambient_declaration"
         | "jsx_text" => nil(),
@@ -211,6 +214,15 @@ fn switch(text: Text, node: Syntax) -> Draft {
 fn function(text: Text, node: Syntax) -> Draft {
     let mut declared = node.child_by_field_name("parameters").map(children).unwrap_or_default();
     declared.extend(node.child_by_field_name("parameter"));
+    // `constructor(private shell: Shell)` sets a field.
+    let is_field = |p: &&Syntax| {
+        one_of(text.of(**p).split(' ').next().unwrap_or(""), "private protected public readonly")
+    };
+    let sets = declared.iter().filter(is_field).map(|p| {
+        let (name, this) = (text.field(*p, "pattern"), leaf(Kind::Name, "this", *p));
+        assign("=", *p, draft(Kind::Attr, name, *p, vec![this]), leaf(Kind::Name, name, *p))
+    });
+    let sets: Vec<_> = sets.collect();
     let parameters = declared.into_iter().map(|p| {
         let pattern =
             p.child_by_field_name("pattern").or(p.child_by_field_name("left")).unwrap_or(p);
@@ -229,28 +241,83 @@ fn function(text: Text, node: Syntax) -> Draft {
         let span = body.span.clone();
         body = block(Draft { kind: Kind::Return, text: String::new(), span, kids: vec![body] });
     }
+    body.kids.splice(..0, sets);
     draft(Kind::Func, text.field(node, "name"), node, vec![parameters, body])
 }
 
+/// The imports of a statement, or what an `export ... from` passes on.
 fn imports(text: Text, node: Syntax) -> Draft {
     let module = text.field(node, "source").trim_matches(['"', '\'']);
-    let import = |local: &str, full: &str| {
-        draft(Kind::Import, local, node, vec![leaf(Kind::Str, full, node)])
-    };
+    let clauses = children(node).into_iter().filter(|kid| kid.kind() != "string");
+    let items =
+        clauses.flat_map(|c| if c.kind() == "import_clause" { children(c) } else { vec![c] });
     let mut found = Vec::new();
-    for item in
-        children(node).into_iter().filter(|c| c.kind() == "import_clause").flat_map(children)
-    {
+    for item in items {
         match item.kind() {
-            "identifier" => found.push(import(text.of(item), module)),
-            "namespace_import" => {
-                found.extend(item.named_child(0).map(|n| import(text.of(n), module)))
+            "identifier" => found.push(import(node, text.of(item), module, module, "default")),
+            "namespace_import" | "namespace_export" => found
+                .extend(item.named_child(0).map(|n| import(node, text.of(n), module, module, ""))),
+            "named_imports" | "export_clause" => {
+                found.extend(children(item).into_iter().map(|specifier| {
+                    let (name, alias) =
+                        (text.field(specifier, "name"), text.field(specifier, "alias"));
+                    let local = if alias.is_empty() { name } else { alias };
+                    import(node, local, &format!("{module}.{name}"), module, name)
+                }))
             }
-            _ => found.extend(children(item).into_iter().map(|specifier| {
-                let (name, alias) = (text.field(specifier, "name"), text.field(specifier, "alias"));
-                import(if alias.is_empty() { name } else { alias }, &format!("{module}.{name}"))
-            })),
+            _ => {}
         }
     }
+    if found.is_empty() && node.kind() == "export_statement" {
+        found.push(import(node, "*", module, module, ""));
+    }
     group(Kind::Other, node, found)
+}
+
+/// Whatever is exported becomes a variable of the file, the default export one named `default`.
+fn exports(text: Text, node: Syntax) -> Draft {
+    let variable = |name: &str, value| {
+        draft(Kind::Assign, "let", node, vec![leaf(Kind::Name, name, node), value])
+    };
+    let is_default = node.children(&mut node.walk()).any(|kid| kid.kind() == "default");
+    let mut statements = Vec::new();
+    for kid in children(node) {
+        if kid.kind() == "export_clause" {
+            let renamed = children(kid).into_iter().filter(|s| !text.field(*s, "alias").is_empty());
+            statements
+                .extend(renamed.map(|s| variable(text.field(s, "alias"), part(text, s, "name"))));
+        } else if node.child_by_field_name("value") == Some(kid) {
+            statements.push(variable("default", lower(text, kid)));
+        } else {
+            let name = text.field(kid, "name");
+            statements.push(lower(text, kid));
+            statements.extend(
+                (is_default && !name.is_empty())
+                    .then(|| variable("default", leaf(Kind::Name, name, node))),
+            );
+        }
+    }
+    draft(Kind::Other, "declarations", node, flatten(statements))
+}
+
+/// An assignment. One to CommonJS's `exports` is read as the matching `export`.
+fn assignment(text: Text, node: Syntax) -> Draft {
+    let (written, value) = (text.field(node, "left"), part(text, node, "right"));
+    let exported = match written.strip_prefix("module.").unwrap_or(written) {
+        "exports" if written != "exports" => {
+            return draft(
+                Kind::Assign,
+                "let",
+                node,
+                vec![leaf(Kind::Name, "default", node), value],
+            );
+        }
+        other => other.strip_prefix("exports.").filter(|name| {
+            !name.contains(['.', '[']) && (value.kind != Kind::Name || value.text != *name)
+        }),
+    };
+    match exported {
+        Some(name) => assign("let", node, leaf(Kind::Name, name, node), value),
+        None => assign("=", node, part(text, node, "left"), value),
+    }
 }

@@ -1,7 +1,7 @@
 //! A shell's syntax tree, lowered: a command is a call, a redirection a keyword argument, and
 //! `a && b` or `a || b` an `If` whose text is the operator.
 
-use super::{Syntax, Text, chain, children, draft, fields, group, joined, leaf, nil};
+use super::{Syntax, Text, chain, children, draft, fields, group, import, joined, leaf, nil};
 use crate::ir::{Draft, Kind};
 
 pub(super) fn lower(text: Text, node: Syntax) -> Draft {
@@ -191,6 +191,16 @@ fn command(text: Text, node: Syntax) -> Draft {
             "break" => return leaf(Kind::Break, "", node),
             "continue" => return leaf(Kind::Continue, "", node),
             "return" => return group(Kind::Return, node, arguments),
+            "source" | "." => {
+                let path = arguments.first().map(|path| path.kids.last().unwrap_or(path));
+                let path = path.map_or("", |end| end.text.trim_start_matches('/'));
+                let everything = import(node, "*", path, path, "");
+                return group(
+                    Kind::Other,
+                    node,
+                    arguments.into_iter().chain([everything]).collect(),
+                );
+            }
             _ => name.kind = Kind::Name,
         }
     } else {

@@ -1,4 +1,4 @@
-//! SARIF 2.1.0.
+//! SARIF 2.1.0, as GitHub's code scanning reads it.
 
 use serde_json::{Value, json};
 
@@ -11,13 +11,18 @@ impl Report {
             json!({
                 "id": rule.id,
                 "shortDescription": { "text": rule.summary },
+                "fullDescription": { "text": format!("{}. To fix it, {}.", rule.summary, rule.fix) },
+                "properties": { "tags": ["security"], "security-severity": score(rule.severity) },
                 "help": { "text": format!("Fix: {}. Test: {}.", rule.fix, rule.test) },
                 "defaultConfiguration": { "level": level(rule.severity) },
             })
         });
-        let found = self.findings.iter().map(|finding| result(finding, None));
-        let suppressed =
-            self.suppressed.iter().map(|entry| result(&entry.finding, Some(&entry.reason)));
+        // GitHub ignores `suppressions`, and would open an alert for each of these as a result.
+        let suppressed = self.suppressed.iter().map(|entry| {
+            let mut result = result(&entry.finding);
+            result["suppressions"] = json!([{ "kind": "inSource", "justification": entry.reason }]);
+            result
+        });
         let unread = self.not_reviewed.iter().map(|file| {
             json!({
                 "level": "error",
@@ -36,7 +41,8 @@ impl Report {
                     "executionSuccessful": self.not_reviewed.is_empty(),
                     "toolExecutionNotifications": unread.collect::<Vec<_>>(),
                 }],
-                "results": found.chain(suppressed).collect::<Vec<_>>(),
+                "results": self.findings.iter().map(result).collect::<Vec<_>>(),
+                "properties": { "suppressedResults": suppressed.collect::<Vec<_>>() },
             }],
         })
     }
@@ -50,36 +56,42 @@ fn level(severity: Severity) -> &'static str {
     }
 }
 
+/// GitHub calls a score from 7 high, from 4 medium, and below that low.
+fn score(severity: Severity) -> &'static str {
+    match severity {
+        Severity::High => "8.0",
+        Severity::Medium => "5.0",
+        Severity::Advisory => "2.0",
+    }
+}
+
 /// Brackets would make a link, and braces a placeholder.
 fn message(text: &str) -> Value {
     let text = text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
     json!({ "text": text.replace('{', "{{").replace('}', "}}") })
 }
 
-fn result(finding: &Finding, reason: Option<&str>) -> Value {
-    let location = |place: &Place| {
-        json!({ "physicalLocation": {
-            "artifactLocation": { "uri": uri(&finding.path) },
-            "region": { "startLine": place.line, "startColumn": place.column },
-        } })
-    };
+fn location(path: &str, place: &Place) -> Value {
+    let (line, end) = (place.line, place.column + place.marked.len().max(1));
+    json!({ "physicalLocation": {
+        "artifactLocation": { "uri": uri(path) },
+        "region": { "startLine": line, "startColumn": place.column, "endLine": line, "endColumn": end },
+    } })
+}
+
+fn result(finding: &Finding) -> Value {
     let mut result = json!({
         "ruleId": finding.rule,
         "level": level(finding.severity),
         "message": message(&finding.message),
-        "locations": [location(&finding.place)],
+        "locations": [location(&finding.path, &finding.place)],
     });
     if !finding.flow.is_empty() {
-        let steps: Vec<_> = finding
-            .flow
-            .iter()
-            .chain([&finding.place])
-            .map(|step| json!({ "location": location(step) }))
-            .collect();
+        let steps = finding.flow.iter().map(|step| (&step.path, &step.place));
+        let steps = steps.chain([(&finding.path, &finding.place)]);
+        let steps: Vec<_> =
+            steps.map(|(path, place)| json!({ "location": location(path, place) })).collect();
         result["codeFlows"] = json!([{ "threadFlows": [{ "locations": steps }] }]);
-    }
-    if let Some(reason) = reason {
-        result["suppressions"] = json!([{ "kind": "inSource", "justification": reason }]);
     }
     result
 }

@@ -1,7 +1,7 @@
 //! Findings laid out as rustc lays out its errors.
 
 use super::printable;
-use crate::report::{Finding, Report, Severity};
+use crate::report::{Finding, FlowStep, Report, Severity};
 
 impl Report {
     pub fn to_text(&self) -> String {
@@ -48,12 +48,10 @@ fn diagnostic(finding: &Finding) -> String {
         format!("{} | {}", place.line, printable(&place.code)),
         format!("{pad} | {}{}", " ".repeat(start), "^".repeat(end.saturating_sub(start).max(1))),
     ];
-    lines.extend(
-        finding
-            .flow
-            .iter()
-            .map(|step| format!("{pad} = flow: line {}: {}", step.line, printable(&step.code))),
-    );
+    lines.extend(finding.flow.iter().map(|FlowStep { path, place }| {
+        let file = if *path == finding.path { "line ".to_owned() } else { printable(path) + ":" };
+        format!("{pad} = flow: {file}{}: {}", place.line, printable(&place.code))
+    }));
     lines.extend([format!("{pad} = fix: {fix}"), format!("{pad} = test: {test}")]);
     lines.join("\n") + "\n\n"
 }

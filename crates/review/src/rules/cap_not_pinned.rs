@@ -32,6 +32,9 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     let declared =
         uses.filter(constant).filter_map(|name| Some((name.definitions().first()?.target, name)));
     declared
-        .map(|(cap, used)| Hit::new(cap, format!("no test names `{}`", cap.text()), vec![used]))
+        .map(|(cap, used)| {
+            let (at, other) = if cap.unit == facts.unit { (cap, used) } else { (used, cap) };
+            Hit::new(at, format!("no test names `{}`", cap.text()), vec![other])
+        })
         .collect()
 }

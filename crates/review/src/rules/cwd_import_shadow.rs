@@ -104,8 +104,8 @@ fn shadowable(helper: &Helper) -> Option<String> {
         return (!one_of(module, "pytest unittest pip venv build coverage tox _"))
             .then(|| module.to_owned());
     }
-    let unit = helper.lowered()?;
-    for node in unit.root().all() {
+    let file = helper.lowered()?;
+    for node in file.unlinked().root().all() {
         let scrubs = node.is(Kind::Assign) && node.kid(0).source().starts_with("sys.path")
             || node.is(Kind::Call)
                 && one_of(node.name(), "pop remove")

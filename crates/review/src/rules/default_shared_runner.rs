@@ -33,16 +33,17 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
                 }
             })
         });
-        if let Some((&url, rest)) = flow.as_deref().and_then(<[_]>::split_first) {
-            hits.push(Hit::new(url, MESSAGE, rest.iter().copied().chain([request.call]).collect()));
-        }
+        let message = "this sends commands to a built-in host when nobody has chosen a runner";
+        hits.extend(flow.map(|flow| Hit::caused(request.call, message, flow)));
     }
     let defaults = facts
         .unit
         .root()
         .find(Kind::Str)
         .filter(|url| is_remote(*url) && is_runner_default(facts, *url));
-    hits.extend(defaults.map(|url| Hit::new(url, MESSAGE, vec![])));
+    let untold: Vec<_> =
+        defaults.filter(|url| hits.iter().all(|hit| hit.cause != Some(*url))).collect();
+    hits.extend(untold.into_iter().map(|url| Hit::new(url, MESSAGE, vec![])));
     hits
 }
 

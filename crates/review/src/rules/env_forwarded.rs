@@ -20,10 +20,7 @@ pub(crate) const RULE: Rule = Rule {
 
 fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     let mut hits = Vec::new();
-    if !facts.is_shell() && !facts.unit.source.contains("env") {
-        return hits;
-    }
-    for request in &facts.requests {
+    for request in facts.requests {
         let wrapped = request.url.values().into_iter().filter(|value| value.name() == "Request");
         let mut parts = request
             .call
@@ -35,7 +32,7 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
             parts.find_map(whole).map(|flow| hit(flow, request.call, "is sent to another host")),
         );
     }
-    for &call in facts.calls.iter().filter(|call| call.callee().is_none()) {
+    for &call in facts.calls.iter().filter(|call| call.helper().is_none()) {
         let run = facts.runs.iter().find(|run| run.call == call);
         if let Some(flow) = exported(facts, call, run) {
             hits.push(hit(flow, call, "is sent to a container or another host"));
@@ -79,10 +76,8 @@ fn exported<'a>(facts: &Facts<'a>, call: Node<'a>, run: Option<&Run<'a>>) -> Opt
     }
 }
 
-fn hit<'a>(mut flow: Vec<Node<'a>>, sink: Node<'a>, fate: &str) -> Hit<'a> {
-    let at = flow.first().copied().unwrap_or(sink);
-    flow.push(sink);
-    Hit::new(at, format!("the whole environment {fate}"), flow)
+fn hit<'a>(flow: Vec<Node<'a>>, sink: Node<'a>, fate: &str) -> Hit<'a> {
+    Hit::caused(sink, format!("the whole environment {fate}"), flow)
 }
 
 fn runs_foreign_code<'a>(facts: &Facts<'a>, run: &Run<'a>) -> bool {
@@ -115,7 +110,7 @@ fn runs_foreign_code<'a>(facts: &Facts<'a>, run: &Run<'a>) -> bool {
 }
 
 /// The path from the environment to `value`, if nothing on the way picks from it.
-fn whole(value: Node<'_>) -> Option<Vec<Node<'_>>> {
+pub(super) fn whole(value: Node<'_>) -> Option<Vec<Node<'_>>> {
     value.trace(|node| match node.kind() {
         Kind::Attr | Kind::Name
             if one_of(node.text(), "environ env")
@@ -134,7 +129,7 @@ fn whole(value: Node<'_>) -> Option<Vec<Node<'_>>> {
             Step::Found
         }
         Kind::Name if is_scrubbed(node) => Step::Stop,
-        Kind::Attr if node.kid(0).is_self() => Step::Follow,
+        Kind::Attr if !node.definitions().is_empty() => Step::Follow,
         Kind::Attr | Kind::Index => Step::Stop,
         Kind::Call if node.name() == "filter" && drops_only_unset(node.arg(0)) => Step::Follow,
         Kind::Call
@@ -192,5 +187,5 @@ fn is_scrubbed(copy: Node) -> bool {
         }
         _ => None,
     };
-    copy.function().id > 1 && copy.function().all().any(|node| removes(node) == Some(true))
+    !copy.function().is_root() && copy.function().all().any(|node| removes(node) == Some(true))
 }

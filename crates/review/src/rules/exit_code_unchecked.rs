@@ -1,11 +1,12 @@
 //! Taking a command that failed for one that worked.
 
 use super::{Hit, Rule};
-use crate::facts::Facts;
 use crate::facts::process::{Run, Style};
+use crate::facts::{Facts, effect};
 use crate::ir::{Kind, Node};
+use crate::language::Language;
 use crate::report::Severity;
-use crate::words::{one_of, spelled};
+use crate::words::{has_word, one_of, spelled};
 
 pub(crate) const RULE: Rule = Rule {
     id: "exit-code-unchecked",
@@ -26,32 +27,50 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
         region.all().any(|n| spelled(n.label(), list) || n.is(Kind::Str) && spelled(n.text(), list))
     };
     for request in facts.requests.iter().filter(|request| request.carries_command()) {
-        let root = facts.unit.root();
-        let output = root.all().find(|n| {
+        // The reply may be read by a caller in another file.
+        let mut readers = vec![facts.unit.root()];
+        let callers = request
+            .call
+            .function()
+            .callers()
+            .flat_map(|call| call.function().callers().chain([call]));
+        readers.extend(
+            callers.filter(|call| call.unit != facts.unit).take(50).map(Node::outer_function),
+        );
+        let output = readers.iter().flat_map(|reader| reader.all()).find(|n| {
             !n.is(Kind::Pair)
                 && !n.is(Kind::Name)
                 && spelled(n.label(), "stdout output")
-                && n.kid(0).name() != "sys"
-                && n.kid(0).name() != "process"
+                && !one_of(n.kid(0).name(), "sys process")
                 && !n.kid(0).values().iter().any(|v| facts.runs.iter().any(|run| run.call == *v))
         });
-        if let Some(output) =
-            output.filter(|_| !reads(root, "returncode exitcode exitstatus success rc"))
-        {
+        let required = || {
+            readers.iter().any(|reader| reads(*reader, "returncode exitcode exitstatus success rc"))
+        };
+        if let Some(output) = output.filter(|_| !required()) {
+            let (at, other) = if output.unit == facts.unit {
+                (output, request.call)
+            } else {
+                (request.call, output)
+            };
             hits.push(Hit::new(
-                output,
+                at,
                 "the remote command's output is used, and no exit code is required of the reply",
-                vec![request.call],
+                vec![other],
             ));
         }
     }
-    for run in facts.runs.iter().filter(|run| ignores_status(facts, run) && !is_probe(run)) {
+    for run in facts
+        .runs
+        .iter()
+        .filter(|run| ignores_status(facts, run) && !is_probe(run) && !is_on_purpose(facts, run))
+    {
         let flow = facts.open_command(run).or_else(|| {
             (facts.in_tool(run.call) || facts.agentic && returns_output(run)).then(Vec::new)
         });
         hits.extend(flow.map(|flow| Hit::new(run.call, MESSAGE, flow)));
     }
-    for &call in facts.calls.iter().filter(|call| facts.agentic && call.callee().is_none()) {
+    for &call in facts.calls.iter().filter(|call| facts.agentic && call.helper().is_none()) {
         let remote = call.name() == "exec_command" && call.parent().kid(0).is(Kind::List)
             || call.name() == "exec_run"
                 && !call.parent().is(Kind::Block)
@@ -62,7 +81,51 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
             hits.push(Hit::new(call, MESSAGE, vec![]));
         }
     }
+    let agents = facts.calls.iter().filter(|call| {
+        facts.is_shell() && call.callee().is_none() && facts.effect(**call) == effect::MODEL
+    });
+    let swallowed = agents.filter(|call| is_swallowed(facts, **call));
+    hits.extend(swallowed.map(|call| {
+        Hit::new(*call, "when this agent fails, the script goes on as if it had answered", vec![])
+    }));
     hits
+}
+
+/// Whether a script's command is followed by `|| true`, or is captured with nothing to notice a failure.
+fn is_swallowed(facts: &Facts, call: Node) -> bool {
+    let around = || call.ancestors().take_while(|a| !a.is(Kind::Block));
+    let statement = around().last().unwrap_or(call);
+    let option = |wanted: &dyn Fn(&str) -> bool| {
+        facts.calls.iter().any(|c| c.name() == "set" && c.args().any(|word| wanted(word.text())))
+    };
+    let strict = option(&|word| word.starts_with('-') && word.contains('e'));
+    let hidden = call.parent().is(Kind::Pipe)
+        && call.following().next().is_some()
+        && !option(&|word| word == "pipefail");
+    let read = statement.following().take(3).any(|next| {
+        next.source().contains("$?") && !hidden || next.source().contains("PIPESTATUS")
+    });
+    let fallback =
+        around().find(|a| a.is(Kind::If)).map(|branch| (branch.text(), branch.kid(1).kid(0)));
+    // An answer that is tested for emptiness shows the failure too.
+    let tested = around().find(|a| a.is(Kind::Assign)).is_some_and(|set| {
+        set.kid(1).uses().iter().any(|used| matches!(used.parent().kind(), Kind::Not | Kind::If))
+    });
+    !read
+        && !tested
+        && match fallback {
+            Some(("||", instead)) => {
+                instead.is_bool(true)
+                    || instead.name() == "echo" && instead.arg(0).is_empty_literal()
+            }
+            Some(_) => false,
+            None => {
+                (statement.is(Kind::Assign)
+                    || statement.is(Kind::Pipe)
+                        && call.following().any(|next| next.name() == "tee"))
+                    && (!strict || hidden)
+            }
+        }
 }
 
 /// Asked for a version or a location, a program that fails prints none, which is the answer.
@@ -70,6 +133,37 @@ fn is_probe(run: &Run) -> bool {
     let words = run.words().unwrap_or_default();
     words.first().is_some_and(|program| one_of(program.text(), "which where pgrep"))
         || words.len() == 2 && words.iter().any(|word| word.text() == "--version")
+}
+
+fn is_on_purpose<'a>(facts: &Facts<'a>, run: &Run<'a>) -> bool {
+    let line = run.call.line();
+    let above = facts.unit.line_span(line.saturating_sub(2)).start..facts.unit.line_span(line).end;
+    let mut comments = facts
+        .unit
+        .source
+        .get(above)
+        .unwrap_or("")
+        .lines()
+        .filter_map(|line| line.split_once("# ").or(line.split_once("// ")));
+    let explained =
+        comments.any(|(_, comment)| has_word(comment, "exit exits zero nonzero ignor* effort"));
+    let waived = run.setting("check").given().is_some()
+        || run.setting("stderr").given().is_some_and(|to| to.name() == "DEVNULL");
+    // These answer with what they print, and fail when there is nothing to print.
+    let searches = run
+        .words()
+        .and_then(|words| words.first().copied())
+        .is_some_and(|program| one_of(program.text(), "grep rg diff lsof pkill killall"));
+    // The person sees the output of a command that keeps the terminal.
+    let shown = facts.unit.language == Language::Python
+        && run.style != Style::Bare
+        && run.style != Style::Raises
+        && ["stdout", "capture_output"].iter().all(|key| run.call.pair(key).is_none())
+        && !run.call.outer_function().mentions("stdout communicate");
+    explained
+        || searches
+        || waived && facts.open_command(run).is_none()
+        || shown && facts.model_command(run).is_none()
 }
 
 /// A sandbox's result, of which only the output is read.

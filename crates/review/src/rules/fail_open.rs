@@ -2,8 +2,9 @@
 
 use super::{Hit, Rule};
 use crate::facts::Facts;
-use crate::facts::gate::{denies, grants, is_verdict, is_yes, polarity};
+use crate::facts::gate::{grants, is_verdict, is_yes, polarity};
 use crate::facts::guard::{GATE, is_guard_call};
+use crate::facts::hook::{denies, may_deny, prints_yes};
 use crate::ir::{Kind, Node};
 use crate::report::Severity;
 use crate::words::{ends_in, has_word, one_of};
@@ -17,21 +18,28 @@ pub(crate) const RULE: Rule = Rule {
     check,
 };
 
+const ON_ERROR: &str = "when this check fails with an error, the action is allowed";
+
 fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     if facts.is_shell() {
         return script(facts);
     }
+    if facts.unit.language.is_settings() {
+        return facts.entries().filter_map(ignored_hook).collect();
+    }
     let open = facts.unit.root().find(Kind::Catch).filter_map(|handler| {
-        let at = permits(handler)
-            .or_else(|| concedes(handler))
-            .or_else(|| swallows(handler))
-            .or_else(|| passes_hook(handler))?;
-        Some(Hit::new(
-            at,
-            "when this check fails with an error, the action is allowed",
-            vec![handler],
-        ))
+        let at =
+            permits(handler).or_else(|| concedes(handler)).or_else(|| swallows(handler)).or_else(
+                || lets_through(facts, handler, handler.kid(0), handler.parent().parent().kid(0)),
+            )?;
+        Some(Hit::new(at, ON_ERROR, vec![handler]))
     });
+    // `main().catch(...)` is the handler of a whole hook.
+    let last_resorts =
+        facts.calls.iter().filter(|call| call.name() == "catch" && call.function().is_root());
+    let last_resorts = last_resorts
+        .filter_map(|call| lets_through(facts, call.arg(0), call.arg(0).kid(1), call.receiver()));
+    let open = open.chain(last_resorts.map(|at| Hit::new(at, ON_ERROR, vec![])));
     let excused = facts.unit.root().find(Kind::If).filter_map(excuses);
     open.chain(
         excused.map(|at| {
@@ -107,29 +115,53 @@ fn excuses(branch: Node<'_>) -> Option<Node<'_>> {
 }
 
 /// In a client's hook that can block a tool call, a handler that ends well lets the call through.
-fn passes_hook(handler: Node<'_>) -> Option<Node<'_>> {
-    if !handler.unit.says("tool_input") && !handler.unit.says("tool_name") {
-        return None;
-    }
-    let guarded = handler.parent().parent().kid(0);
+fn lets_through<'a>(
+    facts: &Facts,
+    handler: Node<'a>,
+    body: Node<'a>,
+    guarded: Node<'a>,
+) -> Option<Node<'a>> {
     // After the tool has run, a hook that only warns has nothing to let through.
-    if has_word(handler.function().text(), "post") && !guarded.all().any(denies) {
+    let file = facts.unit.path.rsplit('/').next().unwrap_or("");
+    let after = has_word(handler.function().text(), "post") || has_word(file, "post posttool*");
+    if !facts.hook || after && !guarded.all().any(denies) {
         return None;
     }
-    let decides = guarded.all().any(denies) || guarded.mentions("stdin");
-    let success = handler.kid(0).kids().find(|last| {
-        let prints = one_of(last.name(), "print log write")
-            && last.find(Kind::Str).any(|text| one_of(text.text(), "{} allow approve"));
+    let decides = may_deny(guarded) || guarded.mentions("stdin");
+    let success = body.kids().find(|last| {
         let returns = last.is(Kind::Return)
             && handler.function().text() == "main"
             && matches!(last.kid(0).source(), "" | "0");
-        last.is_exit() && last.arg(0).text() == "0" || decides && (prints || returns)
+        let end = if last.is(Kind::Return) { last.kid(0) } else { *last };
+        end.is_exit() && end.arg(0).text() == "0" || decides && (prints_yes(*last, 1) || returns)
     })?;
     let root = handler.unit.root();
-    let reads_call = root.all().any(|node| one_of(node.text(), "tool_input tool_name"));
-    let blocks = root.all().any(denies);
-    (blocks && reads_call && !handler.mentions("deny block") && !handler.all().any(denies))
+    let reads_call = root
+        .all()
+        .any(|node| one_of(node.text(), "tool_input tool_name toolName toolArgs command"));
+    (may_deny(root) && reads_call && !handler.mentions("deny block") && !body.all().any(denies))
         .then_some(success)
+}
+
+/// A setting that runs a check before each tool call, and throws its verdict away.
+fn ignored_hook(entry: Node<'_>) -> Option<Hit<'_>> {
+    let events = "pretooluse permissionrequest beforetool beforeshellexecution beforemcpexecution beforereadfile";
+    let line = entry.kid(0).text().trim_end_matches([' ', ';', '\n']);
+    let check = ["|| true", "|| :", "|| exit 0", "; exit 0", "; true"]
+        .iter()
+        .find_map(|end| line.strip_suffix(end))?;
+    // In `test && { echo no; exit 2; } || true` the refusal has already ended the shell.
+    let judges = (has_word(check, GATE)
+        || has_word(check, "check* valid* verif* protect* enforce* scan*"))
+        && !check.contains("exit 2")
+        && !check.contains("deny");
+    (one_of(entry.text(), "command bash") && entry.is_under(events) && judges).then(|| {
+        Hit::new(
+            entry,
+            "this hook succeeds whatever its check says, and also when that is missing",
+            vec![],
+        )
+    })
 }
 
 /// A handler that shrugs off an error in code that was about to refuse.
@@ -183,7 +215,9 @@ fn script<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
         has_word(text.text(), "refus* deny denied blocked")
             || has_word(text.text(), "decision") && has_word(text.text(), "block")
     });
+    let says_no = says_no || facts.hook && root.all().any(denies);
     let blocks = facts.calls.iter().any(|call| call.is_exit() && call.arg(0).text() != "0")
+        || root.all().any(denies)
         || says_no && (root.mentions("tool") || facts.unit.source.contains("ecision"));
     if !blocks
         || !(says_no || has_word(file, "gate guard verify policy scan secrets security"))
@@ -192,7 +226,9 @@ fn script<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
         return Vec::new();
     }
     let passes = |block: Node| {
-        block.find(Kind::Call).any(|call| call.is_exit() && call.arg(0).text() == "0")
+        block
+            .find(Kind::Call)
+            .any(|call| call.is_exit() && call.arg(0).text() == "0" || prints_yes(call, 1))
             || block.kids().any(|last| {
                 last.is(Kind::Return)
                     && last.kid(0).text() == "0"
@@ -250,7 +286,8 @@ fn script<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
             };
             calls.peek().is_some() && calls.all(blank)
         };
-        if helper.lowered().is_some_and(|unit| unit.root().find(Kind::Catch).any(shrugs)) {
+        if helper.lowered().is_some_and(|file| file.unlinked().root().find(Kind::Catch).any(shrugs))
+        {
             hits.push(Hit::new(
                 helper.call,
                 "this helper answers an error with empty success, which switches the check off",
@@ -266,7 +303,5 @@ fn passing_trap(call: Node<'_>) -> Option<Hit<'_>> {
     let action = call.arg(0).source();
     let on_error = call.name() == "trap" && call.args().any(|signal| signal.text() == "ERR");
     let passes = on_error && (action.contains("exit 0") || has_word(action, "allow approve"));
-    (passes && !has_word(action, "deny block*")).then(|| {
-        Hit::new(call, "when this check fails with an error, the action is allowed", vec![])
-    })
+    (passes && !has_word(action, "deny block*")).then(|| Hit::new(call, ON_ERROR, vec![]))
 }

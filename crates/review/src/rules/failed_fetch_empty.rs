@@ -80,11 +80,20 @@ fn fetch_in<'a>(facts: &Facts<'a>, region: Node<'a>) -> Option<Node<'a>> {
             || facts.agentic
                 && starts_in(call.name(), "search scrape crawl")
                 && ends_in(call.receiver().name(), "client api")
+                && !has_word(&facts.unit.path, "memory memories vector* store stores db")
             || one_of(call.name(), "get post")
                 && has_word(call.receiver().name(), "session client http")
                 && (call.arg(0).mentions("url link") || call.pair("timeout").is_some())
     };
-    facts.doing(region, effect::HTTP).or_else(|| region.find(Kind::Call).find(named))
+    // A request in another file counts where it is most of the work.
+    let fetches = |call: &Node| {
+        call.is(Kind::Call)
+            && facts.effect(*call) & effect::HTTP != 0
+            && (!facts.summaries.is_indirect(*call)
+                || region.kids().count() <= 3
+                || region.is(Kind::Func))
+    };
+    region.own().find(fetches).or_else(|| region.find(Kind::Call).find(named))
 }
 
 /// The statement by which a block hands back an empty value.

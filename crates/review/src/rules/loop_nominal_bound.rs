@@ -47,7 +47,7 @@ fn setting<'a>(facts: &Facts, node: Node<'a>) -> Option<(Node<'a>, Node<'a>)> {
         }
         _ if !facts.agentic => return None,
         Kind::Pair | Kind::Param => (node.text(), node.kid(0)),
-        Kind::Assign if node.function().id == 1 => (node.kid(0).name(), node.kid(1)),
+        Kind::Assign if node.function().is_root() => (node.kid(0).name(), node.kid(1)),
         _ => return None,
     };
     if !has_word(name, "max limit")

@@ -72,7 +72,12 @@ fn describe<'a>(facts: &Facts<'a>, repeat: &Loop<'a>) -> Option<Hit<'a>> {
     let streams = sleeps && body.own().any(|node| node.text() == "yield");
     let idles = body.find(Kind::Continue).any(|jump| jump.id < repeat.work.id && repeat.owns(jump));
     let serves = service && (!always || idles && sleeps) && body.mentions("sleep wait poll*");
-    if serves || streams && !repeat.agent {
+    // Much that a service or a restart does asks a model somewhere deep down.
+    let handled: Vec<_> =
+        body.find(Kind::Catch).map(|handler| handler.kid(0)).flat_map(Node::kids).collect();
+    let incidental = facts.summaries.is_indirect(repeat.work)
+        && (service || repeat.skips(&handled).is_none() && !body.mentions("retr* attempt* sleep"));
+    if serves || incidental || streams && !repeat.agent {
         return None;
     }
     let message = if repeat.agent && (ends || !sleeps || pauses && always && !service) {
@@ -93,7 +98,13 @@ fn describe<'a>(facts: &Facts<'a>, repeat: &Loop<'a>) -> Option<Hit<'a>> {
 /// A function that asks a model and then calls itself, even through another, is a loop too.
 fn recursion<'a>(facts: &Facts<'a>, call: Node<'a>) -> Option<Hit<'a>> {
     let (function, next) = (call.function(), call.callee()?);
+    // A call for each part of the function's own argument ends with the parts.
+    let for_each_part = |outer: Node| {
+        outer.is(Kind::Each)
+            && outer.kid(1).values().first().is_some_and(|whole| whole.is(Kind::Param))
+    };
     if facts.effect(call) & effect::MODEL == 0
+        || call.ancestors().any(for_each_part)
         || next != function && !function.callers().any(|back| back.function() == next)
     {
         return None;

@@ -2,8 +2,7 @@
 
 use super::{Hit, Rule};
 use crate::facts::Facts;
-use crate::facts::guard::has_consent;
-use crate::facts::process::Run;
+use crate::facts::guard::{consent, unguarded};
 use crate::ir::{Kind, Node};
 use crate::report::Severity;
 use crate::words::{has_word, one_of};
@@ -23,25 +22,32 @@ const CALLER: &str = "this runs any caller's text in a shell, so a model's too, 
 
 fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     let mut hits = Vec::new();
-    for run in facts.runs.iter().filter(|run| !is_contained(run)) {
-        let (flow, message) = match facts.model_command(run) {
-            Some(flow) => (flow, MODEL),
-            None => match run
-                .open()
-                .filter(|flow| flow.first().is_some_and(|s| is_executor(facts, *s, run)))
-            {
-                Some(flow) => (flow, if facts.agentic { MODEL } else { CALLER }),
-                None => continue,
-            },
+    for run in facts.runs {
+        let guarded = |flow: &[Node<'a>]| {
+            flow.iter()
+                .copied()
+                .find(|step| contains(*step))
+                .or_else(|| consent(flow, run.call))
+                .or_else(|| {
+                    flow.first()
+                        .copied()
+                        .filter(|source| facts.summaries.is_dispatched_with_consent(*source))
+                })
         };
-        if !has_consent(&flow, run.call) {
-            hits.push(Hit::new(run.call, message, flow));
-        }
+        let (flow, message) = if facts.model_command(run).is_some() {
+            (unguarded(|avoided| facts.model_command_avoiding(run, avoided), guarded), MODEL)
+        } else {
+            (
+                facts.offered_command(run).filter(|flow| guarded(flow).is_none()),
+                if facts.agentic { MODEL } else { CALLER },
+            )
+        };
+        hits.extend(flow.map(|flow| Hit::new(run.call, message, flow)));
     }
     for request in facts.requests.iter().filter(|request| request.carries_command()) {
         if let Some(flow) = request
             .sent(|node| facts.is_model_value(node))
-            .filter(|flow| !has_consent(flow, request.call))
+            .filter(|flow| consent(flow, request.call).is_none())
         {
             let sandboxed = request.url.comes_from(|node| {
                 has_word(node.text(), "sandbox* interpreter")
@@ -59,51 +65,8 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     hits
 }
 
-/// An agent's code runner is given what the model wrote, though the call is in another file.
-fn is_executor(facts: &Facts, source: Node, run: &Run) -> bool {
-    let line = run.shell || run.opens_shell();
-    let executes = |function: Node| {
-        let (name, class) = (function.text(), function.class().text());
-        let code = has_word(name, "code python shell bash")
-            || has_word(class, "interpreter repl code shell bash terminal python");
-        // With no caller here, or with a dispatcher as its caller, it is offered to others.
-        let dispatched =
-            |call: Node| has_word(call.function().text(), "tool action dispatch* execute");
-        let offered = line
-            && (function.callers().any(dispatched)
-                || !name.starts_with('_') && function.callers().next().is_none());
-        let runs =
-            has_word(name, "run exec* eval* start repl") && !has_word(name, "hook test* install*");
-        if facts.agentic {
-            runs && (offered || code && !has_word(name, "start"))
-                || line && one_of(name, "bash shell terminal")
-        } else {
-            // With no word of a model, only the shape of a shell tool counts: text in, output back.
-            let answers =
-                function.results().any(|result| result.comes_from(|n| n.name() == "stdout"));
-            runs && offered
-                && answers
-                && !has_word(&facts.unit.path, "test tests setup install* build scripts")
-        }
-    };
-    // A destructured parameter is found by its name.
-    let mut declared = source.definitions().into_iter().map(|definition| definition.site);
-    let source = declared.find(|site| site.is(Kind::Param)).unwrap_or(source);
-    let function = source.function();
-    let bag = if source.is(Kind::Call) { source.receiver() } else { source.kid(0) };
-    let private = function.text().starts_with('_');
-    facts.agentic
-        && line
-        && !source.is(Kind::Param)
-        && one_of(bag.name(), "action params args kwargs")
-        && bag.values().iter().any(|v| v.is(Kind::Param))
-        && has_word(function.text(), "run exec* handle")
-        || source.is(Kind::Param)
-            && (executes(function)
-                || private && function.callers().any(|call| executes(call.function())))
-}
-
-fn is_contained(run: &Run) -> bool {
+/// Whether this step of a flow puts the command inside a container or a sandbox.
+fn contains(step: Node) -> bool {
     let jail = |word: Node| {
         word.is(Kind::Str)
             && one_of(
@@ -111,6 +74,17 @@ fn is_contained(run: &Run) -> bool {
                 "docker podman bwrap firejail nsjail sandbox-exec",
             )
     };
-    run.command
-        .comes_from(|node| jail(node) || node.is(Kind::Call) && has_word(node.name(), "sandbox*"))
+    match step.kind() {
+        Kind::Call => {
+            has_word(step.name(), "sandbox*")
+                || step.name() == "format" && step.receiver().comes_from(jail)
+        }
+        Kind::Template | Kind::List => step
+            .kids()
+            .take(2)
+            .any(|first| first.values().iter().any(|v| jail(*v) || jail(v.kid(0)))),
+        Kind::Binary if one_of(step.text(), "+ %") => step.kid(0).comes_from(jail),
+        Kind::Name => step.values().iter().all(|value| jail(value.kid(0)) || jail(*value)),
+        _ => false,
+    }
 }

@@ -2,7 +2,7 @@
 
 use super::{Hit, Rule};
 use crate::facts::Facts;
-use crate::facts::guard::host_check;
+use crate::facts::guard::{host_check, unguarded};
 use crate::ir::{Kind, Node};
 use crate::report::Severity;
 use crate::words::has_word;
@@ -17,19 +17,20 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
-    let unchecked = facts
-        .requests
-        .iter()
-        .filter(|request| !expects_refusal(request.call))
-        .filter_map(|request| {
-            let flow =
-                facts.model_url(request).filter(|flow| host_check(flow, request.call).is_none())?;
-            Some(Hit::new(
-                request.call,
-                "a model chooses the host of this request, and nothing here restricts it",
-                flow,
-            ))
-        });
+    let unchecked =
+        facts.requests.iter().filter(|request| !expects_refusal(request.call)).filter_map(
+            |request| {
+                let flow = unguarded(
+                    |avoided| facts.model_url_avoiding(request, avoided),
+                    |flow| host_check(flow, request.call).map(|(_, step)| step),
+                )?;
+                Some(Hit::new(
+                    request.call,
+                    "a model chooses the host of this request, and nothing here restricts it",
+                    flow,
+                ))
+            },
+        );
     unchecked.collect()
 }
 

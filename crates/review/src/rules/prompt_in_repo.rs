@@ -2,6 +2,8 @@
 
 use super::{Hit, Rule};
 use crate::facts::Facts;
+use crate::facts::guard::every_caller;
+use crate::facts::hook::reads_input;
 use crate::flow::Step;
 use crate::ir::{Kind, Node};
 use crate::report::Severity;
@@ -18,8 +20,12 @@ pub(crate) const RULE: Rule = Rule {
 
 fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     let mut hits = Vec::new();
-    for &call in &facts.calls {
+    for &call in facts.calls {
         let Some((path, content)) = write(call) else { continue };
+        if let Some(flow) = hook_input(facts, content).filter(|_| is_in_tree(path)) {
+            hits.push(Hit::new(call, "this writes a hook's whole input, with its prompts and tool calls, into the working tree", flow));
+            continue;
+        }
         let Some(mut flow) = prompt(facts, content).or_else(|| names_prompt(facts, path, content))
         else {
             continue;
@@ -40,10 +46,36 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
     hits
 }
 
+fn hook_input<'a>(facts: &Facts<'a>, content: Node<'a>) -> Option<Vec<Node<'a>>> {
+    let whole = |node: Node<'a>| match node.kind() {
+        _ if reads_input(node) => Step::Found,
+        Kind::Attr | Kind::Index | Kind::Capture => Step::Stop,
+        Kind::Call
+            if node.callee().is_none()
+                && !one_of(
+                    node.name(),
+                    "load loads parse dumps stringify read str toString strip trim",
+                ) =>
+        {
+            Step::Stop
+        }
+        Kind::Name if node.definitions().iter().any(|d| d.target.parent().is(Kind::Pair)) => {
+            Step::Stop
+        }
+        _ => Step::Follow,
+    };
+    facts.hook.then(|| content.trace(whole))?
+}
+
 /// Whether the file is what somebody asked for: an export, a report, a data set or a fixture.
 fn is_product(call: Node, path: Node) -> bool {
     let product = "export* report* dataset* fixture* benchmark*";
-    call.functions().any(|function| has_word(function.text(), product))
+    let asked_for =
+        |call: Node| call.functions().any(|function| has_word(function.text(), product));
+    let file = call.unit.path.rsplit('/').next().unwrap_or("");
+    asked_for(call)
+        || has_word(file, "export* generate")
+        || every_caller(call.outer_function(), 2, &asked_for)
         || path.comes_from(|part| part.is(Kind::Str) && has_word(part.text(), product))
 }
 
@@ -152,6 +184,12 @@ fn is_in_tree(path: Node) -> bool {
         {
             Step::Found
         }
+        Kind::Call | Kind::Index | Kind::Attr
+            if node.source().contains("_PROJECT_DIR") && !node.is(Kind::Call)
+                || node.arg(0).text().ends_with("_PROJECT_DIR") =>
+        {
+            Step::Found
+        }
         Kind::Str if is_relative(node.text()) => Step::Found,
         Kind::Template => Step::Only(vec![node.kid(0)]),
         Kind::Binary if one_of(node.text(), "/ +") => Step::Only(vec![node.kid(0)]),
@@ -167,7 +205,7 @@ fn is_in_tree(path: Node) -> bool {
         {
             Step::Stop
         }
-        Kind::Attr if !node.kid(0).is_self() && node.text() != "parent" => Step::Stop,
+        Kind::Attr if node.definitions().is_empty() && node.text() != "parent" => Step::Stop,
         Kind::Index => Step::Stop,
         _ => Step::Follow,
     });

@@ -2,7 +2,7 @@
 
 use super::{Hit, Rule};
 use crate::facts::Facts;
-use crate::facts::guard::host_check;
+use crate::facts::guard::{host_check, is_guard_call};
 use crate::facts::http::{Request, host_parts};
 use crate::flow::Step;
 use crate::ir::{Kind, Node};
@@ -31,7 +31,16 @@ fn check<'a>(facts: &Facts<'a>) -> Vec<Hit<'a>> {
         });
         sources.retain(|source| source.function() == request.call.function());
         let check = host_check(named.as_ref().unwrap_or(&sources), request.call);
-        if let Some(check) = check.filter(|check| can_refuse(*check, request.call)) {
+        let guards = |check: &Node| {
+            named.is_some()
+                || check
+                    .find(Kind::Call)
+                    .all(|call| !facts.summaries.is_indirect(call) || is_guard_call(call))
+        };
+        if let Some(check) = check
+            .map(|(check, _)| check)
+            .filter(|check| guards(check) && can_refuse(*check, request.call))
+        {
             hits.push(Hit::new(
                 request.call,
                 "the host is checked once, and a redirect then moves the request",
