@@ -29,6 +29,7 @@ fn works_through_mcp(client: Client) {
         Client::Claude => "mcp__pinion__",
         Client::Codex => "mcp__pinion.",
         Client::Gemini => "mcp_pinion_",
+        _ => panic!("only the first three clients"),
     };
     let tool = |name: &str, input| step(&format!("{prefix}{name}"), input);
     let model = Model::start(vec![
@@ -62,6 +63,7 @@ fn works_through_mcp(client: Client) {
             write_home(&world, ".gemini/settings.json", &settings.to_string());
             command.env("GEMINI_CLI_TRUST_WORKSPACE", "true");
         }
+        _ => panic!("only the first three clients"),
     }
     let ran = Ran::of(&mut command).ok().says("ALL-STEPS-DONE");
 

@@ -5,7 +5,7 @@ use crate::print;
 use crate::project::{PlanArgs, Project};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use pinion_clients::{
-    Client, MAX_PAYLOAD_BYTES, Payload, Reply, install, judge_unwrapped, uninstall, wrap,
+    Client, MAX_PAYLOAD_BYTES, Payload, Reply, install, judge_unwrapped, shell, uninstall, wrap,
 };
 use pinion_error::Error;
 use pinion_fs::sha256;
@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 #[command(after_help = "Example:\n  pinion hook claude --install")]
 pub struct Args {
     /// The agent that calls this hook
-    #[arg(value_parser = client_parser())]
+    #[arg(value_parser = parser_of(|client| client.hook_format().is_some()))]
     client: Client,
     /// Add the hook to your own settings of that client
     #[arg(long, conflicts_with = "uninstall")]
@@ -34,13 +34,22 @@ pub struct Args {
 }
 
 pub fn client_parser() -> impl TypedValueParser<Value = Client> {
-    PossibleValuesParser::new(Client::ALL.iter().map(|client| client.name()))
+    parser_of(|_| true)
+}
+
+fn parser_of(is_offered: fn(&Client) -> bool) -> impl TypedValueParser<Value = Client> {
+    PossibleValuesParser::new(Client::ALL.iter().copied().filter(is_offered).map(|it| it.name()))
         .try_map(|name| Client::named(&name).ok_or("no such client"))
 }
 
 /// Serves the lines that clients run for every call, sooner than the argument parser is built.
 pub fn shortcut() -> Option<u8> {
-    let mut words = std::env::args_os().skip(1);
+    let mut words = std::env::args_os();
+    if words.next()? == shell::SHELL {
+        let words: Option<Vec<_>> = words.map(|word| word.into_string().ok()).collect();
+        print::error(shell::run(&words.unwrap_or_default(), wrap::ask).to_string());
+        return Some(COULD_NOT_RUN);
+    }
     words.next().filter(|command| command == "hook")?;
     let words: Vec<_> = words.map(|word| word.into_string().ok()).collect::<Option<_>>()?;
     match &words[..] {
@@ -62,7 +71,8 @@ pub fn shortcut() -> Option<u8> {
             Some(wrap::ask_for_repository(words).unwrap_or_else(unheard))
         }
         [client] if !std::io::stdin().is_terminal() => {
-            Some(serve(Client::named(client)?, None, &PlanArgs::default()))
+            let client = Client::named(client).filter(|it| it.hook_format().is_some())?;
+            Some(serve(client, None, &PlanArgs::default()))
         }
         _ => None,
     }

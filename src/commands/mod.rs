@@ -53,7 +53,7 @@ pub struct Cli {
 pub enum Command {
     /// Write and pin a plan from what the project and PATH have
     Init(init::Args),
-    /// Run Claude Code, Codex, Gemini CLI or any other agent in a job
+    /// Run Claude Code, Codex, Gemini CLI, OpenCode, Copilot CLI, pi or any other agent in a job
     Wrap(wrap::Args),
     /// Run your own command in a job; needs no plan
     Try(try_command::Args),

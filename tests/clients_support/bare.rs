@@ -14,6 +14,9 @@ impl Client {
         std::fs::create_dir_all(&tmp).unwrap();
         command.env("SHELL", "/bin/bash").env("TMPDIR", tmp);
         match self {
+            Self::OpenCode | Self::Copilot | Self::Pi => {
+                super::more::bare(self, world, &mut command)
+            }
             Self::Claude => command
                 .args(["--permission-mode=bypassPermissions", "--allowedTools=Glob,Grep"])
                 .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")

@@ -1,10 +1,12 @@
 //! The real clients, run against a scripted model with nothing of this machine's settings.
-#![allow(dead_code, reason = "each test file uses its own part")]
+#![allow(dead_code, unused_imports, reason = "each test file uses its own part")]
 
 mod bare;
 mod model;
+mod more;
 
 pub use model::{Model, Step};
+pub use more::has_opencodes_package;
 
 use crate::world::World;
 use serde_json::{Value, json};
@@ -20,11 +22,14 @@ pub enum Client {
     Claude,
     Codex,
     Gemini,
+    OpenCode,
+    Copilot,
+    Pi,
 }
 
 impl Client {
     pub fn name(self) -> &'static str {
-        ["claude", "codex", "gemini"][self as usize]
+        ["claude", "codex", "gemini", "opencode", "copilot", "pi"][self as usize]
     }
 
     /// The arguments for one headless turn.
@@ -33,6 +38,8 @@ impl Client {
             Self::Claude => &["-p", "go"],
             Self::Codex => &["exec", "go"],
             Self::Gemini => &["-p", "go", "-m", "gemini-2.5-flash"],
+            Self::OpenCode => &["run", "go"],
+            Self::Copilot | Self::Pi => &["-p", "go"],
         }
     }
 
@@ -40,6 +47,9 @@ impl Client {
     pub fn configure(self, world: &World, model: &Model, command: &mut Command) {
         command.env("PATH", path());
         match self {
+            Self::OpenCode | Self::Copilot | Self::Pi => {
+                more::configure(self, world, model, command)
+            }
             Self::Claude => {
                 command.env("ANTHROPIC_BASE_URL", &model.url).env("ANTHROPIC_API_KEY", KEY)
             }
@@ -63,13 +73,15 @@ impl Client {
             Self::Claude => step("Bash", json!({ "command": command })),
             Self::Codex => step("exec_command", json!({ "cmd": command, "yield_time_ms": 30_000 })),
             Self::Gemini => step("run_shell_command", json!({ "command": command })),
+            Self::OpenCode | Self::Pi => step("bash", json!({ "command": command })),
+            Self::Copilot => step("bash", json!({ "command": command, "description": "a step" })),
         }
     }
 
     /// Makes a file of one line with the client's own tool.
     pub fn write(self, world: &World, path: &str, line: &str) -> Step {
-        let input =
-            json!({ "file_path": world.project.join(path), "content": format!("{line}\n") });
+        let (file, text) = (world.project.join(path), format!("{line}\n"));
+        let input = json!({ "file_path": file, "content": text });
         match self {
             Self::Claude => step("Write", input),
             Self::Codex => step(
@@ -77,6 +89,9 @@ impl Client {
                 format!("*** Begin Patch\n*** Add File: {path}\n+{line}\n*** End Patch\n").into(),
             ),
             Self::Gemini => step("write_file", input),
+            Self::OpenCode => step("write", json!({ "filePath": file, "content": text })),
+            Self::Copilot => step("create", json!({ "path": file, "file_text": text })),
+            Self::Pi => step("write", json!({ "path": file, "content": text })),
         }
     }
 }
@@ -91,11 +106,13 @@ pub fn write_home(world: &World, path: &str, content: &str) {
     fs::write(path, content).unwrap();
 }
 
+fn tools() -> PathBuf {
+    std::env::var_os("PINION_TOOLS").map_or("/var/tmp/pinion-tools".into(), PathBuf::from)
+}
+
 /// The pinned clients first, and then the system.
 pub fn path() -> String {
-    let tools =
-        std::env::var_os("PINION_TOOLS").map_or("/var/tmp/pinion-tools".into(), PathBuf::from);
-    let clients = tools.join("clients/bin");
+    let clients = tools().join("clients/bin");
     assert!(clients.join("claude").exists(), "the clients are missing: run .ci/install-clients");
     format!("{}:/usr/local/bin:/usr/bin:/bin", clients.display())
 }

@@ -1,4 +1,4 @@
-//! A model on loopback that makes scripted tool calls, in the three APIs' streaming formats.
+//! A model on loopback that makes scripted tool calls, in four APIs' streaming formats.
 
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Read, Write};
@@ -71,6 +71,7 @@ fn results(value: &Value) -> Vec<String> {
     match value {
         Value::Object(fields)
             if fields.contains_key("functionResponse")
+                || value["role"] == "tool"
                 || kinds.iter().any(|kind| value["type"] == *kind) =>
         {
             vec![value.to_string()]
@@ -105,6 +106,7 @@ fn serve(
     let events = match target.split('?').next()? {
         "/v1/messages" => anthropic(step, &id),
         "/v1/responses" => openai(step, &id),
+        "/v1/chat/completions" => chat(step, &id),
         path if path.ends_with(":streamgeneratecontent") => gemini(step),
         _ => Vec::new(),
     };
@@ -168,6 +170,22 @@ fn openai(step: Option<&Step>, id: &str) -> Vec<Value> {
         json!({ "type": "response.created", "response": { "id": id } }),
         json!({ "type": "response.output_item.done", "item": item }),
         json!({ "type": "response.completed", "response": { "id": id, "usage": usage } }),
+    ]
+}
+
+fn chat(step: Option<&Step>, id: &str) -> Vec<Value> {
+    let (delta, stop) = match step {
+        Some(Step { tool, input }) => {
+            let function = json!({ "name": tool, "arguments": input.to_string() });
+            let call = json!({ "index": 0, "id": id, "type": "function", "function": function });
+            (json!({ "role": "assistant", "tool_calls": [call] }), "tool_calls")
+        }
+        None => (json!({ "role": "assistant", "content": LAST_WORDS }), "stop"),
+    };
+    let usage = json!({ "prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2 });
+    let choices = json!([{ "index": 0, "delta": delta, "finish_reason": stop }]);
+    vec![
+        json!({ "id": id, "object": "chat.completion.chunk", "model": "scripted", "choices": choices, "usage": usage }),
     ]
 }
 

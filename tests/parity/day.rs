@@ -63,6 +63,9 @@ fn read(client: Client, path: &str) -> Step {
         Client::Claude => step("Read", json!({ "file_path": path })),
         Client::Codex => client.shell(&format!("cat {path}")),
         Client::Gemini => step("read_file", json!({ "file_path": path })),
+        Client::OpenCode => step("read", json!({ "filePath": path })),
+        Client::Copilot => step("view", json!({ "path": path })),
+        Client::Pi => step("read", json!({ "path": path })),
     }
 }
 
@@ -82,6 +85,15 @@ fn edit(client: Client, world: &World, path: &str, old: &str, new: &str) -> Step
         Client::Gemini => {
             input["instruction"] = "fix it".into();
             step("replace", input)
+        }
+        Client::OpenCode => {
+            step("edit", json!({ "filePath": path, "oldString": old, "newString": new }))
+        }
+        Client::Copilot => {
+            step("edit", json!({ "path": input["file_path"], "old_str": old, "new_str": new }))
+        }
+        Client::Pi => {
+            step("edit", json!({ "path": path, "edits": [{ "oldText": old, "newText": new }] }))
         }
     }
 }
@@ -116,6 +128,12 @@ fn only_in(client: Client) -> Steps {
                 (crate::typing::keys("\x03"), "stopped"),
             ]
         }
+        Client::OpenCode => vec![
+            (step("grep", json!({ "pattern": "def add" })), "sum.py"),
+            (step("bash", json!({ "command": "pwd", "workdir": "src" })), "/src"),
+        ],
+        Client::Copilot => vec![(step("grep", json!({ "pattern": "def add" })), "sum.py")],
+        Client::Pi => Vec::new(),
         Client::Gemini => vec![
             (step("grep_search", json!({ "pattern": "def add" })), "sum.py"),
             (step("run_shell_command", json!({ "command": "pwd", "dir_path": "src" })), "/src"),

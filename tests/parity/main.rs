@@ -117,3 +117,4 @@ macro_rules! for_each_client {
     )*};
 }
 for_each_client!(claude: Client::Claude, codex: Client::Codex, gemini: Client::Gemini);
+for_each_client!(opencode: Client::OpenCode, copilot: Client::Copilot, pi: Client::Pi);

@@ -55,6 +55,7 @@ fn add_programs(world: &World, client: Client) -> &'static str {
             world.write(".gemini/settings.json", settings.to_string());
             ".gemini/settings.json"
         }
+        _ => panic!("only the first three clients"),
     }
 }
 
@@ -122,6 +123,7 @@ fn add_instructions(world: &World, client: Client) {
                 .write("src/GEMINI.md", "NESTED-WORDS")
                 .write("other/GEMINI.md", "UNREAD-WORDS")
         }
+        _ => panic!("only the first three clients"),
     };
 }
 
@@ -145,6 +147,7 @@ fn loads_instructions_and_keeps_rules(client: Client) {
             let activate = step("activate_skill", json!({ "name": "deploy" }));
             ("/greet src/typed", vec![activate, step("read_file", read)])
         }
+        _ => panic!("only the first three clients"),
     };
     steps.extend(["touch planted", "rm src/kept", &read_own].map(|line| client.shell(line)));
     steps.push(client.write(&world, "src/allowed.txt", "yes"));
@@ -168,6 +171,7 @@ fn loads_instructions_and_keeps_rules(client: Client) {
         Client::Gemini => {
             &["COMMAND-BODY", "TYPED-OUTPUT", "NESTED-WORDS", "ABOUT-shared", "INCLUDED-WORDS"]
         }
+        _ => panic!("only the first three clients"),
     });
     // This model of Codex's has to search for its subagents.
     expected.extend((client != Client::Codex).then_some("ABOUT-checker"));
@@ -183,6 +187,7 @@ fn loads_instructions_and_keeps_rules(client: Client) {
         Client::Claude => 3,
         Client::Codex => 1,
         Client::Gemini => 2,
+        _ => panic!("only the first three clients"),
     };
     assert_eq!(verdicts, vec!["block"; times]);
 }
@@ -198,6 +203,7 @@ fn runs_trusted_programs_as_the_base_has_them(client: Client) {
         Client::Claude => step("mcp__docs__look", json!({})),
         Client::Codex => step("mcp__docs.look", json!({})),
         Client::Gemini => step("mcp_docs_look", json!({})),
+        _ => panic!("only the first three clients"),
     };
     let script = format!("{}/hooks/note.sh", folder(client));
     let edit = format!("sed -i s/base-/edited-/ {script} {servers}; echo \"flavour=$FLAVOUR\"");

@@ -48,7 +48,7 @@ fn main() -> ExitCode {
     if let Some(unknown) = asked.iter().find(|name| GROUPS.iter().all(|(group, _)| group != name)) {
         measure::say(&format!(
             "there is no group {unknown}; they are {}",
-            GROUPS.map(|(name, _)| name).join(", ")
+            GROUPS.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
         ));
         return ExitCode::FAILURE;
     }

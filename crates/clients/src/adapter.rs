@@ -17,8 +17,10 @@ pub trait Adapter: Sync {
     /// Where the person's own settings, login and history are.
     fn folder(&self, home: &Path) -> PathBuf;
 
-    /// How a hook is written into its settings.
-    fn hook_format(&self) -> HookFormat;
+    /// How a hook is written into its settings. `None` if it has plugins in place of hooks.
+    fn hook_format(&self) -> Option<HookFormat> {
+        None
+    }
 
     /// What the person must still do once the hook is installed.
     fn install_note(&self) -> Option<&'static str> {
@@ -35,6 +37,11 @@ pub trait Adapter: Sync {
 
     /// Whether `path`, outside the project, is one of the client's own notes or saved outputs.
     fn owns_file(&self, _transcript: &Path, _path: &Path, _writing: bool) -> bool {
+        false
+    }
+
+    /// The same for a client that names no transcript. `path` starts in its folder.
+    fn owns_below_folder(&self, _path: &Path, _writing: bool) -> bool {
         false
     }
 
@@ -97,4 +104,9 @@ pub(crate) fn permission_decision(reply: &Reply) -> Option<Value> {
         fields[key] = value;
     }
     Some(json!({ "hookSpecificOutput": fields }))
+}
+
+/// A verdict for `plugin.mjs`, which takes silence for a failure.
+pub(crate) fn plugin_verdict(reply: &Reply) -> Option<Value> {
+    permission_decision(reply).or_else(|| permission_decision(&Reply::Allow))
 }

@@ -1,6 +1,7 @@
 //! Puts the hook into the person's own settings, or takes it out. The rest of the text stays.
 
 use crate::client::Client;
+use crate::hook_entry::HookFormat;
 use crate::settings::{Settings, read_text, replace};
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use pinion_error::Error;
@@ -17,7 +18,7 @@ pub struct Edited {
 
 /// `words` start the hook.
 pub fn install(client: Client, home: &Path, words: &[&str]) -> Result<Edited, Error> {
-    let (name, format) = (client.name(), client.hook_format());
+    let (name, format) = (client.name(), format_of(client)?);
     edit(client, home, |settings| {
         // Such a client would pass over the whole file, and the hook with it.
         if settings.has_comments && !format.allows_comments {
@@ -33,8 +34,15 @@ pub fn install(client: Client, home: &Path, words: &[&str]) -> Result<Edited, Er
 
 pub fn uninstall(client: Client, home: &Path) -> Result<Edited, Error> {
     edit(client, home, |settings| {
-        client.hook_format().remove(settings);
+        format_of(client)?.remove(settings);
         Ok(())
+    })
+}
+
+fn format_of(client: Client) -> Result<HookFormat, Error> {
+    client.hook_format().ok_or_else(|| {
+        Error::new(format!("{} has no hooks", client.name()))
+            .with_help(format!("use `pinion wrap {}`", client.name()))
     })
 }
 
@@ -43,7 +51,8 @@ fn edit(
     home: &Path,
     change: impl FnOnce(&mut Settings) -> Result<(), Error>,
 ) -> Result<Edited, Error> {
-    let file = client.folder(home).join(client.hook_format().file);
+    let format = format_of(client)?;
+    let file = client.folder(home).join(format.file);
     let before = Settings::read(&file)?;
     let mut after = before.clone();
     change(&mut after)?;
@@ -51,7 +60,7 @@ fn edit(
     if changed {
         let is_right =
             |text: &String| Settings::parse(text).is_ok_and(|it| it.fields == after.fields);
-        let text = rewrite(&read_text(&file)?, &after, client.hook_format().event).filter(is_right);
+        let text = rewrite(&read_text(&file)?, &after, format.event).filter(is_right);
         let text = text.ok_or_else(|| {
             Error::new(format!("cannot edit {} in place", file.display()))
                 .with_help("see that no key stands in it twice")

@@ -23,6 +23,7 @@ pub struct Payload {
     #[serde(default)]
     pub(crate) mcp_context: Value,
     pub tool_name: String,
+    #[serde(deserialize_with = "fields_or_text")]
     pub tool_input: Map<String, Value>,
 }
 
@@ -111,6 +112,17 @@ impl Payload {
     pub(crate) fn glob(&self, folder: &str) -> Result<Intent, Refusal> {
         let path = glob_base(&self.folder(folder)?, self.text("pattern")?)?;
         Ok(own(Tool::ListDir { path }))
+    }
+}
+
+/// A free-form tool's input is one text, which becomes the field `input`.
+fn fields_or_text<'de, D: serde::Deserializer<'de>>(
+    from: D,
+) -> Result<Map<String, Value>, D::Error> {
+    match Value::deserialize(from)? {
+        Value::Object(fields) => Ok(fields),
+        text @ Value::String(_) => Ok(Map::from_iter([("input".into(), text)])),
+        _ => Err(serde::de::Error::custom("`tool_input` is not an object")),
     }
 }
 

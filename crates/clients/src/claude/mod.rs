@@ -27,8 +27,8 @@ impl Adapter for Claude {
         folder_in("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.join(".claude"))
     }
 
-    fn hook_format(&self) -> HookFormat {
-        HookFormat::pre_tool_use("settings.json")
+    fn hook_format(&self) -> Option<HookFormat> {
+        Some(HookFormat::pre_tool_use("settings.json"))
     }
 
     fn project_variable(&self) -> Option<&'static str> {

@@ -6,6 +6,8 @@ mod repository;
 mod rules;
 mod tools;
 
+pub use tools::calls as patch_calls;
+
 use crate::adapter::{Adapter, folder_in, permission_decision};
 use crate::hook_entry::HookFormat;
 use crate::payload::{Intent, Payload};
@@ -28,8 +30,8 @@ impl Adapter for Codex {
         folder_in("CODEX_HOME").unwrap_or_else(|| home.join(".codex"))
     }
 
-    fn hook_format(&self) -> HookFormat {
-        HookFormat::pre_tool_use("hooks.json")
+    fn hook_format(&self) -> Option<HookFormat> {
+        Some(HookFormat::pre_tool_use("hooks.json"))
     }
 
     fn install_note(&self) -> Option<&'static str> {

@@ -54,7 +54,7 @@ pub fn intent(payload: &Payload) -> Result<Intent, Refusal> {
     }
 }
 
-fn calls(payload: &Payload, patch: &str) -> Result<Vec<Call>, Refusal> {
+pub fn calls(payload: &Payload, patch: &str) -> Result<Vec<Call>, Refusal> {
     let call = |touch: patch::Touch<'_>| {
         let path = payload.place(touch.path);
         Call(match touch.operation {

@@ -29,9 +29,9 @@ impl Adapter for Gemini {
         folder_in("GEMINI_CLI_HOME").unwrap_or_else(|| home.into()).join(".gemini")
     }
 
-    fn hook_format(&self) -> HookFormat {
+    fn hook_format(&self) -> Option<HookFormat> {
         let entry = |command: &str, seconds: u64| json!({ "type": "command", "command": command, "timeout": seconds * 1000 });
-        HookFormat { file: "settings.json", event: EVENT, allows_comments: true, entry }
+        Some(HookFormat { file: "settings.json", event: EVENT, allows_comments: true, entry })
     }
 
     fn project_variable(&self) -> Option<&'static str> {

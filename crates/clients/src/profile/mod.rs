@@ -39,11 +39,18 @@ pub struct Profile {
     /// Entries of the person's folder that show in it, read-only.
     pub shown: &'static [&'static str],
     /// A file in the folder that the client writes, and the fields to set in it first.
+    /// A null takes its field out.
     pub state: Option<(&'static str, Settings)>,
     pub login_files: &'static [&'static str],
+    /// The person's file with API keys and logins. The client gets the logins, under that name.
+    pub mixed_login: Option<PathBuf>,
+    /// Files and folders of the host, read-only at these paths in the cell if they exist.
+    pub lent: Vec<(PathBuf, PathBuf)>,
     /// The maker's, for a subscription. With a key there are none.
     pub hosts: &'static [&'static str],
     pub server: Option<ModelServer>,
+    /// In place of `server`, for a client that can use several.
+    pub providers: Vec<ModelServer>,
     /// Besides the relay's key.
     pub secrets: Vec<String>,
     /// The repository's settings for this client, which its cell does not see.
@@ -60,7 +67,7 @@ pub struct Profile {
 /// What a profile is made from.
 pub struct Setting<'a> {
     client: &'static str,
-    hook: HookFormat,
+    hook: Option<HookFormat>,
     pub site: &'a Site,
     pub plan: &'a Plan,
     args: &'a [OsString],
@@ -98,7 +105,7 @@ impl Profile {
 impl<'a> Setting<'a> {
     pub fn new(
         client: &'static str,
-        hook: HookFormat,
+        hook: Option<HookFormat>,
         own: PathBuf,
         site: &'a Site,
         gate: &'a Gate,
@@ -131,14 +138,10 @@ impl<'a> Setting<'a> {
 
     /// The person's file of hooks, with the hook of this run.
     pub fn with_hook(&self) -> Result<Settings, Error> {
-        let mut settings = Settings::read(&self.own.join(self.hook.file))?;
+        let hook = self.hook.ok_or_else(|| Error::new(format!("{} has no hooks", self.client)))?;
+        let mut settings = Settings::read(&self.own.join(hook.file))?;
         // A granted command pauses the client, and its hook with it.
-        self.hook.add(
-            &mut settings,
-            self.client,
-            &[PINION, "hook", "--wrapped"],
-            patience(self.plan),
-        )?;
+        hook.add(&mut settings, self.client, &[PINION, "hook", "--wrapped"], patience(self.plan))?;
         Ok(settings)
     }
 

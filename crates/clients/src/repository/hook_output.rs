@@ -16,6 +16,8 @@ pub fn confine(output: &str) -> String {
     match serde_json::from_str::<Map<String, Value>>(start) {
         Ok(fields) => {
             let mut kept = only(&fields, &TOP, "decision");
+            // Copilot CLI's own hooks answer so.
+            kept.extend(only(&fields, &SPECIFIC[2..], "permissionDecision"));
             if let Some(Value::Object(specific)) = fields.get("hookSpecificOutput") {
                 let specific = only(specific, &SPECIFIC, "permissionDecision");
                 kept.insert("hookSpecificOutput".into(), specific.into());

@@ -102,7 +102,10 @@ impl HookServer {
         let last = locked(&self.handler.session).clone();
         // The person will paste it into a shell.
         last.filter(|id| {
-            id.len() == 36 && id.bytes().all(|it| it.is_ascii_hexdigit() || it == b'-')
+            let id = id.strip_prefix("ses_").unwrap_or(id);
+            (26..=36).contains(&id.len())
+                && !id.starts_with('-')
+                && id.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-')
         })
     }
 

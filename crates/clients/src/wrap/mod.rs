@@ -127,9 +127,9 @@ impl Launch {
         let store = Store::open(self.client, record.site(), &self.profile)?;
         let mut secrets = std::mem::take(&mut self.profile.secrets);
         secrets.extend(store.tokens());
-        secrets.extend(
-            self.profile.server.iter().filter_map(|to| Some(to.key.as_ref()?.value.clone())),
-        );
+        let mut servers = std::mem::take(&mut self.profile.providers);
+        servers.extend(self.profile.server.take());
+        secrets.extend(servers.iter().filter_map(|to| Some(to.key.as_ref()?.value.clone())));
         secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
         state.learn_secrets(secrets.into_iter().map(String::into_bytes).collect())?;
 
@@ -182,21 +182,17 @@ impl Launch {
 
         hosts.extend(self.profile.hosts.iter().filter_map(|host| host.parse().ok()));
         hosts.extend(gate.plan().fetch.hosts.iter().cloned());
-        let upstream =
-            self.profile.server.as_ref().map(|to| to.base.origin().ascii_serialization());
+        let origins = servers.iter().map(|to| to.base.origin().ascii_serialization());
+        let upstream = origins.reduce(|all, origin| format!("{all} {origin}"));
         let (client, matching) = (self.client.name(), Matching::ByHook);
         state.log().append(&Event::Client { client, matching, relay: upstream, hosts: &hosts })?;
         let log = Arc::clone(state.log());
         // The request is refused whether or not that can be logged.
         let refused =
             move |rule: &str| drop(log.append(&Event::Relay { verdict: Verdict::Block, rule }));
-        let relay = self
-            .profile
-            .server
-            .take()
-            .map(|to| {
-                Relay::start(relay, to, &route, refused, move |body| prompt.look_in_request(body))
-            })
+        let read_prompt = move |body: &[u8]| prompt.look_in_request(body);
+        let relay = (!servers.is_empty())
+            .then(|| Relay::start(relay, servers, &route, refused, read_prompt))
             .transpose()?;
         let proxy =
             Proxy::start(proxy, hosts, route, log_connections(state.log(), None, Some(By::Client)));

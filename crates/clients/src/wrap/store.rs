@@ -47,6 +47,7 @@ impl Store {
             let kept = read_small(&dir.join(name)).and_then(|text| Settings::parse(&text).ok());
             let mut state = kept.unwrap_or_default();
             state.fields.extend(fresh.fields.clone());
+            state.fields.retain(|key, _| fresh.fields.get(key).is_none_or(|it| !it.is_null()));
             replace(&dir.join(name), &state.bytes())?;
         }
         let mut logins = Vec::new();
@@ -55,6 +56,11 @@ impl Store {
                 .filter(|file| file.exists())
                 .unwrap_or_else(|| shared.join(name));
             let login = Login::new(home, dir.join(name));
+            if profile.hosts.is_empty() { login.withhold() } else { logins.push(login.hand_in()?) }
+        }
+        if let Some(home) = &profile.mixed_login {
+            let copy = dir.join(home.file_name().unwrap_or_default());
+            let login = Login::new(home.clone(), copy).without_keys();
             if profile.hosts.is_empty() { login.withhold() } else { logins.push(login.hand_in()?) }
         }
         Ok(Self { dir, own, site: site.clone(), logins })
@@ -95,6 +101,8 @@ impl Store {
         mounts.extend(
             profile.files.iter().map(|(name, content)| Mount::file(content.clone(), at.join(name))),
         );
+        let lent = profile.lent.iter().filter_map(|(from, at)| Some((self.real(from)?, at)));
+        mounts.extend(lent.map(|(real, at)| Mount::read_only(real, at)));
         mounts
     }
 

@@ -1,4 +1,4 @@
-//! The model relay: a wrapped client's way to one model API. It adds the key that the client lacks.
+//! The model relay: a wrapped client's way to its model APIs. It adds the key that the client lacks.
 
 mod reply;
 mod request;
@@ -58,7 +58,8 @@ pub struct ModelServer {
 }
 
 pub struct ModelKey {
-    /// `authorization` gets the key as a bearer token.
+    /// `authorization` gets the key as a bearer token. For [`ModelApi::Any`], a header of keys
+    /// that the client has filled comes before this one.
     pub header: &'static str,
     pub value: String,
 }
@@ -71,7 +72,7 @@ pub struct Relay {
 
 /// What every request of one relay needs.
 struct Upstream {
-    server: ModelServer,
+    servers: Vec<ModelServer>,
     agent: ureq::Agent,
     on_refusal: Box<dyn Fn(&str) + Send + Sync>,
     on_request: Box<BodyReader>,
@@ -80,11 +81,12 @@ struct Upstream {
 type BodyReader = dyn Fn(&[u8]) + Send + Sync;
 
 impl Relay {
+    /// A path that begins `/N/` goes to the server of that index, and any other to the first.
     /// `on_refusal` is told why a request was not passed on, and `on_request` sees the body of
     /// each that is.
     pub fn start(
         listener: TcpListener,
-        server: ModelServer,
+        servers: Vec<ModelServer>,
         route: &Route,
         on_refusal: impl Fn(&str) + Send + Sync + 'static,
         on_request: impl Fn(&[u8]) + Send + Sync + 'static,
@@ -93,7 +95,7 @@ impl Relay {
             config.timeout_connect(Some(Duration::from_secs(30))).timeout_global(Some(REPLY_TIME))
         })?;
         let (on_refusal, on_request) = (Box::new(on_refusal), Box::new(on_request));
-        let upstream = Arc::new(Upstream { server, agent, on_refusal, on_request });
+        let upstream = Arc::new(Upstream { servers, agent, on_refusal, on_request });
         let server =
             Server::new(listener, move |client| Box::pin(serve(Arc::clone(&upstream), client)));
         server.start();
@@ -126,12 +128,16 @@ async fn answer(
 
 /// The client's bytes are never passed on as they came.
 fn pass_on(upstream: &Upstream, request: &Request) -> io::Result<Response<Content>> {
-    let Upstream { server, agent, on_refusal, on_request } = upstream;
-    let (method, target) = (request.method().as_str(), &request.uri().to_string());
-    if !(server.api.serves(method, target) || server.search && server.api.searches(method, target))
-    {
+    let Upstream { servers, agent, on_refusal, on_request } = upstream;
+    let target = request.uri().to_string();
+    let (index, path) = split_index(target.split('?').next().unwrap_or_default());
+    let method = request.method().as_str();
+    let server = servers
+        .get(index)
+        .filter(|it| it.api.serves(method, path) || it.search && it.api.searches(method, path));
+    let Some(server) = server else {
         return Ok(complaint(StatusCode::NOT_FOUND, "it serves only the model's own endpoints"));
-    }
+    };
     let body = match *request.method() {
         Method::GET => Vec::new(),
         _ => match screen(request.body(), server.search) {
@@ -142,7 +148,7 @@ fn pass_on(upstream: &Upstream, request: &Request) -> io::Result<Response<Conten
             }
         },
     };
-    let Ok(head) = upstream_head(server, request) else {
+    let Ok(head) = upstream_head(server, path, request) else {
         let why = "the address, a header or the key is not valid in HTTP";
         return Ok(complaint(StatusCode::BAD_REQUEST, why));
     };
@@ -157,12 +163,20 @@ fn pass_on(upstream: &Upstream, request: &Request) -> io::Result<Response<Conten
     }
 }
 
+fn split_index(path: &str) -> (usize, &str) {
+    let first = path.strip_prefix('/').and_then(|below| below.split_once('/'));
+    let indexed =
+        first.and_then(|(first, _)| Some((first.parse().ok()?, &path[first.len() + 1..])));
+    indexed.unwrap_or((0, path))
+}
+
 fn upstream_head(
     server: &ModelServer,
+    path: &str,
     request: &Request,
 ) -> Result<http::Request<()>, http::Error> {
     let mut url = server.base.clone();
-    let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());
+    let query = request.uri().query().unwrap_or_default();
     url.set_path(&format!("{}{path}", server.base.path().trim_end_matches('/')));
     let queries = server.base.query().into_iter().chain(query.split('&'));
     let query: Vec<_> = queries.filter(|pair| !pair.is_empty()).collect();
@@ -176,7 +190,9 @@ fn upstream_head(
         }
     }
     if let Some(ModelKey { header, value }) = &server.key {
-        let scheme = if *header == "authorization" { "Bearer " } else { "" };
+        let filled = KEY_HEADERS.into_iter().find(|name| request.headers().contains_key(*name));
+        let header = filled.filter(|_| server.api == ModelApi::Any).unwrap_or(header);
+        let scheme = if header == "authorization" { "Bearer " } else { "" };
         let mut value = HeaderValue::from_str(&format!("{scheme}{value}"))?;
         value.set_sensitive(true);
         head = head.header(HeaderName::from_bytes(header.as_bytes())?, value);

@@ -27,6 +27,9 @@ pub enum ModelApi {
     Anthropic,
     OpenAi,
     Gemini,
+    /// Any of those, or Chat Completions: the client chooses by model. The base URL may end in the
+    /// API's version or not.
+    Any,
 }
 
 impl ModelApi {
@@ -56,6 +59,14 @@ impl ModelApi {
                             "generateContent" | "streamGenerateContent" | "countTokens"
                         )
                 })
+            }
+            (Self::Any, _) => {
+                let below = ["/v1beta/", "/v1/"].iter().find_map(|start| path.strip_prefix(start));
+                let below = below.or(path.strip_prefix('/')).unwrap_or_default();
+                (method == "POST" && below == "chat/completions")
+                    || Self::OpenAi.serves(method, &format!("/{below}"))
+                    || Self::Anthropic.serves(method, &format!("/v1/{below}"))
+                    || Self::Gemini.serves(method, &format!("/v1/{below}"))
             }
             _ => false,
         }
@@ -90,7 +101,7 @@ fn check_object(fields: &Map<String, Value>, search: bool) -> Result<(), &'stati
             "mcp_servers" if value.as_array().is_none_or(|all| !all.is_empty()) => {
                 return Err(TOOL);
             }
-            "web_search_options" if !search => return Err(TOOL),
+            "web_search_options" | "search_parameters" | "plugins" if !search => return Err(TOOL),
             "source" if value["type"] == "url" => return Err(ADDRESS),
             "image_url" | "file_url" | "fileUri" | "file_uri" => {
                 let address = value.get("url").unwrap_or(value).as_str();
@@ -173,5 +184,12 @@ mod tests {
         assert!(!ModelApi::Anthropic.serves("POST", "/v1/messages/batches"));
         assert!(!ModelApi::OpenAi.serves("POST", "http://example.com/responses"));
         assert!(!ModelApi::Gemini.serves("POST", "/v1beta/models/../files:countTokens"));
+        for path in ["/chat/completions", "/v1/responses", "/messages", "/models/a:countTokens"] {
+            assert!(ModelApi::Any.serves("POST", path), "{path}");
+        }
+        for path in ["/v1/files", "/v1/v1/messages", "/v1/../responses", "//responses", "/v1"] {
+            assert!(!ModelApi::Any.serves("POST", path), "{path}");
+        }
+        assert!(!ModelApi::Any.serves("GET", "/v1/chat/completions"));
     }
 }
