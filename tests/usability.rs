@@ -127,12 +127,33 @@ fn completions_and_the_manual_cover_every_command() {
     assert_eq!(offered.stdout, "--accept\n");
 }
 
+/// A checkout with just enough to make packages from.
+fn checkout() -> World {
+    let world = World::new();
+    world.write("scripts/release", include_str!("../scripts/release"));
+    world.write("scripts/package", include_str!("../scripts/package"));
+    world.write("docs/install.md", include_str!("../docs/install.md"));
+    world.sh("chmod +x scripts/*; touch README.md LICENSE; mkdir -p {.,crates/review/tests}/examples").ok();
+    world
+}
+
+#[test]
+#[ignore = "needs pip, wheel and npm"]
+fn the_wheel_and_the_npm_package_install_in_a_clean_home() {
+    let world = checkout();
+    let script = format!(
+        "set -e; strip -o small {:?}; export PINION_BINARY=small PYTHON=/usr/bin/python3 GZIP=-1
+        $PYTHON -m pip install -q --no-index --prefix ~/pip --ignore-installed $(scripts/package wheel .)
+        npm install -s -g --offline --prefix ~/npm $(scripts/package npm .)
+        for pinion in $(find ~/pip ~/npm/bin -path '*/bin/pinion'); do $pinion try -- echo ran; done",
+        world::binary()
+    );
+    assert_eq!(world.sh(&script).ok().stdout, "ran\nran\n");
+}
+
 #[test]
 fn the_archive_installs_as_the_docs_say() {
-    let world = World::new();
-    let page = include_str!("../docs/install.md");
-    world.write("scripts/release", include_str!("../scripts/release"));
-    world.write("docs/install.md", page).write("README.md", "").write("LICENSE", "");
+    let (world, page) = (checkout(), include_str!("../docs/install.md"));
     let mut release = world.bare("bash");
     // The binary is large, and how small it gets is not what is tested.
     release.args(["scripts/release", "."]).env("PINION_BINARY", world::binary()).env("GZIP", "-1");
