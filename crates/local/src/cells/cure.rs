@@ -54,6 +54,11 @@ pub(crate) struct Host {
     none_allowed: bool,
     container: bool,
     pod: bool,
+    podman: bool,
+    gvisor: bool,
+    /// An AppArmor profile is enforced on this process.
+    confined: bool,
+    old_kernel: bool,
     filtered: bool,
     binary: PathBuf,
 }
@@ -72,11 +77,21 @@ const POD_SETTINGS: &str = "Give the Pod these settings, which loosen its own wa
             capabilities: {drop: [ALL]}
             runAsUser: 1000";
 
+/// The first with `mount_setattr`.
+const OLDEST_KERNEL: [u32; 2] = [5, 12];
+
 impl Host {
     pub fn read() -> Self {
         let text = |path: &str| std::fs::read_to_string(path).unwrap_or_default();
         let is = |name: &str, value| text(&format!("/proc/sys/{name}")).trim() == value;
+        let release = text("/proc/sys/kernel/osrelease");
+        let numbers = release.split(['.', '-']).map_while(|part| part.trim().parse::<u32>().ok());
         Self {
+            podman: Path::new("/run/.containerenv").exists(),
+            // It reports a made-up kernel, always with this date.
+            gvisor: text("/proc/version").contains("Sun Jan 10 15:06:54 PST 2016"),
+            confined: text("/proc/self/attr/apparmor/current").trim().ends_with("(enforce)"),
+            old_kernel: !release.is_empty() && numbers.lt(OLDEST_KERNEL),
             apparmor_restricts: is("kernel/apparmor_restrict_unprivileged_userns", "1"),
             debian_switch_off: is("kernel/unprivileged_userns_clone", "0"),
             none_allowed: is("user/max_user_namespaces", "0"),
@@ -93,6 +108,14 @@ impl Host {
     /// `None` if the failure is not the host's doing.
     pub fn cure(&self, level: Level, step: &str, errno: Option<Errno>) -> Option<Cure> {
         let (cause, fix) = match level {
+            _ if self.gvisor => (
+                "this is gVisor, which lacks the mechanisms of both levels",
+                "Use a runtime with a Linux kernel, such as runc, crun or Kata.".into(),
+            ),
+            Level::Namespaces if self.old_kernel => (
+                "the kernel is too old",
+                "Boot Linux 5.12 or later. Pinion is tested from 6.1 on.".into(),
+            ),
             Level::Namespaces => self.for_namespaces(step, errno?)?,
             Level::Landlock => self.for_landlock(step, errno)?,
         };
@@ -135,9 +158,17 @@ impl Host {
                 "a seccomp filter around Pinion refuses namespaces",
                 format!("Run Pinion outside that sandbox, or outside a unit with RestrictNamespaces. If it is Docker: {DOCKER_FLAGS}"),
             ),
+            _ if self.podman => (
+                "podman masks parts of /proc",
+                "Start the container with this flag:\n    --security-opt unmask=ALL".into(),
+            ),
             _ if self.container || step == "mount /proc" => {
                 ("the container refuses namespaces or mounts", DOCKER_FLAGS.into())
             }
+            _ if self.confined => (
+                "the AppArmor profile that Pinion runs under denies namespaces",
+                format!("Add `userns,` to the profile that /proc/self/attr/current names. Or: {}", apparmor_profile(&self.binary)),
+            ),
             _ if self.apparmor_restricts => (
                 "AppArmor lets only programs with a profile use namespaces",
                 apparmor_profile(&self.binary),
@@ -218,6 +249,19 @@ mod tests {
             Host { apparmor_restricts: true, container: true, filtered: true, ..Host::default() };
         for step in ["create a user namespace", "make the mounts private", "mount /proc"] {
             assert_eq!(fix(&host, step, Errno::PERM), DOCKER_FLAGS);
+        }
+    }
+
+    #[test]
+    fn each_kind_of_host_gets_its_own_cure() {
+        let usual = Host::default;
+        for (host, step, cure) in [
+            (Host { podman: true, container: true, ..usual() }, "mount /proc", "unmask=ALL"),
+            (Host { gvisor: true, old_kernel: true, ..usual() }, "mount /proc", "runc"),
+            (Host { old_kernel: true, ..usual() }, "mount /usr", "Linux 5.12"),
+            (Host { confined: true, ..usual() }, "create a user namespace", "`userns,`"),
+        ] {
+            assert!(fix(&host, step, Errno::ACCESS).contains(cure), "{host:?}");
         }
     }
 
