@@ -185,6 +185,36 @@ fn a_memory_hog_is_ended_by_name() {
 }
 
 #[test]
+fn shared_memory_counts_once() {
+    const HOLDER: &str = r#"
+        #define _GNU_SOURCE
+        #include <stdlib.h>
+        #include <string.h>
+        #include <sys/mman.h>
+        #include <unistd.h>
+        int main(int count, char **args) {
+            char *kind = args[1];
+            size_t size = (size_t)atoi(args[2]) << 20;
+            int file = strstr(kind, "memfd") ? memfd_create("held", 0) : -1;
+            if (file >= 0 && ftruncate(file, size)) return 1;
+            int flags = (strstr(kind, "private") ? MAP_PRIVATE : MAP_SHARED) | (file < 0 ? MAP_ANON : 0);
+            char *memory = memset(mmap(0, size, PROT_WRITE, flags, file, 0), 1, size);
+            if (strstr(kind, "unmapped")) munmap(memory, size);
+            for (int forks = 0; forks < 8 && fork(); forks++) {}
+            usleep(atoi(args[3]) * 1000);
+        }"#;
+    let world = limited("memory_mb = 40");
+    world.write("hold.c", HOLDER).sh("cc -o hold hold.c").ok();
+    let mut client = Client::open(&world, &[]);
+    for kind in ["private", "shared", "memfd", "memfd-unmapped"] {
+        let within = client.call(&shell(&format!("./hold {kind} 28 250")));
+        assert_eq!(within["exit_code"], 0, "{kind}: {within}");
+        let beyond = client.call(&shell(&format!("./hold {kind} 60 20000")));
+        assert_names(&beyond, "error", "limits.memory_mb");
+    }
+}
+
+#[test]
 fn a_flood_of_output_is_cut_in_bounded_memory() {
     let world = limited("output_bytes = 1000");
     let mut client = Client::open(&world, &[]);

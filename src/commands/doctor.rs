@@ -30,11 +30,12 @@ pub fn run(args: Args) -> Outcome {
     report.checks.extend(cluster);
     if args.json {
         print::json(
-            &json!({ "ok": ok, "level": level, "levels": report.levels, "checks": report.checks }),
+            &json!({ "ok": ok, "level": level, "levels": report.levels, "checks": report.checks, "cgroup": report.cgroup }),
         );
     } else {
         report.checks.iter().for_each(show);
-        print::out(format_args!("\n{}", paint(BOLD, verdict(&report.levels))));
+        print::out(format_args!("\n{}", limits(&report.cgroup)));
+        print::out(format_args!("{}", paint(BOLD, verdict(&report.levels))));
     }
     Ok(if ok { YES } else { NO })
 }
@@ -59,6 +60,15 @@ fn show(check: &Check) {
         for line in escape_block(&format!("Most likely {cause}.\n{fix}")).lines() {
             print::out(format_args!("{:6}{line}", ""));
         }
+    }
+}
+
+fn limits(enforced: &[&str]) -> String {
+    match enforced {
+        [] => {
+            "No cgroup is delegated, so limits.memory_mb is watched and limits.cpus is off.".into()
+        }
+        _ => format!("A cgroup enforces these limits: {}.", enforced.join(", ")),
     }
 }
 

@@ -43,6 +43,8 @@ fn each_fault_is_refused_and_its_mended_twin_is_taken() {
         ("network.proxy = 'http://p.example.com'", ("http", "socks5"), "http URL"),
         ("network = { publish = [1], reach = [2] }", ("2", "1"), "both network.publish"),
         ("network.reach = [65535]", ("65535", "65536"), "out of range"),
+        ("limits.cpus = 0.5", ("0.5", "0.001"), "from 0.01 to"),
+        ("limits.cpus = 2", ("2", "nan"), "from 0.01 to"),
         ("limits.processes = 1", ("1", "0"), "from 1 to"),
         ("shell.allow = ['a']\nagent.done_when = ['a && a']", ("&& a", "&& b"), "does not list"),
         (verify, ("'b'", "'a'"), "two verifiers"),

@@ -31,6 +31,8 @@ pub struct Report {
     pub checks: Vec<Check>,
     /// The levels that work, the strongest first.
     pub levels: Vec<Level>,
+    /// The keys of `[limits]` that a cgroup enforces.
+    pub cgroup: Vec<&'static str>,
 }
 
 struct Fault {
@@ -76,7 +78,7 @@ pub fn examine(state: &Path) -> Result<Report, Error> {
     {
         levels.clear();
     }
-    Ok(Report { checks, levels })
+    Ok(Report { checks, levels, cgroup: crate::cgroup::enforceable() })
 }
 
 /// A folder that cells may write, and beside it a file that they may not touch.

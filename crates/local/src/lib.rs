@@ -5,6 +5,7 @@
 mod backend;
 mod bundle;
 pub mod cells;
+mod cgroup;
 mod command;
 pub mod doctor;
 mod git_cell;

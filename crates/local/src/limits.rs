@@ -1,8 +1,9 @@
-//! The limits that the kernel does not enforce for an ordinary user, and that are therefore watched.
+//! Watching the limits that the kernel does not enforce.
 
 use pinion_fs::{disk_use, locked};
 use pinion_gate::plan::Limits;
-use pinion_sandbox::Cell;
+use pinion_sandbox::{Cell, Usage};
+use pinion_store::log::Enforcement;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -103,14 +104,20 @@ impl Watch {
         self.folders.iter().map(|folder| disk_use(folder)).sum::<u64>().saturating_sub(self.exempt)
     }
 
-    pub fn check_processes<'a>(&self, cells: impl IntoIterator<Item = &'a Cell>) -> Option<Breach> {
-        let usages: Vec<_> = cells.into_iter().map(Cell::usage).collect();
-        let (processes, megabytes) = (self.limits.processes.get(), self.limits.memory_mb);
-        if usages.iter().map(|usage| usage.tasks).sum::<u64>() > processes {
+    /// Memory that the kernel limits is not looked at.
+    pub fn check_processes<'a>(
+        &self,
+        cells: impl IntoIterator<Item = &'a Cell>,
+        memory: Enforcement,
+    ) -> Option<Breach> {
+        let usage = cells.into_iter().map(Cell::usage).fold(Usage::default(), Usage::and);
+        let processes = self.limits.processes.get();
+        if usage.tasks() > processes {
             return Some(Breach::Processes(processes));
         }
-        let memory: u64 = usages.iter().map(|usage| usage.memory_bytes).sum();
-        megabytes.map(|most| most.get()).filter(|most| memory > most << 20).map(Breach::Memory)
+        let megabytes = self.limits.memory_mb.filter(|_| matches!(memory, Enforcement::Watched));
+        let megabytes = megabytes.map(|most| most.get());
+        megabytes.filter(|most| usage.has_more_memory_than(most << 20)).map(Breach::Memory)
     }
 
     /// `end_processes` is called on a breach, which counts once for all who look meanwhile.
@@ -158,7 +165,7 @@ impl Watch {
         let (working, done) = mpsc::channel::<()>();
         let watcher = move || {
             while done.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-                let mut breach = self.check_processes([cell]);
+                let mut breach = self.check_processes([cell], Enforcement::Watched);
                 self.check_disk(|passed| breach = Some(passed));
                 let interrupted = is_interrupted().then_some(Cutoff::Interrupted);
                 if let Some(cutoff) = interrupted.or(breach.map(Cutoff::Limit)) {

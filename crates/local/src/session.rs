@@ -40,6 +40,7 @@ enum Role {
 impl Session {
     /// A new job, supervised by this process and ending with it.
     pub fn start(site: &Site, new: NewJob, caller: Caller) -> Result<Self, Error> {
+        crate::cgroup::prepare(&new.gate.plan().limits);
         let starting = cells::begin(new.level)?;
         let (record, lock) = Record::create(site, &new)?;
         let (gate, keeping) = (new.gate, Keeping::Nothing);

@@ -30,7 +30,9 @@ pub(crate) struct Launch {
 impl Launch {
     /// For a job that has a name, and so may be continued.
     pub fn named(record: Record, lock: JobLock) -> Result<Self, Error> {
-        let (starting, gate) = (cells::begin(record.level())?, record.gate()?);
+        let gate = record.gate()?;
+        crate::cgroup::prepare(&gate.plan().limits);
+        let starting = cells::begin(record.level())?;
         Ok(Self { record, gate, lock, starting, keeping: Keeping::Files })
     }
 

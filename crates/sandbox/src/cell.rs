@@ -1,5 +1,6 @@
 //! The host's handle on a cell.
 
+use crate::cgroup::{CellGroup, Cgroup};
 use crate::pause::Clock;
 use crate::process::IdleReapers;
 use crate::protocol::{
@@ -16,7 +17,7 @@ use rustix::process::{
 use std::net::{TcpListener, TcpStream};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 /// No answer of init takes this long, unless it is stuck.
@@ -68,6 +69,8 @@ pub struct Cell {
     clock: Clock,
     unmounted: Option<Unmounted>,
     init: Init,
+    /// After init, whose end empties it.
+    cgroup: OnceLock<CellGroup>,
 }
 
 impl Starting {
@@ -123,6 +126,7 @@ impl Starting {
             enforced,
             unmounted,
             init: self.0,
+            cgroup: OnceLock::new(),
         };
         // It is forked while the host prepares the first command.
         let reaper = cell.new_reaper()?;
@@ -169,6 +173,14 @@ impl Cell {
         &self.enforced
     }
 
+    /// Puts all commands under the limits of `job`. Call it before the first.
+    pub fn join(&self, job: &Arc<Cgroup>) -> Result<(), Error> {
+        let own = CellGroup::new(job).context("make a cgroup for the sandbox")?;
+        self.cgroup.get_or_init(|| own);
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        Ok(())
+    }
+
     pub fn spawn(&self, program: &Program, streams: Streams<'_>) -> Result<Process, Error> {
         self.spawn_first([program], streams)
     }
@@ -190,7 +202,9 @@ impl Cell {
     fn new_reaper(&self) -> Result<Channel, Error> {
         let (ours, theirs) = Channel::pair().context("start the command")?;
         let init = self.init.channel.lock().unwrap_or_else(PoisonError::into_inner);
-        init.send(&Request::Reaper, &[theirs.as_fd()]).context("reach the sandbox")?;
+        let cgroup = self.cgroup.get().map(CellGroup::procs);
+        let fds: Vec<_> = [theirs.as_fd()].into_iter().chain(cgroup).collect();
+        init.send(&Request::Reaper, &fds).context("reach the sandbox")?;
         Ok(ours)
     }
 
@@ -271,17 +285,23 @@ impl Cell {
             .context("refresh the job's view")
     }
 
-    pub fn usage(&self) -> Usage {
+    pub fn usage(&self) -> Usage<'_> {
         let Ok(proc) = self.handle(&Handle::Proc) else { return Usage::default() };
         if self.unmounted.is_some() {
             return unmounted::usage(proc, self.init.pid.as_raw_pid());
         }
         // Init and the reapers, its children, are Pinion's own.
-        Usage::of(proc, process_tree::everyone(proc).iter().filter(|process| process.parent > 1))
+        Usage::of(
+            proc,
+            process_tree::everyone(proc).into_iter().filter(|process| process.parent > 1),
+        )
     }
 
     /// Holds every process still. The caller sees to it that none is started meanwhile.
     pub fn pause(&self) -> Result<Paused, Error> {
+        if let Some(cgroup) = self.cgroup.get() {
+            return Paused::by_freezing(&self.clock, cgroup);
+        }
         if self.unmounted.is_some() {
             // Init and the reapers cannot be traced from here, and run nothing of the job's.
             return Paused::all_below(&self.clock, self.init.pid.as_raw_pid(), 2);
@@ -307,16 +327,22 @@ impl Cell {
 
     /// Ends every process of the cell, which stays usable.
     pub fn empty(&self) -> Result<(), Error> {
-        if self.is_idle() { Ok(()) } else { self.ask(&Request::Empty, &[]).map(drop) }
+        if self.is_idle() {
+            return Ok(());
+        }
+        self.cgroup.get().inspect(|cgroup| cgroup.kill());
+        self.ask(&Request::Empty, &[]).map(drop)
     }
 
     /// After [`empty`](Self::empty): lets the kernel take the cell apart in its own time.
     pub fn release(mut self) {
-        self.init.released = self.unmounted.is_none();
+        // A cgroup can be removed only once its reapers are gone.
+        self.init.released = self.unmounted.is_none() && self.cgroup.get().is_none();
     }
 
     /// Ends the cell for good, from any thread.
     pub fn kill(&self) {
+        self.cgroup.get().inspect(|cgroup| cgroup.kill());
         self.init.kill();
     }
 

@@ -11,6 +11,7 @@ compile_error!(
 );
 
 mod cell;
+mod cgroup;
 mod channel;
 mod inside;
 mod pause;
@@ -24,6 +25,7 @@ mod unmounted;
 mod usage;
 
 pub use cell::{Cell, Starting};
+pub use cgroup::{Cgroup, Resources};
 pub use channel::Channel;
 pub use inside::become_init_if_asked;
 pub use pause::Paused;

@@ -1,8 +1,9 @@
 //! Holding a cell's processes still.
 //!
-//! This is done with ptrace, not SIGSTOP: a process can arrange its own SIGCONT with a timer, and
+//! Without a cgroup to freeze, this is done with ptrace, not SIGSTOP: a process can arrange its own SIGCONT with a timer, and
 //! its parent would see the stop.
 
+use crate::cgroup::{CellGroup, Frozen};
 use crate::{process_tree, sys};
 use pinion_error::{Context, Error};
 use std::collections::HashSet;
@@ -18,6 +19,7 @@ const STEP: &str = "pause the job's other processes";
 pub struct Paused {
     release: Option<Sender<()>>,
     tracer: Option<JoinHandle<()>>,
+    _frozen: Option<Frozen>,
     clock: Clock,
 }
 
@@ -45,7 +47,13 @@ impl Clock {
 
 impl Paused {
     pub(crate) fn nothing() -> Self {
-        Self { release: None, tracer: None, clock: Clock::default() }
+        Self { release: None, tracer: None, _frozen: None, clock: Clock::default() }
+    }
+
+    pub(crate) fn by_freezing(clock: &Clock, cgroup: &CellGroup) -> Result<Self, Error> {
+        let frozen = cgroup.freeze().context(STEP)?;
+        clock.pauses().since = Some(Instant::now());
+        Ok(Self { release: None, tracer: None, _frozen: Some(frozen), clock: clock.clone() })
     }
 
     /// The first `spared` generations below `init` run on.
@@ -64,6 +72,7 @@ impl Paused {
         let paused = Self {
             release: Some(release),
             tracer: Some(tracer.context(STEP)?),
+            _frozen: None,
             clock: clock.clone(),
         };
         clock.pauses().since = Some(Instant::now());

@@ -46,6 +46,7 @@ pub enum Handle {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     /// Start a reaper that serves the attached channel. A failure is told on that channel.
+    /// A second descriptor is the `cgroup.procs` of a cgroup for it to join.
     Reaper,
     /// Answers with a pseudo-terminal's two ends.
     Terminal,

@@ -5,6 +5,9 @@ use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::path::Path;
 
+/// For init and the reapers, and for a watcher to see a limit on processes passed and name it.
+pub(crate) const PROCESS_SLACK: u64 = 32;
+
 /// How a cell is confined.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -119,12 +119,13 @@ pub(crate) fn terminal() -> rustix::io::Result<(OwnedFd, OwnedFd)> {
 }
 
 /// What the commands below a monitor use. Init and the reapers are Pinion's own.
-pub(crate) fn usage(proc: BorrowedFd<'_>, monitor: i32) -> Usage {
+pub(crate) fn usage(proc: BorrowedFd<'_>, monitor: i32) -> Usage<'_> {
     let processes =
         below(proc, monitor).into_iter().filter_map(|pid| process_tree::status(proc, pid));
     let processes: Vec<_> = processes.collect();
     let init = processes.iter().find(|process| process.parent == monitor).map(|init| init.pid);
-    let commands = processes.iter().filter(|it| it.parent != monitor && Some(it.parent) != init);
+    let commands =
+        processes.into_iter().filter(|it| it.parent != monitor && Some(it.parent) != init);
     Usage::of(proc, commands)
 }
 

@@ -178,7 +178,7 @@ impl Launch {
         let mut cell = cells::finish(starting, spec)?;
         let [relay, proxy] = <[_; 2]>::try_from(cell.take_listeners())
             .map_err(|_| Error::new("the client's cell has no ports"))?;
-        let cell = backend.adopt(cell);
+        let cell = backend.adopt_client(cell);
 
         hosts.extend(self.profile.hosts.iter().filter_map(|host| host.parse().ok()));
         hosts.extend(gate.plan().fetch.hosts.iter().cloned());

@@ -1,7 +1,9 @@
 //! The plan's keys. The comments on the fields become the JSON Schema's descriptions.
 
 use super::services::{Credential, Registry};
-use super::values::{Bound, CommandLine, EnvName, Folder, HostPath, Reach, ToolName, Version};
+use super::values::{
+    Bound, CommandLine, Cores, EnvName, Folder, HostPath, Reach, ToolName, Version,
+};
 use crate::{Host, PathPattern, ProjectPath};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -297,6 +299,9 @@ pub struct Limits {
     pub disk_mb: Bound,
     /// Resident memory of all the job's processes. There is no default.
     pub memory_mb: Option<Bound>,
+    /// Processor time, in cores, where a cgroup can enforce it. There is no default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpus: Option<Cores>,
 }
 
 impl Default for Limits {
@@ -311,6 +316,7 @@ impl Default for Limits {
             processes: Bound(1024),
             disk_mb: Bound(20_480),
             memory_mb: None,
+            cpus: None,
         }
     }
 }

@@ -178,6 +178,39 @@ impl TryFrom<i64> for Bound {
     }
 }
 
+/// A number of processor cores, kept in thousandths.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(try_from = "f64", into = "f64")]
+#[schemars(inline, extend("minimum" = 0.01, "maximum" = 4096))]
+pub struct Cores(u32);
+
+impl Cores {
+    pub fn thousandths(self) -> u64 {
+        self.0.into()
+    }
+}
+
+impl TryFrom<f64> for Cores {
+    type Error = Error;
+
+    fn try_from(cores: f64) -> Result<Self, Self::Error> {
+        (0.01..=4096.0).contains(&cores).then(|| Self((cores * 1000.0).round() as u32)).ok_or_else(
+            || {
+                Error::new("a number of cores is from 0.01 to 4096")
+                    .with_help("write it like `cpus = 1.5`")
+            },
+        )
+    }
+}
+
+impl From<Cores> for f64 {
+    fn from(cores: Cores) -> Self {
+        f64::from(cores.0) / 1000.0
+    }
+}
+
 impl From<Bound> for i64 {
     fn from(bound: Bound) -> Self {
         bound.0.into()

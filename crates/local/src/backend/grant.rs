@@ -74,7 +74,7 @@ impl LocalBackend {
 
         let mut cell = cells::finish(starting, spec)?;
         let mut listeners = cell.take_listeners();
-        let cell = self.adopt(cell);
+        let cell = self.adopt(cell)?;
         let proxy = egress.map(|egress| egress.open(&mut listeners, &self.state, order.call));
         let (proxy, reach) = (proxy.transpose()?, ports::reach(listeners));
 

@@ -28,7 +28,7 @@ use pinion_fs::locked;
 use pinion_gate::{Action, Command, Host, Permit, Reason, Refusal};
 use pinion_job::{Backend, JobState, Order, Problem, Revised, Revision};
 use pinion_net::Route;
-use pinion_sandbox::{Cell, Starting};
+use pinion_sandbox::{Cell, Cgroup, Starting};
 use pinion_store::log::{self, Enforcement, Event, LimitsInForce, StopReason, ViewKind};
 use pinion_store::{Answer, JobLock, ReasonCode, Record};
 use pinion_view::Layout;
@@ -51,6 +51,9 @@ pub struct LocalBackend {
     breaches: breaches::Breaches,
     /// Every live cell, for the limits and for stopping.
     cells: Mutex<Vec<Weak<Cell>>>,
+    /// The one among them that a wrapped client runs in.
+    client: Mutex<Weak<Cell>>,
+    cgroup: Option<Arc<Cgroup>>,
     /// At the end, the work cell was emptied in place of being killed.
     emptied: AtomicBool,
     /// `None` after the end.
@@ -161,6 +164,7 @@ impl Backend for LocalBackend {
             Some(Err(work)) => work.cell.kill(),
             None => {}
         }
+        self.cgroup.iter().for_each(|cgroup| cgroup.remove());
     }
 }
 
@@ -175,6 +179,8 @@ impl LocalBackend {
         let (record, gate) = (state.record(), state.gate());
         let route = Route::new(&gate.plan().network, &record.site().home)?;
         let work = Work::start(state, lock, starting, &route, keeping)?;
+        let cgroup = crate::cgroup::create(&gate.plan().limits)?;
+        cgroup.iter().try_for_each(|cgroup| work.cell.join(cgroup))?;
 
         let copied = work.workspace.layout() == Layout::Copy;
         let watch = Watch::new(&gate.plan().limits, record.dir(), vec![record.dir().into()])
@@ -196,6 +202,8 @@ impl LocalBackend {
             watch,
             breaches: breaches::Breaches::default(),
             cells: Mutex::new(vec![Arc::downgrade(&work.cell)]),
+            client: Mutex::default(),
+            cgroup,
             emptied: AtomicBool::new(false),
             work: Mutex::new(Some(Arc::new(work))),
         };
@@ -218,10 +226,13 @@ impl LocalBackend {
     }
 
     fn log_sandbox(&self) -> Result<(), Error> {
-        use Enforcement::{Enforced, Watched};
+        use Enforcement::{Enforced, Off, Watched};
         let work = self.work()?;
         let (enforced, is_overlay) =
             (work.cell.enforced(), work.workspace.layout() == Layout::Overlay);
+        let (gate, processes) =
+            (self.state.gate(), if enforced.process_limit { Enforced } else { Watched });
+        let limits = &gate.plan().limits;
         self.state.log().append(&Event::Sandbox {
             host: &self.host,
             level: enforced.level,
@@ -230,15 +241,30 @@ impl LocalBackend {
             seccomp: true,
             landlock: enforced.landlock,
             limits: LimitsInForce {
-                processes: if enforced.process_limit { Enforced } else { Watched },
+                processes: self.enforcement(|it| it.tasks, processes),
                 disk_mb: Watched,
-                memory_mb: self.state.gate().plan().limits.memory_mb.map(|_| Watched),
+                memory_mb: limits
+                    .memory_mb
+                    .map(|_| self.enforcement(|it| it.memory_bytes, Watched)),
+                cpus: limits.cpus.map(|_| self.enforcement(|it| it.millicores, Off)),
             },
         })
     }
 
     /// Puts a cell under the job's limits, and ends it with the job.
-    pub fn adopt(&self, cell: Cell) -> Arc<Cell> {
+    fn adopt(&self, cell: Cell) -> Result<Arc<Cell>, Error> {
+        self.cgroup.iter().try_for_each(|cgroup| cell.join(cgroup))?;
+        Ok(self.keep_track_of(cell))
+    }
+
+    /// Watches a wrapped client's cell, and ends it with the job.
+    pub fn adopt_client(&self, cell: Cell) -> Arc<Cell> {
+        let cell = self.keep_track_of(cell);
+        *locked(&self.client) = Arc::downgrade(&cell);
+        cell
+    }
+
+    fn keep_track_of(&self, cell: Cell) -> Arc<Cell> {
         let cell = Arc::new(cell);
         let mut cells = locked(&self.cells);
         cells.retain(|cell| cell.strong_count() > 0);

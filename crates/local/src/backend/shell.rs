@@ -161,7 +161,7 @@ impl LocalBackend {
             }
         })?;
         // A short command can pass a limit between two looks of the watcher.
-        if running.left_processes() {
+        if running.left_processes() || self.cgroup.is_some() {
             self.check_processes();
         }
         self.check_disk();

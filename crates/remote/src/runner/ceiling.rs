@@ -83,6 +83,7 @@ impl Ceiling {
         limits.processes = own.processes.min(top.limits.processes);
         limits.disk_mb = own.disk_mb.min(top.limits.disk_mb);
         limits.memory_mb = own.memory_mb.into_iter().chain(top.limits.memory_mb).min();
+        limits.cpus = own.cpus.into_iter().chain(top.limits.cpus).min();
         (plan, notes)
     }
 

@@ -1,6 +1,7 @@
 //! The steps by which init gives up its powers. Every command inherits the result.
 
 use super::filter;
+use crate::spec::PROCESS_SLACK;
 use crate::{Mount, Spec, sys};
 use landlock::{
     ABI, Access, AccessFs, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreatedAttr,
@@ -11,9 +12,6 @@ use rustix::process::{DumpableBehavior, Resource, Rlimit, geteuid, getrlimit, se
 use rustix::thread::{CapabilitySet as Caps, CapabilitySets};
 use std::os::fd::OwnedFd;
 use std::path::Path;
-
-/// Room for init and the reapers, and for a watcher to see the limit passed and name it.
-const PROCESS_SLACK: u64 = 32;
 
 /// Whether the kernel will enforce the limit.
 pub fn limit_processes(limit: Option<u64>) -> Result<bool, Error> {

@@ -107,15 +107,16 @@ impl Init {
                 continue;
             }
             let answer = match self.host.receive() {
-                Ok((Request::Reaper, mut fds)) => {
-                    let channel = fds.pop().map(Channel::from);
+                Ok((Request::Reaper, fds)) => {
+                    let mut fds = fds.into_iter();
+                    let (channel, cgroup) = (fds.next().map(Channel::from), fds.next());
                     #[expect(unsafe_code, reason = "only the caller knows its threads")]
                     // SAFETY: init is entered at the start of `main`, and starts no thread.
                     let forked = unsafe { sys::fork() };
                     match forked.context("start a process") {
                         Ok(None) => {
                             drop(self);
-                            reaper::main(channel)
+                            reaper::main(channel, cgroup)
                         }
                         Ok(Some(reaper)) => self.reapers.extend([reaper.as_raw_pid()]),
                         Err(error) => {

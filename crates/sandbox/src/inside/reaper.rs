@@ -16,14 +16,16 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-pub fn main(host: Option<Channel>) -> ! {
+pub fn main(host: Option<Channel>, cgroup: Option<OwnedFd>) -> ! {
+    let joined = cgroup.map(|procs| rustix::io::write(procs, b"0")).transpose();
     if let (Some(host), Ok(children), Ok(())) =
         (host, Signals::catch(&[Signal::CHILD]), set_child_subreaper(Some(getpid())))
     {
         while let Ok((order, streams)) = host.receive() {
             // Any other order was meant for a command that has just ended.
             let Order::Run(programs) = order else { continue };
-            let idle = match start_first(&programs, streams) {
+            let joined = joined.context("join the job's cgroup");
+            let idle = match joined.and_then(|_| start_first(&programs, streams)) {
                 Ok(command) => keep(&host, &children, command),
                 Err(error) => host.send(&Ended { exit: Err(error), idle: true }, &[]).is_ok(),
             };

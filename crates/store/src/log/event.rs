@@ -337,6 +337,8 @@ pub struct LimitsInForce {
     pub processes: Enforcement,
     pub disk_mb: Enforcement,
     pub memory_mb: Option<Enforcement>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpus: Option<Enforcement>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -344,6 +346,8 @@ pub struct LimitsInForce {
 pub enum Enforcement {
     Enforced,
     Watched,
+    /// The host offers no way to hold it.
+    Off,
 }
 
 /// Whether a wrapped agent's calls are matched against the plan.

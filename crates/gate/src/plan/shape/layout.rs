@@ -11,6 +11,7 @@ use pinion_error::Error;
 pub enum Shape {
     Text(&'static str, fn(&str) -> Result<(), Error>),
     Number(&'static str),
+    Cores,
     Port,
     PortOrSocket,
     Flag,
@@ -143,6 +144,7 @@ const LIMITS: Shape = Table(
         ("processes", Number("1024")),
         ("disk_mb", Number("20480")),
         ("memory_mb", Number("4096")),
+        ("cpus", Shape::Cores),
     ],
     0,
 );
@@ -208,6 +210,7 @@ mod tests {
         match shape {
             Text(..) => is("string"),
             Number(_) | Port | PortOrSocket => is("integer"),
+            Shape::Cores => is("number"),
             Flag => is("boolean"),
             Addresses => is("object"),
             Choice(names) => {

@@ -5,7 +5,7 @@
 
 mod layout;
 
-use super::{Bound, HostPath, PlanError};
+use super::{Bound, Cores, HostPath, PlanError};
 use crate::text::escape_line;
 use layout::{PLAN, Shape, any};
 use pinion_error::Error;
@@ -67,6 +67,12 @@ fn check_value(
         (Shape::Text(_, check), DeValue::String(text)) => check(text).or_else(refuse),
         (Shape::Number(_), number) if let Some(number) = integer(number) => {
             Bound::try_from(number).map(drop).or_else(refuse)
+        }
+        (Shape::Cores, DeValue::Float(cores)) => {
+            Cores::try_from(cores.as_str().parse().unwrap_or(f64::NAN)).map(drop).or_else(refuse)
+        }
+        (Shape::Cores, cores) if let Some(cores) = integer(cores) => {
+            Cores::try_from(cores as f64).map(drop).or_else(refuse)
         }
         (Shape::PortOrSocket, DeValue::String(path)) => {
             HostPath::try_from(path.to_string()).map(drop).or_else(|_| {
@@ -213,6 +219,7 @@ fn describe(shape: &Shape) -> &'static str {
     match shape {
         Shape::Text(..) | Shape::Choice(_) => "text",
         Shape::Number(_) => "a whole number",
+        Shape::Cores => "a number",
         Shape::Port | Shape::PortOrSocket => "a port number from 1 to 65535",
         Shape::Flag => "true or false",
         Shape::List(Shape::Table(..)) => "a list of tables",
@@ -234,6 +241,7 @@ fn sample(shape: &Shape) -> String {
         Shape::Text(text, _) => format!("\"{text}\""),
         Shape::Choice(names) => format!("\"{}\"", names.first().unwrap_or(&"")),
         Shape::Number(number) => (*number).into(),
+        Shape::Cores => "1.5".into(),
         Shape::Port | Shape::PortOrSocket => "3000".into(),
         Shape::Flag => "false".into(),
         Shape::List(entry) => format!("[{}]", sample(entry)),
