@@ -1,20 +1,13 @@
 //! What a job's base costs, in a repository with a large history.
 
 use crate::Result;
-use crate::measure::{compare, say, time};
+use crate::measure::{compare, say, scaled, time};
 use crate::project::Project;
 use std::fs;
 use std::path::Path;
 
-const FILES: usize = 20_000;
-const HISTORY: &str = "set -e; git config user.name b; git config user.email b@example.com
-    git config gc.auto 0; git config core.compression 0; git config core.bigFileThreshold 1m
-    head -c 500M /dev/urandom > old; git add old; git commit -qm old; git rm -q old
-    git commit -qm gone; git repack -adq; sleep 2; git status; sync";
-
 pub fn all() -> Result<()> {
-    let project = Project::tracked(FILES)?;
-    project.sh(HISTORY)?;
+    let project = Project::with_history(scaled(20_000))?;
     let (state, start) =
         (project.scratch().join("state"), || time(&mut project.pinion(&["run", "--", "true"])));
 
@@ -30,10 +23,10 @@ pub fn all() -> Result<()> {
         worktrees += 1;
         project.sh(&format!("git worktree add -q --detach ../worktree{worktrees}"))
     };
-    compare("first job, 20,000 files / git worktree add", Some(1.5), 5, &mut first, &mut worktree)?;
+    compare("first job / git worktree add", Some(1.5), 5, &mut first, &mut worktree)?;
     project.sh("sync")?;
     let mut status = || project.sh("git status");
-    compare("later job, 20,000 files / git status", Some(1.0), 21, &mut { start }, &mut status)?;
+    compare("later job / git status", Some(1.0), 21, &mut { start }, &mut status)?;
 
     let run = |job: &str, line: &str| time(&mut project.pinion(&["run", "--job", job, "--", line]));
     let change = "echo changed >> src/0/0/0.txt";

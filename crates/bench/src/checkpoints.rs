@@ -1,14 +1,14 @@
 //! What checkpoints add to a call, and what a fork costs.
 
 use crate::Result;
-use crate::measure::{compare, time};
+use crate::measure::{compare, scaled, time};
 use crate::project::{Client, Project};
 
 /// Its content is new each time, so each checkpoint has something to store.
 const CHANGE: &str = "echo $RANDOM$RANDOM > src/0/0/0.txt";
 
 pub fn all() -> Result<()> {
-    let project = Project::tracked(20_000)?;
+    let project = Project::tracked(scaled(20_000))?;
     // The baseline has a file of its own, or the job would follow its saves.
     let bare = CHANGE.replace("src/0/0", "..");
     let mut client = Client::open(project.pinion(&["calls", "--job", "many"]))?;
@@ -29,11 +29,5 @@ pub fn all() -> Result<()> {
         worktrees += 1;
         project.sh(&format!("git worktree add -q --detach ../worktree{worktrees}"))
     };
-    compare(
-        "fork, 200 of 20,000 files changed / git worktree add",
-        Some(0.5),
-        5,
-        &mut fork,
-        &mut worktree,
-    )
+    compare("fork, 200 files changed / git worktree add", Some(0.5), 5, &mut fork, &mut worktree)
 }

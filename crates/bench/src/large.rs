@@ -1,7 +1,7 @@
 //! Large projects and large changes.
 
 use crate::Result;
-use crate::measure::{compare, peak_megabytes, say, time};
+use crate::measure::{compare, peak_megabytes, say, scaled, time};
 use crate::project::{Client, Project};
 
 const MANY: usize = 100_000;
@@ -57,8 +57,8 @@ pub fn projects() -> Result<()> {
 
 pub fn apply() -> Result<()> {
     let (source, project) = (Project::empty()?, Project::tracked(200)?);
-    source.fill("new", 10_000)?;
-    project.fill("../../outside", 10_000)?;
+    source.fill("new", scaled(10_000))?;
+    project.fill("../../outside", scaled(10_000))?;
     let outside = project.scratch().join("outside");
     project.plan(&format!("version = 1\n[files]\nwrite = ['.']\noutside = [{outside:?}]\n[shell]\nunlisted = 'contain'\n"))?;
     // Each round fills a new folder: removing the last would make ext4 slow to hand out inodes.
@@ -79,5 +79,5 @@ pub fn apply() -> Result<()> {
         copied += 1;
         source.sh(&format!("cp -a new copy{copied} && sync"))
     };
-    compare("apply of 10,000 new files / cp -a and sync", Some(3.0), 5, &mut ours, &mut baseline)
+    compare("apply of new files / cp -a and sync", Some(3.0), 5, &mut ours, &mut baseline)
 }

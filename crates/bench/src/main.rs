@@ -15,6 +15,7 @@ mod review;
 mod screen;
 mod start;
 mod toolchains;
+mod work;
 mod wrap;
 
 use std::process::ExitCode;
@@ -33,6 +34,9 @@ const GROUPS: &[Group] = &[
     ("checkpoints", checkpoints::all),
     ("apply", large::apply),
     ("toolchains", toolchains::all),
+    ("files", work::files),
+    ("builds", work::builds),
+    ("turns", work::turns),
     ("wrap", wrap::all),
     ("screen", screen::all),
     ("proxy", network::proxy),

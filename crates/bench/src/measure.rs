@@ -2,7 +2,7 @@
 
 use crate::Result;
 use std::io::Write;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 /// One timed run.
@@ -18,6 +18,20 @@ pub fn time(command: &mut Command) -> Result<Duration> {
     let status = command.status()?;
     let elapsed = started.elapsed();
     if status.success() { Ok(elapsed) } else { Err(format!("{command:?}: {status}").into()) }
+}
+
+/// An agent reads a command's output, so both sides of a comparison write to a pipe.
+pub fn time_with_pipes(command: &mut Command) -> Result<Duration> {
+    let started = Instant::now();
+    let output = command.stdout(Stdio::piped()).stderr(Stdio::piped()).output()?;
+    let elapsed = started.elapsed();
+    let failed = || format!("{command:?}: {}", String::from_utf8_lossy(&output.stderr)).into();
+    output.status.success().then_some(elapsed).ok_or_else(failed)
+}
+
+/// The size of a piece of work, times `PINION_BENCH_SCALE`.
+pub fn scaled(size: usize) -> usize {
+    size * std::env::var("PINION_BENCH_SCALE").ok().and_then(|it| it.parse().ok()).unwrap_or(1)
 }
 
 pub fn median(mut times: Vec<Duration>) -> Duration {

@@ -12,11 +12,17 @@ use std::time::{Duration, Instant};
 pub const PLAN: &str =
     "version = 1\n[files]\nwrite = ['.']\n[shell]\nallow = ['true']\nunlisted = 'contain'\n";
 
+const HISTORY: &str = "set -e; git config user.name b; git config user.email b@example.com
+    git config gc.auto 0; git config core.compression 0; git config core.bigFileThreshold 1m
+    head -c 500M /dev/urandom > old; git add old; git commit -qm old; git rm -q old
+    git commit -qm gone; git repack -adq; sleep 2; git status; sync";
+
 pub struct Project {
     scratch: tempfile::TempDir,
     pub root: PathBuf,
     /// The folders that commands find programs in.
     pub path: String,
+    cargo_home: Option<PathBuf>,
 }
 
 impl Project {
@@ -24,7 +30,7 @@ impl Project {
         let scratch = tempfile::Builder::new().prefix("pinion-bench").tempdir()?;
         let root = scratch.path().join("home/project");
         fs::create_dir_all(&root)?;
-        Ok(Self { scratch, root, path: "/usr/local/bin:/usr/bin:/bin".into() })
+        Ok(Self { scratch, root, path: "/usr/local/bin:/usr/bin:/bin".into(), cargo_home: None })
     }
 
     /// A repository with this many tracked files, under [`PLAN`].
@@ -35,6 +41,28 @@ impl Project {
         project.plan(PLAN)?;
         project.sh("git init -q && git add -A && git -c gc.auto=0 -c user.name=b -c user.email=b@example.com commit -qm all")?;
         Ok(project)
+    }
+
+    /// The same, with a pack of 500 MB.
+    pub fn with_history(files: usize) -> Result<Self> {
+        let project = Self::tracked(files)?;
+        project.sh(HISTORY)?;
+        Ok(project)
+    }
+
+    /// An empty project with the user's Rust toolchain and downloaded crates.
+    pub fn with_rust() -> Result<Self> {
+        let mut project = Self::empty()?;
+        let toolchain = Command::new("rustc").args(["--print", "sysroot"]).output()?.stdout;
+        project.path = format!("{}/bin:{}", String::from_utf8(toolchain)?.trim(), project.path);
+        let usual = || Some(std::env::home_dir()?.join(".cargo"));
+        project.cargo_home = std::env::var_os("CARGO_HOME").map(PathBuf::from).or_else(usual);
+        Ok(project)
+    }
+
+    /// Pins the plan that `init` writes.
+    pub fn init(&self) -> Result<()> {
+        measure::time(&mut self.pinion(&["init", "--unlisted", "contain"])).map(drop)
     }
 
     /// Twenty files to a folder, and fifty folders to one above.
@@ -73,6 +101,7 @@ impl Project {
             .stderr(Stdio::null());
         command.env_clear().env("PATH", &self.path).env("HOME", self.scratch().join("home"));
         command.env("PINION_STATE_DIR", self.scratch().join("state"));
+        command.envs(self.cargo_home.iter().map(|folder| ("CARGO_HOME", folder)));
         command
     }
 

@@ -1,17 +1,15 @@
 //! Warm test runs with real tools, under the plan that `init` writes.
 
 use crate::Result;
-use crate::measure::{compare, time};
+use crate::measure::{compare, time_with_pipes};
 use crate::project::{Client, Project};
-use std::process::{Command, Stdio};
-use std::time::Instant;
+use crate::work::in_a_new_job;
 
 const TESTS: usize = 200;
+const ROUNDS: usize = 21;
 
 pub fn all() -> Result<()> {
-    let mut rust = Project::empty()?;
-    let toolchain = Command::new("rustc").args(["--print", "sysroot"]).output()?.stdout;
-    rust.path = format!("{}/bin:{}", String::from_utf8(toolchain)?.trim(), rust.path);
+    let rust = Project::with_rust()?;
     rust.write("Cargo.toml", "[package]\nname = 'sample'\nversion = '0.1.0'\nedition = '2021'\n")?;
     rust.write(
         "src/lib.rs",
@@ -39,22 +37,14 @@ fn tests(template: &str) -> String {
 
 fn measure(project: &Project, line: &str) -> Result<()> {
     project.sh(line)?;
-    time(&mut project.pinion(&["init", "--unlisted", "contain"]))?;
-    // An agent reads the output, so both sides write to a pipe.
-    let read = |mut command: Command| {
-        let started = Instant::now();
-        let output = command.stdout(Stdio::piped()).stderr(Stdio::piped()).output()?;
-        let failed = || format!("{command:?}: {}", output.status).into();
-        output.status.success().then(|| started.elapsed()).ok_or_else(failed)
-    };
-    let mut inside = || read(project.pinion(&["run", "--", line]));
-    let mut bare = || read(project.command("/bin/bash", &["-c", line]));
-    compare(&format!("{line} in a new job / bare"), Some(1.1), 61, &mut inside, &mut bare)?;
+    project.init()?;
+    in_a_new_job(project, line, line, 1.1, ROUNDS)?;
+    let mut bare = || time_with_pipes(&mut project.command("/bin/bash", &["-c", line]));
     let mut client = Client::open(project.pinion(&["calls"]))?;
     compare(
         &format!("{line} in a running job / bare"),
         Some(1.1),
-        61,
+        ROUNDS,
         &mut || client.run(line),
         &mut bare,
     )

@@ -1,0 +1,106 @@
+//! Everyday work in a job, beside the same work bare.
+
+use crate::Result;
+use crate::measure::{compare, peak_megabytes, say, scaled, time, time_with_pipes};
+use crate::project::{Client, Project};
+use std::process::Command;
+use std::time::Duration;
+
+const COMMIT: &str = "echo $RANDOM >> src/0/0/0.txt && git commit -qam edit";
+
+/// One turn of an agent: it looks round, edits, tests and commits.
+const TURN: [&str; 12] = [
+    "git status --short",
+    "ls crates/*/src",
+    "grep -rn 'fn walk' crates src",
+    "sed -n 1,120p crates/fs/src/lib.rs",
+    "find crates -name '*.rs' -newer Cargo.toml | wc -l",
+    "git log --oneline -20 -- crates/fs",
+    "echo \"// $RANDOM\" >> crates/fs/src/lib.rs",
+    "cargo test --offline -q --lib -p pinion-fs",
+    "cargo fmt -p pinion-fs --check",
+    "git diff",
+    "git commit -qam 'Add a comment'",
+    "git show --stat",
+];
+
+pub fn files() -> Result<()> {
+    let project = Project::with_history(scaled(20_000))?;
+    let mut client = Client::open(project.pinion(&["calls"]))?;
+    let (mut inside, mut bare) = (|| client.run("git status"), || project.sh("git status"));
+    compare("git status in a running job / bare", Some(1.5), 41, &mut inside, &mut bare)?;
+
+    let rounds = scaled(20_000);
+    let renames = format!(
+        "perl -e 'open F, \">../a\"; for (1..{rounds}) {{ rename \"../a\", \"../b\" and rename \"../b\", \"../a\" or die }}'"
+    );
+    // The baseline stays outside the project, or the job would follow it.
+    let (mut inside, mut bare) =
+        (|| client.run(&renames.replace("../", "")), || project.sh(&renames));
+    compare(&format!("{} renames / bare", 2 * rounds), Some(3.0), 5, &mut inside, &mut bare)?;
+    say(&format!("  resident: {:.1} MB", peak_megabytes(client.child.id())?));
+    drop(client);
+
+    in_a_new_job(&project, "git status", "git status", 3.0, 15)?;
+    in_a_new_job(&project, "grep -r", "grep -rl 99 src", 1.8, 15)?;
+    in_a_new_job(&project, "an edit and git commit", COMMIT, 2.5, 15)
+}
+
+pub fn builds() -> Result<()> {
+    let node = Project::empty()?;
+    node.write("package.json", r#"{"name": "sample"}"#)?;
+    node.write(".gitignore", "node_modules\n")?;
+    // Only this step has the user's own settings, and so their registry.
+    let mut install = Command::new("npm");
+    install.args(["install", "--silent", "eslint@9", "express@5", "typescript@5", "--cache"]);
+    time(install.arg(node.scratch().join("home/.npm")).current_dir(&node.root))?;
+    node.sh("git init -q && git add -A")?;
+    node.init()?;
+    in_a_new_job(&node, "npm ci", "npm ci --offline --no-audit --no-fund", 1.1, 7)?;
+
+    let rust = this_repository()?;
+    // Both sides write to a folder that has nothing in it.
+    let build = "cargo build --offline -q -p pinion-fs --target-dir target/$RANDOM$RANDOM";
+    in_a_new_job(&rust, "a clean cargo build", build, 1.1, 5)
+}
+
+pub fn turns() -> Result<()> {
+    let (contained, bare) = (this_repository()?, this_repository()?);
+    let mut client = Client::open(contained.pinion(&["calls"]))?;
+    compare(
+        "an agent's turns on this repository / bare",
+        Some(1.03),
+        31,
+        &mut || TURN.iter().map(|line| client.run(line)).sum(),
+        &mut || TURN.iter().map(|line| bare_line(&bare, line)).sum(),
+    )
+}
+
+fn this_repository() -> Result<Project> {
+    let project = Project::with_rust()?;
+    let checkout = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+    time(&mut project.command("git", &["clone", "-q", "--no-local", checkout, "."]))?;
+    project.sh("git config user.name b && git config user.email b@example.com")?;
+    project.init()?;
+    Ok(project)
+}
+
+fn bare_line(project: &Project, line: &str) -> Result<Duration> {
+    time_with_pipes(&mut project.command("/bin/bash", &["-c", line]))
+}
+
+pub fn in_a_new_job(
+    project: &Project,
+    name: &str,
+    line: &str,
+    target: f64,
+    rounds: usize,
+) -> Result<()> {
+    compare(
+        &format!("{name} in a new job / bare"),
+        Some(target),
+        rounds,
+        &mut || time_with_pipes(&mut project.pinion(&["run", "--", line])),
+        &mut || bare_line(project, line),
+    )
+}
