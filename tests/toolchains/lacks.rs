@@ -58,6 +58,8 @@ fn a_note_does_not_tell_the_agent_whether_a_path_exists() {
 fn an_ordinary_failure_gets_no_note() {
     let machine = with_old_plan("export USER=dev", "touch go.mod; mkdir -p ~/go/pkg/mod");
     assert_eq!(machine.job("", "echo '1 test failed'; exit 1").exits(1).stderr, "");
+    assert!(!machine.job("", "ls no-such-file").exits(2).stderr.contains("the job lacks"));
+    machine.job("", "no-such-program").exits(127).says("the job lacks");
     machine.job("", "set -u; echo $USER").says(r#"add "USER" to shell.env"#);
 }
 

@@ -219,7 +219,8 @@ fn likely<'a>(lacks: &'a [Lack], line: &str, output: &str) -> Vec<&'a Lack> {
     let mut ranked: Vec<_> = lacks.iter().filter_map(|lack| Some((rank(lack)?, lack))).collect();
     ranked.sort_by_key(|(rank, _)| *rank);
     let mut likely: Vec<_> = ranked.into_iter().map(|(_, lack)| lack).collect();
-    if likely.is_empty() && says_missing(output) {
+    if likely.is_empty() && output.lines().any(|it| says_missing(it) && !misses_argument(line, it))
+    {
         likely.extend(lacks.iter().filter(|lack| lack.path.is_some()).take(2));
     }
     // A folder is of no use without the variable that leads to it.
@@ -235,6 +236,12 @@ fn likely<'a>(lacks: &'a [Lack], line: &str, output: &str) -> Vec<&'a Lack> {
 fn says_missing(text: &str) -> bool {
     let text = text.to_lowercase();
     MISSING.iter().any(|sign| text.contains(sign))
+}
+
+/// Whether `complaint` is only about a file of the project that the command line itself names.
+fn misses_argument(line: &str, complaint: &str) -> bool {
+    let is_named = |word: &str| !word.starts_with(['-', '/', '~']) && complaint.contains(word);
+    complaint.contains("No such file or directory") && line.split_whitespace().skip(1).any(is_named)
 }
 
 /// A path outside the job that the output calls missing, and its folder as a plan would spell it.
