@@ -141,3 +141,11 @@ fn a_client_chooses_how_output_looks_but_names_no_program() {
     let ran = Ran::of(&mut client(&project(CONTAIN), &script));
     assert_eq!(ran.ok().stdout, "dumb cat C.UTF-8\n");
 }
+
+#[test]
+fn the_client_outlives_a_command_that_runs_out_of_memory() {
+    let world = project(&format!("{CONTAIN}\nlimits.memory_mb = 40"));
+    let hog = shell("(head -c 100000000 /dev/zero; sleep 30) | tail");
+    let ran = wrap(&world, &format!("{hog} 2>&1; {}", shell("echo the-next-call")));
+    ran.says("limits.memory_mb").says("the-next-call");
+}
