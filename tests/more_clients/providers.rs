@@ -12,8 +12,18 @@ const POST: &str = r#"post() {
 }"#;
 
 fn wrap(world: &World, words: &[&str], script: &str, env: &[(&str, &str)]) -> Ran {
+    wrap_under("", world, words, script, env)
+}
+
+fn wrap_under(
+    plan: &str,
+    world: &World,
+    words: &[&str],
+    script: &str,
+    env: &[(&str, &str)],
+) -> Ran {
     write_home(world, &format!("bin/{}", words[0]), &format!("#!/bin/bash\n{POST}\n{script}\n"));
-    world.plan("").sh("chmod +x ~/bin/*").ok();
+    world.plan(plan).sh("chmod +x ~/bin/*").ok();
     let mut command = world.command(&[&["wrap"], words].concat());
     command.env("PATH", format!("{}/bin:/usr/bin:/bin", world.home.display()));
     Ran::of(command.envs(env.iter().copied()))
@@ -81,6 +91,20 @@ fn copilot_gets_its_login_only_without_a_provider() {
         ("GH_TOKEN", KEY),
     ];
     assert!(!wrap(&world, &["copilot"], script, &env).ok().stdout.contains("decoy"));
+}
+
+#[test]
+fn a_credential_of_the_plan_stays_out_of_the_clients_cell() {
+    let plan =
+        "[[network.credential]]\nenv = 'GH_TOKEN'\nhost = 'api.example.com'\nallow = ['GET /a']";
+    let config = json!({ "mcp": { "m": { "environment": { "A": "{env:GH_TOKEN}" } } } });
+    for client in ["copilot", "opencode"] {
+        let (world, env) = (World::new(), [("GH_TOKEN", OTHER_KEY)]);
+        write_home(&world, ".config/opencode/opencode.json", &config.to_string());
+        wrap(&world, &[client], "env", &env).ok().says(OTHER_KEY);
+        let ran = wrap_under(plan, &world, &[client], "env", &env).ok();
+        assert!(!ran.says("does not get GH_TOKEN").stdout.contains(OTHER_KEY), "{client}");
+    }
 }
 
 #[test]

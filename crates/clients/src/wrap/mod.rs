@@ -25,7 +25,7 @@ pub use repository_request::ask_for_repository;
 pub use trust::untrusted_set_up;
 
 use crate::Client;
-use crate::profile::{OWN_TMP, PINION, Profile, RELAY_PORT, Setting};
+use crate::profile::{OWN_TMP, PINION, Profile, RELAY_PORT, Setting, variable};
 use crate::repository::{Programs, Repository};
 use hook_server::HookServer;
 use paste::{PASTED, Pastes};
@@ -267,5 +267,22 @@ fn profile<'a>(
 ) -> Result<Profile, Error> {
     let (hook, own) = (client.hook_format(), client.folder(&site.home));
     let setting = Setting::new(client.name(), hook, own, site, gate, start, repository)?;
-    Ok(Profile { folder: setting.folder.clone(), ..client.profile(&setting)? })
+    let mut profile = Profile { folder: setting.folder.clone(), ..client.profile(&setting)? };
+    withhold_credentials(&setting, &mut profile);
+    Ok(profile)
+}
+
+/// A client's login or settings may name a variable whose value only the proxy is to have.
+fn withhold_credentials(setting: &Setting<'_>, profile: &mut Profile) {
+    for (key, name) in setting.plan.network.proxy_variables() {
+        let Some(secret) = variable(name) else { continue };
+        let before = profile.env.len();
+        profile.env.retain(|(_, value)| value.to_string_lossy().trim() != secret);
+        if profile.env.len() < before {
+            setting.repository.warn(
+                Error::new(format!("the client does not get {}, as it is {key}", &**name))
+                    .with_help("give the client another token, in a variable of its own"),
+            );
+        }
+    }
 }
