@@ -40,6 +40,18 @@ fn an_ignored_settings_file_is_hidden_only_for_a_credential() {
 }
 
 #[test]
+fn a_move_that_would_uncover_an_ignored_credential_is_held() {
+    for (ignored, is_held) in [("/web/a.local", true), ("*.local", false)] {
+        let world = project(ignored, "");
+        world.write("web/main", "text\n").write("web/a.local", format!("password: {KEY}\n"));
+        open(&world, LEVELS[0]).output("mv web ops");
+        let applied = world.pinion(&["apply"]);
+        assert_eq!((applied.code != 0, world.exists("web/a.local")), (is_held, is_held));
+        assert!(!world.pinion(&["run", "--", "cat */a.local"]).stdout.contains(KEY));
+    }
+}
+
+#[test]
 fn init_redacts_environment_files_and_reveals_harmless_fixtures() {
     let world = World::new();
     world.write(".gitignore", "/.env\n").write(".env", format!("PORT=3000\nAPI_KEY={KEY}\n"));

@@ -206,7 +206,13 @@ impl Carrier<'_> {
 
     fn loses_protection(&self, from: &ProjectPath, to: &ProjectPath, entry: Entry) -> bool {
         let [before, after] = [from, to].map(|path| secrecy(&self.gate.plan().files, path, entry));
+        // A settings file is searched for credentials only where git ignores it.
+        let leaves_the_search = before == Secrecy::Open
+            && after == Secrecy::Open
+            && self.workspace.is_hidden(from)
+            && !self.workspace.is_ignored(to, entry);
         before != Secrecy::Open && after != before && after != Secrecy::Hidden
+            || leaves_the_search
             || self.gate.is_plan_file(from)
             || self.gate.is_plan_file(to)
     }
