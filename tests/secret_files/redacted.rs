@@ -63,6 +63,21 @@ fn no_change_to_the_copy_lands() {
 }
 
 #[test]
+fn no_commit_of_the_copy_lands() {
+    for route in [&["--commits"][..], &["--branch", "b"]] {
+        let world = with_env(".env", "");
+        let commit = "git -c user.name=Job -c user.email=job@example.com commit -qam more";
+        open(&world, LEVELS[0]).output(&format!("git add -f .env; echo new >web/app; {commit}"));
+        let apply = |answer: &[&str]| world.pinion(&[&["apply"], route, answer].concat());
+        assert_ne!(apply(&["--accept", "."]).says("--skip .env").code, 0);
+        apply(&["--skip", ".env"]).ok();
+        let landed = world.sh("git log --all --format=%s --name-only").ok().says("more").stdout;
+        assert!(!landed.contains(".env"), "{landed}");
+        assert_eq!(world.read(".env"), real(1));
+    }
+}
+
+#[test]
 fn the_jobs_own_version_stays_until_it_is_rewound() {
     for level in LEVELS {
         let world = with_env(".env", "");

@@ -165,6 +165,16 @@ impl Commits {
         selection: &Selection,
         home: &Path,
     ) -> Result<Vec<Delivery>, Error> {
+        // A checkout of such a commit would write stand-ins over the person's file.
+        let is_redacted = |path: &&ProjectPath| {
+            self.view.is_redacted(path) && !changes.leaves_out(path, selection)
+        };
+        if let Some(path) = self.entries.keys().find(is_redacted) {
+            return Err(Error::refusal(format!(
+                "a commit of the job changes {path}, which is redacted and never lands"
+            ))
+            .with_help(format!("leave it out with --skip {path}")));
+        }
         // Signing may ask for a passphrase, so all that can refuse comes before it.
         let mut all = self.replay(changes, selection, &[])?;
         let signer = |(history, replayed): (&History, &Replayed)| match replayed.commits.is_empty()
