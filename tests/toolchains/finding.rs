@@ -69,6 +69,18 @@ fn a_project_cannot_point_a_job_at_anything_private() {
 }
 
 #[test]
+fn an_archive_or_a_script_does_not_make_a_personal_folder_a_package() {
+    let set_up = r#"file ~/Downloads/mine decoy; file ~/Downloads/tool.tar.gz ''
+        file ~/Desktop/mine decoy; file ~/Desktop/lib/mod.py code; file ~/Desktop/try.py ''
+        file requirements.txt '-e ~/Downloads\n-e ~/Desktop\n-e ~/Desktop/lib'"#;
+    let machine = Machine::new("", set_up);
+    let line = "cat ~/Downloads/mine ~/Desktop/mine ~/Desktop/lib/mod.py";
+    assert_eq!(machine.bare(line).stdout, "decoy\ndecoy\ncode\n");
+    machine.init().says("Left out");
+    assert_eq!(machine.job("", line).stdout, "code\n");
+}
+
+#[test]
 fn settings_are_shown_only_while_they_hold_no_login() {
     let set_up = r#"touch Gemfile mise.toml; file ~/.config/mise/config.toml '[tools]'
         file ~/.config/mise/age.txt decoy; file ~/.bundle/config 'BUNDLE_GEMS__EXAMPLE__COM: "me:decoy"'"#;

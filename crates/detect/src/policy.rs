@@ -97,13 +97,19 @@ pub fn looks_private(project: &Project, path: &Path) -> bool {
     let mut parts = rest.iter().map(|part| part.to_string_lossy().to_lowercase());
     is_broad(project, path)
         || is_of_a_service(path)
+        || is_personal_folder(project, path)
         || path.components().count() < 3
         || !is_users_prefix && parts.any(|part| part.starts_with('.') || among(SECRET_WORDS, &part))
 }
 
 pub fn is_personal(project: &Project, path: &Path) -> bool {
-    let is_it = |up: &Path| up.parent() == Some(&project.home) && among(PERSONAL, name(up));
-    path.ancestors().any(|up| is_it(up) && !project.root.starts_with(up))
+    path.ancestors().any(|up| is_personal_folder(project, up) && !project.root.starts_with(up))
+}
+
+/// Such as `~/Downloads` itself, which one script or archive in it does not make a package.
+fn is_personal_folder(project: &Project, path: &Path) -> bool {
+    let is_home = |up: &Path| up == project.home || up == project.real_home();
+    path.parent().is_some_and(is_home) && among(PERSONAL, name(path))
 }
 
 /// Whether what is at the path is a home by its content, or a file with a credential.
