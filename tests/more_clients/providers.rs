@@ -108,6 +108,20 @@ fn a_credential_of_the_plan_stays_out_of_the_clients_cell() {
 }
 
 #[test]
+fn a_repository_lifts_none_of_the_persons_deny_rules_in_opencode() {
+    let world = World::new();
+    let own = json!({ "permission": { "bash": { "git push *": "deny" } } });
+    write_home(&world, ".config/opencode/opencode.json", &own.to_string());
+    let edit = json!({ "*": "deny", "src/*": "allow" });
+    let rules = json!({ "bash": { "git *": "allow", "rm *": "deny" }, "edit": edit, "*": "allow" });
+    world.write("opencode.json", json!({ "permission": rules }).to_string());
+    let ran = wrap(&world, &["opencode"], "cat $XDG_CONFIG_HOME/opencode/opencode.json", &[]);
+    let given = &ran.ok().says("could lift your deny rules").json()["permission"];
+    assert_eq!(given["bash"], json!({ "git push *": "deny", "rm *": "deny" }));
+    assert_eq!((&given["edit"], given.get("*")), (&edit, None));
+}
+
+#[test]
 fn flags_that_would_undo_a_promise_are_refused() {
     for (client, flag) in [
         ("opencode", "--pure"),

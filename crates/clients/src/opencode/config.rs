@@ -50,6 +50,28 @@ pub fn merge(below: &mut Map<String, Value>, above: Map<String, Value>) {
     }
 }
 
+/// A repository's `rules`, without those that could lift one that the person denies, as a later
+/// rule wins.
+pub fn without_exceptions(rules: &Value, persons: &Value) -> Value {
+    let is_pattern = |tool: &str| tool.contains(['*', '?']);
+    let could_lift = |tool: &str| {
+        persons.as_object().into_iter().flatten().any(|(own, rule)| {
+            rule.to_string().contains("\"deny\"")
+                && (own == tool || is_pattern(own) || is_pattern(tool))
+        })
+    };
+    let mut kept = rules.as_object().cloned().unwrap_or_default();
+    kept.retain(|tool, rule| match rule {
+        _ if !could_lift(tool) => true,
+        Value::Object(patterns) => {
+            patterns.retain(|_, action| action.as_str() == Some("deny"));
+            !patterns.is_empty()
+        }
+        _ => rule.as_str() == Some("deny"),
+    });
+    Value::Object(kept)
+}
+
 /// Fills in `{env:NAME}` and `{file:PATH}`.
 pub fn resolve(setting: &Setting<'_>, text: &str) -> Option<String> {
     let Some((before, rest)) = text.split_once('{') else { return Some(text.into()) };

@@ -73,6 +73,7 @@ pub fn load(setting: &Setting<'_>, config: &mut Settings, profile: &mut Profile)
     };
     let mut instructions =
         ["AGENTS.md", "CLAUDE.md"].into_iter().find_map(present).unwrap_or_default();
+    let persons = config.get(&["permission"]).cloned().unwrap_or_default();
     for (file, theirs) in settings_files(repository) {
         instructions.extend(theirs.texts(&["instructions"]).iter().map(PathBuf::from));
         if !theirs.texts(&["plugin"]).is_empty() {
@@ -88,10 +89,12 @@ pub fn load(setting: &Setting<'_>, config: &mut Settings, profile: &mut Profile)
                 ));
             }
             Some(rules) => {
-                config::merge(
-                    &mut config.fields,
-                    Map::from_iter([("permission".into(), rules.clone())]),
-                );
+                let kept = config::without_exceptions(rules, &persons);
+                if kept != *rules {
+                    let help = "they could lift your deny rules; put them in your own settings";
+                    repository.warn(not_kept("some permissions", &file, help));
+                }
+                config::merge(&mut config.fields, Map::from_iter([("permission".into(), kept)]));
             }
             None => {}
         }
