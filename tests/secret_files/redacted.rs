@@ -97,6 +97,18 @@ fn the_jobs_own_version_stays_until_it_is_rewound() {
 }
 
 #[test]
+fn sync_takes_a_commit_that_changes_a_redacted_file() {
+    let world = with_env("", "");
+    world.sh("git add . && git commit -qm tracked").ok();
+    let commit = "git -c user.name=Job -c user.email=job@example.com commit -qam own";
+    open(&world, LEVELS[0]).output(&format!("echo new >web/app; {commit}"));
+    world.write(".env", real(2)).sh("git commit -qam later").ok();
+    world.pinion(&["sync"]).ok();
+    let seen = open(&world, LEVELS[0]).output("git log -2 --format=%s; git status -s; cat .env");
+    assert!(seen.starts_with("own\nlater\nPORT=") && !seen.contains(KEY), "{seen}");
+}
+
+#[test]
 fn a_job_that_holds_still_keeps_its_copy() {
     let world = with_env(".env", "follow = false");
     let mut job = open(&world, LEVELS[0]);

@@ -39,7 +39,8 @@ for commit in $commits; do
 done
 staged=$(pick "$new" "${head:-$empty}" "$staged") || staged=$new
 
-git read-tree --reset "$staged"
+# Without -i, git stops at a redacted file: it is there, and differs from its entry.
+git read-tree -i --reset "$staged"
 if [ "$branch" = "$from_branch" ] && [ "$branch" != "$to_branch" ]; then
     if [ -n "$to_branch" ]; then
         git symbolic-ref HEAD "$to_branch"
