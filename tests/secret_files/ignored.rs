@@ -52,6 +52,22 @@ fn a_move_that_would_uncover_an_ignored_credential_is_held() {
 }
 
 #[test]
+fn an_ignore_file_that_would_uncover_a_credential_is_held() {
+    for (change, is_held) in [
+        (": >.gitignore", true),
+        ("rm .gitignore", true),
+        ("echo '!a.local' >web/.gitignore", true),
+        ("echo a.local >.gitignore", false),
+    ] {
+        let world = project("*.local\n", "");
+        world.write("web/a.local", format!("password: {KEY}\n"));
+        open(&world, LEVELS[0]).output(change);
+        assert_eq!(world.pinion(&["apply"]).code != 0, is_held, "{change}");
+        assert!(!world.pinion(&["run", "--", "cat web/a.local"]).stdout.contains(KEY), "{change}");
+    }
+}
+
+#[test]
 fn init_redacts_environment_files_and_reveals_harmless_fixtures() {
     let world = World::new();
     world.write(".gitignore", "/.env\n").write(".env", format!("PORT=3000\nAPI_KEY={KEY}\n"));

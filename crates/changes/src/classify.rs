@@ -21,6 +21,8 @@ pub(crate) struct Facts {
     /// It has conflict markers from `sync`.
     pub marked: bool,
     pub hidden: bool,
+    /// It is a `.gitignore` that no longer covers a settings file with a credential.
+    pub uncovers: bool,
     pub conflict: bool,
     /// A power cut may have damaged it.
     pub suspect: bool,
@@ -56,6 +58,8 @@ pub(crate) fn classify(gate: &Gate, path: &ProjectPath, delta: &Delta, facts: Fa
         (Class::Sensitive, true, "the plan")
     } else if facts.secret {
         (Class::Sensitive, true, "its content holds a secret")
+    } else if facts.uncovers {
+        (Class::Sensitive, true, "a file with a credential would no longer be ignored, or hidden")
     } else if let Some(why) =
         facts.hidden.then_some("a hidden path").or(facts.link).or_else(by_path).or(acts)
     {

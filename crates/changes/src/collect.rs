@@ -130,6 +130,7 @@ impl Collector<'_> {
         }
         let conflict = overwrites_unseen || person_changed;
         let facts = Facts { secret, marked, hidden, conflict, ignored, effect, ..Facts::default() };
+        let facts = Facts { uncovers: self.uncovers(path, &delta)?, ..facts };
         gathered.facts.insert(path.clone(), facts);
         gathered.found.deltas.insert(path.clone(), delta);
         Ok(())
@@ -143,6 +144,18 @@ impl Collector<'_> {
             gathered.list(path, delta, Class::Scratch, REDACTED);
         }
         is_redacted
+    }
+
+    /// Later jobs would get a settings file that is hidden only while git ignores it.
+    fn uncovers(&self, path: &ProjectPath, delta: &Delta) -> Result<bool, Error> {
+        if path.name() != b".gitignore" {
+            return Ok(false);
+        }
+        let new = Version { path, node: delta.new.as_ref(), place: Place::Job(self.sides.new) };
+        // Git does not follow a link of this name.
+        let text = new.filter(|node| matches!(node, Node::File { .. })).bytes()?;
+        let folder = path.parent().unwrap_or_default();
+        Ok(self.workspace.would_uncover(&folder, text.unwrap_or_default())?)
     }
 
     /// The project may have the secret already, but a diff against the base would show it.

@@ -197,6 +197,24 @@ impl Workspace {
             && !self.baseline.get(path).is_some_and(|record| record.has(flag::TRACKED))
     }
 
+    /// Whether `text`, as the `.gitignore` of `folder`, would stop git from ignoring a file that is
+    /// hidden only as an ignored one.
+    pub fn would_uncover(&self, folder: &ProjectPath, text: Vec<u8>) -> Result<bool, Error> {
+        let mut rules = self.start.rules.clone();
+        rules.retain(|it| {
+            it.folder != *folder || it.scope != ignore::Scope::Folder || !it.lead.is_root()
+        });
+        let at = rules.partition_point(|it| it.folder <= *folder);
+        let (lead, scope) = (ProjectPath::root(), ignore::Scope::Folder);
+        rules.insert(at, ignore::RuleFile::new(folder.clone(), lead, scope, text));
+        let later: Vec<ProjectPath> = self.notes()?.hidden.iter().cloned().collect();
+        Ok(self.start.hidden.iter().chain(&later).any(|path| {
+            hidden::secrecy(&self.files, path, Entry::File) == Secrecy::Open
+                && ignore::excludes(&self.start.rules, path, Entry::File)
+                && !ignore::excludes(&rules, path, Entry::File)
+        }))
+    }
+
     /// Makes the base, and what was noted about it, survive a power cut.
     pub fn sync(&self) -> Result<(), Error> {
         self.keep_objects();
