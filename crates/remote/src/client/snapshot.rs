@@ -156,7 +156,7 @@ pub(super) fn time_to_lay_out(link: &Link, trees: &[&[Change]]) -> Duration {
 }
 
 fn is_out_of_reach(error: &io::Error) -> bool {
-    tree::is_gone(error) || error.kind() == io::ErrorKind::PermissionDenied
+    pinion_fs::is_gone(error) || error.kind() == io::ErrorKind::PermissionDenied
 }
 
 /// An absolute link into the project becomes a relative one, and one into the home stays here.

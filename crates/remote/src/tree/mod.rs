@@ -3,7 +3,7 @@
 mod scan;
 mod write;
 
-pub(crate) use scan::{Depth, Scanner, is_gone, read_node};
+pub(crate) use scan::{Depth, Scanner, read_node};
 pub(crate) use write::{Removal, write};
 
 use crate::Fault;

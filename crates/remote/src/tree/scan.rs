@@ -4,6 +4,7 @@ use super::write::by_handle;
 use super::{Base, Change, below, beneath, copy_hashed, escape};
 use crate::Fault;
 use crate::wire::Node;
+use pinion_fs::is_gone;
 use pinion_gate::ProjectPath;
 use pinion_view::{Events, Touched, What, Workspace};
 use rustix::fs::{self, FileType, Mode, OFlags, Stat};
@@ -277,11 +278,6 @@ pub fn read_node(handle: &OwnedFd, found: &Stat, content: &mut dyn Write) -> io:
         }
         _ => Node::Gone,
     })
-}
-
-pub fn is_gone(error: &io::Error) -> bool {
-    use rustix::io::Errno;
-    matches!(Errno::from_io_error(error), Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP))
 }
 
 /// Permissions that a job took from its own files, given back until this is dropped.
