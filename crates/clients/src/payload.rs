@@ -1,6 +1,6 @@
 //! What a client sends to its hook, and what that asks for. Pure.
 
-use pinion_gate::{Call, MAX_CALL_BYTES, Reason, Refusal, Tool};
+use pinion_gate::{Call, MAX_CALL_BYTES, Reason, Refusal, Tool, has_more_values};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -44,7 +44,7 @@ pub enum Intent {
 
 impl Payload {
     pub(crate) fn parse(event: &str, bytes: &[u8]) -> Result<Self, Refusal> {
-        if bytes.len() > MAX_PAYLOAD_BYTES || has_too_many_values(bytes) {
+        if bytes.len() > MAX_PAYLOAD_BYTES || has_more_values(bytes, MAX_VALUES) {
             return Err(bad(format!("over {MAX_PAYLOAD_BYTES} bytes or {MAX_VALUES} values")));
         }
         let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
@@ -151,16 +151,6 @@ pub(crate) fn read(path: String) -> Tool {
 
 pub(crate) fn bad(why: impl ToString) -> Refusal {
     Refusal::new(Reason::BadCall, why.to_string())
-}
-
-fn has_too_many_values(json: &[u8]) -> bool {
-    let (mut in_string, mut escaped) = (false, false);
-    let mut commas = json.iter().filter(|&&byte| {
-        in_string ^= byte == b'"' && !escaped;
-        escaped = in_string && byte == b'\\' && !escaped;
-        !in_string && byte == b','
-    });
-    json.len() > MAX_VALUES && commas.nth(MAX_VALUES).is_some()
 }
 
 #[cfg(test)]

@@ -140,7 +140,7 @@ impl Request {
         if line.len() > MAX_CALL_BYTES {
             return refuse(format!("the line is longer than {MAX_CALL_BYTES} bytes"));
         }
-        if has_too_many_values(line) {
+        if has_more_values(line, MAX_VALUES) {
             return refuse(format!("the line holds more than {MAX_VALUES} values"));
         }
         let line = line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line);
@@ -169,14 +169,15 @@ impl Request {
     }
 }
 
-fn has_too_many_values(json: &[u8]) -> bool {
+/// Counts the commas outside strings, so that a huge list is refused before it is parsed.
+pub fn has_more_values(json: &[u8], most: usize) -> bool {
     let (mut in_string, mut escaped) = (false, false);
     let mut commas = json.iter().filter(|&&byte| {
         in_string ^= byte == b'"' && !escaped;
         escaped = in_string && byte == b'\\' && !escaped;
         !in_string && byte == b','
     });
-    commas.nth(MAX_VALUES).is_some()
+    json.len() > most && commas.nth(most).is_some()
 }
 
 fn has_capital(key: &str) -> bool {

@@ -45,7 +45,7 @@ mod verdict;
 
 pub use call::Call;
 #[doc(hidden)]
-pub use call::{MAX_CALL_BYTES, Request, Tool};
+pub use call::{MAX_CALL_BYTES, Request, Tool, has_more_values};
 #[doc(hidden)]
 pub use client_tool::ClientTool;
 #[doc(hidden)]
