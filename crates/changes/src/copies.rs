@@ -1,7 +1,7 @@
 //! Content that lands from elsewhere than the job's files, by its hash: merged text, and what was
 //! read from a job that is still writing.
 
-use crate::node::{self, Node};
+use crate::node::{self, Node, hash};
 use rustix::fs::{MemfdFlags, memfd_create};
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -39,7 +39,7 @@ impl Copies {
         };
         let offset = spool.seek(SeekFrom::End(0))?;
         let found = node::stream(file, node::size(Some(node)), |piece| spool.write_all(piece))?;
-        let is_intact = hash(node) == Some(&found);
+        let is_intact = hash(node) == Some(found.as_str());
         self.offsets.insert(found, offset);
         Ok(is_intact)
     }
@@ -59,8 +59,4 @@ impl Copies {
         file.seek(SeekFrom::Start(offset))?;
         Ok(Some(file))
     }
-}
-
-fn hash(node: &Node) -> Option<&String> {
-    if let Node::File { hash, .. } = node { hash.as_ref() } else { None }
 }

@@ -57,6 +57,10 @@ pub(crate) fn size(node: Option<&Node>) -> u64 {
     if let Some(Node::File { size, .. }) = node { *size } else { 0 }
 }
 
+pub(crate) fn hash(node: &Node) -> Option<&str> {
+    if let Node::File { hash, .. } = node { hash.as_deref() } else { None }
+}
+
 /// One path, before and after.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Delta {

@@ -2,7 +2,7 @@
 
 use super::files::{Candidate, pair_identical, pair_similar};
 use crate::compare::Sides;
-use crate::node::{Node, Stamp, size};
+use crate::node::{Node, Stamp, hash, size};
 use crate::tree::Tree;
 use pinion_error::Error;
 use pinion_gate::ProjectPath;
@@ -63,10 +63,6 @@ pub(crate) fn pair_with_ignored(
         }
     }
     Ok(pairs)
-}
-
-fn hash(node: &Node) -> Option<&str> {
-    if let Node::File { hash, .. } = node { hash.as_deref() } else { None }
 }
 
 fn time(tree: &Tree, path: &ProjectPath) -> Result<Option<(i64, u32)>, Error> {
