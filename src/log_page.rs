@@ -4,13 +4,13 @@ mod calls;
 mod diff;
 mod html;
 
-use crate::changes::show::count;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use html::Html;
 use pinion_changes::{Changes, Class, Selection};
 use pinion_error::Error;
 use pinion_gate::plan::tidy;
 use pinion_gate::secrets::Masker;
+use pinion_gate::text::plural;
 use pinion_job::StoredJob;
 use pinion_job::history::{History, Progress};
 use pinion_job::overview;
@@ -148,7 +148,7 @@ fn outcome(page: &mut Html, job: &Record, history: &History) {
         None => ("card bad", "stopped", plain(&stop["message"])),
     };
     if later > 0 {
-        why += &format!("\nThe job took {} after that.", count(later, "more call"));
+        why += &format!("\nThe job took {} after that.", plural(later, "more call"));
     }
     if job.is_applied() {
         why += "\nIts changes were applied.";

@@ -3,12 +3,13 @@
 mod cure;
 
 use crate::changes::rows::rows;
-use crate::changes::show::{self, count};
+use crate::changes::show;
 use crate::log_text;
 use crate::print::{self, BOLD, paint};
 use pinion_changes::{Change, Changes, Class, Mergeable, Selection};
 use pinion_clients::Client;
 use pinion_error::Error;
+use pinion_gate::text::plural;
 use pinion_job::StoredJob;
 use pinion_job::approvals::hosts;
 use pinion_job::history::History;
@@ -36,7 +37,7 @@ pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<
     print::note(format_args!(
         "\n{}: {}",
         paint(BOLD, format_args!("Job {name}")),
-        count(calls.total, "call")
+        plural(calls.total, "call")
     ));
     calls.stopped.iter().for_each(|why| print::warning(format!("the job was stopped: {why}")));
     print::note(format_args!(
@@ -50,7 +51,7 @@ pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<
         print::note(format_args!(
             "{}: {}",
             paint(BOLD, "Blocked"),
-            count(calls.blocked.len(), "call")
+            plural(calls.blocked.len(), "call")
         ));
         let mut seen = HashSet::new();
         let distinct: Vec<_> =
@@ -60,7 +61,7 @@ pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<
     let history = History::read(record, 0)?;
     let refused = hosts::wanted(record, &history)?;
     if !refused.is_empty() {
-        print::note(format_args!("{}: {}", paint(BOLD, "Refused"), count(refused.len(), "host")));
+        print::note(format_args!("{}: {}", paint(BOLD, "Refused"), plural(refused.len(), "host")));
         list(refused.iter().map(|wanted| wanted.host.to_string()));
     }
     if !calls.lacks.is_empty() {

@@ -3,7 +3,7 @@
 use super::show;
 use crate::print;
 use pinion_changes::{Changes, Delivery, Route};
-use pinion_gate::text::escape_bytes;
+use pinion_gate::text::{escape_bytes, plural};
 use pinion_job::StoredJob;
 use pinion_store::Record;
 use serde_json::{Value, json};
@@ -63,7 +63,7 @@ pub fn report(deliveries: &[Delivery]) {
             format!("commit    {:.10}  {}", id.to_string(), escape_bytes(subject))
         }));
         let place = if folder.is_root() { String::new() } else { format!(" in {folder}") };
-        let count = show::count(commits.len(), "commit");
+        let count = plural(commits.len(), "commit");
         print::out(format_args!("Landed {count} on {}{place}.", step.name()));
     }
 }

@@ -6,6 +6,7 @@ use crate::jobs::PickArgs;
 use crate::print::{self, BOLD, paint};
 use crate::project::Project;
 use pinion_error::Error;
+use pinion_gate::text::plural;
 use pinion_job::comparison::{Comparison, Difference};
 use pinion_store::Record;
 use serde_json::json;
@@ -69,7 +70,7 @@ impl CompareArgs {
             fields["changes"] = entries.into();
             print::json(&fields);
         } else {
-            let count = show::count(entries.len(), "change");
+            let count = plural(entries.len(), "change");
             print::out(format_args!("Job {}, {title}: {count}.", job.name()));
         }
         Ok(YES)

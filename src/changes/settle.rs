@@ -7,7 +7,7 @@ use crate::project::Project;
 use pinion_changes::{Change, Changes, Class, Progress, Selection};
 use pinion_error::Error;
 use pinion_gate::ProjectPath;
-use pinion_gate::text::escape_bytes;
+use pinion_gate::text::{escape_bytes, plural};
 use pinion_job::apply::Person;
 use std::io::{IsTerminal, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -169,13 +169,13 @@ pub fn report(held: &[Change], command: &str) {
     if held.len() > LISTED {
         print::note(format_args!("and {} more", held.len() - LISTED));
     }
-    let cause = format!("{} held, so nothing was changed", show::count(held.len(), "change"));
+    let cause = format!("{} held, so nothing was changed", plural(held.len(), "change"));
     let help = format!(
         "run `pinion {command}` with `--accept PATH` or `--skip PATH`; a folder stands for all in it"
     );
     let help = match held.iter().filter(|change| change.awaits_merge()).count() {
         0 => help,
-        some => format!("`--merge` settles {}; otherwise {help}", show::count(some, "conflict")),
+        some => format!("`--merge` settles {}; otherwise {help}", plural(some, "conflict")),
     };
     print::error(Error::refusal(cause).with_help(help));
 }

@@ -5,7 +5,7 @@ use crate::print::{self, BOLD, RED, YELLOW, paint};
 use anstyle::{AnsiColor, Style};
 use pinion_changes::{Change, Changes, Class, Detail, Kind, Shown};
 use pinion_error::Error;
-use pinion_gate::text::escape_bytes;
+use pinion_gate::text::{escape_bytes, plural};
 use std::fmt::Write;
 use std::io;
 
@@ -57,7 +57,7 @@ pub fn stat(changes: &Changes, out: &mut dyn FnMut(String)) -> Result<(), Error>
         let plus = paint(GREEN, format_args!("{:>6}", counts.0));
         out(format!("{plus} {}  {}", paint(RED, format_args!("{:<6}", counts.1)), heading(&row)));
     }
-    out(format!("{} added, {removed} removed.", count(added, "line")));
+    out(format!("{} added, {removed} removed.", plural(added, "line")));
     Ok(())
 }
 
@@ -100,10 +100,6 @@ pub fn list(lines: impl ExactSizeIterator<Item = String>) {
     if more > 0 {
         print::out(format_args!("and {more} more"));
     }
-}
-
-pub fn count(number: usize, thing: &str) -> String {
-    format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
 }
 
 pub fn body(detail: &Detail) -> String {

@@ -9,6 +9,7 @@ use crate::print;
 use crate::project::Project;
 use pinion_changes::{Change, Changes, Route, Selection};
 use pinion_error::Error;
+use pinion_gate::text::plural;
 use pinion_job::StoredJob;
 use pinion_job::apply::{self, CommitsApply, Options, Report};
 use pinion_local::CellVerifiers;
@@ -146,7 +147,7 @@ fn report(changes: &Changes, landed: &[&Change], dropped: &[&Change], selection:
 }
 
 fn conclusion(job: &Record, landed: usize, keep: bool) -> String {
-    let (name, count) = (job.name(), show::count(landed, "change"));
+    let (name, count) = (job.name(), plural(landed, "change"));
     match (keep, landed) {
         (true, 0) => format!("Job {name} has nothing to land, and stays open."),
         (true, _) => {

@@ -9,6 +9,7 @@ use crate::print;
 use pinion_changes::{Change, Changes, Class, LeftOut, Selection};
 use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
+use pinion_gate::text::plural;
 use pinion_job::StoredJob;
 use pinion_store::Record;
 use serde_json::json;
@@ -112,7 +113,7 @@ pub fn run(args: Args) -> Outcome {
 
 fn summary(job: &Record, changes: &Changes, held: usize) -> String {
     let counted = changes.all().filter(|it| it.class != Class::Scratch || changes.can_land(it));
-    let (name, count) = (job.name(), show::count(counted.count(), "change"));
+    let (name, count) = (job.name(), plural(counted.count(), "change"));
     match job.is_applied() {
         true => format!("Job {name} is applied; it differs from the project by {count}."),
         false => format!("Job {name}: {count}, {held} held."),

@@ -4,6 +4,7 @@ use crate::changes::show;
 use crate::exit::{NO, Outcome, YES};
 use crate::jobs::PickArgs;
 use crate::print;
+use pinion_gate::text::plural;
 use pinion_job::{Revised, Revision};
 use serde_json::json;
 
@@ -33,7 +34,7 @@ pub fn run(args: Args) -> Outcome {
         print::out(format_args!(
             "Job {name} is back before call {before}; {} changed. To take this back: \
              `pinion rewind {call} --job {name}`.",
-            show::count(changed, "file")
+            plural(changed, "file")
         ));
     }
     Ok(if left.is_empty() { YES } else { NO })

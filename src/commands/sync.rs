@@ -4,6 +4,7 @@ use crate::changes::show;
 use crate::exit::{NO, Outcome, YES};
 use crate::jobs::PickArgs;
 use crate::print;
+use pinion_gate::text::plural;
 use pinion_job::{Revised, Revision};
 use serde_json::json;
 
@@ -41,7 +42,7 @@ pub fn run(args: Args) -> Outcome {
         print::out(format_args!(
             "Job {name} is on the project as it is now; {} changed. To take this back: \
              `pinion rewind {call} --job {name}`.",
-            show::count(changed, "file")
+            plural(changed, "file")
         ));
     }
     Ok(if marked.is_empty() && left.is_empty() && uncommitted.is_empty() { YES } else { NO })

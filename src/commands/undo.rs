@@ -8,6 +8,7 @@ use crate::print;
 use crate::project::Project;
 use pinion_changes::{applied_at, can_undo};
 use pinion_error::Error;
+use pinion_gate::text::plural;
 
 use pinion_job::apply::{self, Report};
 use pinion_store::Record;
@@ -44,7 +45,7 @@ pub fn run(args: Args) -> Outcome {
             restored.iter().map(|change| format!("{:<8}  {}", change.kind.as_str(), change.path)),
         );
         let commits = if had_commits { ", and its commits" } else { "" };
-        let count = show::count(restored.len(), "change") + commits;
+        let count = plural(restored.len(), "change") + commits;
         print::out(format_args!("Undid job {}: {count}. The job is open again.", job.name()));
         if can_undo(job.dir()) {
             print::out("Another `pinion undo` takes back its apply before that.");

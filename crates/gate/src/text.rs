@@ -1,4 +1,4 @@
-//! Making untrusted text safe to show.
+//! Text for a person to read, and making untrusted text safe to show.
 
 use std::fmt::Write;
 
@@ -41,6 +41,11 @@ pub fn misleads(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{061c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}'
             | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// `1 file`, `2 files`.
+pub fn plural(number: usize, thing: &str) -> String {
+    format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
 }
 
 /// Whether text that starts with ASCII was saved as UTF-16, with its mark or without.

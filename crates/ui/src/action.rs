@@ -1,9 +1,9 @@
 //! What the screen can do to a job. Each is what a command does, by the same functions.
 
-use crate::draw::text::count;
 use pinion_changes::{Change, Changes, Progress, Route, Selection};
 use pinion_error::Error;
 use pinion_gate::ProjectPath;
+use pinion_gate::text::plural;
 use pinion_job::apply::{self, Outcome, Person};
 use pinion_job::approvals::answer::{self, CommandApproval, HostApproval, Saving};
 use pinion_job::approvals::save::Draft;
@@ -90,7 +90,7 @@ impl JobAction {
             Self::Undo => {
                 let report = apply::undo(&job, &mut Answered::default())?;
                 conclude(report.outcome, &format!("`pinion undo --job {name}`"))?;
-                format!("Undid job {name}: {}.", count(report.changes.len(), "change"))
+                format!("Undid job {name}: {}.", plural(report.changes.len(), "change"))
             }
         })
     }
@@ -123,7 +123,7 @@ fn revise(job: &Record, revision: &Revision, done: &str) -> Result<String, Error
     let Revised { call, changed, marked, left, uncommitted } = pinion_local::revise(job, revision)?;
     let mut lines = vec![format!(
         "{done}; {} changed. Rewinding call {call} takes this back.",
-        count(changed, "file")
+        plural(changed, "file")
     )];
     for (items, what) in [
         (marked, "Has conflict markers"),
@@ -146,7 +146,7 @@ pub fn conclude(outcome: Outcome, command: &str) -> Result<(), Error> {
         Outcome::Held(held) => {
             let lines =
                 held.iter().take(30).map(|change| format!("\n{}: {}", change.path, change.why));
-            let cause = format!("{} held, so nothing was changed:", count(held.len(), "change"));
+            let cause = format!("{} held, so nothing was changed:", plural(held.len(), "change"));
             Err(Error::refusal(cause + &lines.collect::<String>())
                 .with_help(format!("run {command} with `--accept PATH` or `--skip PATH`")))
         }

@@ -7,6 +7,7 @@ use crate::in_cell::PINION;
 use crate::settings::Settings;
 use pinion_gate::plan::EnvName;
 use pinion_gate::shell;
+use pinion_gate::text::plural;
 use regex::Regex;
 use serde_json::{Map, Value, json};
 use std::path::{Path, PathBuf};
@@ -151,14 +152,12 @@ impl Programs {
     pub fn describe(&self) -> Option<String> {
         let hooks = self.hooks.iter().filter_map(|(_, group)| group["hooks"].as_array());
         let counts = [
-            (hooks.map(Vec::len).sum(), "hook"),
+            (hooks.map(Vec::len).sum::<usize>(), "hook"),
             (self.servers.len(), "MCP server"),
             (self.env.len(), "variable"),
         ];
         let counts = counts.iter().filter(|(count, _)| *count > 0);
-        let counts: Vec<_> = counts
-            .map(|(count, what)| format!("{count} {what}{}", if *count == 1 { "" } else { "s" }))
-            .collect();
+        let counts: Vec<_> = counts.map(|(count, what)| plural(*count, what)).collect();
         let files: Vec<_> = self.sources.iter().map(|file| file.to_string_lossy()).collect();
         (!counts.is_empty()).then(|| format!("{} ({})", counts.join(", "), files.join(", ")))
     }

@@ -93,10 +93,6 @@ pub fn width(row: &[Span<'_>]) -> usize {
     row.iter().map(Span::width).sum()
 }
 
-pub fn count(number: usize, thing: &str) -> String {
-    format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
-}
-
 /// A search minds case only if it has a capital.
 pub fn matches(text: &str, wanted: &str) -> bool {
     text.contains(wanted) || text.to_lowercase().contains(wanted)

@@ -7,8 +7,9 @@ use crate::dialog::{Dialog, Hint, Reaction};
 use crate::draw::page::Page;
 use crate::draw::split::{Areas, Split, titled};
 use crate::draw::style::{ALERT, BAD, BOLD, DIM, GOOD, PLAIN};
-use crate::draw::text::{Row, count, fit, fit_end, matches, span};
+use crate::draw::text::{Row, fit, fit_end, matches, span};
 use crate::keys::Key;
+use pinion_gate::text::plural;
 use pinion_job::overview::{State, Work, age, project_name};
 use ratatui_core::buffer::Buffer;
 use ratatui_core::layout::Rect;
@@ -176,7 +177,7 @@ fn describe(page: &mut Page, job: &Job) {
     if job.activity.waiting > 0 {
         page.field(
             "Waits",
-            &format!("for your answer to {}; see Waiting", count(job.activity.waiting, "request")),
+            &format!("for your answer to {}; see Waiting", plural(job.activity.waiting, "request")),
             ALERT,
         );
     }

@@ -5,8 +5,8 @@ use super::reading::Reading;
 use crate::action::{Action, ReviewAction, Way};
 use crate::dialog::{Dialog, Hint};
 use crate::draw::style::{ALERT, BAD, PLAIN};
-use crate::draw::text::count;
 use pinion_changes::{Class, Route};
+use pinion_gate::text::plural;
 use pinion_job::StoredJob;
 use pinion_job::overview::project_name;
 
@@ -16,10 +16,10 @@ pub fn dialog(reading: &Reading, way: Option<&Way>) -> Dialog {
     let number = |wanted: fn(&File) -> bool| reading.files.iter().filter(|it| wanted(it)).count();
     let some = |number: usize, words: &str| match number {
         0 => String::new(),
-        _ => format!("{}{words}", count(number, "file")),
+        _ => format!("{}{words}", plural(number, "file")),
     };
     let in_part = number(File::lands_in_part);
-    let lands = count(number(|it| it.lands() == Some(true)), "file");
+    let lands = plural(number(|it| it.lands() == Some(true)), "file");
     let lands = if in_part == 0 { lands } else { format!("{lands}, {in_part} of them in part") };
     let skipped = some(number(|it| it.lands() == Some(false) && it.class != Class::Scratch), "");
     let replaced = some(number(File::replaces_yours), " that you have edited too");
@@ -27,7 +27,7 @@ pub fn dialog(reading: &Reading, way: Option<&Way>) -> Dialog {
         0 => String::new(),
         calls => format!(
             "{} came after this reading. Nothing of theirs lands.",
-            count(calls as usize, "call")
+            plural(calls as usize, "call")
         ),
     };
     let state = if job.is_running() {

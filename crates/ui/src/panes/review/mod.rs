@@ -12,11 +12,12 @@ use crate::dialog::{Dialog, Hint, Reaction};
 use crate::draw::page::Page;
 use crate::draw::split::{Areas, Focus, Split, titled};
 use crate::draw::style::{ALERT, BAD, BOLD, PLAIN};
-use crate::draw::text::{count, matches, span};
+use crate::draw::text::{matches, span};
 use crate::keys::Key;
 use file::{Answer, File};
 use hunks::Hunks;
 use pinion_error::Error;
+use pinion_gate::text::plural;
 use pinion_job::overview::State;
 use ratatui_core::buffer::Buffer;
 use ratatui_core::layout::Rect;
@@ -164,7 +165,7 @@ impl Review {
         self.split.filter.clear();
         self.list();
         self.split.go_to(Some(*first));
-        Reaction::Say(format!("Answer what is marked [?] first: {}.", count(open.len(), "file")))
+        Reaction::Say(format!("Answer what is marked [?] first: {}.", plural(open.len(), "file")))
     }
 
     fn write_page(&mut self, areas: Areas) {

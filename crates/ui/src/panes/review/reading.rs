@@ -3,10 +3,10 @@
 use super::file::{Answer, File, files};
 use crate::action::{Answered, Way, conclude, current};
 use crate::board::Facts;
-use crate::draw::text::count;
 use pinion_changes::{Changes, Delivery, Selection, rows};
 use pinion_error::Error;
 use pinion_gate::ProjectPath;
+use pinion_gate::text::plural;
 use pinion_job::StoredJob;
 use pinion_job::apply::{CommitsApply, Options, ShownApply, read_to_show};
 use pinion_local::CellVerifiers;
@@ -79,7 +79,7 @@ impl Reading {
         let (name, keep) = (job.name(), matches!(way, Way::Keep));
         let landed =
             self.changes.all().filter(|change| self.changes.lands(change, &selection)).count();
-        let mut words = format!("Applied job {name}: {}.", count(landed, "change"));
+        let mut words = format!("Applied job {name}: {}.", plural(landed, "change"));
 
         let outcome = if let Way::Commits(route) = way {
             // Commits are read afresh, so the job must be as it was shown.
@@ -88,7 +88,7 @@ impl Reading {
             let (report, deliveries) =
                 CommitsApply { job, route, options, verifiers, git }.run(&mut person)?;
             let landed = |Delivery { commits, step, .. }: &Delivery| {
-                format!(" Landed {} on {}.", count(commits.len(), "commit"), step.name())
+                format!(" Landed {} on {}.", plural(commits.len(), "commit"), step.name())
             };
             words =
                 format!("Applied job {name}.{}", deliveries.iter().map(landed).collect::<String>());
