@@ -3,7 +3,7 @@
 use super::attempt::{Attempt, TaskResult};
 use super::model::ModelArgs;
 use super::progress;
-use super::table::{News, Origin, Table};
+use super::table::{Origin, Table, TaskEvent};
 use super::tasks::{self, Task};
 use crate::exit::Outcome;
 use crate::interrupt::is_interrupted;
@@ -36,12 +36,12 @@ impl Fleet<'_> {
         let parallel = parallel.min(tasks.len());
         allow_open_files(parallel as u64 * OPEN_FILES_PER_TASK)?;
         let (next, failed_starts) = (AtomicUsize::new(0), AtomicUsize::new(0));
-        let (sender, news) = mpsc::channel();
+        let (sender, events) = mpsc::channel();
         let work = |sender: Sender<_>| {
             while let Some(task) = tasks.get(next.fetch_add(1, Relaxed)) {
-                let doing = |what| drop(sender.send(News::Doing(task.job.clone(), what)));
+                let doing = |what| drop(sender.send(TaskEvent::Doing(task.job.clone(), what)));
                 let (result, origin) = self.settle(task, &failed_starts, &doing);
-                let _ = sender.send(News::Ended(result, origin));
+                let _ = sender.send(TaskEvent::Ended(result, origin));
             }
         };
         std::thread::scope(|scope| {
@@ -55,7 +55,7 @@ impl Fleet<'_> {
                     break;
                 }
             }
-            Ok(Table::new(tasks, json).follow(&news))
+            Ok(Table::new(tasks, json).follow(&events))
         })
     }
 

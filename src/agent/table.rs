@@ -22,7 +22,7 @@ pub enum Origin {
     NotStarted,
 }
 
-pub enum News {
+pub enum TaskEvent {
     /// A job, and what it does now, escaped.
     Doing(String, String),
     Ended(TaskResult, Origin),
@@ -48,7 +48,7 @@ impl Table {
     }
 
     /// Prints until every sender is gone, and gives the exit code.
-    pub fn follow(mut self, news: &Receiver<News>) -> u8 {
+    pub fn follow(mut self, events: &Receiver<TaskEvent>) -> u8 {
         let is_live =
             io::stderr().is_terminal() && std::env::var("TERM").is_ok_and(|it| it != "dumb");
         if !self.json {
@@ -57,12 +57,12 @@ impl Table {
         }
         let mut drawn = Instant::now();
         loop {
-            match news.recv_timeout(REDRAW) {
-                Ok(News::Doing(job, what)) => {
+            match events.recv_timeout(REDRAW) {
+                Ok(TaskEvent::Doing(job, what)) => {
                     self.running.entry(job).or_insert_with(|| (Instant::now(), String::new())).1 =
                         what;
                 }
-                Ok(News::Ended(result, origin)) => self.ended(&result, origin),
+                Ok(TaskEvent::Ended(result, origin)) => self.ended(&result, origin),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
             }

@@ -31,22 +31,22 @@ pub(super) fn is_secret_word(word: &str) -> bool {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Says {
-    Nothing,
+pub(super) enum NameKind {
+    Plain,
     /// As `TOKEN_FOR_CI` or `MAX_TOKENS` do.
     PerhapsSecret,
     Secret,
 }
 
-pub(super) fn says(name: &str) -> Says {
+pub(super) fn kind_of(name: &str) -> NameKind {
     let words = words(name);
     let is_secret =
         |word: &String| is_secret_word(word) || is_secret_word(word.trim_end_matches('s'));
     match words.last() {
-        Some(last) if among(SETTINGS, last) => Says::Nothing,
-        Some(last) if is_secret_word(last) => Says::Secret,
-        _ if words.iter().any(is_secret) => Says::PerhapsSecret,
-        _ => Says::Nothing,
+        Some(last) if among(SETTINGS, last) => NameKind::Plain,
+        Some(last) if is_secret_word(last) => NameKind::Secret,
+        _ if words.iter().any(is_secret) => NameKind::PerhapsSecret,
+        _ => NameKind::Plain,
     }
 }
 

@@ -1,7 +1,7 @@
 //! One setting's value, with a stand-in for whatever in it may be secret. Only what looks like a
 //! plain setting is kept.
 
-use super::names::{Says, among, is_secret_word, is_wordlike, says, words};
+use super::names::{NameKind, among, is_secret_word, is_wordlike, kind_of, words};
 use crate::text::stand_in;
 
 const MAX_PLAIN_BYTES: usize = 300;
@@ -18,7 +18,8 @@ pub(super) fn replacement(key: &str, value: &str, credentials: &[String]) -> Opt
     if let Some((scheme, rest)) = value.split_once("://")
         && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+:.-".contains(c))
         && is_plain("", scheme)
-        && (says(key) != Says::Secret || words(key).iter().any(|it| among("dsn webhook", it)))
+        && (kind_of(key) != NameKind::Secret
+            || words(key).iter().any(|it| among("dsn webhook", it)))
     {
         return Some(format!("{scheme}://{}", address(rest, &own))).filter(|new| new != value);
     }
@@ -57,12 +58,12 @@ fn is_plain(key: &str, value: &str) -> bool {
     let is_switch = among("true false yes no on off null none 0 1", &value.to_ascii_lowercase());
     let is_count = value.len() <= 6 && value.bytes().all(|byte| byte.is_ascii_digit());
     let is_host = || words(key).last().is_some_and(|last| among("host hostname", last));
-    match says(key) {
+    match kind_of(key) {
         _ if value.is_empty() || is_switch || is_reference(value) => true,
-        Says::Secret => false,
-        Says::PerhapsSecret => is_count,
+        NameKind::Secret => false,
+        NameKind::PerhapsSecret => is_count,
         _ if is_host() && value.chars().all(|c| c.is_alphanumeric() || ".-_".contains(c)) => true,
-        Says::Nothing => looks_plain(value),
+        NameKind::Plain => looks_plain(value),
     }
 }
 

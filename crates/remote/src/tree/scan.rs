@@ -227,9 +227,9 @@ fn reread(
     before: Option<&(Node, Option<Stamp>)>,
     pack: Option<&mut (&mut File, u64)>,
 ) -> io::Result<(Node, Option<Stamp>)> {
-    let mut lent = Lent::default();
+    let mut raised = RaisedModes::default();
     let handle = match beneath(top, path, OFlags::PATH) {
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => lent.reach(top, path),
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => raised.reach(top, path),
         handle => handle,
     };
     let handle = match handle {
@@ -243,7 +243,7 @@ fn reread(
         return Ok(before.clone());
     }
     if FileType::from_raw_mode(found.st_mode).is_file() {
-        lent.lend(&handle, 0o400)?;
+        raised.raise(&handle, 0o400)?;
     }
     let node = match pack {
         None => read_node(&handle, &found, &mut io::sink())?,
@@ -282,10 +282,10 @@ pub fn read_node(handle: &OwnedFd, found: &Stat, content: &mut dyn Write) -> io:
 
 /// Permissions that a job took from its own files, given back until this is dropped.
 #[derive(Default)]
-struct Lent(Vec<(OwnedFd, u32)>);
+struct RaisedModes(Vec<(OwnedFd, u32)>);
 
-impl Lent {
-    fn lend(&mut self, handle: &OwnedFd, needed: u32) -> io::Result<()> {
+impl RaisedModes {
+    fn raise(&mut self, handle: &OwnedFd, needed: u32) -> io::Result<()> {
         let mode = fs::fstat(handle)?.st_mode;
         if mode & needed != needed && !rustix::process::geteuid().is_root() {
             self.0.push((handle.try_clone()?, mode));
@@ -297,13 +297,13 @@ impl Lent {
     fn reach(&mut self, top: &File, path: &ProjectPath) -> io::Result<OwnedFd> {
         let above: Vec<_> = std::iter::successors(path.parent(), ProjectPath::parent).collect();
         for folder in above.iter().rev().skip(1) {
-            self.lend(&beneath(top, folder, OFlags::PATH | OFlags::DIRECTORY)?, 0o100)?;
+            self.raise(&beneath(top, folder, OFlags::PATH | OFlags::DIRECTORY)?, 0o100)?;
         }
         beneath(top, path, OFlags::PATH)
     }
 }
 
-impl Drop for Lent {
+impl Drop for RaisedModes {
     fn drop(&mut self) {
         for (handle, mode) in &self.0 {
             let _ = fs::chmod(by_handle(handle), Mode::from_raw_mode(*mode));
