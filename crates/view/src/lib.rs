@@ -46,6 +46,7 @@ pub use listing::{HiddenPath, hidden_paths, is_ignored_secret};
 pub use outside::{is_secret_file, mask_outside, secrets_outside, secrets_to_come};
 pub use pinion_error::Error;
 pub use pinion_fs::{disk_use, remove_tree};
+pub use record::lineage;
 pub use shared::remove_unused_bases;
 pub use throwaway::ThrowawayCopy;
 pub use touched::{Touched, What};

@@ -9,7 +9,7 @@ use crate::{Fault, audit};
 use pinion_fs::random_hex;
 use pinion_gate::ProjectPath;
 use pinion_job::JobState;
-use pinion_view::Follower;
+use pinion_view::{Follower, lineage};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(super) struct Following {
@@ -109,7 +109,7 @@ impl Following {
     /// The entries at `changed`, with the folders above them and without what a removal implies.
     fn with_folders(&self, changed: &BTreeSet<ProjectPath>) -> Vec<Change> {
         let outermost = changed.iter().filter(|path| self.has_folder_for(path));
-        let paths: BTreeSet<_> = outermost.flat_map(tree::lineage).collect();
+        let paths: BTreeSet<_> = outermost.flat_map(lineage).collect();
         let entry = |path| {
             let node = self.sent.get(&path).cloned().unwrap_or(Node::Gone);
             (path, node)

@@ -7,7 +7,7 @@ use crate::wire::{Node, PIECE_BYTES};
 use pinion_error::{Context, Error};
 use pinion_gate::hidden::{Entry, Secrecy, secrecy};
 use pinion_gate::{Gate, ProjectPath};
-use pinion_view::{BaseEntry, Workspace};
+use pinion_view::{BaseEntry, Workspace, lineage};
 use rustix::fs::{OFlags, fstat, readlinkat};
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
@@ -41,8 +41,8 @@ impl<'a> Snapshot<'a> {
         let (mut entries, mut waiting) = (Vec::new(), vec![ProjectPath::root()]);
         while let Some(folder) = waiting.pop() {
             for path in self.names(&folder)? {
-                let is_live = tree::lineage(&path).any(|it| live.contains(&it))
-                    || self.workspace.is_live(&path)?;
+                let is_live =
+                    lineage(&path).any(|it| live.contains(&it)) || self.workspace.is_live(&path)?;
                 let node = if is_live { self.live_node(&path)? } else { self.node(&path)? };
                 waiting.extend(matches!(node, Node::Folder { .. }).then(|| path.clone()));
                 entries.extend((node != Node::Gone).then_some((path, node)));

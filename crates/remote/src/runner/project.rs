@@ -2,11 +2,11 @@
 
 use super::Refusal;
 use super::arrival::Arrival;
-use crate::tree::{self, Base, Layer};
+use crate::tree::{Base, Layer};
 use crate::wire::Node;
 use pinion_gate::ProjectPath;
 use pinion_local::Session;
-use pinion_view::Workspace;
+use pinion_view::{Workspace, lineage};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -50,7 +50,7 @@ impl Project {
         let ends_folder = |path: ProjectPath| {
             nodes.get(&path).is_some_and(|it| !matches!(it, Node::Folder { .. }))
         };
-        let inside = self.base.iter().filter(|path| tree::lineage(path).skip(1).any(ends_folder));
+        let inside = self.base.iter().filter(|path| lineage(path).skip(1).any(ends_folder));
         let removed: Vec<_> = inside.map(|path| (path.clone(), Node::Gone)).collect();
         let mut delivery = Delivery { taken: Vec::new(), missed: Vec::new() };
         for (path, node) in saves.project().iter().chain(&removed) {

@@ -147,11 +147,6 @@ impl Layer {
     }
 }
 
-/// `path` and the folders above it, without the root.
-pub(crate) fn lineage(path: &ProjectPath) -> impl Iterator<Item = ProjectPath> + use<> {
-    std::iter::successors(Some(path.clone()), ProjectPath::parent).filter(|path| !path.is_root())
-}
-
 pub(crate) fn below<'a, T>(
     map: &'a BTreeMap<ProjectPath, T>,
     folder: &'a ProjectPath,
