@@ -71,7 +71,7 @@ pub enum Command {
     Jobs(jobs::Args),
     /// Show or verify a job's log
     Log(log::Args),
-    /// Add a call's command, exactly, to its job's plan
+    /// Add a call's exact command, or a host, to a job's plan; or list what waits
     Approve(approve::Args),
     /// Put a job's files and git state back to before a call
     Rewind(rewind::Args),
