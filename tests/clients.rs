@@ -427,7 +427,8 @@ fn takes_typing_a_resize_and_ctrl_c(client: Client, ready: &str) {
             std::thread::sleep(std::time::Duration::from_millis(300));
             terminal.tmux(&["send-keys", "Enter"]);
         }
-        screen.contains("ALL-STEPS-DONE")
+        // OpenCode shows the same words early, as the session's title.
+        model.results().len() == 2 && screen.contains("ALL-STEPS-DONE")
     });
     terminal.shows("the summary", |screen| {
         let ended = screen.contains("exit=");
