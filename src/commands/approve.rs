@@ -16,6 +16,7 @@ use pinion_job::StoredJob;
 use pinion_job::approvals::answer::CommandApproval;
 use pinion_job::approvals::{self, save::Draft};
 use pinion_job::history::{History, Progress, Step};
+use pinion_job::overview::{self, State};
 use pinion_store::Record;
 use pinion_store::log::Head;
 use serde_json::json;
@@ -183,13 +184,19 @@ impl Args {
             None => jobs::all(project)?,
         };
         let mut waiting = Vec::new();
-        // Of the jobs that have stopped, only the latest is likely to be continued.
-        let is_current = |job: &&Record| {
-            job.is_running()
-                || !job.is_applied() && jobs.last().is_some_and(|last| last.name() == job.name())
-        };
-        for job in jobs.iter().filter(is_current) {
-            let history = History::read(job, 0)?;
+        let is_named = self.pick.job.is_some();
+        for job in jobs.iter().filter(|job| job.is_running() || !job.is_applied()) {
+            let history = match History::read(job, 0) {
+                // An old job's damaged log must not hide what the others want.
+                Err(error) if !is_named && !job.is_running() => {
+                    print::warning(error);
+                    continue;
+                }
+                history => history?,
+            };
+            if !is_named && !overview::is_current(State::of(job), &history) {
+                continue;
+            }
             for wanted in approvals::hosts::wanted(job, &history)? {
                 waiting.push(hosts::to_json(job, &wanted));
                 if !self.json {

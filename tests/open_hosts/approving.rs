@@ -41,6 +41,7 @@ fn a_stopped_job_gets_a_host_and_saving_keeps_it_for_new_jobs() {
     let ran = world.pinion(&["run", "--job", "a", "--", &visiting("docs")]);
     ran.says("pinion approve --host docs.example.com --job a");
     world.calls("idle", &[shell("true")]);
+    world.pinion(&["approve"]).ok().says("pinion approve --host docs.example.com --job a");
     world.pinion(&["approve", "--host", "other.example.com"]).exits(2).says("several jobs");
     world.pinion(&["approve", "--host", "*.example.com"]).exits(2).says("wildcard");
 

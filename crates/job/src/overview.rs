@@ -10,6 +10,8 @@ use serde::Serialize;
 use std::time::Duration;
 
 const SUBJECT_CHARS: usize = 200;
+/// A stopped job's refused hosts are offered for this long, as it may be continued.
+const RECENT: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
@@ -41,6 +43,15 @@ impl State {
             Self::Unchanged => "unchanged",
         }
     }
+}
+
+/// Whether what the job asks for is offered to a person: it runs, or has made a call lately.
+pub fn is_current(state: State, history: &History) -> bool {
+    let is_recent = || {
+        let last = history.steps().next_back().and_then(|step| step.call["time"].as_u64());
+        last.is_some_and(|time| log::now().saturating_sub(Duration::from_millis(time)) < RECENT)
+    };
+    state == State::Running || state != State::Applied && is_recent()
 }
 
 /// The plan's task, or else the first prompt. It is masked, and not escaped.

@@ -11,12 +11,10 @@ use pinion_store::{Record, log};
 use std::cmp::{Ordering, Reverse};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Instant, SystemTime};
 
 /// How much of a log is read at once.
 const LOG_BYTES: u64 = 1 << 20;
-/// A stopped job's refused hosts are offered for this long, as it may be continued.
-const RECENT: Duration = Duration::from_secs(3600);
 
 pub struct Job {
     pub dir: PathBuf,
@@ -179,9 +177,7 @@ impl Job {
             .last_call
             .iter_mut()
             .for_each(|it| it.text = masked(&facts.detector, &it.text));
-        let last = self.activity.last_call.as_ref().map_or(0, |call| call.time);
-        let is_recent = log::now().saturating_sub(Duration::from_secs(last)) < RECENT;
-        let is_current = self.is_running() || is_recent && facts.state != State::Applied;
+        let is_current = overview::is_current(facts.state, &history);
         self.requests = if is_current { requests(facts, &history)? } else { Vec::new() };
         self.history = (self.is_running() || !self.requests.is_empty()).then_some(history);
         Ok(())
