@@ -186,6 +186,12 @@ impl PickArgs {
         }
     }
 
+    /// The named job, or else the only open one. With none open, it is the latest.
+    pub fn only_open(&self, project: &Project) -> Result<Record, Error> {
+        let is_open = |job: &Record| !job.is_applied() && (job.has_view() || job.is_running());
+        self.only(project, "are open", is_open)?.map_or_else(|| self.latest(project), Ok)
+    }
+
     /// The named job, or else the only one that `fits`; `None` if none does.
     /// `what` ends the sentence "several jobs ...".
     pub fn only(

@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let job = args.pick.latest(&args.pick.project()?)?;
+    let job = args.pick.only_open(&args.pick.project()?)?;
     let fork = pinion_local::fork(&job, &args.new, args.before)?;
     let (name, from) = (fork.name(), job.name());
     if args.json {

@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let job = args.pick.latest(&args.pick.project()?)?;
+    let job = args.pick.only_open(&args.pick.project()?)?;
     let (name, before) = (job.name(), args.call);
     let Revised { call, changed, left, .. } =
         pinion_local::revise(&job, &Revision::Rewind(before))?;

@@ -19,7 +19,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let job = args.pick.latest(&args.pick.project()?)?;
+    let job = args.pick.only_open(&args.pick.project()?)?;
     let Revised { call, changed, marked, left, uncommitted } =
         pinion_local::revise(&job, &Revision::Sync)?;
     let name = job.name();

@@ -42,3 +42,15 @@ fn a_name_that_is_in_use_or_no_name_is_refused() {
     on_job(&world, "fork ../k").exits(2).says("cannot name a job");
     assert_eq!([run(&world, "k", "cat a"), run(&world, "j", "cat a")], ["k\n", "j\n"]);
 }
+
+#[test]
+fn a_job_must_be_named_while_several_are_open() {
+    let world = project("echo a > a");
+    run(&world, "j", "echo j > a");
+    run(&world, "k", "echo k > b");
+    for line in [&["rewind", "1"][..], &["sync"], &["fork", "new"]] {
+        world.pinion(line).exits(2).says("several jobs are open: k, j");
+    }
+    world.pinion(&["apply", "--job", "k"]).ok();
+    world.pinion(&["rewind", "1"]).ok().says("Job j is back");
+}
