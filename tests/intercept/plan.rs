@@ -74,6 +74,28 @@ fn init_takes_registries_from_the_user_s_settings_or_tools_and_never_from_the_pr
 }
 
 #[test]
+fn init_appends_the_registries_that_a_plan_lacks_and_pins_nothing() {
+    let world = World::new();
+    let npmrc = "registry=https://npm.example.com/\n@a:registry=https://a.example.com/";
+    world.write("package.json", "{}").write("../.npmrc", npmrc);
+    let old = format!("\u{feff}version = 1 # mine\n{REGISTRY}url = 'https://npm.example.com'");
+    let old = old.replace('\n', "\r\n");
+    world.write("pinion.toml", &old).pinion(&["pin", "--yes"]).ok();
+    world.pinion(&["init", "--installs"]).ok().says("`pinion pin`").says("stays \"block\"");
+    let more = "\n\n[[network.registry]]\nkind = \"npm\"\nurl = \"https://a.example.com/\"\n";
+    let new = world.read("pinion.toml");
+    assert!(new.starts_with(&(old + &more.replace('\n', "\r\n"))), "{new:?}");
+    world.pinion(&["run", "--", "true"]).exits(125).says("pinion pin");
+    let again = world.pinion(&["init", "--installs", "--json"]).ok().json();
+    assert_eq!((&again["changed"], &again["pinned"]), (&json!(false), &json!(false)));
+    assert_eq!(world.read("pinion.toml"), new);
+
+    let inline = "version = 1\nnetwork = { hosts = [] }\n";
+    world.write("pinion.toml", inline).pinion(&["init", "--installs"]).exits(2).says("yourself");
+    assert_eq!(world.read("pinion.toml"), inline);
+}
+
+#[test]
 fn canaries_try_a_credential_elsewhere_a_publish_and_a_young_release() {
     let registries = ["npm", "pypi", "cargo", "go"].map(|kind| {
         format!("[[network.registry]]\nkind = '{kind}'\nurl = 'https://example.com/{kind}'\nmin_age_days = 1\n")

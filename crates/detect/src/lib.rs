@@ -151,7 +151,8 @@ fn write(
         let run = quoted(run);
         text += &match hosts.is_empty() {
             true => format!(
-                "\n# To allow installs, name your registry's hosts and uncomment this.\n\
+                "\n# To let any command install, run `pinion init --installs`. To let only this one,\n\
+                 # name your registry's hosts and uncomment it.\n\
                  # [[shell.command]]\n# run = {run}\n# hosts = [\"registry.example.com\"]\n"
             ),
             false => format!(
@@ -162,11 +163,7 @@ fn write(
             ),
         };
     }
-    if !registries.kinds.is_empty() {
-        text += "\n# Any command may install from these, and nothing can be sent to them. To be offered\n\
-                 # no release of the last days, add `min_age_days = 3` to a table.";
-    }
-    text + &registries.text
+    text + &registries.text_beyond(&[])
 }
 
 fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {

@@ -1,7 +1,7 @@
 //! The `[[network.registry]]` tables: from the user's own settings, or else from the tools.
 
 use super::{Project, cargo_home, env_paths, read};
-use pinion_gate::plan::{EnvName, RegistryKind, RegistryUrl, quoted};
+use pinion_gate::plan::{EnvName, Registry, RegistryKind, RegistryUrl, quoted};
 
 /// Runs a shell line where the project cannot steer it, and gives what it prints.
 pub type Ask<'a> = &'a dyn Fn(&str) -> String;
@@ -21,13 +21,25 @@ const ASK_PYPI: &str = "{ python3 -m pip install --help || pip install --help ||
 const ASK_CARGO: &str = "grep -aoE 'sparse\\+https://[a-z0-9.-]+/' \
     \"$(rustup which cargo || command -v cargo)\" | sort | uniq -c | sort -rn | grep -m1 -o 'sparse.*'";
 
-/// The tables, as text of the plan.
+const COMMENT: &str = "\n# Any command may install from these, and nothing can be sent to them. To be offered\n\
+    # no release of the last days, add `min_age_days = 3` to a table.";
+
 #[derive(Default)]
 pub struct Registries {
-    pub(crate) text: String,
+    /// Each address, with its table as text of the plan.
+    tables: Vec<(RegistryUrl, String)>,
     pub(crate) kinds: Vec<RegistryKind>,
     /// The kinds that the project uses, and for which no address was found.
     pub missing: Vec<String>,
+}
+
+impl Registries {
+    /// The text to append to a plan that has `listed`. It is empty if the plan lacks none.
+    pub fn text_beyond(&self, listed: &[Registry]) -> String {
+        let lacking = self.tables.iter().filter(|(url, _)| listed.iter().all(|it| it.url != *url));
+        let text: String = lacking.map(|(_, table)| table.as_str()).collect();
+        if listed.is_empty() && !text.is_empty() { format!("{COMMENT}{text}") } else { text }
+    }
 }
 
 pub fn registries(project: &Project, ask: Ask<'_>) -> Registries {
@@ -49,8 +61,9 @@ pub fn registries(project: &Project, ask: Ask<'_>) -> Registries {
         let name = serde_json::json!(kind);
         for url in &urls {
             let token = token_line(project, kind, url);
-            let url = quoted(url.url().as_str());
-            found.text += &format!("\n[[network.registry]]\nkind = {name}\nurl = {url}\n{token}");
+            let address = quoted(url.url().as_str());
+            let table = format!("\n[[network.registry]]\nkind = {name}\nurl = {address}\n{token}");
+            found.tables.push((url.clone(), table));
         }
         match urls.is_empty() {
             false => found.kinds.push(kind),

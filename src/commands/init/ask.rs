@@ -1,5 +1,6 @@
 //! Asking the installed package tools for their defaults, in a job on an empty folder.
 
+use crate::print;
 use crate::project::{self, Project};
 use pinion_detect::Registries;
 use pinion_error::{Context, Error};
@@ -17,8 +18,7 @@ pub fn registries(project: &Project) -> Result<Registries, Error> {
     let scratch = project.site().state.join(format!("init-{name}"));
     let job = LazyCell::new(|| {
         let job = start(project, &scratch);
-        job.map_err(|error| crate::print::warning(error.within("cannot ask the package tools")))
-            .ok()
+        job.map_err(|error| print::warning(error.within("cannot ask the package tools"))).ok()
     });
     let ask = |line: &str| {
         let call = Proposal::Call(Call::shell(line));
@@ -29,6 +29,14 @@ pub fn registries(project: &Project) -> Result<Registries, Error> {
     drop(job);
     // It holds nothing of the person's.
     let _ = pinion_fs::remove_tree(&scratch);
+    for kind in &found.missing {
+        print::warning(
+            Error::new(format!("found no https address of a registry of the kind {kind}"))
+                .with_help(
+                    "add a [[network.registry]] with its `kind` and `url`, then run `pinion pin`",
+                ),
+        );
+    }
     Ok(found)
 }
 

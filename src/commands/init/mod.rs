@@ -1,6 +1,7 @@
 //! `pinion init`
 
 mod ask;
+mod installs;
 
 use crate::exit::{Outcome, YES};
 use crate::project::{self, PlanArgs, Project};
@@ -23,7 +24,7 @@ pub struct Args {
     #[arg(long, value_name = "MODE", default_value = "block", value_parser = modes())]
     #[arg(default_value_if("installs", "true", "contain"))]
     unlisted: Unlisted,
-    /// Let any command install from the registries that your tools use; MODE then defaults to contain
+    /// Let any command install from the registries that your tools use; MODE then defaults to contain. A plan that exists only gets the registries
     #[arg(long)]
     installs: bool,
     /// Print JSON
@@ -38,6 +39,9 @@ fn modes() -> impl TypedValueParser<Value = Unlisted> {
 
 pub fn run(args: Args) -> Outcome {
     let project = Project::find(&PlanArgs::default())?;
+    if args.installs && project.root.join(PLAN_FILE).symlink_metadata().is_ok() {
+        return installs::add_to_plan(&project, &args);
+    }
     let Detected { text, named, left_out } = detect(&project, args.unlisted, args.installs)?;
     let (name, plan) = write_and_pin(&project, &text)?;
     let secrets = secret_files::Report::of(&project, &plan)?;
@@ -60,14 +64,6 @@ pub fn run(args: Args) -> Outcome {
 
 pub fn detect(project: &Project, unlisted: Unlisted, installs: bool) -> Result<Detected, Error> {
     let registries = if installs { ask::registries(project)? } else { Default::default() };
-    for kind in &registries.missing {
-        print::warning(
-            Error::new(format!("found no https address of a registry of the kind {kind}"))
-                .with_help(
-                    "add a [[network.registry]] with its `kind` and `url`, then run `pinion pin`",
-                ),
-        );
-    }
     let detected = pinion_detect::plan(&project.into(), unlisted, &registries);
     Ok(Detected { text: secret_files::with_keys(project, &detected.text)?, ..detected })
 }
