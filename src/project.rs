@@ -74,6 +74,10 @@ impl Project {
         is_marked(&self.root, &self.state)
     }
 
+    pub fn is_in_a_repository(&self) -> bool {
+        repository_above(&self.root, &self.home).is_some()
+    }
+
     /// The plan for a new job.
     pub fn plan(&self, args: &PlanArgs) -> Result<LoadedPlan, Error> {
         let source = self.source(args)?;
@@ -125,15 +129,16 @@ pub fn home() -> Result<PathBuf, Error> {
 }
 
 fn root_above<'a>(here: &'a Path, home: &Path, state: &Path) -> &'a Path {
-    if let Some(marked) = here.ancestors().find(|folder| is_marked(folder, state)) {
-        return marked;
-    }
+    let marked = here.ancestors().find(|folder| is_marked(folder, state));
+    marked.or_else(|| repository_above(here, home)).unwrap_or(here)
+}
+
+fn repository_above<'a>(here: &'a Path, home: &Path) -> Option<&'a Path> {
     // A repository of dotfiles does not make the whole home one project.
     let home = state_folder::resolve(home);
     here.ancestors()
         .take_while(|folder| !home.starts_with(folder))
         .find(|folder| folder.join(".git/HEAD").exists() || folder.join(".git").is_file())
-        .unwrap_or(here)
 }
 
 fn is_marked(folder: &Path, state: &Path) -> bool {

@@ -112,6 +112,13 @@ fn init_expects_a_first_test_and_names_the_next_step() {
 }
 
 #[test]
+fn init_asks_for_a_commit_only_in_a_repository_and_for_no_list_under_contain() {
+    let said = World::new().pinion(&["init", "--unlisted", "contain"]).ok().stdout;
+    assert!(!said.contains("Commit it") && !said.contains("add yours"), "{said}");
+    World::new().git_init().pinion(&["init"]).ok().says("Commit it");
+}
+
+#[test]
 fn a_file_saved_another_way_gets_the_cause_named() {
     let world = World::new();
     world.plan(PYTEST);

@@ -56,6 +56,11 @@ pub fn run(args: Args) -> Outcome {
         plan_report::reasons(&named, &left_out).iter().for_each(print::out);
         secrets.print();
         print::out(format_args!("\nWrote and pinned {}.", escape_line(&name)));
+        if project.is_in_a_repository() {
+            print::out(
+                "Commit it now: if an agent's commit adds it, `pinion apply --commits` is held.",
+            );
+        }
         print::out(next_step(&plan));
     }
     pinion_clients::wrap::untrusted_set_up(&project.root, &plan).iter().for_each(print::warning);
@@ -89,6 +94,10 @@ pub fn write_and_pin(project: &Project, text: &str) -> Result<(String, Plan), Er
 fn next_step(plan: &Plan) -> String {
     match plan.shell.allow.iter().find(|line| line.contains("test")) {
         Some(line) => format!("Try `pinion run -- {}` in the project's root.", escape_line(line)),
+        None if plan.shell.unlisted == Unlisted::Contain => {
+            "Any command may run in a job: try `pinion run -- ls`, or `pinion wrap` an agent."
+                .into()
+        }
         None => {
             "No test command was found: add yours to shell.allow, then run `pinion pin`.".into()
         }
