@@ -59,16 +59,24 @@ pub fn run(args: Args) -> Outcome {
     let replacement = replacement.filter(Replacement::changes_anything);
 
     plan_report::numbered(&source.text).iter().for_each(print::out);
-    if let Some(last) = last.filter(|_| changed) {
+    let since_pin = last.filter(|_| changed).map(|last| {
         let mut lines = plan_report::differences(&last, &source.text);
         if lines.is_empty() {
             lines.push("only line endings or a byte-order mark".into());
         }
-        section("Changed since the last pin", &lines);
-    }
-    if let Some(job) = replacement.as_ref().map(Replacement::job) {
-        let title = format!("Changed for job {}", job.name());
-        section(&title, &plan_report::differences(job.plan_text(), &source.text));
+        lines
+    });
+    let since_pin = since_pin.unwrap_or_default();
+    let job = replacement.as_ref().map(Replacement::job);
+    match job.map(|job| (job.name(), plan_report::differences(job.plan_text(), &source.text))) {
+        Some((name, lines)) if lines == since_pin => {
+            section(&format!("Changed since the last pin, and for job {name}"), &lines);
+        }
+        Some((name, lines)) => {
+            section("Changed since the last pin", &since_pin);
+            section(&format!("Changed for job {name}"), &lines);
+        }
+        None => section("Changed since the last pin", &since_pin),
     }
     section("Beyond the project, this plan allows", &plan_report::openings(&plan));
     section("Look twice at", &plan_report::findings(&source.name, &findings));

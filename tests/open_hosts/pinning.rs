@@ -54,3 +54,13 @@ fn nothing_is_pinned_if_the_job_cannot_take_the_plan() {
     world.pinion(&["run", "--", "true"]).exits(125).says("pinion pin");
     passed(&world.calls("j", &[shell("ls file")])[0]);
 }
+
+#[test]
+fn a_change_that_is_new_to_the_pin_and_the_job_is_shown_once() {
+    let world = World::new();
+    world.plan(OPEN).calls("j", &[shell("true")]);
+    world.write("pinion.toml", world.read("pinion.toml") + "allow = ['true']\n");
+    let pinned = world.pinion(&["pin", "--yes", "--job", "j"]).ok();
+    let said = pinned.says("since the last pin, and for job j").stdout;
+    assert_eq!(said.matches("+ allow").count(), 1, "{said}");
+}
