@@ -27,7 +27,7 @@ fn a_removed_folder_and_a_hard_reset_are_rewound_and_so_is_a_rewind() {
         assert_eq!(run(&world, "j", &all), start, "{level}");
         assert_eq!(changes(&world, "j"), [""; 0], "{level}");
         assert!(!on_job(&world, "diff").ok().stderr.contains("commits"), "{level}");
-        on_job(&world, "log").ok().says("rewind");
+        on_job(&world, "log").ok().says("rewind 1");
         on_job(&world, "log --verify").ok();
     }
 }

@@ -97,3 +97,12 @@ fn a_sync_that_git_cannot_finish_changes_nothing() {
     world.sh("git rev-parse HEAD > .git/MERGE_HEAD").ok();
     on_job(&world, "sync").exits(2).says("under way in the project");
 }
+
+#[test]
+fn a_sync_is_listed_as_it_was_typed() {
+    let world = project("echo a > a");
+    run(&world, "j", "echo j > a");
+    on_job(&world, "sync").ok();
+    assert!(world.pinion(&["jobs"]).ok().stdout.ends_with("  sync\n"));
+    assert_eq!(world.pinion(&["jobs", "--json"]).ok().json()[0]["last_call"]["text"], "sync {}");
+}

@@ -5,6 +5,7 @@
 mod step;
 mod wanted;
 
+pub(crate) use step::subject_as_logged;
 pub use step::{OUTPUTS, Progress, Step, subject};
 pub use wanted::{Wanted, host_of, lacks_host, named_in};
 

@@ -1,7 +1,7 @@
 //! What a list of jobs says about each, in `pinion jobs` and on the screen.
 
 use crate::approvals::hosts;
-use crate::history::{History, subject};
+use crate::history::{History, subject, subject_as_logged};
 use crate::stored::StoredJob;
 use pinion_changes::{Class, Selection};
 use pinion_error::Error;
@@ -75,7 +75,10 @@ pub struct Activity {
 pub struct LastCall {
     pub call: u64,
     /// The tool and what it was aimed at, escaped.
+    #[serde(skip)]
     pub text: String,
+    #[serde(rename = "text")]
+    as_logged: String,
     pub verdict: &'static str,
     /// Seconds since 1970.
     pub time: u64,
@@ -86,6 +89,7 @@ impl Activity {
         let last_call = history.steps().next_back().map(|step| LastCall {
             call: step.number,
             text: subject(&step.call).chars().take(SUBJECT_CHARS).collect(),
+            as_logged: subject_as_logged(&step.call).chars().take(SUBJECT_CHARS).collect(),
             verdict: step.verdict(),
             time: step.call["time"].as_u64().unwrap_or(0) / 1000,
         });

@@ -83,6 +83,17 @@ impl Step {
 
 /// The tool of a logged call and what it was aimed at, escaped.
 pub fn subject(call: &Value) -> String {
+    // A person's own step reads as it was typed, if that hides no argument.
+    let count = call["args"].as_object().map(|args| args.len());
+    match (call["tool"].as_str(), count, call["args"]["call"].as_u64()) {
+        (Some("sync"), Some(0), _) => "sync".into(),
+        (Some("rewind"), Some(1), Some(number)) => format!("rewind {number}"),
+        _ => subject_as_logged(call),
+    }
+}
+
+/// Like [`subject`], with the arguments of a person's step as JSON.
+pub(crate) fn subject_as_logged(call: &Value) -> String {
     let text = |value: &Value| match value {
         Value::Null => String::new(),
         Value::String(text) => escape_line(text),
