@@ -55,7 +55,9 @@ fn examine_cluster(args: &PlanArgs) -> Result<Vec<Check>, pinion_error::Error> {
 
 fn show(check: &Check) {
     let mark = if check.ok { "ok  ".into() } else { paint(RED.bold(), "FAIL") };
-    print::out(format_args!("{mark}  {:<10}  {}", check.name, escape_line(&check.detail)));
+    // JSON keeps the first release's name for it.
+    let name = if check.name == "warden" { "monitor" } else { check.name };
+    print::out(format_args!("{mark}  {name:<10}  {}", escape_line(&check.detail)));
     if let Some(Cure { cause, fix }) = &check.cure {
         for line in escape_block(&format!("Most likely {cause}.\n{fix}")).lines() {
             print::out(format_args!("{:6}{line}", ""));

@@ -8,6 +8,8 @@ fn doctor_tries_each_mechanism() {
     let host = Host::new("no-namespaces");
     let healthy = host.world.pinion(&["doctor", "--json"]).ok().json();
     assert_eq!(healthy["levels"], json!(["namespaces", "landlock"]), "{healthy}");
+    assert!(healthy["checks"].as_array().unwrap().iter().any(|check| check["name"] == "warden"));
+    host.world.pinion(&["doctor"]).ok().says("ok    monitor");
 
     let report = host.pinion(&["doctor", "--json"]).exits(1).json();
     assert_eq!((&report["ok"], &report["levels"]), (&json!(false), &json!(["landlock"])));
