@@ -4,12 +4,11 @@
 //! and the desktop's notice goes over a bus that no cell reaches.
 
 use crate::print;
-use pinion_fs::locked;
+use pinion_fs::{SearchPath, locked};
 use pinion_gate::Host;
 use pinion_job::Executor;
 use pinion_job::approvals::hosts::{host_of, lacks_host};
 use pinion_local::Session;
-use pinion_local::verify::passes_through;
 use pinion_store::{Site, log};
 use serde_json::Value;
 use std::collections::{BTreeMap, HashSet};
@@ -114,10 +113,8 @@ impl Follower {
 
     fn notify_desktop(&self, title: &str, text: &str) -> Option<()> {
         const BUS: &str = "DBUS_SESSION_BUS_ADDRESS";
-        let (bus, path) = (std::env::var_os(BUS)?, std::env::var_os("PATH")?);
-        let program = std::env::split_paths(&path)
-            .map(|folder| folder.join("notify-send"))
-            .find(|it| it.is_absolute() && it.is_file() && !passes_through(it, &self.site.root))?;
+        let bus = std::env::var_os(BUS)?;
+        let program = SearchPath::outside(&self.site.root).find("notify-send")?;
         let mut command = Command::new(program);
         command.args(["--app-name=Pinion", "--", title, text]).env_clear().env(BUS, bus);
         command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());

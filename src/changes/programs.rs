@@ -5,8 +5,9 @@
 use crate::print;
 use pinion_changes::Changes;
 use pinion_error::{Context, Error};
+use pinion_fs::SearchPath;
 use std::io::{self, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::{env, fs};
 
@@ -65,10 +66,8 @@ impl Drop for Pager<'_> {
 fn pager(root: &Path) -> Option<Command> {
     let line = env::var("PAGER").unwrap_or_else(|_| "less".into());
     let mut words = line.split_whitespace();
-    let name = words.next()?;
-    let candidates = folders_outside(root).into_iter().map(|folder| folder.join(name));
-    let program = candidates.into_iter().find(|file| file.is_file() && is_outside(root, file))?;
-    let mut command = outside(root, &program, Path::new("/"));
+    let search = SearchPath::outside(root);
+    let mut command = outside(&search, &search.find(words.next()?)?, Path::new("/"));
     // These would have `less` run other programs on what it shows.
     command.args(words).env_remove("LESSOPEN").env_remove("LESSCLOSE").env("LESSSECURE", "1");
     // Colours pass, the text stays on the screen, and Ctrl-C ends it together with Pinion.
@@ -88,7 +87,7 @@ pub fn compare_with(line: &str, changes: &Changes, root: &Path, state: &Path) ->
     for path in changes.write_sides(&before, &after)? {
         print::warning(format!("{path} is left out, as it is too large or holds a secret"));
     }
-    let mut command = outside(root, Path::new("/bin/sh"), copies.path());
+    let mut command = outside(&SearchPath::outside(root), Path::new("/bin/sh"), copies.path());
     command.arg("-c").arg(format!("{} \"$@\"", line.trim_end())).arg("sh").args([&before, &after]);
     match command.status().context("start the shell")?.code() {
         // `diff` and its like exit 1 when the sides differ.
@@ -101,21 +100,8 @@ pub fn compare_with(line: &str, changes: &Changes, root: &Path, state: &Path) ->
     }
 }
 
-fn outside(root: &Path, program: &Path, folder: &Path) -> Command {
+fn outside(search: &SearchPath, program: &Path, folder: &Path) -> Command {
     let mut command = Command::new(program);
-    // An empty PATH would mean the current folder.
-    let path = env::join_paths(folders_outside(root)).ok().filter(|path| !path.is_empty());
-    command.current_dir(folder).env("PATH", path.unwrap_or_else(|| "/usr/bin:/bin".into()));
+    command.current_dir(folder).env("PATH", search.joined());
     command
-}
-
-fn folders_outside(root: &Path) -> Vec<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&path).filter(|folder| is_outside(root, folder)).collect()
-}
-
-/// A link in the project counts as the project's, wherever it leads.
-fn is_outside(root: &Path, path: &Path) -> bool {
-    let is_inside = |part: &Path| part.canonicalize().map_or(true, |real| real.starts_with(root));
-    path.is_absolute() && !path.ancestors().any(is_inside)
 }

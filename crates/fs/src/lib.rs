@@ -1,10 +1,11 @@
-//! The one walk, link resolver, durable write and digest. It knows no plan and no job.
+//! The one walk, link resolver, program search, durable write and digest. It knows no plan and no job.
 //!
 //! Internal to Pinion: the interface may change in any release.
 
 mod digest;
 mod entry;
 mod links;
+mod programs;
 mod replace;
 mod tree;
 mod walk;
@@ -14,7 +15,8 @@ pub use entry::{
     FOLDER, Name, TO_READ, TO_WRITE, is_folder, is_gone, names, open_file, read_start, status,
     unlock,
 };
-pub use links::{Resolved, real_path, resolve};
+pub use links::{Resolved, passes_through, real_path, resolve};
+pub use programs::SearchPath;
 pub use replace::{Durability, replace, sync_folder};
 pub use tree::{Handle, Tree, Unreadable, reopen, set_mode};
 pub use walk::{

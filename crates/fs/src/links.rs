@@ -68,6 +68,18 @@ pub fn real_path(path: &Path) -> Option<PathBuf> {
     }
 }
 
+/// Whether `folder`, which is free of links, has a say in what `path` is: some step on the way
+/// there lies in it, even if a link leads out again or the rest does not exist yet.
+pub fn passes_through(path: &Path, folder: &Path) -> bool {
+    let top = Path::new("/");
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    let link_at = |place: &Path| {
+        let place = top.join(place);
+        if place.starts_with(folder) { Err(()) } else { Ok(place.read_link().ok()) }
+    };
+    path.starts_with(folder) || resolve(top, &path, link_at).is_err()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

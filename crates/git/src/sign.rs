@@ -6,6 +6,7 @@
 use crate::config::{self, Config};
 use crate::repo::Repo;
 use pinion_error::{Context, Error};
+use pinion_fs::SearchPath;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -36,8 +37,7 @@ pub fn dated(who: Option<&[u8]>) -> Vec<u8> {
 pub struct Signer {
     program: PathBuf,
     key: Key,
-    /// `PATH`, less what lies in the project.
-    folders: Vec<PathBuf>,
+    search: SearchPath,
 }
 
 enum Key {
@@ -72,10 +72,8 @@ impl Signer {
             b"ssh" => (&["gpg.ssh.program"], b"ssh-keygen"),
             _ => return Err(cannot("gpg.format is not openpgp, x509 or ssh")),
         };
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let folders: Vec<_> =
-            std::env::split_paths(&path).filter(|it| is_outside(it, root)).collect();
-        let find = |name: &[u8]| find_program(&config::expand(name, home), &folders, root);
+        let search = SearchPath::outside(root);
+        let find = |name: &[u8]| find_program(&config::expand(name, home), &search);
         let program = find(users_own(keys)?.unwrap_or(default))?;
 
         let key = match (format, all.value("user.signingkey")) {
@@ -89,7 +87,7 @@ impl Signer {
                 let line = line.ok_or_else(|| cannot("user.signingKey is not set"))?;
                 let mut words = line.split(u8::is_ascii_whitespace).filter(|it| !it.is_empty());
                 let mut command = Command::new(find(words.next().unwrap_or_default())?);
-                let listed = run(command.args(words.map(OsStr::from_bytes)), &folders)?.stdout;
+                let listed = run(command.args(words.map(OsStr::from_bytes)), &search)?.stdout;
                 let first = listed.split(|&byte| byte == b'\n').next().and_then(public_key);
                 first.ok_or_else(|| cannot("gpg.ssh.defaultKeyCommand printed no key"))?
             }
@@ -98,7 +96,7 @@ impl Signer {
                 Key::Named(key.ok_or_else(|| cannot("user.signingKey is not set"))?)
             }
         };
-        Ok(Some(Self { program, key, folders }))
+        Ok(Some(Self { program, key, search }))
     }
 
     /// `scratch` is a private folder.
@@ -108,7 +106,7 @@ impl Signer {
         let mut command = Command::new(&self.program);
         let mut with_ssh = |key: &Path, flags: &[&str]| {
             command.args(["-Y", "sign", "-n", "git", "-f"]).arg(key).args(flags).arg(&text);
-            run(command.stdin(Stdio::inherit()), &self.folders)?;
+            run(command.stdin(Stdio::inherit()), &self.search)?;
             let file = text.with_extension("sig");
             let signature = fs::read(&file).context("read a signature")?;
             fs::remove_file(&file).context("remove a signature").map(|()| signature)
@@ -122,7 +120,7 @@ impl Signer {
             Key::Named(key) => {
                 command.args(["--status-fd=2", "-bsau"]).arg(OsStr::from_bytes(key));
                 command.stdin(File::open(&text).context("read a commit to sign")?);
-                let Output { stdout, stderr, .. } = run(&mut command, &self.folders)?;
+                let Output { stdout, stderr, .. } = run(&mut command, &self.search)?;
                 let is_signed = String::from_utf8_lossy(&stderr).contains("[GNUPG:] SIG_CREATED ");
                 if is_signed { stdout } else { Vec::new() }
             }
@@ -145,23 +143,14 @@ fn public_key(text: &[u8]) -> Option<Key> {
     Some(Key::SshAgent(key.into()))
 }
 
-fn is_outside(path: &Path, root: &Path) -> bool {
-    let mut real = path.ancestors().filter_map(|it| it.canonicalize().ok());
-    path.is_absolute() && !real.any(|it| it.starts_with(root))
-}
-
-fn find_program(name: &Path, folders: &[PathBuf], root: &Path) -> Result<PathBuf, Error> {
-    let is_bare = !name.as_os_str().as_bytes().contains(&b'/');
-    let places = folders.iter().filter(|_| is_bare).map(|it| it.join(name)).chain([name.into()]);
-    let runs =
-        |it: &PathBuf| it.is_file() && rustix::fs::access(it, rustix::fs::Access::EXEC_OK).is_ok();
-    places.filter(runs).find(|it| is_outside(it, root)).ok_or_else(|| {
+fn find_program(name: &Path, search: &SearchPath) -> Result<PathBuf, Error> {
+    search.find(name).ok_or_else(|| {
         cannot(format_args!("there is no program {} outside the project", name.display()))
     })
 }
 
-fn run(command: &mut Command, folders: &[PathBuf]) -> Result<Output, Error> {
-    command.current_dir("/").env("PATH", std::env::join_paths(folders).unwrap_or_default());
+fn run(command: &mut Command, search: &SearchPath) -> Result<Output, Error> {
+    command.current_dir("/").env("PATH", search.joined());
     let output = command.output().map_err(cannot)?;
     if output.status.success() {
         return Ok(output);

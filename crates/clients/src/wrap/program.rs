@@ -2,10 +2,10 @@
 
 use crate::client::Client;
 use pinion_error::Error;
+use pinion_fs::SearchPath;
 use pinion_local::cells::system_mounts;
 use pinion_sandbox::Mount;
 use pinion_store::Site;
-use rustix::fs::{Access, access};
 use std::ffi::OsString;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -15,28 +15,17 @@ pub struct Installed {
     bundle: Option<PathBuf>,
     /// For a Node script. Version managers keep it in the home.
     node: Option<PathBuf>,
-    /// The person's PATH, without any folder that a job can write to.
-    folders: Vec<PathBuf>,
+    search: SearchPath,
 }
 
 impl Installed {
     pub fn find(client: Client, site: &Site) -> Result<Self, Error> {
-        let outside =
-            |path: &Path| path.canonicalize().ok().filter(|real| !real.starts_with(&site.root));
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let folders: Vec<_> = std::env::split_paths(&path)
-            .filter(|folder| {
-                folder.is_absolute() && !folder.starts_with(&site.root) && outside(folder).is_some()
-            })
-            .collect();
+        let search = SearchPath::outside(&site.root);
         let find = |name: &str| {
-            let mut found = folders.iter().filter_map(|folder| outside(&folder.join(name)));
-            found.find(|path| path.is_file() && access(path, Access::EXEC_OK).is_ok()).ok_or_else(
-                || {
-                    Error::new(format!("there is no `{name}` on PATH, outside the project"))
-                        .with_help("install it, or add its folder to PATH")
-                },
-            )
+            search.find(name).and_then(|path| path.canonicalize().ok()).ok_or_else(|| {
+                Error::new(format!("there is no `{name}` on PATH, outside the project"))
+                    .with_help("install it, or add its folder to PATH")
+            })
         };
         let program = find(client.name())?;
         let bundle = client.bundle(&program).map(Into::into);
@@ -44,7 +33,7 @@ impl Installed {
         let _ =
             std::fs::File::open(&program).and_then(|file| file.take(64).read_to_end(&mut start));
         let node = start.starts_with(b"#!/usr/bin/env node").then(|| find("node")).transpose()?;
-        Ok(Self { program, bundle, node, folders })
+        Ok(Self { program, bundle, node, search })
     }
 
     pub fn words(&self) -> Vec<OsString> {
@@ -53,7 +42,7 @@ impl Installed {
 
     pub fn path(&self) -> OsString {
         let node = self.node.as_deref().and_then(Path::parent);
-        let own = self.folders.iter().map(PathBuf::as_path);
+        let own = self.search.folders().iter().map(PathBuf::as_path);
         // An empty PATH would mean the current folder.
         let all = own.chain(node).chain(["/usr/bin", "/bin"].map(Path::new));
         std::env::join_paths(all).unwrap_or_else(|_| "/usr/bin:/bin".into())

@@ -1,8 +1,8 @@
 //! `network.reach` and `network.publish`: the ports and sockets that cross the sandbox.
 
 use crate::cells::Scratch;
-use crate::verify::passes_through;
 use pinion_error::{Context, Error};
+use pinion_fs::passes_through;
 use pinion_gate::plan::{Reach, Stage};
 use pinion_job::JobState;
 use pinion_net::Forward;

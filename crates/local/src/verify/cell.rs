@@ -6,6 +6,7 @@ use crate::cells::{self, Landing, Parts, Scratch};
 use crate::command::{Finished, capture};
 use crate::limits::Watch;
 use pinion_error::Error;
+use pinion_fs::passes_through;
 use pinion_gate::Plan;
 use pinion_gate::plan::Verifier;
 use pinion_job::Attachment;
@@ -36,9 +37,7 @@ impl<'a> VerifierCell<'a> {
         let home = Parts::new(record, plan).home;
         let mut plan = plan.clone();
         plan.files.cache.clear();
-        plan.files
-            .outside
-            .retain(|path| !program::passes_through(&path.expand(&home), &record.site().root));
+        plan.files.outside.retain(|path| !passes_through(&path.expand(&home), &record.site().root));
         Self { record, plan, tree, lock }
     }
 

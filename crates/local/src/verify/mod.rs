@@ -11,7 +11,6 @@ use ending::Ending;
 use pinion_error::Error;
 use pinion_job::{Caller, JobState, StoredJob};
 use pinion_store::log::{Event, VerifierStep, VerifierVerdict};
-pub use program::passes_through;
 use std::sync::Arc;
 
 use crate::cells::{self, Landing, Parts, Scratch};

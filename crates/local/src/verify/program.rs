@@ -2,6 +2,7 @@
 //! out; these checks give the reason in place of a puzzling "not found".
 
 use super::ending::{Ending, TREE};
+use pinion_fs::passes_through;
 use std::path::{Path, PathBuf};
 
 pub const HELP: &str = "a verifier finds programs on the system's PATH and in files.outside: \
@@ -35,11 +36,6 @@ pub fn saved_with_crlf(args: &[String]) -> Option<Ending> {
     let cause = format!("is {program}, whose `#!` line ends in a carriage return");
     (first.starts_with(b"#!") && first.ends_with(b"\r"))
         .then(|| Ending::unable(cause, "save it with LF line ends"))
-}
-
-/// Whether the project has a say in what `path` is: it lies there, or a link there leads to it.
-pub fn passes_through(path: &Path, root: &Path) -> bool {
-    path.ancestors().any(|part| part.canonicalize().is_ok_and(|real| real.starts_with(root)))
 }
 
 pub fn from_project(args: &[String], root: &Path) -> Option<Ending> {

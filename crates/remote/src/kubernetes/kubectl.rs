@@ -2,10 +2,9 @@
 
 use crate::fault::quote;
 use pinion_error::{Context, Error};
+use pinion_fs::{SearchPath, passes_through};
 use pinion_gate::plan::Kubernetes;
-use pinion_local::verify::passes_through;
 use pinion_store::Site;
-use rustix::fs::{Access, access};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -45,16 +44,12 @@ pub(super) struct Stream {
 impl Kubectl {
     /// Starts no program.
     pub fn find(site: &Site) -> Result<Self, Error> {
-        let inside = |path: &Path| path.starts_with(&site.root) || passes_through(path, &site.root);
-        let folders: Vec<_> = split_paths(&var_os("PATH").unwrap_or_default())
-            .filter(|folder| folder.is_absolute() && !inside(folder))
-            .collect();
-        let program = (folders.iter().map(|folder| folder.join("kubectl")))
-            .find(|it| it.is_file() && !inside(it) && access(it, Access::EXEC_OK).is_ok())
-            .ok_or_else(|| {
-                Error::new("there is no `kubectl` on PATH, outside the project")
-                    .with_help("install it, or add its folder to PATH")
-            })?;
+        let inside = |path: &Path| passes_through(path, &site.root);
+        let search = SearchPath::outside(&site.root);
+        let program = search.find("kubectl").ok_or_else(|| {
+            Error::new("there is no `kubectl` on PATH, outside the project")
+                .with_help("install it, or add its folder to PATH")
+        })?;
 
         // A kubeconfig names programs to run, and so do the settings of login helpers.
         let named = var_os("KUBECONFIG").unwrap_or_default();
@@ -69,10 +64,9 @@ impl Kubectl {
         }
         let mut env: BTreeMap<_, _> = std::env::vars_os().collect();
         env.retain(|_, value| !split_paths(value).any(|it| it.is_absolute() && inside(&it)));
-        for (name, paths) in [("PATH", folders), ("KUBECONFIG", configs)] {
-            let paths = join_paths(paths).map_err(|cause| Error::failed("run kubectl", cause))?;
-            env.insert(name.into(), paths);
-        }
+        let configs = join_paths(configs).map_err(|cause| Error::failed("run kubectl", cause))?;
+        env.insert("KUBECONFIG".into(), configs);
+        env.insert("PATH".into(), search.joined());
         // Its aliases and default flags are meant for a person's own commands.
         env.insert("KUBERC".into(), "off".into());
         Ok(Self { program, env, flags: Vec::new() })
