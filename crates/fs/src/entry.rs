@@ -5,6 +5,7 @@ use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RawDir, Stat};
 use rustix::io::Errno;
 use std::io::{self, Read};
 use std::mem::MaybeUninit;
+use std::path::PathBuf;
 
 pub const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
 /// The owner's permissions that listing a folder takes.
@@ -88,10 +89,14 @@ pub fn unlock(parent: impl AsFd, name: &[u8], needed: u32) -> io::Result<(OwnedF
     let lent = stat.st_mode & needed != needed && !rustix::process::geteuid().is_root();
     if lent {
         // By handle, since the name could turn into a link meanwhile.
-        let by_handle = format!("/proc/self/fd/{}", handle.as_raw_fd());
-        fs::chmod(by_handle, Mode::from_raw_mode(stat.st_mode | needed))?;
+        fs::chmod(by_handle(&handle), Mode::from_raw_mode(stat.st_mode | needed))?;
     }
     Ok((fs::openat(&handle, ".", FOLDER, Mode::empty())?, stat, lent))
+}
+
+/// A path to what `handle` has open, whatever becomes of its name. It lasts as long as the handle.
+pub fn by_handle(handle: &impl AsFd) -> PathBuf {
+    format!("/proc/self/fd/{}", handle.as_fd().as_raw_fd()).into()
 }
 
 /// Whether the entry vanished, or is no longer of the kind that was asked for.

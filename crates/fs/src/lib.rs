@@ -12,8 +12,8 @@ mod walk;
 
 pub use digest::{hex, random_hex, sha256};
 pub use entry::{
-    FOLDER, Name, TO_READ, TO_WRITE, is_folder, is_gone, names, open_file, read_start, status,
-    unlock,
+    FOLDER, Name, TO_READ, TO_WRITE, by_handle, is_folder, is_gone, names, open_file, read_start,
+    status, unlock,
 };
 pub use links::{Resolved, passes_through, real_path, resolve};
 pub use programs::SearchPath;

@@ -1,8 +1,8 @@
 //! The entries below an open folder, reached one name at a time. No link is followed.
 
-use crate::entry::{TO_READ, names};
+use crate::entry::{TO_READ, by_handle, names};
 use crate::locked;
-use rustix::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 use std::ffi::OsStr;
@@ -88,7 +88,7 @@ impl Tree {
             match open(read | OFlags::NOFOLLOW) {
                 Err(Errno::ACCESS) if self.unreadable == Unreadable::Open => {
                     let file = regular(open(HANDLE)?)?;
-                    let reopen = || fs::open(by_handle(file.as_fd()), read, Mode::empty());
+                    let reopen = || fs::open(by_handle(&file), read, Mode::empty());
                     with_permission(file.as_fd(), 0o400, reopen)
                 }
                 opened => regular(opened?),
@@ -129,11 +129,7 @@ pub fn reopen(folder: &OwnedFd) -> io::Result<OwnedFd> {
 
 /// `fchmod` refuses a handle, and going by name could meet a link.
 pub fn set_mode(handle: BorrowedFd, mode: u32) -> Result<(), Errno> {
-    fs::chmod(by_handle(handle), Mode::from_raw_mode(mode))
-}
-
-fn by_handle(handle: BorrowedFd) -> String {
-    format!("/proc/self/fd/{}", handle.as_raw_fd())
+    fs::chmod(by_handle(&handle), Mode::from_raw_mode(mode))
 }
 
 fn regular(file: OwnedFd) -> Result<OwnedFd, Errno> {

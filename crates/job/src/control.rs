@@ -5,13 +5,14 @@ use crate::caller::Caller;
 use crate::declined::Asked;
 use crate::revision::{Revised, Revision};
 use pinion_error::{Context, Error};
+use pinion_fs::by_handle;
 use pinion_sandbox::Channel;
 use pinion_store::Answer;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 
@@ -80,7 +81,7 @@ pub fn receive_json<T: DeserializeOwned>(channel: &Channel) -> io::Result<T> {
 /// A socket's address holds only 107 bytes, so the folder goes by descriptor.
 fn with_address<T>(dir: &Path, action: impl FnOnce(PathBuf) -> io::Result<T>) -> io::Result<T> {
     let folder = File::open(dir)?;
-    action(format!("/proc/self/fd/{}/{SOCKET}", folder.as_raw_fd()).into())
+    action(by_handle(&folder).join(SOCKET))
 }
 
 pub(crate) fn connect(dir: &Path) -> io::Result<Channel> {

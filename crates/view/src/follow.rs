@@ -27,13 +27,13 @@ use budget::Budget;
 use commits::Moved;
 use live::LiveFolders;
 use pinion_error::Error;
-use pinion_fs::locked;
+use pinion_fs::{by_handle, locked};
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::is_redacted;
-use rustix::fd::{AsRawFd, BorrowedFd};
+use rustix::fd::BorrowedFd;
 use save::Saves;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use watch::{Edit, Watch};
 
@@ -130,8 +130,8 @@ impl Follower {
             confirm(view, update);
         }
         let (edits, moved) = self.look(view, moment, update)?;
-        let top = tops.first().map(|top| format!("/proc/self/fd/{}/.", top.as_raw_fd()));
-        let top = top.as_deref().map(Path::new);
+        let top = tops.first().map(|top| by_handle(top).join("."));
+        let top = top.as_deref();
         let mut forget = view.layout() == Layout::Overlay && self.live.changed(view);
         let mut is_quiet = true;
         for Edit { path, now, ends_folder } in edits {

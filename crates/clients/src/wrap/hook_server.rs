@@ -11,7 +11,7 @@ use super::task::FirstPrompt;
 use crate::hook::{self, Step};
 use crate::{Client, Payload, Reply};
 use pinion_error::{Context, Error};
-use pinion_fs::locked;
+use pinion_fs::{by_handle, locked};
 use pinion_gate::{Action, Call, Decision, Keep, Tool, shell};
 use pinion_job::{Attachment, Caller, Effect, Pipeline, Proposal, control};
 use pinion_local::LocalBackend;
@@ -20,7 +20,7 @@ use pinion_store::{Answer, ReasonCode};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -88,8 +88,7 @@ impl HookServer {
         let start = || {
             // A socket's address holds only 107 bytes.
             let folder = std::fs::File::open(folder)?;
-            let listener =
-                UnixListener::bind(format!("/proc/self/fd/{}/{SOCKET}", folder.as_raw_fd()))?;
+            let listener = UnixListener::bind(by_handle(&folder).join(SOCKET))?;
             let (own, handler) = (listener.try_clone()?, Arc::clone(&handler));
             std::thread::Builder::new().spawn(move || accept(&own, &handler))?;
             io::Result::Ok(listener)

@@ -2,7 +2,7 @@
 
 use crate::cells::Scratch;
 use pinion_error::{Context, Error};
-use pinion_fs::passes_through;
+use pinion_fs::{by_handle, passes_through};
 use pinion_gate::plan::{Reach, Stage};
 use pinion_job::JobState;
 use pinion_net::Forward;
@@ -13,7 +13,6 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, TcpStream};
-use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -56,8 +55,7 @@ fn reach_socket(
     }
     let folder = scratch.folder()?;
     // A socket's address holds only 107 bytes, so the folder goes by descriptor.
-    let bind =
-        |folder: File| UnixListener::bind(format!("/proc/self/fd/{}/socket", folder.as_raw_fd()));
+    let bind = |folder: File| UnixListener::bind(by_handle(&folder).join("socket"));
     let listener = File::open(&folder).and_then(bind).context("open a socket for network.reach")?;
     spec.mounts.push(Mount::read_only(folder.join("socket"), &path));
     Ok(Forward::start(listener, move || UnixStream::connect(&path)))

@@ -2,6 +2,7 @@
 
 use super::{Base, Change, Layer, beneath, unescape};
 use crate::wire::Node;
+use pinion_fs::by_handle;
 use pinion_gate::ProjectPath;
 use pinion_view::{Layout, Workspace, remove_tree};
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
@@ -9,9 +10,8 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// How the tree shows that a path is gone.
 #[derive(Clone, Copy)]
@@ -83,8 +83,4 @@ pub fn write(
         }
     }
     modes.iter().rev().try_for_each(|(path, mode)| set_mode(path, *mode))
-}
-
-pub(super) fn by_handle(handle: &OwnedFd) -> PathBuf {
-    format!("/proc/self/fd/{}", handle.as_raw_fd()).into()
 }

@@ -10,13 +10,12 @@ use crate::notes::{Event, Kept, Update};
 use crate::record::{Record, lineage, next_tick};
 use crate::workspace::{FOLLOWED, Workspace};
 use pinion_error::{Context, Error};
-use pinion_fs::{TO_READ, is_folder, is_gone, status, unlock};
+use pinion_fs::{TO_READ, by_handle, is_folder, is_gone, status, unlock};
 use pinion_gate::ProjectPath;
-use rustix::fd::{AsFd, AsRawFd, BorrowedFd};
+use rustix::fd::{AsFd, BorrowedFd};
 use rustix::fs::{self, Mode};
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 /// One name, so that a second try clears what a killed one left.
@@ -32,7 +31,7 @@ pub fn restore<'a>(
     let notes = &*update.notes;
     let bases = |it: &Transition| Bases { view, notes, tree: it.tree };
     let targets = checkpoint.transitions.iter().filter_map(|it| {
-        let top = format!("/proc/self/fd/{}/.", tops.get(it.tree)?.as_raw_fd());
+        let top = by_handle(tops.get(it.tree)?).join(".");
         Some((it, top, bases(it).resolve(&it.path, &it.after)))
     });
     let targets: Vec<_> = targets.collect();
@@ -41,7 +40,7 @@ pub fn restore<'a>(
     let (mut made, mut left) = (Vec::new(), Vec::new());
     for (transition, top, target) in removals.chain(others) {
         let (path, bases) = (&transition.path, bases(transition));
-        let mirror = Mirror { from: &view.root, to: Path::new(top) };
+        let mirror = Mirror { from: &view.root, to: top };
         let outcome = restore_base_content(bases, transition)
             .and_then(|()| place(mirror, path, target, bases.is_git(path)));
         match outcome {

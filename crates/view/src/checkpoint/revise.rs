@@ -15,9 +15,9 @@ use crate::notes::Kept;
 use crate::record::Stamp;
 use crate::workspace::{UNFINISHED, Workspace};
 use pinion_error::{Context, Error};
-use pinion_fs::{locked, status, walk_paths};
+use pinion_fs::{by_handle, locked, status, walk_paths};
 use pinion_gate::ProjectPath;
-use rustix::fd::{AsRawFd, BorrowedFd};
+use rustix::fd::BorrowedFd;
 use rustix::fs::CWD;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -109,10 +109,10 @@ impl Checkpoints {
                 Ok(true)
             });
             found.context(Step("read", tree.written()))?;
-            let top = format!("/proc/self/fd/{}/.", top.as_raw_fd());
+            let top = by_handle(top).join(".");
             for lock in locks {
                 // Git names a lock that stays.
-                let _ = Mirror { from: &view.root, to: top.as_ref() }.in_parent(&lock, clear);
+                let _ = Mirror { from: &view.root, to: &top }.in_parent(&lock, clear);
             }
         }
         self.recover(view, tops)

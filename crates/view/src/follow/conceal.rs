@@ -9,9 +9,9 @@ use crate::start::MASK;
 use crate::tree::Layout;
 use crate::workspace::Workspace;
 use pinion_error::{Context, Error};
-use pinion_fs::{is_folder, is_gone, remove_tree, status};
+use pinion_fs::{by_handle, is_folder, is_gone, remove_tree, status};
 use pinion_gate::ProjectPath;
-use rustix::fd::{AsRawFd, BorrowedFd};
+use rustix::fd::BorrowedFd;
 use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
@@ -39,8 +39,7 @@ pub fn secret(
     {
         let is_below = matches!(view.found(path), Ok(Found::Below));
         let removed = Mirror { from: &view.root, to: top }.in_parent(path, |folder, name| {
-            let by_handle = format!("/proc/self/fd/{}", folder.as_raw_fd());
-            let path = Path::new(&by_handle).join(OsStr::from_bytes(name));
+            let path = by_handle(&folder).join(OsStr::from_bytes(name));
             if is_below { remove_tree(&path) } else { clear(folder, name) }
         });
         match removed {
