@@ -7,6 +7,7 @@ use crate::moves::Moves;
 use crate::node::{Delta, Deltas};
 use crate::version::BaseVersion;
 use pinion_gate::ProjectPath;
+use pinion_gate::subtree::within;
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Default)]
@@ -64,8 +65,7 @@ impl Gathered {
     /// Forgets all at and below `top`.
     pub fn remove(&mut self, top: &ProjectPath) {
         fn remove<T>(map: &mut BTreeMap<ProjectPath, T>, top: &ProjectPath) {
-            let paths: Vec<_> =
-                crate::node::within(map, top).map(|(path, _)| path.clone()).collect();
+            let paths: Vec<_> = within(map, top).map(|(path, _)| path.clone()).collect();
             paths.iter().for_each(|path| drop(map.remove(path)));
         }
         remove(&mut self.found.deltas, top);

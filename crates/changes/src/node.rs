@@ -174,16 +174,6 @@ pub(crate) fn ancestors(path: &ProjectPath) -> impl Iterator<Item = ProjectPath>
     std::iter::successors(path.parent(), ProjectPath::parent)
 }
 
-/// The entries at and below `top`.
-pub(crate) fn within<'a, T>(
-    map: &'a BTreeMap<ProjectPath, T>,
-    top: &'a ProjectPath,
-) -> impl Iterator<Item = (&'a ProjectPath, &'a T)> {
-    map.range(top..)
-        .take_while(|(path, _)| path.as_bytes().starts_with(top.as_bytes()))
-        .filter(|(path, _)| path.starts_with(top))
-}
-
 /// `path`, which is at or below `from`, at the same place below `to`.
 pub(crate) fn rebased(
     path: &ProjectPath,

@@ -6,8 +6,9 @@ use crate::classify;
 use crate::error::Error;
 use crate::found::{Found, Merge};
 use crate::links::Landed;
-use crate::node::{Deltas, within};
+use crate::node::Deltas;
 use crate::selection::{self, Completed, Selection};
+use pinion_gate::subtree::within;
 
 impl Changes {
     /// The changes that still keep `apply` from landing anything.

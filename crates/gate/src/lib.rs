@@ -40,6 +40,8 @@ mod settings_files;
 #[doc(hidden)]
 pub mod shell;
 #[doc(hidden)]
+pub mod subtree;
+#[doc(hidden)]
 pub mod text;
 mod verdict;
 

@@ -3,7 +3,6 @@
 use crate::codec::{Reader, Writer};
 use pinion_gate::ProjectPath;
 use rustix::fs::{FileType, Stat};
-use std::collections::BTreeMap;
 
 /// Enough of an entry's status to tell that it changed. Times are nanoseconds since 1970.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -159,14 +158,4 @@ impl Record {
 /// `path` and the folders above it, without the root.
 pub fn lineage(path: &ProjectPath) -> impl Iterator<Item = ProjectPath> + use<> {
     std::iter::successors(Some(path.clone()), ProjectPath::parent).filter(|path| !path.is_root())
-}
-
-/// The entries strictly below `folder`.
-pub fn below<'a, T>(
-    map: &'a BTreeMap<ProjectPath, T>,
-    folder: &'a ProjectPath,
-) -> impl Iterator<Item = (&'a ProjectPath, &'a T)> {
-    map.range(folder..)
-        .take_while(|(path, _)| path.as_bytes().starts_with(folder.as_bytes()))
-        .filter(move |(path, _)| *path != folder && path.starts_with(folder))
 }

@@ -4,7 +4,7 @@ use crate::error::Step;
 use crate::layer::{Filter, Layer, Mark, difference, read_upper};
 use crate::mirror::Mirror;
 use crate::notes::Notes;
-use crate::record::{below, lineage};
+use crate::record::lineage;
 use crate::throwaway::ThrowawayCopy;
 use crate::tree::{Layout, Tree};
 use crate::workspace::Workspace;
@@ -12,6 +12,7 @@ use pinion_error::{Context, Error};
 use pinion_fs::{FOLDER, is_gone, names};
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::Entry;
+use pinion_gate::subtree::{below, within};
 use pinion_git::ignore;
 use rustix::fd::BorrowedFd;
 use rustix::fs::{Mode, OFlags};
@@ -171,7 +172,7 @@ impl Workspace {
             let covers =
                 |path: ProjectPath| own.get(&path).is_some_and(|&mark| mark != Mark::Merged);
             seen.retain(|path, _| !lineage(path).any(covers));
-            for (path, mark) in own.get_key_value(path).into_iter().chain(below(&own, path)) {
+            for (path, mark) in within(&own, path) {
                 match mark {
                     Mark::Whiteout => None,
                     Mark::Leaf => seen.insert(path.clone(), Entry::File),

@@ -18,6 +18,7 @@ use crate::selection::Selection;
 use history::History;
 use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
+use pinion_gate::subtree::within;
 use pinion_git::{Git, Move, ObjectId, Quarantine, Signer, borrowed_objects};
 use pinion_view::{JobRepo, Workspace};
 use replay::{Replacements, Replayed};
@@ -243,7 +244,7 @@ fn concerned<'a>(route: &Route, changes: &'a Changes) -> Result<Vec<&'a JobRepo>
     }
     let has_changes = |folder: &ProjectPath| {
         let is_removed = changes.found.deltas.get(folder).is_some_and(|it| it.removes_folder());
-        let mut below = crate::node::within(&changes.found.deltas, folder);
+        let mut below = within(&changes.found.deltas, folder);
         folder.is_root() || !is_removed && below.any(|(_, delta)| !delta.only_folders())
     };
     let is_concerned = |job: &&JobRepo| match route {

@@ -1,9 +1,10 @@
 //! Git's own folders, under the name `.git` or any other.
 
 use crate::links::Landed;
-use crate::node::{ancestors, within};
+use crate::node::ancestors;
 use pinion_error::Error;
 use pinion_gate::ProjectPath;
+use pinion_gate::subtree::within;
 
 /// What git reads in a repository's folder, to know it for one or to learn what to run.
 const OWN_NAMES: &str = "HEAD commondir config config.worktree hooks info modules objects refs";

@@ -8,6 +8,7 @@ use crate::wire::{Follow, Followed, Node, Offer, Wanted, to_json};
 use crate::{Fault, audit};
 use pinion_fs::random_hex;
 use pinion_gate::ProjectPath;
+use pinion_gate::subtree::below;
 use pinion_job::JobState;
 use pinion_view::{Follower, lineage};
 use std::collections::{BTreeMap, BTreeSet};
@@ -87,8 +88,7 @@ impl Following {
                 continue;
             }
             if !matches!(node, Node::Folder { .. }) {
-                let inside: Vec<_> =
-                    tree::below(&self.sent, &path).map(|it| it.0.clone()).collect();
+                let inside: Vec<_> = below(&self.sent, &path).map(|it| it.0.clone()).collect();
                 inside.iter().for_each(|path| drop(self.sent.remove(path)));
                 changed.extend(inside);
             }

@@ -10,6 +10,7 @@ use crate::Fault;
 use crate::fault::quote;
 use crate::wire::{Entry, Node};
 use pinion_gate::ProjectPath;
+use pinion_gate::subtree::below;
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 use sha2::Digest;
 use std::collections::{BTreeMap, HashSet};
@@ -145,15 +146,6 @@ impl Layer {
             _ => None,
         }
     }
-}
-
-pub(crate) fn below<'a, T>(
-    map: &'a BTreeMap<ProjectPath, T>,
-    folder: &'a ProjectPath,
-) -> impl Iterator<Item = (&'a ProjectPath, &'a T)> {
-    // The least possible name: `a-b` sorts between `a` and `a/b`.
-    let first = folder.join(b"\x01").unwrap_or_default();
-    map.range(first..).take_while(|(path, _)| path.starts_with(folder))
 }
 
 /// Opens `path` below `top`, through no link. With `O_PATH`, a link at its end is opened itself.

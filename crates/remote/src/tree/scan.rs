@@ -1,10 +1,11 @@
 //! What a job changed since the last look. Its processes may be writing meanwhile.
 
-use super::{Base, Change, below, beneath, copy_hashed, escape};
+use super::{Base, Change, beneath, copy_hashed, escape};
 use crate::Fault;
 use crate::wire::Node;
 use pinion_fs::{by_handle, is_gone};
 use pinion_gate::ProjectPath;
+use pinion_gate::subtree::below;
 use pinion_view::{Events, Touched, What, Workspace};
 use rustix::fs::{self, FileType, Mode, OFlags, Stat};
 use std::collections::{BTreeMap, BTreeSet};

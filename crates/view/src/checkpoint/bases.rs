@@ -3,13 +3,14 @@
 use super::content::{Content, FileVersion, Source};
 use super::state::{Node, State, same_base};
 use crate::notes::{Kept, Notes, Version};
-use crate::record::{Record, Stamp, below, flag, lineage};
+use crate::record::{Record, Stamp, flag, lineage};
 use crate::shared::git;
 use crate::tree::Layout;
 use crate::workspace::Workspace;
 use pinion_fs::{names, status};
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::Entry;
+use pinion_gate::subtree::below;
 use rustix::fs::CWD;
 use std::collections::BTreeMap;
 use std::fs::File;

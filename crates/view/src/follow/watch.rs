@@ -5,13 +5,14 @@ use super::events::Events;
 use crate::error::Step;
 use crate::file_systems::reports_changes;
 use crate::notes::Notes;
-use crate::record::{Record, Stamp, below, flag, lineage};
+use crate::record::{Record, Stamp, flag, lineage};
 use crate::survey::{Surveyor, sole_owner};
 use crate::tree::Layout;
 use crate::workspace::Workspace;
 use pinion_error::{Context, Error};
 use pinion_fs::status;
 use pinion_gate::ProjectPath;
+use pinion_gate::subtree::{below, within};
 use rustix::fd::AsFd;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
@@ -216,5 +217,5 @@ fn at_and_below<'a>(
 ) -> impl Iterator<Item = (&'a ProjectPath, &'a Record)> {
     let outermost =
         paths.iter().filter(|path| !lineage(path).skip(1).any(|it| paths.contains(&it)));
-    outermost.flat_map(|path| known.get_key_value(path).into_iter().chain(below(known, path)))
+    outermost.flat_map(|path| within(known, path))
 }
