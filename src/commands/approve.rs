@@ -5,9 +5,9 @@ mod refuse;
 
 use crate::exit::{NO, Outcome, YES};
 use crate::jobs::{self, PickArgs};
+use crate::plan_report;
 use crate::print::{self, BOLD, YELLOW, paint};
 use crate::project::{self, PlanArgs, Project};
-use crate::{log_text, plan_report};
 use pinion_error::Error;
 use pinion_gate::Host;
 use pinion_gate::plan::ShellCommand;
@@ -269,12 +269,10 @@ fn describe(job: &Record, history: &History, step: &Step, hosts: &[Host]) -> Str
         format!("Call {} of job {} {state}.", step.number, job.name()),
         format!("  Command  {}", paint(BOLD, escape_line(line))),
     ];
-    // A typed `\n` and a real line break look alike once escaped, and padding can hide a start.
-    if escape_line(line) != line || line.len() > 400 {
-        let size = format!("{} bytes, {} line breaks", line.len(), line.matches('\n').count());
+    if step.is_easily_misread() || escape_line(line) != line {
         rows.push(format!(
             "           {}",
-            paint(YELLOW, size + "; control characters are escaped")
+            paint(YELLOW, step.size() + "; control characters are escaped")
         ));
     }
     rows.push(format!("  Folder   {}", folder.map_or("the project's root".into(), escape_line)));
@@ -288,11 +286,5 @@ fn describe(job: &Record, history: &History, step: &Step, hosts: &[Host]) -> Str
 }
 
 fn origin(history: &History, source: u64) -> String {
-    let origin = format!("first seen in the output of {}", named_call(history, source));
-    format!("  Origin   {}", paint(YELLOW, origin))
-}
-
-fn named_call(history: &History, number: u64) -> String {
-    let call = history.step(number).map(|step| log_text::call(&step.call)).unwrap_or_default();
-    format!("call {number}: {call:.200}")
+    format!("  Origin   {}", paint(YELLOW, history.origin(source)))
 }

@@ -110,6 +110,17 @@ impl History {
         self.nth_step(self.index.find(number).ok()?)
     }
 
+    /// `call 4: read_file README.md`
+    pub fn name_call(&self, number: u64) -> String {
+        let text = self.step(number).map(|step| subject(&step.call)).unwrap_or_default();
+        format!("call {number}: {text:.200}")
+    }
+
+    /// Tells a person that a text came from the call `source`.
+    pub fn origin(&self, source: u64) -> String {
+        format!("first seen in the output of {}", self.name_call(source))
+    }
+
     pub fn nth_step(&self, index: usize) -> Option<Step> {
         self.index.calls.get(index).map(|lines| self.load(lines, self.kept_bytes))
     }

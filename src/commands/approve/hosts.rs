@@ -1,6 +1,6 @@
 //! `pinion approve --host` without a call, and the hosts in `approve`'s list.
 
-use super::{Args, named_call, origin, saved};
+use super::{Args, origin, saved};
 use crate::exit::{NO, Outcome, YES};
 use crate::jobs;
 use crate::print::{self, BOLD, paint};
@@ -81,7 +81,7 @@ pub(super) fn describe(job: &Record, history: &History, wanted: &Wanted) -> Stri
     let state = if wanted.waiting > 0 { "waits for" } else { "was refused" };
     let mut rows = vec![format!("Job {name} {state} the host {}.", paint(BOLD, host))];
     let during = wanted.event["call"].as_u64();
-    rows.extend(during.map(|call| format!("  During   {}", named_call(history, call))));
+    rows.extend(during.map(|call| format!("  During   {}", history.name_call(call))));
     rows.extend(hosts::seen_in(job, wanted).map(|source| origin(history, source)));
     rows.push(format!("  To allow it: pinion approve --host {host} --job {name}\n"));
     rows.join("\n")

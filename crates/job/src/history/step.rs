@@ -5,6 +5,8 @@ use serde_json::Value;
 
 /// Where a result holds what a tool or a command gave back.
 pub const OUTPUTS: [&str; 3] = ["stdout", "stderr", "text"];
+/// Above this many bytes, padding could hide a part of a command from a quick look.
+const LONG: usize = 400;
 
 pub struct Step {
     pub number: u64,
@@ -68,6 +70,18 @@ impl Step {
     /// The line of a `run_shell` call, as the log has it.
     pub fn command(&self) -> Option<&str> {
         self.call["args"]["command"].as_str().filter(|_| self.call["tool"] == "run_shell")
+    }
+
+    /// Whether a quick look could misread the command. Once escaped, a typed `\n` and a real line
+    /// break look alike.
+    pub fn is_easily_misread(&self) -> bool {
+        self.command().is_some_and(|line| line.len() > LONG || line.contains('\n'))
+    }
+
+    /// The command's, as `9 bytes, 2 line breaks`.
+    pub fn size(&self) -> String {
+        let line = self.command().unwrap_or_default();
+        format!("{} bytes, {} line breaks", line.len(), line.matches('\n').count())
     }
 
     pub(super) fn shortened(mut self, kept_bytes: usize) -> Self {

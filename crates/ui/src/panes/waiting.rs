@@ -196,7 +196,7 @@ impl Description {
                 (None, host.to_string(), wanted.first_call, hosts::seen_in(&facts.record, wanted))
             }
         };
-        let during = during.map(|call| wording::named(history, call)).unwrap_or_default();
+        let during = during.map(|call| history.name_call(call)).unwrap_or_default();
         Some(Self {
             facts: facts.clone(),
             step,

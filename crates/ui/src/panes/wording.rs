@@ -7,20 +7,9 @@ use crate::draw::style::{ALERT, BOLD, PLAIN};
 use pinion_job::history::{History, Step, subject};
 use pinion_store::Record;
 
-/// Above this many bytes, padding could hide a part of a command from a quick look.
-const LONG: usize = 400;
-
-/// `call 4: read_file README.md`
-pub fn named(history: &History, number: u64) -> String {
-    let text = history.step(number).map(|step| subject(&step.call)).unwrap_or_default();
-    format!("call {number}: {text:.200}")
-}
-
 /// Where the call's text was first seen, or nothing.
 pub fn origin(history: &History, source: Option<u64>) -> String {
-    source
-        .map(|it| format!("first seen in the output of {}", named(history, it)))
-        .unwrap_or_default()
+    source.map(|it| history.origin(it)).unwrap_or_default()
 }
 
 /// All of what was proposed.
@@ -29,10 +18,8 @@ pub fn proposal(page: &mut Page, step: &Step) {
         return page.field("Call", &subject(&step.call), BOLD);
     };
     page.field("Command", command, BOLD);
-    // A typed `\n` and a real line break look alike once escaped.
-    if command.len() > LONG || command.contains('\n') {
-        let breaks = command.matches('\n').count();
-        page.field("Size", &format!("{} bytes, {breaks} line breaks", command.len()), ALERT);
+    if step.is_easily_misread() {
+        page.field("Size", &step.size(), ALERT);
     }
     page.field("Folder", step.call["args"]["cwd"].as_str().unwrap_or_default(), PLAIN);
 }
