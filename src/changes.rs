@@ -2,6 +2,7 @@
 
 pub mod commits;
 pub mod compare;
+pub mod escaping;
 pub mod installs;
 pub mod programs;
 pub mod progress;

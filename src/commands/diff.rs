@@ -1,5 +1,6 @@
 //! `pinion diff`
 
+use crate::changes::escaping::Escaping;
 use crate::changes::programs::{self, Pager};
 use crate::changes::settle::{self, AtTerminal, SettleArgs};
 use crate::changes::{self, show};
@@ -123,7 +124,7 @@ fn summary(job: &Record, changes: &Changes, held: usize) -> String {
 fn patch(changes: &Changes, selection: &Selection, home: &Path) -> Result<(), Error> {
     let mut out = BufWriter::new(std::io::stdout().lock());
     let written = if out.get_ref().is_terminal() {
-        changes.write_patch(selection, home, &mut show::Escaping::new(&mut out))
+        changes.write_patch(selection, home, &mut Escaping::new(&mut out))
     } else {
         changes.write_patch(selection, home, &mut out)
     };

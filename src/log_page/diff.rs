@@ -1,8 +1,8 @@
 //! The page's changes, by class. What most needs a look comes first.
 
 use super::html::Html;
+use crate::changes::escaping::printable;
 use crate::changes::rows::{Row, Weight, rows};
-use crate::changes::show::printable;
 use pinion_changes::{Changes, Class, Detail, Shown};
 use pinion_error::Error;
 use pinion_gate::text::escape_bytes;
