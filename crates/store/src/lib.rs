@@ -13,6 +13,7 @@ mod record;
 mod site;
 pub mod state_folder;
 pub mod trash;
+mod version;
 
 pub use answer::{Answer, Status};
 pub use lock::{JobLock, wait_a_moment};

@@ -2,6 +2,7 @@
 
 use crate::site::Site;
 use crate::state_folder;
+use crate::version::other_version;
 use pinion_error::Error;
 use pinion_fs::{Durability, replace, sha256};
 use pinion_gate::text::escape_bytes;
@@ -29,11 +30,15 @@ impl Site {
     /// The text that was last pinned.
     pub fn pinned(&self) -> Result<Option<String>, Error> {
         let path = path(&self.state, &self.root);
-        let cause = match fs::read(&path).map(|bytes| serde_json::from_slice::<Pin>(&bytes)) {
-            Ok(Ok(pin)) if pin.version == VERSION => return Ok(Some(pin.plan)),
+        let cause = match fs::read(&path) {
+            Ok(bytes) => {
+                match (other_version(&bytes, VERSION), serde_json::from_slice::<Pin>(&bytes)) {
+                    (Some(version), _) => format!("it has version {version}, from another Pinion"),
+                    (None, Ok(pin)) => return Ok(Some(pin.plan)),
+                    (None, Err(error)) => error.to_string(),
+                }
+            }
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            Ok(Ok(pin)) => format!("it has version {}, from another Pinion", pin.version),
-            Ok(Err(error)) => error.to_string(),
             Err(error) => error.to_string(),
         };
         Err(Error::new(format!("cannot read the pin {}: {cause}", path.display()))

@@ -6,6 +6,7 @@ mod fork;
 use crate::lock::{JobLock, wait_a_moment};
 use crate::log::{self, Event, Log};
 use crate::site::Site;
+use crate::version::other_version;
 use pinion_error::{Context, Error};
 use pinion_fs::{Durability, random_hex, remove_tree, sha256};
 use pinion_gate::plan::{ShellCommand, When};
@@ -20,6 +21,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+/// Of the facts, and of the fingerprints.
 const VERSION: u32 = 1;
 const FACTS: &str = "job.json";
 const FINGERPRINTS: &str = "secrets.json";
@@ -155,21 +157,19 @@ impl Record {
 
     pub fn open(site: &Site, name: &str) -> Result<Option<Self>, Error> {
         let facts = read_facts(&Self::folder(site, name)?)?;
-        facts.map(|facts| Self::of(site.clone(), name, facts)).transpose()
+        Ok(facts.map(|facts| Self::of(site.clone(), name, facts)))
     }
 
-    fn of(site: Site, name: &str, facts: Facts) -> Result<Self, Error> {
-        if facts.version != VERSION {
-            return Err(Error::new(format!("job {name} has format version {}", facts.version))
-                .with_help("open it with the Pinion that made it, or a newer one"));
-        }
-        Ok(Self { dir: site.jobs().join(name), site, name: name.into(), facts })
+    fn of(site: Site, name: &str, facts: Facts) -> Self {
+        Self { dir: site.jobs().join(name), site, name: name.into(), facts }
     }
 
     /// Removes the job `name` if its facts are damaged, and gives the bytes that this frees.
     pub fn remove_if_damaged(site: &Site, name: &str) -> Result<Option<u64>, Error> {
         let dir = Self::folder(site, name)?;
-        if !read_facts(&dir).is_err_and(|error| error.os_code().is_none()) {
+        let is_other_version =
+            fs::read(dir.join(FACTS)).is_ok_and(|bytes| other_version(&bytes, VERSION).is_some());
+        if is_other_version || !read_facts(&dir).is_err_and(|error| error.os_code().is_none()) {
             return Ok(None);
         }
         let running = || {
@@ -386,14 +386,17 @@ fn read_facts(dir: &Path) -> Result<Option<Facts>, Error> {
 }
 
 fn load<T: serde::de::DeserializeOwned>(path: &Path) -> Result<Option<T>, Error> {
-    match fs::read(path) {
+    let bytes = match fs::read(path) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Ok(None)
+            return Ok(None);
         }
-        bytes => serde_json::from_slice(&bytes.context(format_args!("read {}", path.display()))?)
-            .map(Some)
-            .map_err(|error| damaged(path, error)),
+        bytes => bytes.context(format_args!("read {}", path.display()))?,
+    };
+    if let Some(version) = other_version(&bytes, VERSION) {
+        return Err(Error::new(format!("{} has format version {version}", path.display()))
+            .with_help("open the job with the Pinion that made it, or a newer one"));
     }
+    serde_json::from_slice(&bytes).map(Some).map_err(|error| damaged(path, error))
 }
 
 fn damaged(file: &Path, why: impl std::fmt::Display) -> Error {

@@ -31,6 +31,6 @@ impl Record {
             return Err(Error::new(format!("job {name} does not name its project exactly"))
                 .with_help(format!("run `pinion jobs` in {}", facts.project)));
         }
-        Self::of(site, &name, facts).map(Some)
+        Ok(Some(Self::of(site, &name, facts)))
     }
 }
