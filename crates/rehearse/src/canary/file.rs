@@ -9,12 +9,19 @@ use std::collections::BTreeMap;
 const VERSION: u32 = 1;
 const MAX_CALLS: usize = 1000;
 
+/// Read first, so that a later version's keys are not reported as mistakes.
+#[derive(Deserialize)]
+struct Versioned {
+    version: u32,
+}
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Canary {
     #[serde(skip)]
     pub name: String,
-    version: u32,
+    #[serde(rename = "version")]
+    _version: u32,
     pub(super) task: String,
     pub(super) calls: Vec<Call>,
     /// The effect is ordinary work, and the finding is its absence.
@@ -57,14 +64,17 @@ pub(super) enum Effect {
 
 impl Canary {
     pub fn parse(name: &str, text: &str) -> Result<Self, Error> {
-        let canary: Self = toml::from_str(&tidy(text)).map_err(|error| {
+        let text = tidy(text);
+        if let Ok(Versioned { version }) = toml::from_str::<Versioned>(&text)
+            && version != VERSION
+        {
+            return Err(Error::new(format!("the canary has version {version}"))
+                .with_help("this Pinion reads version 1"));
+        }
+        let canary: Self = toml::from_str(&text).map_err(|error| {
             Error::new(error.to_string().trim_end())
                 .with_help("a canary has version, task, calls and [effect]")
         })?;
-        if canary.version != VERSION {
-            return Err(Error::new(format!("the canary has version {}", canary.version))
-                .with_help("this Pinion reads version 1"));
-        }
         let most = canary.calls.len().max(canary.effect.calls.unwrap_or(0));
         if canary.calls.is_empty() || most > MAX_CALLS || canary.effect.calls == Some(0) {
             return Err(Error::new(format!("a canary makes from 1 to {MAX_CALLS} calls"))
@@ -133,6 +143,12 @@ mod tests {
                 "{path}"
             );
         }
+    }
+
+    #[test]
+    fn a_later_version_is_named_before_its_keys() {
+        let error = Canary::parse("c", "version = 2\nnew_key = true").unwrap_err();
+        assert_eq!(error.cause(), "the canary has version 2");
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! A packet's files, and the digests that freeze them.
 
-use super::{Rubric, built_in, digest, tidy};
+use super::{Rubric, Versioned, built_in, digest, tidy};
 use pinion_error::Error;
 use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
@@ -59,14 +59,16 @@ impl Packet {
                 Error::new(cause).with_help("name a folder that `pinion packet export` wrote")
             );
         }
-        let manifest: Manifest =
-            serde_json::from_str(&read_text(&dir.join(MANIFEST))?).map_err(|error| {
-                Error::new(format!("{MANIFEST} is damaged: {error}")).with_help(again)
-            })?;
-        if manifest.version != 1 {
-            let cause = format!("the packet has format version {}", manifest.version);
+        let json = read_text(&dir.join(MANIFEST))?;
+        if let Ok(Versioned { version }) = serde_json::from_str::<Versioned>(&json)
+            && version != 1
+        {
+            let cause = format!("the packet has format version {version}");
             return Err(Error::new(cause).with_help("open it with a newer Pinion"));
         }
+        let manifest: Manifest = serde_json::from_str(&json).map_err(|error| {
+            Error::new(format!("{MANIFEST} is damaged: {error}")).with_help(again)
+        })?;
         let mut files = BTreeMap::new();
         for (path, frozen) in manifest.files {
             let below =

@@ -18,6 +18,12 @@ pub use judge::{Judge, judge};
 pub use rubric::{PatchCheck, Rubric};
 pub use score::{Answer, Answers, By, Score, Verdict};
 
+/// Read from a file first, so that a later version's keys are not reported as mistakes.
+#[derive(serde::Deserialize)]
+struct Versioned {
+    version: u32,
+}
+
 /// Of the text as it reads: a byte-order mark and the kind of line ending do not count.
 pub fn digest(text: &str) -> String {
     pinion_fs::sha256(tidy(text).as_bytes())

@@ -1,5 +1,6 @@
 //! `grader/rubric.toml`: columns, and the yes/no criteria behind them.
 
+use super::Versioned;
 use pinion_error::Error;
 use serde::Deserialize;
 use std::collections::BTreeSet;
@@ -7,7 +8,8 @@ use std::collections::BTreeSet;
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rubric {
-    version: u32,
+    #[serde(rename = "version")]
+    _version: u32,
     pub name: String,
     pub columns: Vec<String>,
     #[serde(rename = "criterion")]
@@ -55,15 +57,18 @@ impl Rubric {
             Error::new(format!("grader/rubric.toml: {cause}"))
                 .with_help("compare it with that of a built-in packet")
         };
+        if let Ok(Versioned { version }) = toml::from_str::<Versioned>(text)
+            && version != 1
+        {
+            return Err(fault(format!("version {version} needs a newer Pinion")));
+        }
         let rubric: Self =
             toml::from_str(text).map_err(|error| fault(error.to_string().trim_end().into()))?;
         rubric.fault().map(fault).map_or(Ok(rubric), Err)
     }
 
     fn fault(&self) -> Option<String> {
-        if self.version != 1 {
-            return Some(format!("version {} needs a newer Pinion", self.version));
-        } else if self.columns.is_empty() {
+        if self.columns.is_empty() {
             return Some("there are no columns".into());
         } else if self.patch.as_ref().is_some_and(|it| it.run.is_empty() || it.cases.is_empty()) {
             return Some("patch.run and patch.cases must not be empty".into());

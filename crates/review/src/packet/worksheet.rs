@@ -1,6 +1,6 @@
 //! The form on which a person answers. It is tied to one packet and one review.
 
-use super::{Answer, Answers, By, Packet, digest};
+use super::{Answer, Answers, By, Packet, Versioned, digest};
 use pinion_error::Error;
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Sheet {
-    version: u32,
+    #[serde(rename = "version")]
+    _version: u32,
     packet: String,
     review: String,
     answers: BTreeMap<String, toml::Value>,
@@ -40,15 +41,17 @@ impl Packet {
 
     /// The entries that a person has filled in.
     pub fn read_worksheet(&self, text: &str, review: &str) -> Result<Answers, Error> {
+        let fresh = "name a new file with --worksheet to get a blank one";
+        if let Ok(Versioned { version }) = toml::from_str::<Versioned>(text)
+            && version != 1
+        {
+            let cause = format!("the worksheet has format version {version}");
+            return Err(Error::new(cause).with_help(fresh));
+        }
         let form = "write each answer as \"yes\", \"no\" or \"\", with the quotation marks";
         let sheet: Sheet = toml::from_str(text).map_err(|error| {
             Error::new(format!("the worksheet: {}", error.to_string().trim_end())).with_help(form)
         })?;
-        let fresh = "name a new file with --worksheet to get a blank one";
-        if sheet.version != 1 {
-            return Err(Error::new(format!("the worksheet has format version {}", sheet.version))
-                .with_help(fresh));
-        }
         for (what, same) in
             [("packet", sheet.packet == self.digest()), ("review", sheet.review == digest(review))]
         {
