@@ -1,5 +1,5 @@
 //! What users stored with a release opens in every later one. Each folder here is the state of one
-//! release, never edited: a plan, its pin, an open job and an applied job, with their logs.
+//! release, never edited: a plan, its pin, open jobs and applied jobs, with their logs.
 #![allow(
     clippy::unwrap_used,
     clippy::expect_used,
@@ -9,6 +9,8 @@
 
 #[path = "../world/mod.rs"]
 mod world;
+
+mod second;
 
 use world::World;
 
