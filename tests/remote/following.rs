@@ -268,3 +268,15 @@ fn a_remote_jobs_work_becomes_a_branch() {
     let seen = world.sh("git diff --name-only main j; git show j:src/a; git status -s").ok();
     assert_eq!(seen.stdout, "src/a\na\njob\n M src/b\n");
 }
+
+#[test]
+fn a_branch_stands_on_the_commit_that_the_job_followed() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "");
+    run(&world, "j", "echo job >>src/a").ok();
+    world.write("src/b", "mine\n").sh("git commit -qam mine").ok();
+    assert_eq!(run(&world, "j", "cat src/b").ok().stdout, "mine\n");
+    world.pinion(&["apply", "--job", "j", "--branch", "j"]).ok();
+    let seen = world.sh("git diff --name-only main j; git log -1 --format=%s j~").ok();
+    assert_eq!(seen.stdout, "src/a\nmine\n");
+}

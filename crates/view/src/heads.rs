@@ -6,6 +6,7 @@ use crate::workspace::Workspace;
 use pinion_error::Error;
 use pinion_git::{Folders, ObjectId, Position, Repo};
 use std::fs::File;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone)]
@@ -49,13 +50,18 @@ impl Workspace {
                 None if repo.folder.is_root() => repo.position().ok()?.commit,
                 None => return None,
             };
+            let common_dir: PathBuf = tree.written().join(common.as_path()).components().collect();
+            // With no mount, following a commit moves only the base. The layers have the old head.
+            let is_at_base = notes.moved.contains_key(&repo.folder) && is_unwritten(&common_dir);
+            let followed = began.as_ref().filter(|_| is_at_base).map(Position::from);
+            let head = self.read_head(tree, own.as_path(), common.as_path());
             Some(JobRepo {
                 repo: repo.clone(),
                 base,
                 is_base_known: began.is_some(),
-                head: self.read_head(tree, own.as_path(), common.as_path()),
+                head: head.map(|head| followed.unwrap_or(head)),
                 written: tree.written().into(),
-                common_dir: tree.written().join(common.as_path()).components().collect(),
+                common_dir,
                 kept: kept.clone(),
             })
         };
@@ -71,5 +77,12 @@ impl Workspace {
             }
         };
         folders.ok()?.position().ok()
+    }
+}
+
+fn is_unwritten(folder: &Path) -> bool {
+    match folder.read_dir() {
+        Ok(mut names) => names.next().is_none(),
+        Err(error) => error.kind() == ErrorKind::NotFound,
     }
 }
