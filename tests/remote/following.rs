@@ -280,3 +280,15 @@ fn a_branch_stands_on_the_commit_that_the_job_followed() {
     let seen = world.sh("git diff --name-only main j; git log -1 --format=%s j~").ok();
     assert_eq!(seen.stdout, "src/a\nmine\n");
 }
+
+#[test]
+fn each_change_names_its_call_also_after_commands_that_left_none() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "");
+    for line in ["true", "true", "echo 1 >first", "rm first", "echo 2 >second"] {
+        run(&world, "j", line).ok();
+    }
+    let diff = world.pinion(&["diff", "--job", "j", "--json"]).json();
+    assert_eq!(diff["changes"][0]["calls"], json!([5]));
+    world.pinion(&["diff", "--job", "j", "--call", "3"]).says("first");
+}

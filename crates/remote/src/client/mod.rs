@@ -130,8 +130,9 @@ impl Backend for RemoteBackend {
             close(&self.link);
         }
         locked(&self.pod).take();
-        if turn.mirror.workspace.is_untouched() && !turn.mirror.workspace.was_read() {
-            let _ = turn.mirror.workspace.remove();
+        let Mirror { workspace, checkpoints, .. } = turn.mirror;
+        if checkpoints.is_empty() && workspace.is_untouched() && !workspace.was_read() {
+            let _ = workspace.remove();
         }
     }
 

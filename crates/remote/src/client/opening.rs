@@ -40,9 +40,11 @@ pub(super) fn start(
     let site = record.site();
     record.mark_unsynced()?;
     let host = Host { home: &site.home, state: &site.state, mounts: true, saving: Saving::InPlace };
-    let workspace = match record.has_view() {
-        true => Workspace::resume(&gate, record.dir(), host)?,
-        false => Workspace::create(&gate, record.dir(), host, Layout::Overlay)?,
+    let (workspace, earlier) = match record.has_view() {
+        true => {
+            (Workspace::resume(&gate, record.dir(), host)?, Earlier::Calls(state.calls_before()))
+        }
+        false => (Workspace::create(&gate, record.dir(), host, Layout::Overlay)?, Earlier::Nothing),
     };
     let mut follower = Follower::default();
     let live = follower.follow_unmounted(&workspace)?.live;
@@ -109,7 +111,7 @@ pub(super) fn start(
 
     let idle = Duration::from_secs(opened.idle_seconds.clamp(1, 3600));
     let following = follows.then(|| Following::new(follower, project));
-    let checkpoints = Checkpoints::open(&workspace, Earlier::Calls(state.log().head()?.calls))?;
+    let checkpoints = Checkpoints::open(&workspace, earlier)?;
     Ok(Started {
         mirror: Mirror { workspace, base, layer, max_bytes, checkpoints, checkpoint_bytes: 0 },
         following,
