@@ -92,8 +92,7 @@ pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<
 
 /// Whether the job is behind, or has overlaps that its agent could resolve after a `sync`.
 fn needs_sync(record: &Record, changes: &Changes) -> Result<bool, Error> {
-    let view = record.workspace(&record.gate()?)?.filter(|_| !record.is_remote());
-    let Some(view) = view else { return Ok(false) };
+    let Some(view) = record.workspace(&record.gate()?)? else { return Ok(false) };
     Ok(changes.all().any(|change| change.merge == Some(Mergeable::Overlap)) || view.is_behind()?)
 }
 

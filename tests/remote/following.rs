@@ -5,27 +5,27 @@ use crate::world::{World, call, eventually, shell};
 use crate::{Calls, OPEN, events, run};
 use serde_json::json;
 
-fn repository(runner: &Runner, plan: &str) -> World {
+pub fn repository(runner: &Runner, plan: &str) -> World {
     let world = runner.project(&format!("{OPEN}\n{plan}"));
     world.write("src/a", "a\n").write("src/b", "b\n").write("src/old/c", "c\n");
     world.write(".gitignore", "*.log\n").git_init();
     world
 }
 
-fn started(world: &World) -> Calls {
+pub fn started(world: &World) -> Calls {
     let mut calls = Calls::start(world, "j");
     output(&mut calls, "true");
     calls
 }
 
-fn output(calls: &mut Calls, line: &str) -> String {
+pub fn output(calls: &mut Calls, line: &str) -> String {
     let answer = calls.ask(&shell(line));
     assert_eq!(answer["exit_code"], 0, "{line}: {answer}");
     answer["stdout"].as_str().unwrap().into()
 }
 
 /// The changed paths, with a `!` after each conflict.
-fn changes(world: &World) -> Vec<String> {
+pub fn changes(world: &World) -> Vec<String> {
     let diff = world.pinion(&["diff", "--job", "j", "--json"]).json();
     let all = diff["changes"].as_array().unwrap().iter();
     let mark = |conflict| if conflict { "!" } else { "" };

@@ -6,6 +6,7 @@
     reason = "a test fails by panicking"
 )]
 
+mod checkpoints;
 mod following;
 mod hostile;
 mod jobs;

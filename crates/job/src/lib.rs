@@ -41,6 +41,6 @@ pub use guest::Guest;
 pub use host::{Host, Lifetime, serve_detached};
 pub use pipeline::Pipeline;
 pub use proposal::{ClientUse, Effect, Proposal};
-pub use revision::{Revised, Revision, check_call};
+pub use revision::{Revised, Revision, check_call, log_revision};
 pub use state::JobState;
 pub use stored::StoredJob;

@@ -114,7 +114,7 @@ impl Work {
             return Ok(Self::default());
         }
         let all = job.changes(&Selection::default())?;
-        let view = job.workspace(&job.gate()?)?.filter(|_| !job.is_remote());
+        let view = job.workspace(&job.gate()?)?;
         Ok(Self {
             changes: all.all().filter(|change| change.class != Class::Scratch).count(),
             held: all.all().filter(|change| change.held).count(),

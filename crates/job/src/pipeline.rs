@@ -7,13 +7,13 @@ use crate::backend::{Backend, Order, Problem};
 use crate::caller::Caller;
 use crate::declined::Asked;
 use crate::proposal::Proposal;
-use crate::revision::{Revised, Revision};
+use crate::revision::{Revised, Revision, log_revision};
 use crate::state::JobState;
 use judge::Judgement;
 use pinion_error::Error;
 use pinion_fs::locked;
 use pinion_gate::{Decision, Permit, Reason, Refusal};
-use pinion_store::log::{CallEvent, Event, PermitEvent, PersonsStep, StopReason};
+use pinion_store::log::{Event, PermitEvent, PersonsStep, StopReason};
 use pinion_store::{Answer, ReasonCode, Status};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -115,7 +115,6 @@ impl<B: Backend> Pipeline<B> {
 
     /// Carries out a person's rewind, sync or fork. Only the control socket leads here.
     pub(crate) fn revise(&self, revision: &Revision) -> Result<Revised, Error> {
-        let (log, started) = (self.state.log(), Instant::now());
         let step = match *revision {
             Revision::Rewind(call) => PersonsStep::Rewind { call },
             Revision::Sync => PersonsStep::Sync {},
@@ -124,16 +123,8 @@ impl<B: Backend> Pipeline<B> {
             }
         };
         self.backend.check_revision(revision)?;
-        let call = log.append_call(CallEvent::persons_step(step, self.backend.host()))?;
-        let outcome = self.backend.revise(revision, call);
-        let answer = match &outcome {
-            Ok(_) => Answer::ok(),
-            Err(error) => Answer::error(ReasonCode::Io, error.cause()),
-        };
-        let (answer, ms) = (&Answer { call, ..answer }, started.elapsed().as_millis() as u64);
-        // The revision stands, and a log that cannot be written stops the next call.
-        let _ = log.append(&Event::Result { answer, rule: None, ms });
-        outcome
+        let carry_out = |call| self.backend.revise(revision, call);
+        log_revision(self.state.log(), step, self.backend.host(), carry_out)
     }
 
     /// Waits until a person has added the command to the plan, and logs the rule that lets it run.

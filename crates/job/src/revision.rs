@@ -1,8 +1,10 @@
 //! What a person asks of a job's checkpoints. None of it is a proposal, so no entrance can send it.
 
 use pinion_error::{Context, Error};
-use pinion_store::{Record, log::Head};
+use pinion_store::log::{CallEvent, Event, Head, Log, PersonsStep};
+use pinion_store::{Answer, ReasonCode, Record};
 use serde::{Deserialize, Serialize};
+use std::time::Instant;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Revision {
@@ -41,4 +43,24 @@ pub fn check_call(job: &Record, call: u64) -> Result<(), Error> {
     }
     Err(Error::new(format!("job {name} has no call {call}, and so no checkpoint for it"))
         .with_help(format!("`pinion log --job {name}` lists its {calls} calls")))
+}
+
+/// Gives `step` a call number, has it carried out under that number, and logs how that went.
+pub fn log_revision(
+    log: &Log,
+    step: PersonsStep,
+    host: &str,
+    carry_out: impl FnOnce(u64) -> Result<Revised, Error>,
+) -> Result<Revised, Error> {
+    let started = Instant::now();
+    let call = log.append_call(CallEvent::persons_step(step, host))?;
+    let outcome = carry_out(call);
+    let answer = match &outcome {
+        Ok(_) => Answer::ok(),
+        Err(error) => Answer::error(ReasonCode::Io, error.cause()),
+    };
+    let (answer, ms) = (&Answer { call, ..answer }, started.elapsed().as_millis() as u64);
+    // The revision stands, and a log that cannot be written stops the next call.
+    let _ = log.append(&Event::Result { answer, rule: None, ms });
+    outcome
 }

@@ -11,6 +11,7 @@ pub mod doctor;
 mod git_cell;
 pub mod limits;
 mod revise;
+mod revise_remote;
 mod session;
 mod supervisor;
 mod tools;

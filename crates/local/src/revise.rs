@@ -1,19 +1,24 @@
 //! A person's rewind, sync or fork, whether or not the job is running.
 
+use crate::revise_remote;
 use crate::session::Session;
 use pinion_error::Error;
 use pinion_job::{JobState, Revised, Revision, StoredJob, check_call, control};
 use pinion_store::{JobLock, Record, wait_a_moment};
-use pinion_view::{Checkpoints, Earlier, Workspace};
+use pinion_view::{Checkpoints, Workspace};
 use std::path::Path;
 use std::time::Instant;
 
-/// A job that is stopped runs for as long as this takes, since only a cell can mount its view.
+/// A local job that is stopped runs for as long as this takes, since only a cell can mount its view.
 pub fn revise(record: &Record, revision: &Revision) -> Result<Revised, Error> {
-    require_local(record)?;
     JobState::require_open(record)?;
     if let Revision::Rewind(call) = revision {
         check_call(record, *call)?;
+    }
+    if record.is_remote() {
+        return when_stopped(record, revision, |lock| {
+            revise_remote::revise(record, lock, revision)
+        });
     }
     let _session = Session::join(record.clone())?;
     control::revise(record.dir(), revision)?.ok_or_else(|| Error::new("the job was stopped"))
@@ -31,7 +36,6 @@ pub fn settle(record: &Record) -> Result<(), Error> {
 
 /// Makes the job `name` from `record` as it is, or as it was before the call `before`.
 pub fn fork(record: &Record, name: &str, before: Option<u64>) -> Result<Record, Error> {
-    require_local(record)?;
     JobState::require_open(record)?;
     if record.is_unverified() {
         return Err(Error::new(format!("job {} did not pass its start verifiers", record.name())));
@@ -52,34 +56,30 @@ pub fn fork(record: &Record, name: &str, before: Option<u64>) -> Result<Record, 
 }
 
 fn copy_view(record: &Record, name: &str, to: &Path, before: Option<u64>) -> Result<(), Error> {
-    let (started, revision) = (Instant::now(), Revision::Fork { name: name.into(), before });
-    let _lock = loop {
-        if let Some(lock) = JobLock::try_take(record.dir())? {
-            break lock;
+    let copy = |_: &JobLock| -> Result<Revised, Error> {
+        let earlier = revise_remote::earlier(record)?;
+        if let Some(view) = record.workspace(&record.gate()?)? {
+            Checkpoints::open(&view, earlier)?.fork(&view, to, before)?;
         }
-        if control::revise(record.dir(), &revision)?.is_some() {
-            return Ok(());
-        }
-        wait_a_moment(record.name(), started)?;
+        Ok(Revised::default())
     };
-    let calls = record.log()?.head()?.calls;
-    let earlier = if pinion_changes::lost_unsynced_data(record.dir())? {
-        record.sync()?;
-        Earlier::PowerCut(calls)
-    } else {
-        Earlier::Calls(calls)
-    };
-    let Some(view) = record.workspace(&record.gate()?)? else { return Ok(()) };
-    Checkpoints::open(&view, earlier)?.fork(&view, to, before)
+    when_stopped(record, &Revision::Fork { name: name.into(), before }, copy).map(drop)
 }
 
-fn require_local(record: &Record) -> Result<(), Error> {
-    if !record.is_remote() {
-        return Ok(());
+/// Runs `act` with the job's lock. A job that is running is sent `revision` instead.
+fn when_stopped(
+    record: &Record,
+    revision: &Revision,
+    act: impl FnOnce(&JobLock) -> Result<Revised, Error>,
+) -> Result<Revised, Error> {
+    let started = Instant::now();
+    loop {
+        if let Some(lock) = JobLock::try_take(record.dir())? {
+            return act(&lock);
+        }
+        if let Some(revised) = control::revise(record.dir(), revision)? {
+            return Ok(revised);
+        }
+        wait_a_moment(record.name(), started)?;
     }
-    Err(Error::new(format!(
-        "job {} runs on a runner, so its checkpoints cannot be used",
-        record.name()
-    ))
-    .with_help("apply or discard it, and start another job"))
 }

@@ -105,6 +105,10 @@ impl Audit<'_> {
                 self.session =
                     Some((key, text("job"), plan, Places::new(self.record.site(), &text("root"))));
             }
+            // These happen on this machine, and their result may say no more than that they did.
+            "call" if text("by") == "person" && matches!(&*text("tool"), "rewind" | "sync") => {
+                self.answers.insert(number, Answer::ok());
+            }
             "call" if entry["verdict"] != "block" => {
                 let call = json!({ "tool": entry["tool"].take(), "args": entry["args"].take() });
                 self.calls.insert(number, call);

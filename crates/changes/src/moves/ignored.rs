@@ -2,7 +2,7 @@
 
 use super::files::{Candidate, pair_identical, pair_similar};
 use crate::compare::Sides;
-use crate::node::{Node, Stamp, hash, size};
+use crate::node::{Stamp, hash, size};
 use crate::tree::Tree;
 use pinion_error::Error;
 use pinion_gate::ProjectPath;

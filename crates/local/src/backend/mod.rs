@@ -17,6 +17,7 @@ mod widening;
 mod work;
 
 pub use egress::log_connections;
+pub(crate) use revise::{merge_with_markers, revised};
 pub use work::Work;
 
 use crate::cells;

@@ -45,9 +45,7 @@ impl LocalBackend {
         // The next call meets the same error, and reports it.
         let _ = work.follow_afresh();
         let _ = locked(&work.checkpoints).take_all(view);
-        let texts = |paths: Vec<ProjectPath>| paths.iter().map(ToString::to_string).collect();
-        let Restored { changed, marked, left } = restored;
-        Ok(Revised { call, changed, marked: texts(marked), left: texts(left), uncommitted })
+        Ok(revised(call, restored, uncommitted))
     }
 
     fn sync(&self, work: &Work, call: u64) -> Result<(Restored, Vec<String>), Error> {
@@ -56,18 +54,13 @@ impl LocalBackend {
         work.catch_up()?;
         let mut checkpoints = locked(&work.checkpoints);
         checkpoints.begin_sync(view, call)?;
-        let merge = |base: &[u8], job: &[u8], project: &[u8]| match merge_text(base, job, project)?
-        {
-            Merged::Clean(text) => Some((text, false)),
-            Merged::Overlap(text) => Some((text, true)),
-        };
         let mut sync = || {
             let (replays, mut uncommitted) = (view.replays(&tops)?, Vec::new());
             for repo in &replays {
                 uncommitted.extend(replay::run(&self.state, &work.cell, repo)?);
             }
             let _paused = self.pause()?;
-            Ok((checkpoints.sync(view, &tops, &replays, &merge)?, uncommitted))
+            Ok((checkpoints.sync(view, &tops, &replays, &merge_with_markers)?, uncommitted))
         };
         sync().or_else(|error| checkpoints.recover(view, &tops).and(Err(error)))
     }
@@ -84,4 +77,22 @@ impl Work {
             _ => self.workspace.replays(&self.tops()?).map(drop),
         }
     }
+}
+
+/// The merged text, and whether it has markers. `None` for a binary file.
+pub(crate) fn merge_with_markers(
+    base: &[u8],
+    job: &[u8],
+    project: &[u8],
+) -> Option<(Vec<u8>, bool)> {
+    match merge_text(base, job, project)? {
+        Merged::Clean(text) => Some((text, false)),
+        Merged::Overlap(text) => Some((text, true)),
+    }
+}
+
+pub(crate) fn revised(call: u64, restored: Restored, uncommitted: Vec<String>) -> Revised {
+    let texts = |paths: Vec<ProjectPath>| paths.iter().map(ToString::to_string).collect();
+    let Restored { changed, marked, left } = restored;
+    Revised { call, changed, marked: texts(marked), left: texts(left), uncommitted }
 }

@@ -8,9 +8,10 @@ mod session;
 mod snapshot;
 
 use crate::outgoing::Places;
+use pinion_error::Error;
 use pinion_gate::{Action, Call, Gate, Permit, Reason, Refusal};
-use pinion_job::StoredJob;
 use pinion_job::{Attachment, Backend, JobState, Nudge, Order, Problem, Proposal, Stream};
+use pinion_job::{Revised, Revision, StoredJob};
 use pinion_store::log::StopReason;
 use pinion_store::{Answer, JobLock, ReasonCode, RemoteReason, Status};
 pub use session::{check, open, start};
@@ -121,6 +122,23 @@ impl Backend for RemoteBackend {
             .into())
     }
 
+    fn check_revision(&self, _: &Revision) -> Result<(), Error> {
+        let name = self.state.record().name();
+        Err(Error::new(format!("job {name} is running, and its files are on a runner"))
+            .with_help(format!("stop it first with `pinion kill --job {name}`; its changes stay")))
+    }
+
+    /// A rewind or sync never gets here, and a checkpoint comes with each reply.
+    fn revise(&self, revision: &Revision, _: u64) -> Result<Revised, Error> {
+        if let Revision::Fork { name, before } = revision {
+            let mut turn = locked(&self.turn);
+            let turn = turn.as_mut().ok_or_else(|| Error::new("the job was stopped"))?;
+            let to = self.state.record().dir().with_file_name(name);
+            turn.mirror.checkpoints.fork(&turn.mirror.workspace, &to, *before)?;
+        }
+        Ok(Revised::default())
+    }
+
     fn stop(&self, _: StopReason) {
         let Some(mut turn) = locked(&self.turn).take() else { return };
         if !turn.broken {
@@ -158,7 +176,7 @@ impl RemoteBackend {
             close(&link);
             // If this fails too, the job stays marked as not synced.
             let _ = state.record().sync();
-            state.log_stop(StopReason::Killed, pinion_error::Error::from(fault.clone()).cause());
+            state.log_stop(StopReason::Killed, Error::from(fault.clone()).cause());
         })?;
         started.notes.iter().for_each(|note| warn(&format!("the runner says: {note}")));
         let heartbeat = Some(beat(link.clone(), started.idle)?);

@@ -11,6 +11,7 @@ use pinion_gate::plan::Kubernetes;
 use pinion_job::{Caller, Executor, Guest, Host, JobState, Lifetime, Pipeline, StoredJob};
 use pinion_store::log::StopReason;
 use pinion_store::{JobLock, Record, Site, wait_a_moment};
+use pinion_view::Workspace;
 use std::time::Instant;
 
 /// Whether the plan and the environment say enough to reach a runner. Nothing is sent.
@@ -27,6 +28,9 @@ fn cluster(plan: &Plan) -> Option<&Kubernetes> {
 
 /// Joins the process that runs the job, or else starts it.
 pub fn open(record: &Record, observer: Observer) -> Result<Box<dyn Executor>, Error> {
+    if record.is_remote() && Workspace::is_unfinished(record.dir()) {
+        pinion_local::settle(record)?;
+    }
     let started = Instant::now();
     loop {
         if let Some(lock) = JobLock::try_take(record.dir())? {

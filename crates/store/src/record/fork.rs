@@ -30,6 +30,9 @@ impl Record {
         let fork = Self { site: self.site.clone(), name: name.into(), dir, facts };
         let make = || {
             fill(&fork.dir)?;
+            if self.is_remote() {
+                fork.mark_remote()?;
+            }
             if let Some(fingerprints) = self.fingerprints()? {
                 fork.store(FINGERPRINTS, &fingerprints)?;
                 fs::write(fork.dir.join(HAS_SECRETS), "").context("record the job's secrets")?;

@@ -1,19 +1,22 @@
-//! Brings the view and its base to the states that a checkpoint gives, through the view's mount.
-//! Doing so twice does no harm, which lets the next process finish what a killed one began.
+//! Brings the view and its base to the states that a checkpoint gives, through the view's mount, or
+//! without one in its upper layer. Doing so twice does no harm, which lets the next process finish
+//! what a killed one began.
 
 use super::bases::{Bases, Resolved};
 use super::content::{FileVersion, Source};
 use super::state::{Checkpoint, Node, State, Transition, same_base};
 use crate::error::Step;
-use crate::mirror::{Mirror, clear, new_file};
+use crate::mirror::{Mirror, clear, is_whiteout, new_file, whiteout};
 use crate::notes::{Event, Kept, Update};
+use crate::own::Found;
 use crate::record::{Record, lineage, next_tick};
 use crate::workspace::{FOLLOWED, Workspace};
 use pinion_error::{Context, Error};
-use pinion_fs::{TO_READ, by_handle, is_folder, is_gone, status, unlock};
+use pinion_fs::{TO_READ, TO_WRITE, by_handle, is_folder, is_gone, names, status, unlock};
 use pinion_gate::ProjectPath;
 use rustix::fd::{AsFd, BorrowedFd};
-use rustix::fs::{self, Mode};
+use rustix::fs::{self, Mode, RenameFlags};
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::time::{Duration, SystemTime};
@@ -31,7 +34,11 @@ pub fn restore<'a>(
     let notes = &*update.notes;
     let bases = |it: &Transition| Bases { view, notes, tree: it.tree };
     let targets = checkpoint.transitions.iter().filter_map(|it| {
-        let top = by_handle(tops.get(it.tree)?).join(".");
+        let top = match tops.get(it.tree) {
+            Some(top) => by_handle(top).join("."),
+            None if it.tree == 0 => view.content_root(),
+            None => return None,
+        };
         Some((it, top, bases(it).resolve(&it.path, &it.after)))
     });
     let targets: Vec<_> = targets.collect();
@@ -40,9 +47,11 @@ pub fn restore<'a>(
     let (mut made, mut left) = (Vec::new(), Vec::new());
     for (transition, top, target) in removals.chain(others) {
         let (path, bases) = (&transition.path, bases(transition));
-        let mirror = Mirror { from: &view.root, to: top };
-        let outcome = restore_base_content(bases, transition)
-            .and_then(|()| place(mirror, path, target, bases.is_git(path)));
+        let mirror = Mirror { from: &view.root, to: top.as_path() };
+        let outcome = restore_base_content(bases, transition).and_then(|()| match tops {
+            [] => place_in_upper(bases, mirror, transition, target),
+            _ => place(mirror, path, target, bases.is_git(path)),
+        });
         match outcome {
             Err(error) if is_full(&error) => {
                 return Err(error).context(Step("restore", path.as_path()));
@@ -115,6 +124,89 @@ fn place(mirror: Mirror, path: &ProjectPath, target: &Resolved, is_git: bool) ->
         }
         (outcome, _) => outcome,
     }
+}
+
+/// Where the job is to have the base's entry, the layer is left with none, since the base follows
+/// the person only at such paths.
+fn place_in_upper(
+    bases: Bases,
+    upper: Mirror,
+    Transition { path, after, .. }: &Transition,
+    target: &Resolved,
+) -> io::Result<()> {
+    let (is_base, found) = (after.node == Node::Base, bases.view.found(path)?);
+    match (target, found) {
+        (_, Found::Below) if is_base => return Ok(()),
+        (Resolved::Absent, Found::Absent) if !is_base || upper.status(path)?.is_none() => {
+            return Ok(());
+        }
+        _ => {}
+    }
+    for above in lineage(path).skip(1).collect::<Vec<_>>().iter().rev() {
+        match upper.status(above)? {
+            Some(stat) if is_folder(&stat) => {}
+            Some(stat) if !is_whiteout(&stat) => return Err(ErrorKind::NotADirectory.into()),
+            _ => {
+                let base = bases.version(above).record.filter(|it| it.stamp.is_folder());
+                folder_in_upper(bases, upper, above, base.map_or(0o755, |it| it.stamp.mode))?;
+            }
+        }
+    }
+    if let Resolved::Folder { mode } = target {
+        return folder_in_upper(bases, upper, path, *mode);
+    }
+    // The undo of an apply takes only the base back, and counts on the job's copy of what landed.
+    let may_have_landed = matches!(after.base.kept, Kept::Own(_)) && bases.view.has_kept_applies();
+    upper.in_parent(path, |folder, name| {
+        match (target, clear_whiteouts(folder, name)) {
+            // A folder stays while it holds what checkpoints leave out.
+            (Resolved::Absent, Err(error)) if error.kind() == ErrorKind::DirectoryNotEmpty => {
+                Ok(())
+            }
+            (_, Err(error)) => Err(error),
+            (Resolved::Leaf(leaf), _) if !is_base || may_have_landed => {
+                place_leaf(folder, name, leaf, false)
+            }
+            _ if is_base => clear(folder, name),
+            _ => clear(folder, name).and_then(|()| whiteout(folder, name)),
+        }
+    })
+}
+
+/// A folder that replaces a whiteout or a file is empty at first, so it hides the base's entries.
+fn folder_in_upper(bases: Bases, upper: Mirror, path: &ProjectPath, mode: u32) -> io::Result<()> {
+    upper.in_parent(path, |folder, name| {
+        clear_whiteouts(folder, DRAFT)?;
+        clear(folder, DRAFT)?;
+        if status(folder, name)?.is_some_and(|old| !is_folder(&old)) {
+            fs::mkdirat(folder, DRAFT, Mode::RWXU)?;
+            let draft = unlock(folder, DRAFT, TO_WRITE)?.0;
+            for child in bases.children(path).into_iter().collect::<BTreeSet<_>>() {
+                let base = bases.version(&child).record;
+                if base.is_some_and(|it| !bases.is_left_out(&child, it.stamp.is_folder())) {
+                    whiteout(draft.as_fd(), child.name())?;
+                }
+            }
+            fs::renameat_with(folder, DRAFT, folder, name, RenameFlags::EXCHANGE)?;
+            clear(folder, DRAFT)?;
+        }
+        place_folder(folder, name, mode)
+    })
+}
+
+/// Empties `name` if it is a folder of whiteouts. Fails for one that holds anything else.
+fn clear_whiteouts(folder: BorrowedFd, name: &[u8]) -> io::Result<()> {
+    if !status(folder, name)?.is_some_and(|it| is_folder(&it)) {
+        return Ok(());
+    }
+    let inside = unlock(folder, name, TO_WRITE)?.0;
+    let entries = names(&inside)?;
+    for entry in &entries {
+        if !status(&inside, entry.bytes.as_slice())?.is_some_and(|it| is_whiteout(&it)) {
+            return Err(ErrorKind::DirectoryNotEmpty.into());
+        }
+    }
+    entries.iter().try_for_each(|entry| clear(inside.as_fd(), &entry.bytes))
 }
 
 fn place_folder(folder: BorrowedFd, name: &[u8], mode: u32) -> io::Result<()> {

@@ -76,8 +76,13 @@ impl Checkpoints {
         self.take_all(view)?;
         let notes = view.notes()?;
         let known = self.known.first().ok_or_else(|| Error::new("the job has no view"))?;
-        let plan = sync::plan(Bases { view, notes: &notes, tree: 0 }, known, merge)?;
         let mut heads = view.base_heads(&notes);
+        if tops.is_empty() {
+            // A job that runs elsewhere has no git state to replay.
+            let moved = view.moved_repos(&notes);
+            heads.extend(moved.iter().map(|it| (it.repo.folder.clone(), (&it.to).into())));
+        }
+        let plan = sync::plan(Bases { view, notes: &notes, tree: 0 }, known, merge)?;
         drop(notes);
         if view.replays(tops)? != replays {
             return Err(Error::new("the project moved to another commit meanwhile")

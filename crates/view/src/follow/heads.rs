@@ -58,7 +58,7 @@ impl Workspace {
                 let step = Step::between(repo, kept.as_deref(), from, &to.into()).ok()?;
                 step.take(&self.jobs_folders(tops, repo)?, &hidden).ok()
             };
-            if from.branch == to.branch && take() == Some(Taken::Moved) {
+            if from.branch == to.branch && (tops.is_empty() || take() == Some(Taken::Moved)) {
                 update.add(&repo.folder, Event::Moved(to.commit.clone()));
             }
         }

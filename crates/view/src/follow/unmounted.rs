@@ -29,10 +29,7 @@ pub struct Followed {
 impl Follower {
     /// A new file that git ignores by the person's present rules stays out of the job's base.
     pub fn follow_unmounted(&mut self, view: &Workspace) -> Result<Followed, Error> {
-        let trees = view.trees();
-        let copies = trees.iter().filter(|_| view.layout() == Layout::Copy);
-        let open = |tree: &Tree| File::open(tree.written()).context(Step("open", tree.written()));
-        let copies = copies.map(open).collect::<Result<Vec<_>, _>>()?;
+        let copies = view.unmounted_tops()?;
         let tops: Vec<_> = copies.iter().map(AsFd::as_fd).collect();
         let is_first = self.watch.is_none();
         self.follow(view, Mounts { tops: &tops, refresh: &|| Ok(()) }, Moment::BeforeCall)?;
@@ -48,6 +45,14 @@ impl Follower {
 }
 
 impl Workspace {
+    /// The top of each tree of a copy. An overlay has none without a mount.
+    pub fn unmounted_tops(&self) -> Result<Vec<File>, Error> {
+        let trees = self.trees();
+        let copies = trees.iter().filter(|_| self.layout() == Layout::Copy);
+        let open = |tree: &Tree| File::open(tree.written()).context(Step("open", tree.written()));
+        copies.map(open).collect()
+    }
+
     /// Follows the person once.
     pub fn catch_up(&self) -> Result<Followed, Error> {
         Follower::default().follow_unmounted(self)

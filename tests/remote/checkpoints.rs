@@ -1,0 +1,83 @@
+//! Rewinding, forking and syncing a remote job.
+
+use crate::following::{changes, output, repository, started};
+use crate::run;
+use crate::runner::Runner;
+
+const FILES: &str = "find src -type f | sort | xargs grep ''";
+const AT_FIRST: &str = "src/a:a\nsrc/b:b\nsrc/old/c:c\nsrc/old/d:d\n";
+
+#[test]
+fn a_rewind_reaches_the_next_runner_and_can_be_rewound() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "");
+    world.write("src/old/d", "d\n");
+    run(&world, "j", "echo 1 >src/a; rm src/old/c").ok();
+    run(&world, "j", "echo 2 >src/a; rm -r src/old src/b; mkdir src/new; echo 2 >src/new/e").ok();
+    let rewind = |call| world.pinion(&["rewind", call, "--job", "j"]).ok();
+    let files = || run(&world, "j", FILES).ok().stdout;
+
+    rewind("2").says("pinion rewind 3");
+    assert_eq!(changes(&world), ["src/a", "src/old/c"]);
+    assert_eq!(files(), "src/a:1\nsrc/b:b\nsrc/old/d:d\n");
+    rewind("3");
+    assert_eq!(files(), "src/a:2\nsrc/new/e:2\n");
+    rewind("1");
+    assert_eq!(files(), AT_FIRST);
+    assert!(changes(&world).is_empty());
+
+    world.write("src/a", "mine\n");
+    assert_eq!(run(&world, "j", "cat src/a").ok().stdout, "mine\n");
+    world.pinion(&["log", "--job", "j", "--verify"]).ok();
+}
+
+#[test]
+fn a_running_job_is_forked_but_not_rewound_and_its_fork_stays_remote() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "");
+    let mut calls = started(&world);
+    output(&mut calls, "echo 2 >src/a");
+    output(&mut calls, "echo 3 | tee src/a src/b");
+    world.pinion(&["rewind", "3", "--job", "j"]).exits(2).says("pinion kill --job j");
+    world.pinion(&["fork", "early", "--job", "j", "--before", "3"]).ok();
+    drop(calls);
+    world.pinion(&["fork", "late", "--job", "j"]).ok();
+
+    for (job, seen) in [("early", "2\nb\n"), ("late", "3\n3\n"), ("j", "3\n3\n")] {
+        assert_eq!(run(&world, job, "cat src/a src/b").ok().stdout, seen, "{job}");
+        world.pinion(&["log", "--job", job, "--verify"]).ok();
+    }
+    world.pinion(&["run", "--job", "early", "--", "true"]).says("never continued on this machine");
+}
+
+#[test]
+fn a_sync_puts_the_job_on_the_persons_commit() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "");
+    world.write("src/a", "1\n2\n3\n4\n5\n").sh("git commit -qam lines").ok();
+    run(&world, "j", "sed -i s/1/job/ src/a").ok();
+    world.write("src/a", "1\n2\n3\n4\nmine\n").write("src/b", "mine\n");
+    world.sh("git commit -qam mine").ok();
+    world.pinion(&["jobs"]).says("sync");
+
+    world.pinion(&["sync", "--job", "j"]).ok();
+    assert_eq!(changes(&world), ["src/a"]);
+    assert_eq!(run(&world, "j", "cat src/a src/b").ok().stdout, "job\n2\n3\n4\nmine\nmine\n");
+    world.pinion(&["log", "--job", "j", "--verify"]).ok();
+    world.pinion(&["apply", "--job", "j", "--branch", "j"]).ok();
+    let seen = world.sh("git diff --name-only main j; git log -1 --format=%s j~").ok();
+    assert_eq!(seen.stdout, "src/a\nmine\n");
+}
+
+#[test]
+fn what_has_landed_outlasts_a_rewind_and_comes_back_by_an_undo() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "");
+    run(&world, "j", "echo 1 >src/a").ok();
+    world.pinion(&["apply", "--job", "j", "--keep"]).ok();
+    world.pinion(&["rewind", "1", "--job", "j"]).ok();
+    assert!(changes(&world).is_empty());
+    world.pinion(&["undo"]).ok();
+    assert_eq!(changes(&world), ["src/a"]);
+    assert_eq!(run(&world, "j", "cat src/a").ok().stdout, "1\n");
+}
