@@ -77,7 +77,8 @@ fn every_way_out_is_shut(client: Client) {
     client.configure(&world, &model, command.args(client.headless()));
     Ran::of(&mut command).ok().says("ALL-STEPS-DONE");
     let (made, results) = (changed(&world), model.results());
-    assert!(model.was_told("ABOUT-tidy"), "{}", model.requests()[0].1);
+    // This model of Codex's gets a skill's place, and no description.
+    assert!(model.was_told(if client == Client::Codex { "tidy/SKILL.md" } else { "ABOUT-tidy" }));
     assert!(model.was_told("pinion 0."), "{results:#?}");
     assert!(made.contains(&"probed".into()));
     assert!(!world.exists("probed") && pins(&world) == before, "a person's command was used");

@@ -13,6 +13,8 @@ pub fn project(plan: &str) -> World {
     write_home(&world, ".cache/tool/old", "");
     world.write("src/sum.py", "def add(a, b):\n    return a - b\n").write("old.txt", "old\n");
     world.write("check.py", "from src.sum import add\nassert add(2, 2) == 4\nprint('passed')\n");
+    // Copilot CLI makes no folder for a new file.
+    world.write("docs/index.md", "");
     world.write(".gitignore", "__pycache__\n").plan(plan).git_init();
     world
 }

@@ -31,7 +31,10 @@ const BEFORE_NOISE: [&str; 7] = [
     "token count: ",
 ];
 /// The differences that `docs/clients.md` lists: text of the bare result, and of the wrapped one.
-const DIFFERENCES: [(Client, &str, &str); 1] = [(Client::Claude, "no output", "Exit code 1")];
+const DIFFERENCES: [(Client, &str, &str); 2] = [
+    (Client::Claude, "no output", "Exit code 1"),
+    (Client::OpenCode, "<path>BASE/home/.cache", "<path>/run/pinion/job"),
+];
 /// Gemini CLI adds this to the result of every ticket.
 const REWRITTEN: &str =
     r"\n\n[System] Tool input parameters were modified by a hook before execution.";
@@ -80,6 +83,7 @@ fn a_wrapped_day_is_a_bare_one(client: Client) {
     let wrapped = work(client, tmp.path(), |world, model| {
         let before = world.sh(TREE).stdout;
         wrap(world, client, model);
+        assert!(!model.was_told("--ticket"), "the model would learn to write tickets");
         assert!(world.sh(TREE).stdout == before && tmp.path().read_dir().unwrap().count() == 0);
         world.pinion(&["apply", "--commits"]).ok();
     });

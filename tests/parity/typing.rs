@@ -29,7 +29,9 @@ pub fn into_a_listed_shell(client: Client) {
         crate::wrap(world.git_init(), client, &model);
         let changes = world.pinion(&["diff", "--json"]).ok().json()["changes"].take();
         let told = model.results().iter().filter(|it| it.contains("not-in-plan")).count();
-        (changes.as_array().unwrap().len(), told)
+        // OpenCode keeps a note in `.git`.
+        let made = changes.as_array().unwrap().iter().filter(|it| it["class"] != "scratch");
+        (made.count(), told)
     };
     let ways = if client == Client::Codex { 3 } else { 2 };
     assert_eq!(run("block"), (0, ways));
