@@ -5,7 +5,8 @@ use crate::print;
 use crate::project::{PlanArgs, Project};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use pinion_clients::{
-    Client, MAX_PAYLOAD_BYTES, Payload, Reply, install, judge_unwrapped, shell, uninstall, wrap,
+    Client, MAX_PAYLOAD_BYTES, Payload, Reply, copilot_shell, install, judge_unwrapped, shell,
+    uninstall, wrap,
 };
 use pinion_error::Error;
 use pinion_fs::sha256;
@@ -45,7 +46,17 @@ fn parser_of(is_offered: fn(&Client) -> bool) -> impl TypedValueParser<Value = C
 /// Serves the lines that clients run for every call, sooner than the argument parser is built.
 pub fn shortcut() -> Option<u8> {
     let mut words = std::env::args_os();
-    if words.next()? == shell::SHELL {
+    let program = words.next()?;
+    if program == copilot_shell::SHELL {
+        return Some(match copilot_shell::command(&words.collect::<Vec<_>>()) {
+            Ok(command) => redeem(wrap::Ticket::Text(command)),
+            Err(error) => {
+                print::error(error.to_string());
+                COULD_NOT_TELL
+            }
+        });
+    }
+    if program == shell::SHELL {
         let words: Option<Vec<_>> = words.map(|word| word.into_string().ok()).collect();
         print::error(shell::run(&words.unwrap_or_default(), wrap::ask).to_string());
         return Some(COULD_NOT_RUN);
@@ -58,14 +69,7 @@ pub fn shortcut() -> Option<u8> {
             Some(read_input().and_then(wrap::ask).map_or_else(unheard, |verdict| say(&verdict)))
         }
         [flag, ticket, ..] if flag == "--ticket" => {
-            Some(wrap::redeem(ticket.parse().ok()?).map_or_else(unheard, |answer| {
-                match answer.status {
-                    Status::Ok => answer.exit_code.map_or(COULD_NOT_RUN, |code| code as u8),
-                    Status::Blocked => BLOCKED,
-                    Status::Timeout => TIMED_OUT,
-                    Status::Error => COULD_NOT_RUN,
-                }
-            }))
+            Some(redeem(wrap::Ticket::Number(ticket.parse().ok()?)))
         }
         [flag, words @ ..] if flag == "--repository" => {
             Some(wrap::ask_for_repository(words).unwrap_or_else(unheard))
@@ -76,6 +80,15 @@ pub fn shortcut() -> Option<u8> {
         }
         _ => None,
     }
+}
+
+fn redeem(ticket: wrap::Ticket) -> u8 {
+    wrap::redeem(ticket).map_or_else(unheard, |answer| match answer.status {
+        Status::Ok => answer.exit_code.map_or(COULD_NOT_RUN, |code| code as u8),
+        Status::Blocked => BLOCKED,
+        Status::Timeout => TIMED_OUT,
+        Status::Error => COULD_NOT_RUN,
+    })
 }
 
 fn unheard(error: std::io::Error) -> u8 {

@@ -76,6 +76,22 @@ fn copilots_are_judged() {
     apart(|| judges(Client::Copilot, &["--model", "gpt-5.5"], steps, "src/new"));
 }
 
+/// Copilot starts a detached command through a script of its own.
+#[test]
+#[ignore = "needs the clients"]
+fn copilots_detached_command_runs_in_the_job_with_no_ticket_shown() {
+    apart(|| {
+        let (client, world) = (Client::Copilot, World::new());
+        world.plan("files.write = ['.']\nshell.unlisted = 'contain'").git_init();
+        let mut detached = client.shell("test -e /run/pinion/calls || touch in-the-job");
+        (detached.input["mode"], detached.input["detach"]) = ("async".into(), true.into());
+        let wait = client.shell("until test -e in-the-job; do sleep 0.1; done");
+        let (_, model) = wrap(&world, client, &[], vec![detached, wait]);
+        assert_eq!(changed(&world), ["in-the-job"], "{:#?}", model.results());
+        assert!(model.was_told("touch in-the-job") && !model.was_told("--ticket"));
+    });
+}
+
 #[test]
 #[ignore = "needs the clients"]
 fn pis_are_judged() {

@@ -54,6 +54,11 @@ pub trait Adapter: Sync {
         false
     }
 
+    /// Whether its profile makes Pinion its shell, which finds a ticket by the command's text.
+    fn redeems_by_text(&self) -> bool {
+        false
+    }
+
     /// Whether its shell starts each command in the folder that the last one ended in.
     fn keeps_folder(&self) -> bool {
         false

@@ -28,6 +28,7 @@ pub mod wrap;
 
 pub use client::Client;
 pub use codex::patch;
+pub use copilot::shell as copilot_shell;
 pub use install::{install, uninstall};
 pub use opencode::shell;
 pub use payload::{Intent, MAX_PAYLOAD_BYTES, Payload};

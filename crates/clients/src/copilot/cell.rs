@@ -1,11 +1,12 @@
 //! Copilot CLI in its cell.
 
 use super::repository;
+use super::shell::SHELL;
 use crate::adapter::folder_in;
 use crate::profile::{Profile, STAND_IN, Setting, variable};
 use crate::providers::{COPILOT_HOSTS, relay};
 use crate::settings::Settings;
-use pinion_error::Error;
+use pinion_error::{Context, Error};
 use serde_json::{Value, json};
 use std::path::PathBuf;
 
@@ -66,6 +67,9 @@ pub fn profile(setting: &Setting<'_>) -> Result<Profile, Error> {
     profile.pass(PASSED);
     profile.set("COPILOT_HOME", &setting.folder);
     lend_unpacked_versions(setting, &mut profile);
+    let pinion = std::env::current_exe().context("find Pinion's own program")?;
+    profile.lent.push((pinion, SHELL.into()));
+    profile.set("COPILOT_BASH_PATH", SHELL);
     profile.set("COPILOT_AUTO_UPDATE", "false");
     profile.set("COPILOT_DISABLE_LOGIN_SHELL_ENV", "1");
     Ok(profile)

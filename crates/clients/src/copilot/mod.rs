@@ -2,6 +2,7 @@
 
 mod cell;
 mod repository;
+pub mod shell;
 mod tools;
 
 use crate::adapter::{Adapter, folder_in, permission_decision};
@@ -46,6 +47,10 @@ impl Adapter for Copilot {
     /// A yes would overrule the person's own `--deny-tool` and plan mode.
     fn verdict(&self, reply: &Reply) -> Option<Value> {
         permission_decision(reply).filter(|_| *reply != Reply::Allow)
+    }
+
+    fn redeems_by_text(&self) -> bool {
+        true
     }
 
     fn profile(&self, setting: &Setting<'_>) -> Result<Profile, Error> {

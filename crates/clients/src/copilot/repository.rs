@@ -85,7 +85,7 @@ pub fn load(setting: &Setting<'_>, settings: &mut Settings, profile: &mut Profil
     }
 }
 
-/// Its own check of `--deny-tool 'shell(rm)'` would see only a ticket.
+/// Its own check of `--deny-tool 'shell(rm)'` logs nothing, and may see only a ticket.
 pub fn keep_denied_commands(setting: &Setting<'_>, profile: &mut Profile) {
     let rules = setting.values_of(&["--deny-tool"]).into_iter().flat_map(|list| list.split(','));
     for rule in rules.map(str::trim) {

@@ -36,11 +36,31 @@ const LABEL_CHARS: usize = 200;
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     /// Answered with the text that the hook prints.
-    Hook(Vec<u8>),
+    Hook(Vec<u8>, Shell),
     /// A ticket, and the client's variables for output. Served as [`Streams`] says.
-    Redeem(u64, Vec<(String, String)>),
+    Redeem(Ticket, Vec<(String, String)>),
     /// Answered with what the asker prints.
     Repository(Ask),
+}
+
+/// The shell that started a hook.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Shell {
+    System,
+    Pinion,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Ticket {
+    Number(u64),
+    /// The newest for this command, which the hook left as it was.
+    Text(String),
+}
+
+struct Waiting {
+    call: Call,
+    /// The command as the client has it, unless the client got the ticket's number.
+    text: Option<String>,
 }
 
 /// Serves until it is closed or dropped.
@@ -58,7 +78,7 @@ struct Handler {
     prompt: OnceLock<Arc<FirstPrompt>>,
     session: Mutex<Option<String>>,
     /// The last ticket's number, and the commands that wait for the client to run their tickets.
-    tickets: Mutex<(u64, BTreeMap<u64, Call>)>,
+    tickets: Mutex<(u64, BTreeMap<u64, Waiting>)>,
     links: Mutex<FolderLinks>,
     places: Places,
 }
@@ -149,7 +169,7 @@ impl Handler {
     fn serve(&self, channel: &Channel) -> io::Result<()> {
         let (request, fds) = channel.receive()?;
         match request {
-            Request::Hook(input) => {
+            Request::Hook(input, shell) => {
                 self.heard.fetch_add(1, Ordering::Relaxed);
                 let reply = match self.client.parse(&input) {
                     Ok(payload) => {
@@ -166,6 +186,11 @@ impl Handler {
                         };
                         match hook::judge(self.client, &payload, &self.pipeline, locate) {
                             Step::Reply(reply) => reply,
+                            Step::Shell(call)
+                                if shell == Shell::Pinion && self.client.redeems_by_text() =>
+                            {
+                                self.hold_for_the_shell(call)
+                            }
                             Step::Shell(call) => self.issue_ticket(&payload, call),
                         }
                     }
@@ -175,7 +200,7 @@ impl Handler {
             }
             Request::Redeem(ticket, variables) => {
                 let caller = &streams::with_display(self.caller.clone(), variables);
-                self.redeem(ticket, Streams { pipeline: &self.pipeline, caller, channel, fds })
+                self.redeem(&ticket, Streams { pipeline: &self.pipeline, caller, channel, fds })
             }
             Request::Repository(ask) => {
                 self.set_up.serve(ask, &self.pipeline, &self.caller, (channel, &fds))
@@ -187,18 +212,61 @@ impl Handler {
         self.pipeline.submit(&self.caller, &self.set_up.proposal(call), attachment)
     }
 
-    fn redeem(&self, ticket: u64, streams: Streams<'_>) -> io::Result<()> {
-        let call = locked(&self.tickets).1.remove(&ticket);
-        let Some(call) = call else {
-            let why = "This ticket is used up. Propose the command itself.";
+    fn redeem(&self, ticket: &Ticket, streams: Streams<'_>) -> io::Result<()> {
+        let Some((number, call)) = self.take(ticket) else {
+            let why = match ticket {
+                Ticket::Number(_) => "This ticket is used up. Propose the command itself.",
+                Ticket::Text(_) => "The hook did not see this command. Propose it again.",
+            };
             return control::send_json(streams.channel, &Answer::error(ReasonCode::NotFound, why));
         };
         let link: &dyn Fn(PathBuf) = &|reported| {
             let target = folder::destination(&self.pipeline.state().gate(), &call, &reported);
-            locked(&self.links).add(ticket, &target);
+            locked(&self.links).add(number, &target);
         };
         streams
             .serve(&self.set_up.proposal(call.clone()), self.moves_the_shell(&call).then_some(link))
+    }
+
+    /// Returns the ticket's number.
+    fn hold(&self, call: Call, text: Option<String>) -> u64 {
+        let mut tickets = locked(&self.tickets);
+        let (last, waiting) = &mut *tickets;
+        *last += 1;
+        waiting.insert(*last, Waiting { call, text });
+        if waiting.len() > MAX_TICKETS {
+            waiting.pop_first();
+        }
+        *last
+    }
+
+    fn take(&self, ticket: &Ticket) -> Option<(u64, Call)> {
+        let mut tickets = locked(&self.tickets);
+        let waiting = &mut tickets.1;
+        let number = match ticket {
+            Ticket::Number(number) => *number,
+            Ticket::Text(text) => {
+                *waiting.iter().rfind(|(_, it)| it.text.as_ref() == Some(text))?.0
+            }
+        };
+        Some((number, waiting.remove(&number)?.call))
+    }
+
+    /// As [`Self::issue_ticket`], but the client keeps the command, and gives it to Pinion's shell.
+    fn hold_for_the_shell(&self, call: Call) -> Reply {
+        let text = match &call.0 {
+            Tool::RunShell { command, .. } => Some(command.clone()),
+            _ => None,
+        };
+        let gate = self.pipeline.state().gate();
+        let call = folder::from_the_project(&gate, call);
+        // The client would refuse a denied command by itself, and nothing would be logged.
+        let is_denied = matches!(self.set_up.proposal(call.clone()), Proposal::Denied { .. });
+        if is_denied || matches!(gate.decide(&call), Decision::Refuse(_)) {
+            return Reply::of(&self.submit(call, Attachment::default()));
+        }
+        self.hold(call, text);
+        Reply::Abstain
     }
 
     fn moves_the_shell(&self, call: &Call) -> bool {
@@ -238,17 +306,13 @@ impl Handler {
             },
             _ => String::new(),
         };
-        let mut tickets = locked(&self.tickets);
-        let (last, waiting) = &mut *tickets;
-        *last += 1;
-        let step =
-            if self.moves_the_shell(&call) { FolderLinks::step(*last) } else { String::new() };
-        waiting.insert(*last, call);
-        if waiting.len() > MAX_TICKETS {
-            waiting.pop_first();
-        }
-        input
-            .insert("command".into(), format!("{PINION} hook --ticket {last}{label}{step}").into());
+        let moves = self.moves_the_shell(&call);
+        let number = self.hold(call, None);
+        let step = if moves { FolderLinks::step(number) } else { String::new() };
+        input.insert(
+            "command".into(),
+            format!("{PINION} hook --ticket {number}{label}{step}").into(),
+        );
         Reply::Rewrite(input)
     }
 }

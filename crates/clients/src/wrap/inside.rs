@@ -1,8 +1,9 @@
 //! The calls socket's other end: what `pinion hook` does inside the client's cell.
 
 use super::SOCKET_FOLDER;
-use super::hook_server::{Request, SOCKET};
+use super::hook_server::{Request, SOCKET, Shell, Ticket};
 use super::streams::DISPLAY_VARIABLES;
+use crate::copilot::shell::started_this_hook;
 use crate::reply::explain;
 use pinion_gate::text::escape_line;
 use pinion_job::Nudge;
@@ -23,11 +24,12 @@ pub(super) fn send(request: &Request, fds: &[BorrowedFd<'_>]) -> io::Result<Chan
 
 /// The verdict on a hook's input, as the hook prints it.
 pub fn ask(input: Vec<u8>) -> io::Result<String> {
-    Ok(send(&Request::Hook(input), &[])?.receive()?.0)
+    let shell = if started_this_hook() { Shell::Pinion } else { Shell::System };
+    Ok(send(&Request::Hook(input, shell), &[])?.receive()?.0)
 }
 
 /// Has the job run the ticket's command. Returns its last answer.
-pub fn redeem(ticket: u64) -> io::Result<Answer> {
+pub fn redeem(ticket: Ticket) -> io::Result<Answer> {
     let set = |&(name, _): &(&str, _)| Some((name.into(), std::env::var(name).ok()?));
     stand_in(&Request::Redeem(ticket, DISPLAY_VARIABLES.iter().filter_map(set).collect()))
 }

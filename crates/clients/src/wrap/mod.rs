@@ -16,6 +16,7 @@ mod streams;
 mod task;
 mod trust;
 
+pub use hook_server::Ticket;
 pub use inside::{ask, redeem};
 use pinion_gate::Verdict;
 use pinion_job::Pipeline;
