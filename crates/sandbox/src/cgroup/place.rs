@@ -32,8 +32,14 @@ impl Place {
 
 pub(super) fn find() -> Option<&'static Place> {
     static FOUND: OnceLock<Option<Place>> = OnceLock::new();
-    let by_systemd = || systemd::enter_new_scope(&own()?, own).then(delegated)?;
     FOUND.get_or_init(|| delegated().or_else(by_systemd)).as_ref()
+}
+
+fn by_systemd() -> Option<Place> {
+    // Every unit has a limit on its tasks. Any other was asked for, and must go on covering jobs.
+    let from = own().filter(|it| !has_limits(it, &["memory.max", "memory.high", "cpu.max"]))?;
+    // A user's systemd does not mark the scopes that it delegates.
+    systemd::enter_new_scope(&from, own).then(own)?.and_then(|scope| below(&scope))
 }
 
 fn own() -> Option<PathBuf> {
@@ -47,18 +53,19 @@ fn own() -> Option<PathBuf> {
 /// Below this process's own cgroup, or beside it if that takes a job out from under no limit.
 fn delegated() -> Option<Place> {
     let own = own()?;
-    let beside = own.parent().filter(|it| is_delegated(it) && !is_unit(&own) && !has_limits(&own));
-    beside.and_then(Place::at).or_else(|| {
-        let offered = fs::read_to_string(own.join("cgroup.controllers")).ok()?;
-        if !is_delegated(&own) || !offered.split_whitespace().any(|it| CONTROLLERS.contains(&it)) {
-            return None;
-        }
-        // Only the kernel's own root has no type, and it may hold processes.
-        if own.join("cgroup.type").exists() {
-            move_processes(&own, &own.join(LEAF))?;
-        }
-        Place::at(&own)
-    })
+    let is_limited = || has_limits(&own, &["memory.max", "memory.high", "pids.max", "cpu.max"]);
+    let beside = own.parent().filter(|it| is_delegated(it) && !is_unit(&own) && !is_limited());
+    beside.and_then(Place::at).or_else(|| is_delegated(&own).then(|| below(&own))?)
+}
+
+fn below(own: &Path) -> Option<Place> {
+    let offered = fs::read_to_string(own.join("cgroup.controllers")).ok()?;
+    offered.split_whitespace().find(|it| CONTROLLERS.contains(it))?;
+    // Only the kernel's own root has no type, and it may hold processes.
+    if own.join("cgroup.type").exists() {
+        move_processes(own, &own.join(LEAF))?;
+    }
+    Place::at(own)
 }
 
 fn move_processes(from: &Path, to: &Path) -> Option<()> {
@@ -86,7 +93,7 @@ fn is_unit(dir: &Path) -> bool {
     dir.extension().is_some_and(|kind| kind == "slice" || kind == "scope" || kind == "service")
 }
 
-fn has_limits(dir: &Path) -> bool {
+fn has_limits(dir: &Path, files: &[&str]) -> bool {
     let is_set = |file| fs::read_to_string(dir.join(file)).is_ok_and(|it| !it.starts_with("max"));
-    ["memory.max", "memory.high", "pids.max", "cpu.max"].into_iter().any(is_set)
+    files.iter().any(is_set)
 }
