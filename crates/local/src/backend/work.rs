@@ -222,9 +222,16 @@ impl Work {
                 pinion_store::trash::take_folders(record);
             }
             Ok(cell) => {
-                drop(cell);
+                let is_on_disk = cells::medium(record) == Medium::Disk;
+                // Unmounting frees each entry that was looked up, which takes as long as a
+                // `git status`. Only a named job is likely to be mounted again meanwhile.
+                if emptied && is_on_disk && keeping == Keeping::Nothing {
+                    cell.release();
+                } else {
+                    drop(cell);
+                }
                 // Copies are large, and must not wait for another job.
-                if cells::medium(record) == Medium::Disk {
+                if is_on_disk {
                     pinion_store::trash::take(record, scratch.paths());
                 }
             }

@@ -13,7 +13,7 @@ use std::ffi::{CStr, CString, OsStr};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const MAX_DEPTH: usize = 256;
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
@@ -41,13 +41,14 @@ fn rename_folder(notice: &Notice) -> Option<io::Result<()>> {
         (libc::SYS_renameat, [from, old, to, new, ..]) => [from, old, to, new, 0],
         (_, [old, new, ..]) => [here, old, here, new, 0],
     };
-    let (from, old) = locate(notice, from, old)?;
-    let kind =
-        FileType::from_raw_mode(statat(&from, &old, AtFlags::SYMLINK_NOFOLLOW).ok()?.st_mode);
-    if !kind.is_dir() || fstatfs(&from).ok()?.f_type != libc::OVERLAYFS_SUPER_MAGIC {
+    let old = locate(notice, from, old)?;
+    // Nearly every rename is of a file, and costs only this look.
+    old.symlink_metadata().ok().filter(std::fs::Metadata::is_dir)?;
+    let (from, old) = open_parent(&old)?;
+    if fstatfs(&from).ok()?.f_type != libc::OVERLAYFS_SUPER_MAGIC {
         return None;
     }
-    let (to, new) = locate(notice, to, new)?;
+    let (to, new) = open_parent(&locate(notice, to, new)?)?;
     let mount =
         |fd| statx(fd, "", AtFlags::EMPTY_PATH, StatxFlags::MNT_ID).map(|found| found.stx_mnt_id);
     if mount(&from).ok()? != mount(&to).ok()? {
@@ -62,8 +63,8 @@ fn rename_folder(notice: &Notice) -> Option<io::Result<()>> {
     })
 }
 
-/// The folder and the last name of a path, as the caller would resolve it.
-fn locate(notice: &Notice, folder: u64, address: u64) -> Option<(OwnedFd, CString)> {
+/// A path that leads where the caller's does, and ends in a name.
+fn locate(notice: &Notice, folder: u64, address: u64) -> Option<PathBuf> {
     let text = notice.path(address)?;
     let path = Path::new(OsStr::from_bytes(text.as_bytes()));
     let name = path.file_name().filter(|_| !text.as_bytes().ends_with(b"/."))?;
@@ -73,10 +74,13 @@ fn locate(notice: &Notice, folder: u64, address: u64) -> Option<(OwnedFd, CStrin
         fd => format!("fd/{fd}"),
     };
     let parent = path.parent()?;
-    let parent = Path::new(&format!("/proc/{}/{base}", notice.thread))
-        .join(parent.strip_prefix("/").unwrap_or(parent));
-    let parent = openat(CWD, parent, FOLDER | OFlags::PATH, Mode::empty()).ok()?;
-    Some((parent, CString::new(name.as_bytes()).ok()?))
+    let base = PathBuf::from(format!("/proc/{}/{base}", notice.thread));
+    Some(base.join(parent.strip_prefix("/").unwrap_or(parent)).join(name))
+}
+
+fn open_parent(path: &Path) -> Option<(OwnedFd, CString)> {
+    let parent = openat(CWD, path.parent()?, FOLDER | OFlags::PATH, Mode::empty()).ok()?;
+    Some((parent, CString::new(path.file_name()?.as_bytes()).ok()?))
 }
 
 /// Replaces a folder with an equal one of the upper layer. On failure its entries move back.
