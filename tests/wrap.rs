@@ -7,6 +7,7 @@
 )]
 
 mod clients_support;
+mod terminal;
 mod world;
 
 use clients_support::{KEY, Model, write_home};
@@ -15,6 +16,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
+use terminal::on_terminal;
 use world::{Ran, World};
 
 /// `hook TOOL INPUT` prints the verdict. `shell COMMAND [FIELDS]` also runs what the hook returns.
@@ -203,6 +205,15 @@ fn a_client_in_the_project_is_not_run_and_no_job_is_left() {
     let mut command = world.command(&["wrap", "claude"]);
     Ran::of(command.env("PATH", world.project.join("bin"))).exits(125).says("no `claude` on PATH");
     assert_eq!(world.pinion(&["jobs", "--json"]).ok().json(), json!([]));
+}
+
+#[test]
+fn no_first_plan_is_written_for_a_client_that_is_not_installed() {
+    let world = World::new();
+    let mut command = world.command(&["wrap", "claude"]);
+    command.env("PATH", world.home.join("bin"));
+    let shown = on_terminal(command, "n\n").exits(125).says("no `claude` on PATH").stdout;
+    assert!(!shown.contains("no plan yet") && !world.exists("pinion.toml"), "{shown}");
 }
 
 #[test]

@@ -43,7 +43,11 @@ pub struct Args {
 pub fn run(args: Args) -> Outcome {
     let project = jobs::find_project(&args.job.plan)?;
     // Until the signals are caught, Ctrl-C ends the question.
-    let answer = args.client.map(|_| first_plan::ask(&project, &args.job)).transpose()?.flatten();
+    let answer = args
+        .client
+        .map(|client| first_plan::ask(client, &project, &args.job))
+        .transpose()?
+        .flatten();
     let signals = passthrough::catch_signals()?;
     answer.map(|answer| answer.write(&project)).transpose()?;
     match args.client {

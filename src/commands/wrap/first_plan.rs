@@ -4,6 +4,8 @@ use super::super::init;
 use crate::jobs::JobArgs;
 use crate::project::Project;
 use crate::{plan_report, print};
+use pinion_clients::Client;
+use pinion_clients::wrap::require_installed;
 use pinion_detect::Detected;
 use pinion_error::Error;
 use pinion_gate::PLAN_FILE;
@@ -19,7 +21,7 @@ pub struct Agreed {
 }
 
 /// `None` if there is a plan already, or nobody to ask.
-pub fn ask(project: &Project, args: &JobArgs) -> Result<Option<Agreed>, Error> {
+pub fn ask(client: Client, project: &Project, args: &JobArgs) -> Result<Option<Agreed>, Error> {
     if args.plan.plan.is_some()
         || project.has_plan()
         || !(stdin().is_terminal() && stderr().is_terminal())
@@ -37,6 +39,8 @@ pub fn ask(project: &Project, args: &JobArgs) -> Result<Option<Agreed>, Error> {
     {
         return Ok(None);
     }
+    // A client that cannot start must not leave a plan behind.
+    require_installed(client, &project.site())?;
     let Detected { text: shown, named, left_out } =
         init::detect(project, Unlisted::Contain, false)?;
     let root = escape_line(&project.root.to_string_lossy());

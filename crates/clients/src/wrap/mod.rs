@@ -73,6 +73,11 @@ pub struct Ended {
     pub denied_hosts: Vec<String>,
 }
 
+/// Fails as [`Launch::prepare`] would for a missing program, but needs no plan.
+pub fn require_installed(client: Client, site: &Site) -> Result<(), Error> {
+    Installed::find(client, site).map(drop)
+}
+
 impl Launch {
     pub fn prepare(
         client: Client,
