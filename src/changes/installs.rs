@@ -46,6 +46,10 @@ const ECOSYSTEMS: [Ecosystem; 4] = [
 pub fn advice(root: &Path, landed: &[&Change], dropped: &[&Change]) -> Vec<String> {
     let scratch = dropped.iter().filter(|change| change.class == Class::Scratch);
     let scratch: BTreeSet<_> = scratch.map(|change| &change.path).collect();
+    // A virtual environment that holds its own .gitignore is dropped part by part.
+    let is_dropped = |place: &ProjectPath| {
+        scratch.contains(place) || place.join(b"lib").is_some_and(|lib| scratch.contains(&lib))
+    };
     let mut told = BTreeSet::new();
     let mut sentence = |manifest: &ProjectPath, Ecosystem { installed, files }: &Ecosystem| {
         files.iter().find(|(name, _)| name.as_bytes() == manifest.name())?;
@@ -53,7 +57,7 @@ pub fn advice(root: &Path, landed: &[&Change], dropped: &[&Change]) -> Vec<Strin
         let mut folders = std::iter::successors(manifest.parent(), ProjectPath::parent);
         let (folder, installed) = folders.find_map(|folder| {
             let mut places = installed.iter().filter_map(|name| folder.join(name.as_bytes()));
-            places.find(|place| scratch.contains(place)).map(|place| (folder.clone(), place))
+            places.find(is_dropped).map(|place| (folder.clone(), place))
         })?;
         let (_, command) =
             files.iter().find(|(name, _)| root.join(folder.as_path()).join(name).exists())?;

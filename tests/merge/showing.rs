@@ -62,6 +62,15 @@ fn a_manifest_that_lands_without_its_packages_says_what_to_run() {
 }
 
 #[test]
+fn a_virtual_environment_that_ignores_itself_gets_that_advice_too() {
+    let setup = "mkdir -p .venv/lib; touch .venv/pyvenv.cfg; echo '*' >.venv/.gitignore";
+    let world = project("", setup);
+    work(&world, "echo tiny >requirements.txt; touch .venv/lib/tiny.py");
+    let applied = pinion(&world, "apply --accept requirements.txt").ok();
+    applied.says("Run `pip install -r requirements.txt`").says("`--accept .venv`");
+}
+
+#[test]
 fn the_summary_after_wrap_offers_a_merge_or_a_sync() {
     for (line, merges) in [(20, true), (3, false)] {
         let world = project("", "");
