@@ -14,7 +14,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
-#[group(multiple = false, conflicts_with_all = ["patch", "check", "accept", "bundle", "stat", "tool"])]
+#[group(multiple = false, conflicts_with_all = ["patch", "check", "accept", "bundle", "tool"])]
 pub struct CompareArgs {
     /// Show what this call changed
     #[arg(long, value_name = "N")]
@@ -35,6 +35,7 @@ impl CompareArgs {
         job: &Record,
         paths: &[PathBuf],
         as_json: bool,
+        as_stat: bool,
     ) -> Outcome {
         let (comparison, title, mut fields) = match self.call {
             Some(call) => {
@@ -56,15 +57,21 @@ impl CompareArgs {
         let is_wanted = |it: &Difference| {
             paths.is_empty() || paths.iter().any(|path| it.path.starts_with(path))
         };
-        let mut entries = Vec::new();
+        let (mut entries, mut tally) = (Vec::new(), show::Tally::default());
         for it in comparison.differences().filter(is_wanted) {
             let kind = it.kind.as_str();
-            if !as_json {
+            if as_stat {
+                let (counts, path) = (tally.count(Some(&it.detail)), paint(BOLD, it.path));
+                print::out(format_args!("{counts}  {kind:<8}  {path}"));
+            } else if !as_json {
                 let (path, body) = (paint(BOLD, it.path), show::body(&it.detail));
                 print::out(format_args!("{kind:<8}  {path}{body}"));
             }
             let path = str::from_utf8(it.path.as_bytes()).map_or(it.path.to_string(), Into::into);
             entries.push(json!({ "path": path, "kind": kind }));
+        }
+        if as_stat {
+            print::out(tally.sums());
         }
         if as_json {
             fields["changes"] = entries.into();

@@ -41,24 +41,43 @@ pub fn diff(changes: &Changes, unfold: Unfold, out: &mut dyn FnMut(String)) -> R
 
 /// One line a row, with the lines that it adds and removes, and then their sums.
 pub fn stat(changes: &Changes, out: &mut dyn FnMut(String)) -> Result<(), Error> {
-    let (mut added, mut removed) = (0, 0);
+    let mut tally = Tally::default();
     for row in rows(changes) {
         let detail = if row.is_plain_move { None } else { changes.detail(row.change)? };
-        let counts = match detail.map(|detail| detail.content) {
+        out(format!("{}  {}", tally.count(detail.as_ref()), heading(&row)));
+    }
+    out(tally.sums());
+    Ok(())
+}
+
+/// The lines that changes add and remove.
+#[derive(Default)]
+pub struct Tally {
+    added: usize,
+    removed: usize,
+}
+
+impl Tally {
+    /// Adds one change, and gives its two columns. They are blank for what is not text.
+    pub fn count(&mut self, detail: Option<&Detail>) -> String {
+        let counts = match detail.map(|detail| &detail.content) {
             Some(Shown::Hunks(hunks)) => {
                 let lines = hunks.iter().flat_map(|hunk| &hunk.lines);
                 let [plus, minus] =
                     ['+', '-'].map(|sign| lines.clone().filter(|line| line.sign == sign).count());
-                (added, removed) = (added + plus, removed + minus);
+                self.added += plus;
+                self.removed += minus;
                 (format!("+{plus}"), format!("-{minus}"))
             }
             _ => Default::default(),
         };
         let plus = paint(GREEN, format_args!("{:>6}", counts.0));
-        out(format!("{plus} {}  {}", paint(RED, format_args!("{:<6}", counts.1)), heading(&row)));
+        format!("{plus} {}", paint(RED, format_args!("{:<6}", counts.1)))
     }
-    out(format!("{} added, {removed} removed.", plural(added, "line")));
-    Ok(())
+
+    pub fn sums(&self) -> String {
+        format!("{} added, {} removed.", plural(self.added, "line"), self.removed)
+    }
 }
 
 /// One change with its content.

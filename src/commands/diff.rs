@@ -59,7 +59,7 @@ pub fn run(args: Args) -> Outcome {
     let job = args.pick.latest(&project)?;
     pinion_local::settle(&job)?;
     if args.compare.is_asked() {
-        return args.compare.run(&project, &job, &args.paths, args.json);
+        return args.compare.run(&project, &job, &args.paths, args.json, args.stat);
     }
     if let Some(file) = &args.bundle {
         return bundle(&job, file);

@@ -43,6 +43,8 @@ fn each_change_names_its_calls_and_each_call_its_changes() {
     on_job(&world, "diff").ok().says("calls 1, 3");
     let third = on_job(&world, "diff --call 3").ok().says("+three").says("-old").says("2 changes");
     assert!(!third.stdout.contains("+two"), "{third:?}");
+    let stat = on_job(&world, "diff --call 3 --stat").ok().says("+0 -1      deleted   b\n");
+    assert!(!stat.says("1 line added, 1 removed.").stdout.contains("three"));
     assert_eq!(on_job(&world, "diff --call 2 --json").ok().json()["changes"], json!([]));
     on_job(&world, "log --html ../page.html").ok();
     assert!(world.read("../page.html").contains("<a href=\"#call-4\">call 4</a></summary>"));
