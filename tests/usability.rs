@@ -133,7 +133,7 @@ fn checkout() -> World {
     world.write("scripts/release", include_str!("../scripts/release"));
     world.write("scripts/package", include_str!("../scripts/package"));
     world.write("docs/install.md", include_str!("../docs/install.md"));
-    world.sh("chmod +x scripts/*; touch README.md LICENSE; mkdir -p {.,crates/review/tests}/examples").ok();
+    world.sh("chmod +x scripts/*; touch README.md LICENSE; mkdir -p deploy {.,crates/review/tests}/examples").ok();
     world
 }
 
