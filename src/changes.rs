@@ -48,7 +48,7 @@ pub fn conclude(outcome: &Outcome, command: &str) -> u8 {
         Outcome::Done { unlogged: Some(error) } => {
             print::warning(format!("the {command} is done, but the log does not say so: {error}"));
         }
-        Outcome::Held(held) => settle::report(held, command),
+        Outcome::Held(held) => settle::report(held),
         Outcome::Refused(error) => print::error(error),
     }
     if outcome.is_done() { YES } else { NO }

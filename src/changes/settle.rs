@@ -6,8 +6,8 @@ use crate::print;
 use crate::project::Project;
 use pinion_changes::{Change, Changes, Class, Progress, Selection};
 use pinion_error::Error;
-use pinion_gate::ProjectPath;
 use pinion_gate::text::{escape_bytes, plural};
+use pinion_gate::{ProjectPath, shell};
 use pinion_job::apply::Person;
 use std::io::{IsTerminal, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -164,12 +164,14 @@ fn ask(
 }
 
 /// Says what is held, and how to settle it.
-pub fn report(held: &[Change], command: &str) {
+pub fn report(held: &[Change]) {
     held.iter().take(LISTED).for_each(|change| print::note(show::line(change)));
     if held.len() > LISTED {
         print::note(format_args!("and {} more", held.len() - LISTED));
     }
     let cause = format!("{} held, so nothing was changed", plural(held.len(), "change"));
+    let typed = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    let command = shell::join(&typed.collect::<Vec<_>>());
     let help = format!(
         "run `pinion {command}` with `--accept PATH` or `--skip PATH`; a folder stands for all in it"
     );

@@ -63,6 +63,8 @@ fn work_of_the_persons_that_the_job_committed_is_held() {
     person(&world, "echo notes >notes; echo mine >>b");
     job(&world, "echo job >>a; save all");
     refused(&world, "--commits").exits(1).says("work of yours");
+    let flags = "--job work --commits --skip notes";
+    refused(&world, flags).exits(1).says(&format!("run `pinion apply {flags}` with"));
     apply(&world, "--commits --skip notes --accept b").ok();
     assert_eq!(person(&world, "git show --format= --name-only; git status -s"), "a\nb\n?? notes\n");
 }

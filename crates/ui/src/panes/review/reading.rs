@@ -3,10 +3,10 @@
 use super::file::{Answer, File, files};
 use crate::action::{Answered, Way, conclude, current};
 use crate::board::Facts;
-use pinion_changes::{Changes, Delivery, Selection, rows};
+use pinion_changes::{Changes, Delivery, Route, Selection, rows};
 use pinion_error::Error;
-use pinion_gate::ProjectPath;
 use pinion_gate::text::plural;
+use pinion_gate::{ProjectPath, shell};
 use pinion_job::StoredJob;
 use pinion_job::apply::{CommitsApply, Options, ShownApply, read_to_show};
 use pinion_local::CellVerifiers;
@@ -97,9 +97,19 @@ impl Reading {
             let (selection, options) = (&selection, &Options { keep, ..Options::default() });
             ShownApply { job, selection, options, verifiers }.run(&mut self.changes, &mut person)?
         };
-        conclude(outcome, &format!("`pinion apply --job {name}`"))?;
+        conclude(outcome, &format!("`pinion apply --job {name}{}`", flags(way)))?;
         words += if keep { " It stays open." } else { "" };
         Ok(person.warnings.iter().fold(words, |words, warning| format!("{words}\n{warning}")))
+    }
+}
+
+/// What asks `pinion apply` for the same way.
+fn flags(way: &Way) -> String {
+    match way {
+        Way::Close => String::new(),
+        Way::Keep => " --keep".into(),
+        Way::Commits(Route::Commits) => " --commits".into(),
+        Way::Commits(Route::Branch(name)) => format!(" --branch {}", shell::quote(name)),
     }
 }
 
