@@ -32,6 +32,22 @@ fn a_secret_or_a_workflow_that_a_later_commit_removes_holds_the_apply() {
 }
 
 #[test]
+fn only_the_version_that_the_person_has_committed_since_is_released() {
+    let world = repository();
+    job(&world, "echo other >Cargo.lock; save one; echo same >Cargo.lock; save two");
+    person(&world, "echo same >Cargo.lock; save mine");
+    for route in ROUTES {
+        refused(&world, route).exits(1).says("a lockfile");
+    }
+
+    let world = repository();
+    person(&world, "echo old >Cargo.lock; save old; echo new >Cargo.lock; save new");
+    job(&world, "echo old >Cargo.lock; save back");
+    person(&world, "git switch -qc older HEAD~");
+    refused(&world, "--branch new").exits(1).says("a lockfile");
+}
+
+#[test]
 fn a_secret_in_a_message_is_refused_and_an_ignored_file_is_held() {
     let world = repository();
     person(&world, "echo out >.gitignore; save rules");

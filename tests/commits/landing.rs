@@ -70,6 +70,18 @@ fn work_of_the_persons_that_the_job_committed_is_held() {
 }
 
 #[test]
+fn a_change_that_the_person_has_committed_too_is_not_held() {
+    for route in ["--commits", "--branch new"] {
+        let world = repository();
+        person(&world, "git rm -q --cached pinion.toml; git commit -qm untracked");
+        job(&world, "echo job >>a; save all");
+        refused(&world, route).exits(1).says("the plan");
+        person(&world, "save plan");
+        apply(&world, route).ok();
+    }
+}
+
+#[test]
 fn a_commit_that_the_person_dropped_does_not_come_back() {
     let world = repository();
     person(&world, "echo x >x; save regretted");

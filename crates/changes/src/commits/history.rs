@@ -32,6 +32,9 @@ pub(super) struct History {
     /// Where the person is, and the commits of all their branches.
     pub person: Position,
     pub tips: Vec<ObjectId>,
+    /// Whether the person's commit is what the job's land on, or else continues their base. An
+    /// older or unrelated one does not stand for what the person wants.
+    pub is_person_current: bool,
     pub committer: Option<Vec<u8>>,
     pub head: Option<ObjectId>,
     /// Those that are to land, each after its parents.
@@ -83,6 +86,9 @@ impl History {
                 Route::Branch(_) => new.clone(),
             };
         }
+        let continues = |(base, own)| git.is_ancestor(base, own).unwrap_or(false);
+        let is_person_current =
+            *route == Route::Commits || job.base.zip(person.commit).is_some_and(continues);
         let storage = Storage::of(repo, changes.gate.root(), home);
         Ok(Self {
             storage: storage
@@ -96,6 +102,7 @@ impl History {
             git,
             person,
             tips,
+            is_person_current,
             head,
             commits,
         })

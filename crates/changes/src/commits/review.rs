@@ -89,7 +89,8 @@ impl History {
                 // Going back to what the person has, and had, changes nothing of theirs.
                 let has =
                     |tree| self.git.objects.find(tree, &change.path).map(|it| it == change.new);
-                let is_theirs = has(base)? && has(persons)?;
+                let is_committed = has(persons)?;
+                let is_theirs = is_committed && has(base)?;
                 let Some(delta) = deltas.get(path).filter(|_| !is_theirs) else { continue };
                 let is_named = delta.old.is_none() && detector.found_in(path.as_bytes());
                 let is_ignored = delta.old.is_none() && view.is_ignored(path, Entry::File);
@@ -105,6 +106,8 @@ impl History {
                 };
                 let change = classify::classify(gate, path, delta, facts);
                 found.push(match is_ignored && !change.held {
+                    // The person has made the same change since.
+                    _ if is_committed && self.is_person_current => Change { held: false, ..change },
                     true => Change { class: Class::Unexpected, held: true, why: IGNORED, ..change },
                     false => change,
                 });
