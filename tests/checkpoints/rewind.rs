@@ -49,7 +49,7 @@ fn each_change_names_its_calls_and_each_call_its_changes() {
     on_job(&world, "log --html ../page.html").ok();
     assert!(world.read("../page.html").contains("<a href=\"#call-4\">call 4</a></summary>"));
 
-    on_job(&world, "rewind 3").ok();
+    on_job(&world, "rewind 3").ok().says("not rewound, and the job has changed built.");
     assert_eq!(run(&world, "j", "cat a b built/x; ls new || true"), "one\ntwo\nold\nx\n");
 }
 

@@ -69,6 +69,18 @@ impl Workspace {
         self.fold_scratch(all, &self.content_root(), &seen)
     }
 
+    /// The folders that the job has changed, and that no checkpoint holds.
+    pub fn touched_without_checkpoints(&self) -> Result<Vec<ProjectPath>, Error> {
+        let content = self.content_root();
+        let is_environment = |folder: &ProjectPath| {
+            content.join(folder.as_path()).join("pyvenv.cfg").symlink_metadata().is_ok()
+        };
+        let scratch =
+            self.touched()?.into_iter().filter(|it| matches!(it.what, What::Scratch { .. }));
+        let folders = scratch.map(|it| it.path).filter(|path| !path.in_git());
+        Ok(folders.filter(|it| self.is_ignored(it, Entry::Folder) || is_environment(it)).collect())
+    }
+
     /// For what the job writes in its own layer. `None` where inotify would miss that.
     pub fn layer_events(&self) -> Option<crate::follow::Events> {
         use crate::file_systems::{layers_report_writes, reports_changes};
