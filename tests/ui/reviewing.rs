@@ -108,6 +108,16 @@ fn an_edit_of_the_persons_during_the_review_is_never_lost_and_stops_nothing() {
 }
 
 #[test]
+fn an_edit_during_the_review_is_not_lost_to_commits_either() {
+    let world = project("");
+    world.calls("j", &[shell(&format!("{THREE_HUNKS}; git commit -qam all"))]);
+    let screen = review(&world, &["--commits"]);
+    world.write("src/list", list(&[(3, "mine")]));
+    screen.keys("yAy").sees("src/list changed in the project");
+    assert_eq!(world.read("src/list"), list(&[(3, "mine")]));
+}
+
+#[test]
 fn verifiers_see_the_chosen_hunks_and_a_refusal_leaves_the_choice_open() {
     let check = "cd $PINION_TREE && grep -q first src/list && ! grep -q second src/list";
     let world =
