@@ -152,6 +152,22 @@ fn hunks_go_to_a_branch_unless_a_commit_has_the_file_or_the_job_went_on() {
 }
 
 #[test]
+fn what_is_held_only_in_a_commit_is_listed_and_takes_an_answer() {
+    let world = project("");
+    let add =
+        "echo 1 | tee src/Cargo.lock src/yarn.lock >>src/list; git add -A; git commit -qm one";
+    world.calls("j", &[shell(add), shell("git rm -q src/*.lock; git commit -qm two")]);
+    let mut screen = review(&world, &[]);
+    screen.sees("held in a commit: a lockfile").keys("A").sees("marked [?] first: 2 files");
+    screen.keys("y").sees("[x] sensitive");
+    world.calls("j", &[shell("git commit -q --amend -m other")]);
+    screen.keys("r").loses("[x] sensitive").keys("ynA").sees("Lands    1 file").keys("c");
+    screen.exits(0);
+    let versions = |name| world.sh(&format!("git log --format=%s -- src/{name}.lock")).ok().stdout;
+    assert_eq!([versions("Cargo"), versions("yarn")], ["other\none\n", ""]);
+}
+
+#[test]
 fn binary_huge_and_secret_files_are_summarised_and_quitting_lands_nothing() {
     let world = project("");
     let token = decoy_token();

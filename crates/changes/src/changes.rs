@@ -236,6 +236,12 @@ impl Changes {
         self.committed && self.found.repos.iter().any(JobRepo::has_commits)
     }
 
+    /// Whether the job had the same commits in `other`, another reading of it.
+    pub fn has_commits_of(&self, other: &Self) -> bool {
+        let ends = |job: &JobRepo| (job.base, job.head.as_ref().and_then(|head| head.commit));
+        self.found.repos.iter().map(ends).eq(other.found.repos.iter().map(ends))
+    }
+
     /// Whether `path` is skipped, or has moved to a path that is.
     pub(crate) fn leaves_out(&self, path: &ProjectPath, selection: &Selection) -> bool {
         selection.skips(path) || self.found.moves.get(path).is_some_and(|to| selection.skips(to))

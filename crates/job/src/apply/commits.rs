@@ -30,6 +30,18 @@ struct Reviewed {
     ready: Result<(Commits, Vec<Delivery>), Outcome>,
 }
 
+/// Checks and classifies the commits that the digest of `changes` covers.
+pub fn read_commits(
+    job: &Record,
+    route: &Route,
+    changes: &Changes,
+    git: StartGit,
+) -> Result<Commits, Error> {
+    let view = job.workspace(&job.gate()?)?.ok_or_else(|| Error::new("the job has no view"))?;
+    let start = |folder: &Path, read_only: &[PathBuf]| git(job, folder, read_only);
+    Commits::read(route, changes, view, &job.site().home, &start)
+}
+
 impl CommitsApply<'_> {
     /// Lands the job's commits, and on [`Route::Commits`] its files, all or none.
     pub fn run(&self, person: &mut dyn Person) -> Result<(Report<Changes>, Vec<Delivery>), Error> {
@@ -153,12 +165,7 @@ impl CommitsApply<'_> {
         if job.is_applied() {
             return Err(pinion_changes::Error::Applied.into());
         }
-        let read = |changes: &Changes| {
-            let view =
-                job.workspace(&job.gate()?)?.ok_or_else(|| Error::new("the job has no view"))?;
-            let start = |folder: &Path, read_only: &[PathBuf]| (self.git)(job, folder, read_only);
-            Commits::read(self.route, changes, view, &job.site().home, &start)
-        };
+        let read = |changes: &Changes| read_commits(job, self.route, changes, self.git);
         let commits = read(changes)?;
         *selection = person.select(&changes.all().chain(commits.entries()).collect::<Vec<_>>())?;
         if !changes.lacks_accepted_scratch(selection) {

@@ -5,7 +5,7 @@ mod person;
 mod shown;
 mod undo;
 
-pub use commits::{CommitsApply, StartGit};
+pub use commits::{CommitsApply, StartGit, read_commits};
 pub use person::{Outcome, Person, Report};
 pub use shown::{ShownApply, read_to_show};
 pub use undo::undo;

@@ -13,7 +13,9 @@ use pinion_job::overview::project_name;
 /// `way` is the only one to offer, if it is set.
 pub fn dialog(reading: &Reading, way: Option<&Way>) -> Dialog {
     let job = &reading.facts.record;
-    let number = |wanted: fn(&File) -> bool| reading.files.iter().filter(|it| wanted(it)).count();
+    let number = |wanted: fn(&File) -> bool| {
+        reading.files.iter().filter(|it| !it.is_only_in_commits && wanted(it)).count()
+    };
     let some = |number: usize, words: &str| match number {
         0 => String::new(),
         _ => format!("{}{words}", plural(number, "file")),

@@ -3,11 +3,15 @@
 use crate::draw::style::{ACCENT, ALERT, BAD, BOLD, DIM, GOOD, PLAIN};
 use crate::draw::text::{Row, fit, fit_end, masked, span};
 use pinion_changes::rows::{self, Weight};
-use pinion_changes::{Changes, Class, Selection, Splice};
+use pinion_changes::{Change, Changes, Class, Selection, Splice};
 use pinion_gate::ProjectPath;
 use pinion_gate::secrets::Detector;
 use ratatui_core::style::Style;
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+/// For each path that one of the job's commits changes, the change that most needs a look.
+pub type Committed = BTreeMap<ProjectPath, Change>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Answer {
@@ -29,6 +33,9 @@ pub struct File {
     pub label: String,
     pub remarks: Vec<(Weight, String)>,
     pub is_held: bool,
+    pub is_held_in_commit: bool,
+    /// It is no change to the project's files, so its answer is only about the commits.
+    pub is_only_in_commits: bool,
     can_land: bool,
     /// Accepting it whole would put the job's version in place of the person's.
     pub is_conflict: bool,
@@ -36,25 +43,45 @@ pub struct File {
 }
 
 /// Those that are held come first, and scratch last.
-pub fn files(changes: &Changes, detector: &Detector) -> Vec<File> {
-    let mut files: Vec<_> =
-        rows::file_rows(changes).iter().map(|row| File::of(row, changes, detector)).collect();
+pub fn files(changes: &Changes, committed: &Committed, detector: &Detector) -> Vec<File> {
+    let unlisted = committed.values().filter(|it| it.held && changes.change(&it.path).is_none());
+    let rows = rows::file_rows(changes).into_iter().chain(unlisted.map(rows::Row::of));
+    let mut files: Vec<_> = rows.map(|row| File::of(&row, changes, committed, detector)).collect();
     files.sort_by_key(|file| (Reverse(file.is_held), file.class == Class::Scratch, file.class));
     files
 }
 
 impl File {
-    pub fn of(row: &rows::Row<'_>, changes: &Changes, detector: &Detector) -> Self {
+    pub fn of(
+        row: &rows::Row<'_>,
+        changes: &Changes,
+        committed: &Committed,
+        detector: &Detector,
+    ) -> Self {
         let halves = || [row.change].into_iter().chain(row.origin);
+        let held: Vec<&Change> =
+            halves().filter_map(|half| committed.get(&half.path)).filter(|it| it.held).collect();
+        let is_only_in_commits = changes.change(&row.change.path).is_none();
+        let mut remarks = if is_only_in_commits { Vec::new() } else { row.remarks() };
+        for change in &held {
+            if is_only_in_commits || !halves().any(|half| half.held && half.why == change.why) {
+                remarks.push((Weight::Held, format!("held in a commit: {}", change.why)));
+            }
+        }
+        if remarks.first().is_some_and(|it| it.0 == Weight::Aside) && !held.is_empty() {
+            remarks.sort_by_key(|it| Reverse(it.0));
+        }
         Self {
             path: row.change.path.clone(),
             origin: row.origin.map(|origin| origin.path.clone()),
             kind: row.kind(),
-            class: row.class(),
+            class: held.iter().map(|it| it.class).fold(row.class(), Class::min),
             label: masked(detector, &row.paths()),
-            remarks: row.remarks(),
-            is_held: halves().any(|half| half.held),
-            can_land: changes.can_land(row.change),
+            remarks,
+            is_held: !held.is_empty() || halves().any(|half| half.held),
+            is_held_in_commit: !held.is_empty(),
+            is_only_in_commits,
+            can_land: is_only_in_commits || changes.can_land(row.change),
             is_conflict: halves().any(|half| half.conflict && half.merged_into.is_none()),
             answer: Answer::None,
         }

@@ -28,9 +28,15 @@ impl Hunks {
     /// Writes the file's page, and notes where its hunks are.
     pub fn write(&mut self, page: &mut Page, file: &File, changes: &Changes) -> Result<(), Error> {
         *self = Self { cursor: self.cursor, ..Self::default() };
-        let Some(change) = changes.change(&file.path) else { return Ok(()) };
         page.field(file.kind, &file.label, BOLD);
         file.remarks.iter().for_each(|(weight, text)| page.field("Note", text, of_weight(*weight)));
+        let Some(change) = changes.change(&file.path) else {
+            page.say(
+                "Only the job's commits have this change. A skip takes it out of them.",
+                PLAIN,
+            );
+            return Ok(());
+        };
         page.field("Calls", &calls(change), PLAIN);
         let Some(detail) = changes.detail(change)? else { return Ok(()) };
         let hunks = diff::summary(page, &detail);

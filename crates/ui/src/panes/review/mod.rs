@@ -36,7 +36,7 @@ pub struct Review {
 
 impl Review {
     pub fn open(facts: Facts, way: Option<Way>, merge: bool) -> Result<Self, Error> {
-        let mut reading = Reading::of(&facts.record)?;
+        let mut reading = Reading::of(&facts.record, way.as_ref())?;
         reading.merge(|_| merge);
         let (split, listed, hunks, drawn) = Default::default();
         let mut review = Self { reading, way, split, listed, hunks, drawn };
@@ -64,7 +64,7 @@ impl Review {
                 Ok(String::new())
             }
             ReviewAction::Read => {
-                let mut reading = Reading::of(&self.reading.facts.record)?;
+                let mut reading = Reading::of(&self.reading.facts.record, self.way.as_ref())?;
                 reading.keep_answers_of(&self.reading);
                 self.reading = reading;
                 self.list();
@@ -76,7 +76,7 @@ impl Review {
                     error.with_help(help + "Here, r reads the job and the project again.")
                 })?;
                 // It has landed, even if what is left cannot be read.
-                match Reading::of(&self.reading.facts.record) {
+                match Reading::of(&self.reading.facts.record, self.way.as_ref()) {
                     Ok(reading) => self.reading = reading,
                     Err(_) => self.reading.files.clear(),
                 }

@@ -1,6 +1,6 @@
 //! One reading of a job's changes, with the answers about it. Only this can land from the screen.
 
-use super::file::{Answer, File, files};
+use super::file::{Answer, Committed, File, files};
 use crate::action::{Answered, Way, conclude, current};
 use crate::board::Facts;
 use pinion_changes::{Changes, Delivery, Route, Selection, rows};
@@ -8,7 +8,7 @@ use pinion_error::Error;
 use pinion_gate::text::plural;
 use pinion_gate::{ProjectPath, shell};
 use pinion_job::StoredJob;
-use pinion_job::apply::{CommitsApply, Options, ShownApply, read_to_show};
+use pinion_job::apply::{CommitsApply, Options, ShownApply, read_commits, read_to_show};
 use pinion_local::CellVerifiers;
 use pinion_store::Record;
 use pinion_store::log::Head;
@@ -18,12 +18,14 @@ pub struct Reading {
     pub facts: Facts,
     pub changes: Changes,
     pub files: Vec<File>,
+    committed: Committed,
     /// How many calls the job had made.
     calls: u64,
 }
 
 impl Reading {
-    pub fn of(job: &Record) -> Result<Self, Error> {
+    /// `way` is the only one that is offered, if it is set.
+    pub fn of(job: &Record, way: Option<&Way>) -> Result<Self, Error> {
         let facts = Facts::of(current(job)?)?;
         let job = &facts.record;
         pinion_local::settle(job)?;
@@ -32,7 +34,9 @@ impl Reading {
             true => Changes::none(&job.gate()?, job.dir())?,
             false => read_to_show(job)?,
         };
-        Ok(Self { files: files(&changes, &facts.detector), facts, changes, calls })
+        let committed = committed(job, &changes, way);
+        let files = files(&changes, &committed, &facts.detector);
+        Ok(Self { facts, changes, files, committed, calls })
     }
 
     pub fn calls_since(&self) -> u64 {
@@ -46,7 +50,7 @@ impl Reading {
         let rows: HashMap<_, _> = rows.iter().map(|row| (&row.change.path, row)).collect();
         for file in self.files.iter_mut().filter(|it| it.is_conflict && it.paths().any(&wanted)) {
             if let Some(row) = rows.get(&file.path) {
-                *file = File::of(row, &self.changes, &self.facts.detector);
+                *file = File::of(row, &self.changes, &self.committed, &self.facts.detector);
             }
         }
     }
@@ -61,8 +65,11 @@ impl Reading {
         self.merge(|path| earlier.changes.change(path).is_some_and(|it| it.merged_into.is_some()));
         let answered = earlier.files.iter().filter(|file| file.answer != Answer::None);
         let answered: HashMap<_, _> = answered.map(|file| (&file.path, file)).collect();
+        let has_same_commits = self.changes.has_commits_of(&earlier.changes);
         for at in 0..self.files.len() {
             if let Some(before) = answered.get(&self.files[at].path)
+                && (!self.files[at].is_held_in_commit
+                    || has_same_commits && before.is_held_in_commit)
                 && seen(earlier, before) == seen(self, &self.files[at])
             {
                 self.files[at].answer = before.answer.clone();
@@ -73,7 +80,8 @@ impl Reading {
     /// Gives a sentence about what landed.
     pub fn apply(&mut self, way: &Way) -> Result<String, Error> {
         let mut selection = Selection::default();
-        self.files.iter().for_each(|file| file.add_to(&mut selection));
+        let counts = |file: &&File| !file.is_only_in_commits || matches!(way, Way::Commits(_));
+        self.files.iter().filter(counts).for_each(|file| file.add_to(&mut selection));
         let (job, verifiers) = (&current(&self.facts.record)?, &CellVerifiers);
         let mut person = Answered { selection: selection.clone(), warnings: Vec::new() };
         let (name, keep) = (job.name(), matches!(way, Way::Keep));
@@ -105,6 +113,21 @@ impl Reading {
         words += if keep { " It stays open." } else { "" };
         Ok(person.warnings.iter().fold(words, |words, warning| format!("{words}\n{warning}")))
     }
+}
+
+/// Commits that cannot be read do not keep the files from landing. An apply of the commits reads
+/// them again, and says what is wrong.
+fn committed(job: &Record, changes: &Changes, way: Option<&Way>) -> Committed {
+    let route = match way {
+        _ if !changes.has_commits() => return Committed::new(),
+        Some(Way::Close | Way::Keep) => return Committed::new(),
+        Some(Way::Commits(route)) => route.clone(),
+        None => Route::Commits,
+    };
+    let Ok(commits) = read_commits(job, &route, changes, pinion_local::start_git) else {
+        return Committed::new();
+    };
+    commits.entries().map(|change| (change.path.clone(), change.clone())).collect()
 }
 
 /// What asks `pinion apply` for the same way.
