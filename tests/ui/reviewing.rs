@@ -145,8 +145,16 @@ fn hunks_go_to_a_branch_unless_a_commit_has_the_file_or_the_job_went_on() {
 
     world.pinion(&["undo"]).ok();
     world.calls("j", &[shell("git commit -qam all")]);
+    let screen = review(&world, &[]);
+    screen
+        .keys("\rnA")
+        .sees("is in a commit")
+        .sees("keep open  Esc")
+        .keys("qaA")
+        .sees("c  as commits");
+    drop(screen);
     let mut screen = review(&world, &["--commits"]);
-    screen.keys("\rnAy").sees("is in a commit").keys("qaAy");
+    screen.keys("\rnA").sees("is in a commit").sees("Esc  close").keys("qaAy");
     screen.exits(0);
     assert_eq!(world.sh("git log -1 --format=%s").ok().stdout, "all\n");
 }

@@ -38,10 +38,17 @@ pub fn dialog(reading: &Reading, way: Option<&Way>) -> Dialog {
         ""
     };
     let (project, has_commits) = (project_name(job), reading.changes.has_commits());
-    let commits = if has_commits {
-        "The job has commits, which land only as commits or on a branch."
-    } else {
-        ""
+    let split = reading.split_in_commit();
+    let commits = match split {
+        Some(file) => format!(
+            "{} is in a commit, which lands whole. To land the commits or make a branch, take or \
+             skip the whole file.",
+            file.label
+        ),
+        None if has_commits => {
+            "The job has commits, which land only as commits or on a branch.".to_owned()
+        }
+        None => String::new(),
     };
 
     let dialog = Dialog::new(format!("Apply job {}?", job.name()), move |page| {
@@ -51,22 +58,27 @@ pub fn dialog(reading: &Reading, way: Option<&Way>) -> Dialog {
         page.field("Replaces", &replaced, BAD);
         page.field("Later", &later, ALERT);
         page.field("Running", state, PLAIN);
-        page.field("Commits", commits, PLAIN);
+        page.field("Commits", &commits, PLAIN);
     });
     let apply = |way| Action::OnReview(ReviewAction::Apply(way));
-    if let Some(way) = way {
-        return dialog.offering(("y", hint(way).1), apply(way.clone()));
+    match way {
+        Some(Way::Commits(_)) if split.is_some() => return dialog,
+        Some(way) => return dialog.offering(("y", hint(way).1), apply(way.clone())),
+        None => {}
     }
     let ways = [Way::Close, Way::Keep]
         .into_iter()
-        .chain(has_commits.then_some(Way::Commits(Route::Commits)));
+        .chain((has_commits && split.is_none()).then_some(Way::Commits(Route::Commits)));
+    let dialog = ways.fold(dialog, |dialog, way| dialog.offering(hint(&way), apply(way)));
+    if split.is_some() {
+        return dialog;
+    }
     let branch = Dialog::saying(
         "Which branch?",
         "It gets the job's commits, and one for the rest. No file changes.",
     );
     let branch = branch.asking_name(move |name| apply(Way::Commits(Route::Branch(name))));
-    ways.fold(dialog, |dialog, way| dialog.offering(hint(&way), apply(way)))
-        .offering(("b", "branch"), branch)
+    dialog.offering(("b", "branch"), branch)
 }
 
 fn hint(way: &Way) -> Hint {

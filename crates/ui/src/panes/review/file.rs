@@ -130,12 +130,16 @@ impl File {
         self.answer = Answer::Hunks(answers.collect());
     }
 
+    /// Whether it lands by its hunks, and not as the job has it.
+    pub fn is_split(&self) -> bool {
+        let is_merged = self.is_conflict && self.lands() == Some(true);
+        matches!(self.answer, Answer::Hunks(_)) && (self.lands_in_part() || is_merged)
+    }
+
     pub fn add_to(&self, selection: &mut Selection) {
         let (Some(lands), true) = (self.lands(), self.answer != Answer::None) else { return };
         self.paths().for_each(|path| selection.settle_only(path.clone(), lands));
-        if let (Answer::Hunks(hunks), true) =
-            (&self.answer, self.lands_in_part() || lands && self.is_conflict)
-        {
+        if let (Answer::Hunks(hunks), true) = (&self.answer, self.is_split()) {
             let chosen = hunks.iter().filter(|(_, lands)| *lands == Some(true));
             selection
                 .accept_hunks(self.path.clone(), chosen.map(|(hunk, _)| hunk.clone()).collect());

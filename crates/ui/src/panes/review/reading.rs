@@ -43,6 +43,11 @@ impl Reading {
         calls_made(&self.facts.record).saturating_sub(self.calls)
     }
 
+    /// A file that keeps the commits from landing, as they cannot be split.
+    pub fn split_in_commit(&self) -> Option<&File> {
+        self.files.iter().find(|file| file.is_split() && self.committed.contains_key(&file.path))
+    }
+
     /// Merges each conflict that is `wanted`, if its edits do not overlap.
     pub fn merge(&mut self, wanted: impl Fn(&ProjectPath) -> bool) {
         self.changes.merge(&wanted);
