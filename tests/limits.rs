@@ -222,8 +222,12 @@ fn a_flood_of_output_is_cut_in_bounded_memory() {
     assert!(text.len() <= 1000 && text.starts_with("first") && text.ends_with("last\n"));
     assert!(text.contains("limits.output_bytes"));
     let status = fs::read_to_string(format!("/proc/{}/status", client.child.id())).unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    assert!(peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() < 45_000, "{peak}");
+    let kilobytes = |field| {
+        let text = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+        text.trim_end_matches("kB").trim().parse::<u64>().unwrap()
+    };
+    // The resident pages of a debug build's own program vary by over 10 MB.
+    assert!(kilobytes("VmHWM:") < kilobytes("RssFile:") + 20_000, "{status}");
 }
 
 #[test]
