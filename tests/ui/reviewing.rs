@@ -118,6 +118,20 @@ fn an_edit_during_the_review_is_not_lost_to_commits_either() {
 }
 
 #[test]
+fn hunks_make_no_branch_once_an_undo_has_changed_their_base() {
+    let world = project("");
+    world.calls("j", &[shell(&format!("{THREE_HUNKS}; sed -i '3a more' src/list"))]);
+    let mut screen = review(&world, &["--keep"]);
+    screen.keys("\rynnAy");
+    screen.exits(0);
+    let screen = review(&world, &["--branch", "side"]);
+    screen.keys("\ryn").sees("[~]");
+    world.pinion(&["undo"]).ok();
+    screen.keys("Ay").sees("src/list changed in the project");
+    assert_eq!(world.sh("git branch --list side").ok().stdout, "");
+}
+
+#[test]
 fn verifiers_see_the_chosen_hunks_and_a_refusal_leaves_the_choice_open() {
     let check = "cd $PINION_TREE && grep -q first src/list && ! grep -q second src/list";
     let world =

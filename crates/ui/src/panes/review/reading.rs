@@ -95,10 +95,9 @@ impl Reading {
         let mut words = format!("Applied job {name}: {}.", plural(landed, "change"));
 
         let outcome = if let Way::Commits(route) = way {
-            // The digest leaves out the project, and an answer must not settle a later conflict.
-            if *route == Route::Commits {
-                self.changes.check_project(&selection)?;
-            }
+            // The digest leaves out the project and the base. An answer must not settle a later
+            // conflict, and hunks fit only the base that they were cut from.
+            self.changes.check_project(&selection)?;
             // Commits are read afresh, so the job must be as it was shown.
             let options = &Options { expect: Some(self.changes.digest()), ..Options::default() };
             let git = pinion_local::start_git;
