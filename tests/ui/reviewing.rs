@@ -132,6 +132,18 @@ fn hunks_make_no_branch_once_an_undo_has_changed_their_base() {
 }
 
 #[test]
+fn a_merge_that_no_longer_works_needs_a_new_answer() {
+    let world = project("");
+    world.calls("j", &[shell(THREE_HUNKS)]);
+    world.sh("mv src/list src/moved").ok();
+    world.write("src/moved", list(&[(9, "mine")]));
+    let screen = review(&world, &[]);
+    screen.keys("m").sees("It will be merged");
+    world.write("src/moved", list(&[(3, "mine")]));
+    screen.keys("r").sees("Read again").keys("A").sees("marked [?] first");
+}
+
+#[test]
 fn verifiers_see_the_chosen_hunks_and_a_refusal_leaves_the_choice_open() {
     let check = "cd $PINION_TREE && grep -q first src/list && ! grep -q second src/list";
     let world =

@@ -75,6 +75,8 @@ impl Reading {
             if let Some(before) = answered.get(&self.files[at].path)
                 && (!self.files[at].is_held_in_commit
                     || has_same_commits && before.is_held_in_commit)
+                // A yes to a merge is no yes to replacing the person's version.
+                && (before.is_conflict || !self.files[at].is_conflict)
                 && seen(earlier, before) == seen(self, &self.files[at])
             {
                 self.files[at].answer = before.answer.clone();
