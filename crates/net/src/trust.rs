@@ -39,9 +39,8 @@ impl Trust {
         if let Some(roots) = self.roots.get() {
             return Ok(roots);
         }
-        let chosen = std::env::var_os("SSL_CERT_FILE").map(PathBuf::from);
-        let mut bundles = chosen.into_iter().chain(SYSTEM_BUNDLES.map(PathBuf::from));
-        let mut roots = bundles.find_map(|path| read(&path).ok()).unwrap_or_default();
+        let mut roots: Vec<_> =
+            system_roots().iter().map(|der| CertificateDer::from(&**der)).collect();
         if let Some(path) = &self.ca_file {
             let failed =
                 |e: io::Error| RouteError::CaFile { path: path.clone(), cause: e.to_string() };
@@ -62,6 +61,16 @@ impl Trust {
     pub(crate) fn bundle(&self) -> Result<Option<Vec<u8>>, RouteError> {
         self.ca_file.as_ref().map(|_| self.roots().map(pem)).transpose()
     }
+}
+
+/// Read once, and lent to each job: a fleet runs hundreds in one process.
+fn system_roots() -> &'static [CertificateDer<'static>] {
+    static ROOTS: OnceLock<Vec<CertificateDer<'static>>> = OnceLock::new();
+    ROOTS.get_or_init(|| {
+        let chosen = std::env::var_os("SSL_CERT_FILE").map(PathBuf::from);
+        let mut bundles = chosen.into_iter().chain(SYSTEM_BUNDLES.map(PathBuf::from));
+        bundles.find_map(|path| read(&path).ok()).unwrap_or_default()
+    })
 }
 
 /// Written afresh from the certificates, so that a private key in their file stays behind.
@@ -85,7 +94,12 @@ pub fn crypto_provider() -> Arc<rustls::crypto::CryptoProvider> {
 }
 
 pub(crate) fn tls_with(roots: &[CertificateDer<'_>]) -> TlsConfig {
-    let roots = roots.iter().map(|der| Certificate::from_der(der).to_owned());
+    let shared_or_copied =
+        |der: &CertificateDer<'_>| match system_roots().iter().find(|it| **it == *der) {
+            Some(shared) => Certificate::from_der(shared),
+            None => Certificate::from_der(der).to_owned(),
+        };
+    let roots = roots.iter().map(shared_or_copied);
     let config = TlsConfig::builder().root_certs(RootCerts::from(roots));
     config.unversioned_rustls_crypto_provider(crypto_provider()).build()
 }

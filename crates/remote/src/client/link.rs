@@ -15,6 +15,8 @@ use std::time::Duration;
 
 /// The slowest line that large bodies are given time for.
 const BYTES_PER_SECOND: u64 = 128 << 10;
+/// One TLS record. Each connection has four such buffers, and a fleet hundreds of connections.
+const BUFFER_BYTES: usize = 16 << 10;
 /// Shorter than the runner keeps a quiet connection, so that no call is sent into a closing one.
 const IDLE: Duration = Duration::from_secs(15);
 
@@ -34,7 +36,13 @@ pub(super) struct Link {
 impl Link {
     pub fn new(Peer { route, url, token, key }: Peer, plan: &Plan) -> Result<Self, Error> {
         Ok(Self {
-            agent: route.agent(Addresses::Any, |config| config.max_idle_age(IDLE))?,
+            agent: route.agent(Addresses::Any, |config| {
+                config
+                    .max_idle_age(IDLE)
+                    .input_buffer_size(BUFFER_BYTES)
+                    .output_buffer_size(BUFFER_BYTES)
+                    .max_response_header_size(BUFFER_BYTES - 1)
+            })?,
             url,
             authorization: format!("Bearer {token}"),
             key,
