@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 const GLANCE: Duration = Duration::from_millis(200);
 /// How often all jobs are, unless that would take more than one part in `IDLE_SHARE` of the time.
 const SWEEP: Duration = Duration::from_millis(400);
-const IDLE_SHARE: u32 = 400;
+const IDLE_SHARE: u32 = 800;
 const SLICE: Duration = Duration::from_millis(5);
 
 pub struct Board {

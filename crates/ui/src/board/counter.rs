@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 const BUSY_PAUSE: Duration = Duration::from_millis(500);
 const BUSY_SHARE: u32 = 10;
 /// A quiet job is counted again too: the person may have edited or committed.
-const IDLE_PAUSE: Duration = Duration::from_secs(1);
+const IDLE_PAUSE: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(super) struct Counter {
