@@ -18,7 +18,7 @@ const TURN: [&str; 12] = [
     "git log --oneline -20 -- crates/fs",
     "echo \"// $RANDOM\" >> crates/fs/src/lib.rs",
     "cargo test --offline -q --lib -p pinion-fs",
-    "cargo fmt -p pinion-fs --check",
+    "rustfmt --edition 2024 --check crates/fs/src/lib.rs",
     "git diff",
     "git commit -qam 'Add a comment'",
     "git show --stat",
@@ -54,6 +54,9 @@ pub fn builds() -> Result<()> {
     let mut install = Command::new("npm");
     install.args(["install", "--silent", "eslint@9", "express@5", "typescript@5", "--cache"]);
     time(install.arg(node.scratch().join("home/.npm")).current_dir(&node.root))?;
+    // The cache is keyed by the registry's address.
+    let registry = Command::new("npm").args(["config", "get", "registry"]).output()?.stdout;
+    node.write(".npmrc", &format!("registry={}", String::from_utf8(registry)?))?;
     node.sh("git init -q && git add -A")?;
     node.init()?;
     in_a_new_job(&node, "npm ci", "npm ci --offline --no-audit --no-fund", 1.1, 7)?;
