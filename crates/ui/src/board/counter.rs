@@ -39,7 +39,8 @@ impl Counter {
         {
             has_news = job.work.as_ref() != Some(&work);
             (job.work, job.next_count) = (Some(work), now + BUSY_PAUSE.max(took * BUSY_SHARE));
-            self.next_idle_count = Some(now + IDLE_PAUSE.max(took * IDLE_SHARE));
+            job.next_idle_count = now + IDLE_PAUSE.max(took * IDLE_SHARE);
+            self.next_idle_count = Some(job.next_idle_count);
         }
         if !self.is_busy() {
             self.start(jobs, shown, now);
@@ -53,8 +54,11 @@ impl Counter {
             let is_open =
                 job.sound().is_some_and(|it| matches!(it.state, State::Running | State::Open));
             // A count that was made before an apply must not stay.
-            let has_reason =
-                if job.needs_count { is_open || job.work.is_some() } else { is_open && may_idle };
+            let has_reason = if job.needs_count {
+                is_open || job.work.is_some()
+            } else {
+                is_open && may_idle && now >= job.next_idle_count
+            };
             has_reason
                 && now >= job.next_count
                 && shown.iter().any(|it| it.as_os_str() == job.dir.as_os_str())

@@ -28,6 +28,8 @@ pub struct Job {
     /// Kept only for a job that runs or has requests, as it holds the log open.
     pub history: Option<History>,
     pub work: Option<Result<Work, Error>>,
+    /// When its changes are counted again, though it has stayed quiet.
+    pub(super) next_idle_count: Instant,
     /// When its changes may be counted again, and whether it has changed since the last count.
     pub(super) next_count: Instant,
     pub(super) needs_count: bool,
@@ -97,6 +99,7 @@ impl Job {
             requests,
             history,
             work,
+            next_idle_count: next_count,
             next_count,
             needs_count,
         }
