@@ -52,11 +52,16 @@ pub fn builds() -> Result<()> {
     node.write(".gitignore", "node_modules\n")?;
     // Only this step has the user's own settings, and so their registry.
     let mut install = Command::new("npm");
-    install.args(["install", "--silent", "eslint@9", "express@5", "typescript@5", "--cache"]);
+    install.args([
+        "install",
+        "--silent",
+        "--omit-lockfile-registry-resolved=false",
+        "eslint@9",
+        "express@5",
+        "typescript@5",
+        "--cache",
+    ]);
     time(install.arg(node.scratch().join("home/.npm")).current_dir(&node.root))?;
-    // The cache is keyed by the registry's address.
-    let registry = Command::new("npm").args(["config", "get", "registry"]).output()?.stdout;
-    node.write(".npmrc", &format!("registry={}", String::from_utf8(registry)?))?;
     node.sh("git init -q && git add -A")?;
     node.init()?;
     in_a_new_job(&node, "npm ci", "npm ci --offline --no-audit --no-fund", 1.1, 7)?;
