@@ -1,13 +1,14 @@
 //! What a job's base costs, in a repository with a large history.
 
 use crate::Result;
-use crate::measure::{compare, say, scaled, time};
+use crate::measure::{compare, report_memory, say, scaled, time};
 use crate::project::Project;
 use std::fs;
 use std::path::Path;
 
 pub fn all() -> Result<()> {
-    let project = Project::with_history(scaled(20_000))?;
+    let files = scaled(20_000);
+    let project = Project::with_history(files)?;
     let (state, start) =
         (project.scratch().join("state"), || time(&mut project.pinion(&["run", "--", "true"])));
 
@@ -23,10 +24,13 @@ pub fn all() -> Result<()> {
         worktrees += 1;
         project.sh(&format!("git worktree add -q --detach ../worktree{worktrees}"))
     };
-    compare("first job / git worktree add", Some(1.5), 5, &mut first, &mut worktree)?;
+    let name = format!("first job, {files} files / git worktree add");
+    compare(&name, Some(1.5), 5, &mut first, &mut worktree)?;
     project.sh("sync")?;
     let mut status = || project.sh("git status");
-    compare("later job / git status", Some(1.0), 21, &mut { start }, &mut status)?;
+    let name = format!("later job, {files} files / git status");
+    compare(&name, Some(1.0), 21, &mut { start }, &mut status)?;
+    report_memory(&mut project.pinion(&["run", "--", "true"]))?;
 
     let run = |job: &str, line: &str| time(&mut project.pinion(&["run", "--job", job, "--", line]));
     let change = "echo changed >> src/0/0/0.txt";

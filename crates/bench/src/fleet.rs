@@ -1,15 +1,16 @@
 //! Many remote tasks from one client, and a start on a cluster.
 
 use crate::Result;
-use crate::measure::{self, compare, peak_megabytes, say};
+use crate::measure::{self, compare, peak_of_run, say, scaled};
 use crate::network::{Runner, with_token};
 use crate::project::{Client, PLAN, Project};
 use serde_json::json;
 use std::path::PathBuf;
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-const TASKS: usize = 200;
+/// The most that `agent --parallel` takes.
+const MOST_AT_ONCE: usize = 1000;
 const IMAGE: &str = "localhost/runner:1";
 
 pub fn all() -> Result<()> {
@@ -17,25 +18,30 @@ pub fn all() -> Result<()> {
     let _runner = Runner::start(&project)?;
     let open = || Client::open(with_token(project.pinion(&["calls", "--remote"])));
     let (mut busy, mut clean) = (open()?, open()?);
-    busy.run("mkdir many && cd many && seq 20000 | xargs touch")?;
+    let files = scaled(20_000);
+    busy.run(&format!("mkdir many && cd many && seq {files} | xargs touch"))?;
     compare(
-        "remote call after 20,000 changed files / in a clean job",
+        &format!("remote call after {files} changed files / in a clean job"),
         None,
         21,
         &mut || busy.run("echo x >> file"),
         &mut || clean.run("echo x >> file"),
     )?;
+    busy.report_memory()?;
     drop((busy, clean));
     memory(&project)
 }
 
 fn memory(project: &Project) -> Result<()> {
+    let tasks = scaled(200);
+    let at_once = tasks.min(MOST_AT_ONCE);
     let task = |n| format!("{}\n", json!({ "job": format!("t{n}"), "task": "t" }));
     let call = |line| format!("{}\n", json!({ "tool": "run_shell", "args": { "command": line } }));
-    project.write("../tasks", &String::from_iter((0..TASKS).map(task)))?;
+    project.write("../tasks", &String::from_iter((0..tasks).map(task)))?;
     // Long enough for all of them to run at once.
-    project.write("../script", &["echo x > file", "sleep 30"].map(call).concat())?;
-    let parallel = TASKS.to_string();
+    let wait = format!("sleep {}", 30 * at_once / 200);
+    project.write("../script", &["echo x > file", wait.as_str()].map(call).concat())?;
+    let parallel = at_once.to_string();
     let args = [
         "agent",
         "--remote",
@@ -46,17 +52,10 @@ fn memory(project: &Project) -> Result<()> {
         "--parallel",
         &parallel,
     ];
-    let (mut client, mut peak) = (with_token(project.pinion(&args)).spawn()?, 0.0);
-    while client.try_wait()?.is_none() {
-        peak = peak_megabytes(client.id()).unwrap_or(peak);
-        std::thread::sleep(Duration::from_millis(100));
-    }
-    if !client.wait()?.success() {
-        return Err("not every task was done".into());
-    }
+    let peak = peak_of_run(&mut with_token(project.pinion(&args)))?;
     let verdict = if peak < 200.0 { "met" } else { "MISSED" };
     say(&format!(
-        "the client of {TASKS} remote tasks at once: {peak:.0} MB  target 200: {verdict}"
+        "the client of {tasks} remote tasks, {at_once} at once: {peak:.0} MB  target 200: {verdict}"
     ));
     Ok(())
 }
@@ -67,7 +66,8 @@ pub fn cluster() -> Result<()> {
         say("cluster: left out, as it runs only under scripts/cluster/with");
         return Ok(());
     };
-    let project = Project::tracked(200)?;
+    let files = scaled(200);
+    let project = Project::tracked(files)?;
     project
         .plan(&format!("{PLAN}[remote.kubernetes]\nimage = '{IMAGE}'\nnamespace = 'agents'\n"))?;
     let logged_in = |mut command: Command| {
@@ -87,7 +87,7 @@ pub fn cluster() -> Result<()> {
          for try in 1 2 3 4 5; do kubectl -n agents wait --for=condition=Ready pod -l job-name=plain && exit; done; false"
     );
     compare(
-        "command to first result on a cluster / a plain Job's Pod ready",
+        &format!("first result on a cluster, {files} files / a plain Job's Pod ready"),
         Some(1.5),
         5,
         &mut || {

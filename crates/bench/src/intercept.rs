@@ -1,13 +1,11 @@
 //! Connections whose TLS the proxy ends, on loopback.
 
 use crate::Result;
-use crate::measure::{compare, peak_megabytes, say, time};
+use crate::measure::{compare, peak_megabytes, say, scaled, time};
 use crate::project::{Client, PLAN, Project, installed};
 use pinion_test_tls::{Authority, reply};
 use serde_json::{Map, Value, json};
 use std::path::Path;
-
-const PACKAGES: usize = 200;
 
 pub fn all() -> Result<()> {
     download()?;
@@ -15,7 +13,8 @@ pub fn all() -> Result<()> {
 }
 
 fn download() -> Result<()> {
-    let (authority, body) = (Authority::default(), vec![7; 200 << 20]);
+    let megabytes = scaled(200);
+    let (authority, body) = (Authority::default(), vec![7; megabytes << 20]);
     let server = authority.serve(&["files.example.com"], move |_, out| reply(out, 200, &[], &body));
     let (project, address) = (Project::empty()?, server.address);
     project.write("ca.pem", &authority.pem())?;
@@ -31,7 +30,7 @@ fn download() -> Result<()> {
         "curl -fsS -o /dev/null -H \"Authorization: $TOKEN\" https://files.example.com/big";
     let direct = format!("{download} --cacert ca.pem --connect-to files.example.com:443:{address}");
     compare(
-        "200 MB download with a credential / direct",
+        &format!("{megabytes} MB download with a credential / direct"),
         Some(1.5),
         11,
         &mut || client.run(download),
@@ -44,11 +43,12 @@ fn download() -> Result<()> {
 
 /// The name `localhost` leads to the registry without the proxy too.
 fn install() -> Result<()> {
+    let packages = scaled(200);
     let npm = installed("npm").ok_or("npm is not installed")?;
     let (mut project, authority) = (Project::empty()?, Authority::default());
     project.path += &format!(":{}", npm.parent().unwrap_or(Path::new("/")).display());
     project.sh(&format!(
-        "mkdir -p ../served/package && cd ../served && for n in $(seq {PACKAGES}); do \
+        "mkdir -p ../served/package && cd ../served && for n in $(seq {packages}); do \
          echo '{{\"name\":\"p'$n'\",\"version\":\"1.0.0\"}}' >package/package.json; \
          head -c 30000 /dev/urandom | base64 >package/index.js; tar czf p$n-1.0.0.tgz package; done"
     ))?;
@@ -66,7 +66,7 @@ fn install() -> Result<()> {
         reply(out, 200, &["Content-Type: application/json"], index.to_string().as_bytes())
     });
     let (address, port) = (server.address, server.address.port());
-    let wanted: Map<_, _> = (1..=PACKAGES).map(|n| (format!("p{n}"), Value::from("1"))).collect();
+    let wanted: Map<_, _> = (1..=packages).map(|n| (format!("p{n}"), Value::from("1"))).collect();
     project.write("package.json", &json!({ "dependencies": wanted }).to_string())?;
     project.write("ca.pem", &authority.pem())?;
     project.plan(&format!(
@@ -77,16 +77,17 @@ fn install() -> Result<()> {
     let line = format!(
         "unset no_proxy NO_PROXY; work=$(mktemp -d) && cp package.json $work && cd $work && \
          npm install --silent --no-audit --no-update-notifier --cache $work/cache \
-         --registry https://localhost:{port}/ && test -d node_modules/p{PACKAGES} && rm -r $work"
+         --registry https://localhost:{port}/ && test -d node_modules/p{packages} && rm -r $work"
     );
     let mut client = Client::open(project.pinion(&["calls"]))?;
     let mut direct = project.command("/bin/bash", &["-c", &line]);
     direct.env("npm_config_cafile", project.root.join("ca.pem"));
     compare(
-        "npm install of 200 packages from a registry / direct",
+        &format!("npm install of {packages} packages from a registry / direct"),
         Some(1.2),
         5,
         &mut || client.run(&line),
         &mut || time(&mut direct),
-    )
+    )?;
+    client.report_memory()
 }

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use std::io::Write;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 /// One timed run.
@@ -31,7 +31,8 @@ pub fn time_with_pipes(command: &mut Command) -> Result<Duration> {
 
 /// The size of a piece of work, times `PINION_BENCH_SCALE`.
 pub fn scaled(size: usize) -> usize {
-    size * std::env::var("PINION_BENCH_SCALE").ok().and_then(|it| it.parse().ok()).unwrap_or(1)
+    let scale = std::env::var("PINION_BENCH_SCALE").ok().and_then(|it| it.parse::<usize>().ok());
+    size * scale.unwrap_or(1).max(1)
 }
 
 pub fn median(mut times: Vec<Duration>) -> Duration {
@@ -39,7 +40,7 @@ pub fn median(mut times: Vec<Duration>) -> Duration {
     times.get(times.len() / 2).copied().unwrap_or_default()
 }
 
-/// `target` is the ratio not to be passed, if there is one.
+/// `target` is the ratio not to be passed, if there is one. Larger work gets fewer rounds.
 pub fn compare(
     name: &str,
     target: Option<f64>,
@@ -50,7 +51,7 @@ pub fn compare(
     let (mut our_times, mut base_times) = (Vec::new(), Vec::new());
     ours()?;
     baseline()?;
-    for round in 0..rounds {
+    for round in 0..(rounds / scaled(1)).max(rounds.min(3)) {
         // Whichever runs second inherits the other's clean-up, so the order alternates.
         if round % 2 == 0 {
             our_times.push(ours()?);
@@ -81,4 +82,28 @@ pub fn peak_megabytes(pid: u32) -> Result<f64> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status"))?;
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).ok_or("no VmHWM")?;
     Ok(line.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+}
+
+/// Runs a command, and looks at its own process's peak every millisecond. That disturbs a timing.
+pub fn watch_memory(command: &mut Command) -> Result<(ExitStatus, f64)> {
+    let (mut child, mut peak) = (command.spawn()?, 0.0);
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok((status, peak));
+        }
+        peak = peak_megabytes(child.id()).unwrap_or(peak);
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// The peak of a command that must succeed.
+pub fn peak_of_run(command: &mut Command) -> Result<f64> {
+    let (status, peak) = watch_memory(command)?;
+    if status.success() { Ok(peak) } else { Err(format!("{command:?}: {status}").into()) }
+}
+
+/// Prints the peak of one more run, which is not timed.
+pub fn report_memory(command: &mut Command) -> Result<()> {
+    say(&format!("  resident: {:.1} MB", peak_of_run(command)?));
+    Ok(())
 }

@@ -1,7 +1,7 @@
 //! The egress proxy and the remote runner, on loopback.
 
 use crate::Result;
-use crate::measure::{compare, say};
+use crate::measure::{compare, say, scaled};
 use crate::project::{Client, PLAN, Project};
 use pinion_test_tls::{Authority, reply};
 use std::net::{TcpListener, TcpStream};
@@ -10,7 +10,8 @@ use std::thread::sleep;
 use std::time::Duration;
 
 pub fn proxy() -> Result<()> {
-    let (authority, body) = (Authority::default(), vec![7; 200 << 20]);
+    let megabytes = scaled(200);
+    let (authority, body) = (Authority::default(), vec![7; megabytes << 20]);
     let server = authority.serve(&["files.example.com"], move |_, out| reply(out, 200, &[], &body));
     let (project, address) = (Project::empty()?, server.address);
     project.write("ca.pem", &authority.pem())?;
@@ -22,12 +23,13 @@ pub fn proxy() -> Result<()> {
     let mut client = Client::open(project.pinion(&["calls"]))?;
     let direct = format!("{download} --connect-to files.example.com:443:{address}");
     compare(
-        "200 MB download through a grant / direct",
+        &format!("{megabytes} MB download through a grant / direct"),
         Some(1.3),
         11,
         &mut || client.run(download),
         &mut || project.sh(&direct),
-    )
+    )?;
+    client.report_memory()
 }
 
 /// Ends the runner, however the benchmark ends.
@@ -59,7 +61,8 @@ impl Runner {
             "--listen",
             &address,
         ];
-        let process = with_token(server.pinion(&serve)).args(["--max-jobs", "256"]).spawn()?;
+        let most = scaled(256).to_string();
+        let process = with_token(server.pinion(&serve)).args(["--max-jobs", &most]).spawn()?;
         let runner = Self { process, server };
         (0..500)
             .find(|_| {
@@ -84,19 +87,24 @@ impl Drop for Runner {
 
 pub fn remote() -> Result<()> {
     let project = Project::tracked(200)?;
+    project.grow()?;
     let _runner = Runner::start(&project)?;
     let open = || Client::open(with_token(project.pinion(&["calls", "--remote"])));
     let (mut there, mut here) = (open()?, Client::open(project.pinion(&["calls"]))?);
     compare(
-        "warm remote call / warm local call",
+        &format!("warm remote call, {} files / warm local call", project.count_files()?),
         Some(3.0),
         500,
         &mut || there.run("true"),
         &mut || here.run("true"),
     )?;
+    there.report_memory()?;
     drop(there);
 
-    let mut clients = (0..50).map(|_| open()).collect::<Result<Vec<_>>>()?;
+    // Here only the number of jobs grows.
+    project.sh("git rm -rq --ignore-unmatch filler")?;
+    let jobs = scaled(50);
+    let mut clients = (0..jobs).map(|_| open()).collect::<Result<Vec<_>>>()?;
     let answered = std::thread::scope(|scope| {
         let threads: Vec<_> = clients
             .iter_mut()
@@ -104,6 +112,6 @@ pub fn remote() -> Result<()> {
             .collect();
         threads.into_iter().filter_map(|thread| thread.join().ok()).filter(|&passed| passed).count()
     });
-    say(&format!("remote jobs at once: {answered} of 50 answered"));
+    say(&format!("remote jobs at once: {answered} of {jobs} answered"));
     Ok(())
 }

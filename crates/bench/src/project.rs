@@ -12,6 +12,9 @@ use std::time::{Duration, Instant};
 pub const PLAN: &str =
     "version = 1\n[files]\nwrite = ['.']\n[shell]\nallow = ['true']\nunlisted = 'contain'\n";
 
+const COMMIT_ALL: &str =
+    "git add -A && git -c gc.auto=0 -c user.name=b -c user.email=b@example.com commit -qm all";
+
 const HISTORY: &str = "set -e; git config user.name b; git config user.email b@example.com
     git config gc.auto 0; git config core.compression 0; git config core.bigFileThreshold 1m
     head -c 500M /dev/urandom > old; git add old; git commit -qm old; git rm -q old
@@ -39,7 +42,7 @@ impl Project {
         project.fill("src", files)?;
         project.write(".gitignore", "node_modules\n")?;
         project.plan(PLAN)?;
-        project.sh("git init -q && git add -A && git -c gc.auto=0 -c user.name=b -c user.email=b@example.com commit -qm all")?;
+        project.sh(&format!("git init -q && {COMMIT_ALL}"))?;
         Ok(project)
     }
 
@@ -67,13 +70,31 @@ impl Project {
 
     /// Twenty files to a folder, and fifty folders to one above.
     pub fn fill(&self, folder: &str, files: usize) -> Result<()> {
-        for number in 0..files {
-            self.write(
-                &format!("{folder}/{}/{}/{number}.txt", number / 1000, number / 20),
-                &format!("{}\n", number % 100),
-            )?;
+        for first in (0..files).step_by(20) {
+            let folder = self.root.join(format!("{folder}/{}/{}", first / 1000, first / 20));
+            fs::create_dir_all(&folder)?;
+            for number in first..files.min(first + 20) {
+                fs::write(folder.join(format!("{number}.txt")), format!("{}\n", number % 100))?;
+            }
         }
         Ok(())
+    }
+
+    /// Scales a repository's number of files, ignored ones included, with a tracked `filler`.
+    pub fn grow(&self) -> Result<()> {
+        let files = self.count_files()?;
+        let more = measure::scaled(files) - files;
+        if more > 0 {
+            self.fill("filler", more)?;
+            // Files as new as the index would make git hash them again.
+            self.sh(&format!("sleep 2 && {COMMIT_ALL} && sync"))?;
+        }
+        Ok(())
+    }
+
+    pub fn count_files(&self) -> Result<usize> {
+        let listed = self.command("git", &["ls-files", "-co"]).stdout(Stdio::piped()).output()?;
+        Ok(String::from_utf8(listed.stdout)?.lines().count())
     }
 
     pub fn write(&self, path: &str, text: &str) -> Result<()> {
@@ -135,6 +156,20 @@ impl Client {
         let passed =
             serde_json::from_str::<Value>(&line).is_ok_and(|answer| answer["exit_code"] == 0);
         if passed { Ok(elapsed) } else { Err(format!("{command}: {line}").into()) }
+    }
+
+    /// A named job's supervisor is a process of its own, which its first client starts.
+    pub fn report_memory(&self) -> Result<()> {
+        let pid = self.child.id();
+        let mut line = format!("  resident: {:.1} MB", measure::peak_megabytes(pid)?);
+        let search = ["-P", &pid.to_string(), "-f", "^pinion-supervisor"];
+        let found = Command::new("pgrep").args(search).output()?.stdout;
+        if let Ok(supervisor) = String::from_utf8(found)?.trim().parse() {
+            line +=
+                &format!(", and {:.1} MB in its supervisor", measure::peak_megabytes(supervisor)?);
+        }
+        measure::say(&line);
+        Ok(())
     }
 }
 

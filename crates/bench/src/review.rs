@@ -1,7 +1,7 @@
 //! `pinion review` on CPython's standard library, and on input that costs it most.
 
 use crate::Result;
-use crate::measure::{compare, median, peak_megabytes, report, say};
+use crate::measure::{compare, median, report, say, watch_memory};
 use crate::project::Project;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -69,15 +69,6 @@ fn time(mut command: Command) -> Result<Duration> {
 }
 
 fn peak(mut command: Command) -> Result<f64> {
-    let (mut child, mut peak) = (command.stdout(Stdio::null()).spawn()?, 0.0);
-    loop {
-        match child.try_wait()? {
-            Some(status) if status.code().is_none() => {
-                return Err(format!("{command:?}: {status}").into());
-            }
-            Some(_) => return Ok(peak),
-            None => peak = peak_megabytes(child.id()).unwrap_or(peak),
-        }
-        std::thread::sleep(Duration::from_millis(1));
-    }
+    let (status, peak) = watch_memory(&mut command)?;
+    status.code().map(|_| peak).ok_or_else(|| format!("{command:?}: {status}").into())
 }

@@ -1,7 +1,7 @@
 //! The screen, and the log's reports, on a very large state.
 
 use crate::Result;
-use crate::measure::{compare, peak_megabytes, say, time};
+use crate::measure::{compare, peak_megabytes, peak_of_run, say, scaled, time};
 use crate::project::{Client, Project};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
@@ -18,6 +18,7 @@ const IDLE: Duration = Duration::from_secs(30);
 const PATIENCE: Duration = Duration::from_secs(300);
 
 pub fn all() -> Result<()> {
+    let [jobs, calls, files] = [JOBS, CALLS, FILES].map(scaled);
     let (empty, large) = (Project::tracked(20)?, large_state()?);
     let mut running = Client::open(large.pinion(&["calls", "--job", "running"]))?;
     running.run("true")?;
@@ -29,7 +30,7 @@ pub fn all() -> Result<()> {
         Ok(started.elapsed())
     };
     compare(
-        "first frame, 1,000 jobs, a long log, a wide diff / empty",
+        &format!("first frame, {jobs} jobs, {calls} calls, {files} files / empty"),
         Some(10.0),
         21,
         &mut || first_frame(&large, "Job running"),
@@ -37,9 +38,9 @@ pub fn all() -> Result<()> {
     )?;
 
     let mut screen = Screen::open(&large)?;
-    screen.await_text(&[&format!(" of {JOBS}"), &format!(" {FILES} ")])?;
+    screen.await_text(&[&format!(" of {jobs}"), &format!(" {files} ")])?;
     screen.report_idle("jobs")?;
-    for (pane, keys, wanted) in [("review", "j4", FILES), ("calls", "1j2", CALLS)] {
+    for (pane, keys, wanted) in [("review", "j4", files), ("calls", "1j2", calls)] {
         let started = Instant::now();
         screen.terminal.write_all(keys.as_bytes())?;
         screen.await_text(&[&format!(" of {wanted} ")])?;
@@ -49,22 +50,16 @@ pub fn all() -> Result<()> {
     say(&format!("  resident: {:.1} MB (target 100)", peak_megabytes(screen.child.id())?));
 
     for flags in [&["--blocked"][..], &["--html", "-"]] {
-        let mut child = large.pinion(&["log", "--job", "long"]).args(flags).spawn()?;
-        let mut peak = 0.0;
-        while child.try_wait()?.is_none() {
-            peak = peak_megabytes(child.id()).unwrap_or(peak);
-            std::thread::sleep(Duration::from_millis(2));
-        }
-        child.wait()?.success().then_some(()).ok_or("the log was not printed")?;
-        say(&format!("log {} of {CALLS} calls: {peak:.1} MB resident (target 100)", flags[0]));
+        let peak = peak_of_run(large.pinion(&["log", "--job", "long"]).args(flags))?;
+        say(&format!("log {} of {calls} calls: {peak:.1} MB resident (target 100)", flags[0]));
     }
     Ok(())
 }
 
-/// With the one that the caller runs, there are [`JOBS`] jobs. A tenth have changed a file.
+/// With the one that the caller runs, there are [`JOBS`] jobs, scaled. A tenth have changed a file.
 fn large_state() -> Result<Project> {
     let project = Project::tracked(20)?;
-    for number in 3..JOBS {
+    for number in 3..scaled(JOBS) {
         let command = if number % 10 == 0 { "echo changed > src/0/0/0.txt" } else { "true" };
         time(&mut project.pinion(&["run", "--", command]))?;
     }
@@ -74,9 +69,12 @@ fn large_state() -> Result<Project> {
         _ => json!({ "tool": "read_file", "args": { "path": "pinion.toml" } }),
     };
     let calls = project.scratch().join("calls.jsonl");
-    fs::write(&calls, (0..CALLS).map(|number| format!("{}\n", call(number))).collect::<String>())?;
+    fs::write(
+        &calls,
+        (0..scaled(CALLS)).map(|number| format!("{}\n", call(number))).collect::<String>(),
+    )?;
     time(project.pinion(&["calls", "--job", "long"]).arg(calls))?;
-    let fill = format!("mkdir new && cd new && seq {} | split -l 20 -a 4", FILES * 20);
+    let fill = format!("mkdir new && cd new && seq {} | split -l 20 -a 4", scaled(FILES) * 20);
     time(&mut project.pinion(&["run", "--job", "wide", "--", &fill]))?;
     Ok(project)
 }

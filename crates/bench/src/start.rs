@@ -1,18 +1,19 @@
 //! What a whole `pinion` process costs.
 
 use crate::Result;
-use crate::measure::{compare, say, time};
+use crate::measure::{compare, report_memory, say, scaled, time};
 use crate::project::{Project, installed};
 use serde_json::json;
 
 pub fn cold() -> Result<()> {
-    let project = Project::tracked(200)?;
+    let files = scaled(200);
+    let project = Project::tracked(files)?;
     let mut ours = || time(&mut project.pinion(&["run", "--", "true"]));
     let bwrap = installed("bwrap").ok_or("bubblewrap is not installed")?;
     let args = ["--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "true"];
-    compare("cold run -- true / bwrap --unshare-all", Some(1.0), 400, &mut ours, &mut || {
-        time(&mut project.command(&bwrap, &args))
-    })?;
+    let name = format!("cold run -- true, {files} files / bwrap --unshare-all");
+    compare(&name, Some(1.0), 400, &mut ours, &mut || time(&mut project.command(&bwrap, &args)))?;
+    report_memory(&mut project.pinion(&["run", "--", "true"]))?;
 
     for (name, args) in [("codex", &["sandbox", "--", "true"][..]), ("srt", &["true"])] {
         let Some(peer) = installed(name) else {
@@ -22,7 +23,7 @@ pub fn cold() -> Result<()> {
         let path = std::env::var_os("PATH").unwrap_or_default();
         let mut theirs = || time(project.command(&peer, args).env("PATH", &path));
         compare(
-            &format!("cold run -- true / {name} {}", args.join(" ")),
+            &format!("cold run -- true, {files} files / {name} {}", args.join(" ")),
             Some(1.0),
             15,
             &mut ours,
@@ -33,7 +34,8 @@ pub fn cold() -> Result<()> {
 }
 
 pub fn hook() -> Result<()> {
-    let project = Project::tracked(200)?;
+    let files = scaled(200);
+    let project = Project::tracked(files)?;
     let payload = json!({
         "session_id": "bench",
         "cwd": project.root,
@@ -45,7 +47,8 @@ pub fn hook() -> Result<()> {
     std::fs::write(&file, payload.to_string())?;
     let input = || std::fs::File::open(&file);
     let mut ours = || time(project.pinion(&["hook", "claude"]).stdin(input()?));
-    compare("hook verdict / /bin/true", Some(3.0), 1000, &mut ours, &mut || {
+    let name = format!("hook verdict, {files} files / /bin/true");
+    compare(&name, Some(3.0), 1000, &mut ours, &mut || {
         time(project.command("/bin/true", &[]).stdin(input()?))
     })
 }

@@ -1,7 +1,7 @@
 //! Warm test runs with real tools, under the plan that `init` writes.
 
 use crate::Result;
-use crate::measure::{compare, time_with_pipes};
+use crate::measure::{compare, scaled, time_with_pipes};
 use crate::project::{Client, Project};
 use crate::work::in_a_new_job;
 
@@ -32,20 +32,22 @@ pub fn all() -> Result<()> {
 }
 
 fn tests(template: &str) -> String {
-    (0..TESTS).map(|number| template.replace('N', &number.to_string())).collect()
+    (0..scaled(TESTS)).map(|number| template.replace('N', &number.to_string())).collect()
 }
 
 fn measure(project: &Project, line: &str) -> Result<()> {
     project.sh(line)?;
     project.init()?;
-    in_a_new_job(project, line, line, 1.1, ROUNDS)?;
+    let size = format!("{} tests", scaled(TESTS));
+    in_a_new_job(project, &size, line, line, 1.1, ROUNDS)?;
     let mut bare = || time_with_pipes(&mut project.command("/bin/bash", &["-c", line]));
     let mut client = Client::open(project.pinion(&["calls"]))?;
     compare(
-        &format!("{line} in a running job / bare"),
+        &format!("{line} in a running job, {size} / bare"),
         Some(1.1),
         ROUNDS,
         &mut || client.run(line),
         &mut bare,
-    )
+    )?;
+    client.report_memory()
 }

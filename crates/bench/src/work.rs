@@ -1,7 +1,7 @@
 //! Everyday work in a job, beside the same work bare.
 
 use crate::Result;
-use crate::measure::{compare, peak_megabytes, say, scaled, time, time_with_pipes};
+use crate::measure::{compare, report_memory, scaled, time, time_with_pipes};
 use crate::project::{Client, Project};
 use std::process::Command;
 use std::time::Duration;
@@ -25,10 +25,12 @@ const TURN: [&str; 12] = [
 ];
 
 pub fn files() -> Result<()> {
-    let project = Project::with_history(scaled(20_000))?;
+    let files = scaled(20_000);
+    let project = Project::with_history(files)?;
     let mut client = Client::open(project.pinion(&["calls"]))?;
     let (mut inside, mut bare) = (|| client.run("git status"), || project.sh("git status"));
-    compare("git status in a running job / bare", Some(1.5), 41, &mut inside, &mut bare)?;
+    let name = format!("git status in a running job, {files} files / bare");
+    compare(&name, Some(1.5), 41, &mut inside, &mut bare)?;
 
     let rounds = scaled(20_000);
     let renames = format!(
@@ -38,12 +40,13 @@ pub fn files() -> Result<()> {
     let (mut inside, mut bare) =
         (|| client.run(&renames.replace("../", "")), || project.sh(&renames));
     compare(&format!("{} renames / bare", 2 * rounds), Some(3.0), 5, &mut inside, &mut bare)?;
-    say(&format!("  resident: {:.1} MB", peak_megabytes(client.child.id())?));
+    client.report_memory()?;
     drop(client);
 
-    in_a_new_job(&project, "git status", "git status", 3.0, 15)?;
-    in_a_new_job(&project, "grep -r", "grep -rl 99 src", 1.8, 15)?;
-    in_a_new_job(&project, "an edit and git commit", COMMIT, 2.5, 15)
+    let size = format!("{files} files");
+    in_a_new_job(&project, &size, "git status", "git status", 3.0, 15)?;
+    in_a_new_job(&project, &size, "grep -r", "grep -rl 99 src", 1.8, 15)?;
+    in_a_new_job(&project, &size, "an edit and git commit", COMMIT, 2.5, 15)
 }
 
 pub fn builds() -> Result<()> {
@@ -63,25 +66,34 @@ pub fn builds() -> Result<()> {
     ]);
     time(install.arg(node.scratch().join("home/.npm")).current_dir(&node.root))?;
     node.sh("git init -q && git add -A")?;
+    node.grow()?;
     node.init()?;
-    in_a_new_job(&node, "npm ci", "npm ci --offline --no-audit --no-fund", 1.1, 7)?;
+    let size = format!("{} files", node.count_files()?);
+    in_a_new_job(&node, &size, "npm ci", "npm ci --offline --no-audit --no-fund", 1.1, 7)?;
 
     let rust = this_repository()?;
     // Both sides write to a folder that has nothing in it.
     let build = "cargo build --offline -q -p pinion-fs --target-dir target/$RANDOM$RANDOM";
-    in_a_new_job(&rust, "a clean cargo build", build, 1.1, 5)
+    let size = format!("{} files", rust.count_files()?);
+    in_a_new_job(&rust, &size, "a clean cargo build", build, 1.1, 5)
 }
 
 pub fn turns() -> Result<()> {
     let (contained, bare) = (this_repository()?, this_repository()?);
     let mut client = Client::open(contained.pinion(&["calls"]))?;
+    let lines = TURN.repeat(scaled(1));
     compare(
-        "an agent's turns on this repository / bare",
+        &format!(
+            "{} commands on this repository, {} files / bare",
+            lines.len(),
+            bare.count_files()?
+        ),
         Some(1.03),
         31,
-        &mut || TURN.iter().map(|line| client.run(line)).sum(),
-        &mut || TURN.iter().map(|line| bare_line(&bare, line)).sum(),
-    )
+        &mut || lines.iter().map(|line| client.run(line)).sum(),
+        &mut || lines.iter().map(|line| bare_line(&bare, line)).sum(),
+    )?;
+    client.report_memory()
 }
 
 fn this_repository() -> Result<Project> {
@@ -89,6 +101,7 @@ fn this_repository() -> Result<Project> {
     let checkout = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
     time(&mut project.command("git", &["clone", "-q", "--no-local", checkout, "."]))?;
     project.sh("git config user.name b && git config user.email b@example.com")?;
+    project.grow()?;
     project.init()?;
     Ok(project)
 }
@@ -99,16 +112,18 @@ fn bare_line(project: &Project, line: &str) -> Result<Duration> {
 
 pub fn in_a_new_job(
     project: &Project,
+    size: &str,
     name: &str,
     line: &str,
     target: f64,
     rounds: usize,
 ) -> Result<()> {
     compare(
-        &format!("{name} in a new job / bare"),
+        &format!("{name} in a new job, {size} / bare"),
         Some(target),
         rounds,
         &mut || time_with_pipes(&mut project.pinion(&["run", "--", line])),
         &mut || bare_line(project, line),
-    )
+    )?;
+    report_memory(&mut project.pinion(&["run", "--", line]))
 }

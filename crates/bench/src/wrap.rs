@@ -5,7 +5,7 @@
 mod model;
 
 use crate::Result;
-use crate::measure::{compare, median, say, time};
+use crate::measure::{compare, median, say, scaled, time};
 use crate::project::Project;
 use model::{Model, Step};
 use serde_json::json;
@@ -15,7 +15,6 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 const APART: &str = "PINION_BENCH_APART";
-const CALLS: usize = 200;
 const KEY: &str = "a-key-for-the-benchmark-only-0123";
 
 /// Stands in for a client, and prints the microseconds from each tool use to its first byte. The
@@ -87,7 +86,8 @@ pub fn all() -> Result<()> {
 }
 
 fn first_byte() -> Result<()> {
-    let mut project = Project::tracked(200)?;
+    let files = scaled(200);
+    let mut project = Project::tracked(files)?;
     project.write("../bin/claude", TIMER)?;
     let folder = project.scratch().join("home/bin");
     fs::set_permissions(folder.join("claude"), fs::Permissions::from_mode(0o755))?;
@@ -105,22 +105,25 @@ fn first_byte() -> Result<()> {
     let wrapped = wait(project.pinion(&["wrap", "claude"]))?;
     let verdict = if wrapped - bare <= 20.0 { "met" } else { "MISSED" };
     say(&format!(
-        "first byte of output, wrapped / bare: {wrapped:.2} ms / {bare:.2} ms  target +20 ms: {verdict}"
+        "first byte of output, {files} files, wrapped / bare: {wrapped:.2} ms / {bare:.2} ms  target +20 ms: {verdict}"
     ));
     Ok(())
 }
 
 fn short_calls(client: &Client) -> Result<()> {
-    let mut project = Project::tracked(200)?;
+    let calls = scaled(200);
+    // Added to a call's number, it gives a sum that starts with 1.
+    let offset = 10_usize.pow(calls.ilog10() + 1);
+    let mut project = Project::tracked(calls)?;
     let tools = std::env::var("PINION_TOOLS").unwrap_or_else(|_| "/var/tmp/pinion-tools".into());
     project.path = format!("{tools}/clients/bin:{}", project.path);
     let (tool, argument) = client.shell;
-    let step = |number| Step {
+    let step = |number: usize| Step {
         tool: tool.into(),
-        input: json!({ argument: format!("cat src/0/{}/{number}.txt; echo call-$((1000 + {number}))", number / 20) }),
+        input: json!({ argument: format!("cat src/{}/{}/{number}.txt; echo call-$(({offset} + {number}))", number / 1000, number / 20) }),
     };
     let run = |mut command: Command| {
-        let model = Model::start((0..CALLS).map(step).collect());
+        let model = Model::start((0..calls).map(step).collect());
         let (file, text) = client.settings;
         project.write(&format!("../{file}"), &text.replace("URL", &model.url))?;
         command.args(client.args).env("SHELL", "/bin/bash").env("TMPDIR", project.scratch());
@@ -132,12 +135,12 @@ fn short_calls(client: &Client) -> Result<()> {
             .envs(["GEMINI_CLI_TRUST_WORKSPACE", "GEMINI_CLI_NO_RELAUNCH"].map(|it| (it, "true")));
         let elapsed = time(&mut command)?;
         match model.results().iter().filter(|result| result.contains("call-1")).count() {
-            CALLS => Ok(elapsed),
-            ran => Err(format!("{} ran {ran} of {CALLS} commands", client.name).into()),
+            ran if ran == calls => Ok(elapsed),
+            ran => Err(format!("{} ran {ran} of {calls} commands", client.name).into()),
         }
     };
     compare(
-        &format!("{CALLS} short calls of {}, wrapped / bare", client.name),
+        &format!("{calls} short calls of {}, wrapped / bare", client.name),
         Some(1.1),
         3,
         &mut || run(project.pinion(&["wrap", client.name, "--"])),
