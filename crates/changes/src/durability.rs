@@ -9,6 +9,7 @@ use crate::collect::is_removal;
 use crate::node::Stamp;
 use crate::stored;
 use pinion_error::{Context, Error};
+use pinion_fs::sync_each;
 use pinion_gate::ProjectPath;
 use pinion_view::{Source, Workspace, this_mount};
 use rustix::fs::{CWD, FileType, Stat};
@@ -26,8 +27,6 @@ const SUSPECT: &str = "suspect.json";
 const HAS_SUSPECT: &str = "has-suspect";
 /// Past this many entries the whole file system is synced, which waits for other programs too.
 const MAX_SYNCED_SINGLY: usize = 2000;
-/// Syncs that run side by side share the file system's journal commits.
-const THREADS: usize = 8;
 
 /// Seconds and nanoseconds, by the clock that stamps files.
 type Time = (i64, i64);
@@ -154,25 +153,6 @@ fn written_since(workspace: &Workspace, since: Time) -> io::Result<Vec<PathBuf>>
         })?;
     }
     Ok(written)
-}
-
-fn sync_each(paths: &[PathBuf]) -> io::Result<()> {
-    let sync = |paths: &[PathBuf]| {
-        paths.iter().try_for_each(|path| match File::open(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            opened => opened?.sync_all(),
-        })
-    };
-    std::thread::scope(|scope| {
-        let mut threads = Vec::new();
-        for share in paths.chunks(paths.len().div_ceil(THREADS).max(1)) {
-            match std::thread::Builder::new().spawn_scoped(scope, move || sync(share)) {
-                Ok(thread) => threads.push(thread),
-                Err(_) => sync(share)?,
-            }
-        }
-        threads.into_iter().try_for_each(|it| it.join().unwrap_or(Err(ErrorKind::Other.into())))
-    })
 }
 
 /// The paths that a power cut may have damaged, at any time in the job's life.

@@ -1,10 +1,14 @@
 //! Replacing a file so that it holds the old content or the new, never a part.
 
 use crate::digest::random_hex;
+use crate::entry::is_gone;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+/// Syncs that run side by side share the file system's journal commits.
+const SYNC_THREADS: usize = 8;
 
 /// What a finished write survives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +42,26 @@ pub fn replace(path: &Path, content: &[u8], durability: Durability) -> io::Resul
 /// Makes the folder's names survive a power cut. An empty path is the current folder.
 pub fn sync_folder(folder: &Path) -> io::Result<()> {
     File::open(Path::new(".").join(folder))?.sync_all()
+}
+
+/// Makes these files and folders survive a power cut. What is gone is passed over.
+pub fn sync_each(paths: &[PathBuf]) -> io::Result<()> {
+    let sync = |paths: &[PathBuf]| {
+        paths.iter().try_for_each(|path| match File::open(path) {
+            Err(error) if is_gone(&error) => Ok(()),
+            opened => opened?.sync_all(),
+        })
+    };
+    std::thread::scope(|scope| {
+        let mut threads = Vec::new();
+        for share in paths.chunks(paths.len().div_ceil(SYNC_THREADS).max(1)) {
+            match std::thread::Builder::new().spawn_scoped(scope, move || sync(share)) {
+                Ok(thread) => threads.push(thread),
+                Err(_) => sync(share)?,
+            }
+        }
+        threads.into_iter().try_for_each(|it| it.join().unwrap_or(Err(ErrorKind::Other.into())))
+    })
 }
 
 #[cfg(test)]

@@ -11,13 +11,12 @@ use crate::survey::holds_secret;
 use crate::table::Table;
 use crate::tree::{Layout, Tree, locate};
 use pinion_error::{Context, Error};
-use pinion_fs::{is_gone, locked, remove_tree, status};
+use pinion_fs::{locked, remove_tree, status, sync_each};
 use pinion_gate::hidden::{self, Entry, Secrecy};
 use pinion_gate::plan::Files;
 use pinion_gate::{Gate, ProjectPath};
 use pinion_git::{Repo, ignore};
 use rustix::fs::{CWD, Stat};
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock};
@@ -109,6 +108,11 @@ impl Workspace {
 
     pub fn layout(&self) -> Layout {
         self.start.layout
+    }
+
+    /// How many files and folders the project had when the view was made.
+    pub fn surveyed_entries(&self) -> usize {
+        self.baseline.count
     }
 
     /// The project, and then the git folders that it needs from outside its root.
@@ -225,13 +229,8 @@ impl Workspace {
         let others = [FOLLOWED, BASELINE, NOTES, MANIFEST, "."].map(|name| self.job_dir.join(name));
         let redacted =
             self.start.hidden.iter().filter_map(|path| Some(self.redacted_copy(path)?.0));
-        for path in files.map(|file| file.path()).chain(others).chain(redacted) {
-            match File::open(&path) {
-                Err(error) if is_gone(&error) => {}
-                file => file.and_then(|file| file.sync_all()).context(Step("save", &path))?,
-            }
-        }
-        Ok(())
+        let paths: Vec<_> = files.map(|file| file.path()).chain(others).chain(redacted).collect();
+        sync_each(&paths).context(Step("save", &self.job_dir))
     }
 
     /// Keeps the repository's objects from the person's `git gc`, as far as that can be done.

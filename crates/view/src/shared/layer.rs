@@ -15,7 +15,7 @@ use crate::file_systems::this_mount;
 use crate::record::Entries;
 use crate::table::Table;
 use pinion_error::{Context, Error};
-use pinion_fs::{remove_tree, sync_folder, walk_paths};
+use pinion_fs::{remove_tree, sync_each, walk_paths};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -100,12 +100,11 @@ impl Layer {
                 }
                 Ok(paths.len() <= MAX_SINGLE_SYNCS)
             })?;
-            let singly = || paths.iter().try_for_each(|path| File::open(path)?.sync_all());
-            if paths.len() > MAX_SINGLE_SYNCS || singly().is_err() {
+            if paths.len() > MAX_SINGLE_SYNCS || sync_each(&paths).is_err() {
                 rustix::fs::syncfs(File::open(&self.0)?)?;
             }
             File::create(&mark)?;
-            self.0.ancestors().take(4).try_for_each(sync_folder)
+            sync_each(&self.0.ancestors().take(4).map(PathBuf::from).collect::<Vec<_>>())
         };
         sync().context(Step("save", &self.0))
     }
