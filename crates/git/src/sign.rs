@@ -7,14 +7,19 @@ use crate::config::{self, Config};
 use crate::repo::Repo;
 use pinion_error::{Context, Error};
 use pinion_fs::SearchPath;
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::{Pid, Signal, kill_process};
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::io::{self, Read, Seek};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
-use std::time::SystemTime;
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
+use std::time::{Duration, Instant, SystemTime};
 
 const UNSIGNED: &str = "or turn commit.gpgSign off";
+/// For each signature. A person may have to type a passphrase, or find a key and touch it.
+const PATIENCE: Duration = Duration::from_secs(300);
 
 /// `Name <address>`, if the person has told git.
 pub fn committer(settings: &Config) -> Option<Vec<u8>> {
@@ -87,7 +92,8 @@ impl Signer {
                 let line = line.ok_or_else(|| cannot("user.signingKey is not set"))?;
                 let mut words = line.split(u8::is_ascii_whitespace).filter(|it| !it.is_empty());
                 let mut command = Command::new(find(words.next().unwrap_or_default())?);
-                let listed = run(command.args(words.map(OsStr::from_bytes)), &search)?.stdout;
+                command.args(words.map(OsStr::from_bytes)).stdin(Stdio::null());
+                let listed = run(&mut command, &search, PATIENCE)?.stdout;
                 let first = listed.split(|&byte| byte == b'\n').next().and_then(public_key);
                 first.ok_or_else(|| cannot("gpg.ssh.defaultKeyCommand printed no key"))?
             }
@@ -106,7 +112,7 @@ impl Signer {
         let mut command = Command::new(&self.program);
         let mut with_ssh = |key: &Path, flags: &[&str]| {
             command.args(["-Y", "sign", "-n", "git", "-f"]).arg(key).args(flags).arg(&text);
-            run(command.stdin(Stdio::inherit()), &self.search)?;
+            run(command.stdin(Stdio::inherit()), &self.search, PATIENCE)?;
             let file = text.with_extension("sig");
             let signature = fs::read(&file).context("read a signature")?;
             fs::remove_file(&file).context("remove a signature").map(|()| signature)
@@ -120,7 +126,7 @@ impl Signer {
             Key::Named(key) => {
                 command.args(["--status-fd=2", "-bsau"]).arg(OsStr::from_bytes(key));
                 command.stdin(File::open(&text).context("read a commit to sign")?);
-                let Output { stdout, stderr, .. } = run(&mut command, &self.search)?;
+                let Output { stdout, stderr, .. } = run(&mut command, &self.search, PATIENCE)?;
                 let is_signed = String::from_utf8_lossy(&stderr).contains("[GNUPG:] SIG_CREATED ");
                 if is_signed { stdout } else { Vec::new() }
             }
@@ -149,13 +155,75 @@ fn find_program(name: &Path, search: &SearchPath) -> Result<PathBuf, Error> {
     })
 }
 
-fn run(command: &mut Command, search: &SearchPath) -> Result<Output, Error> {
+fn run(command: &mut Command, search: &SearchPath, patience: Duration) -> Result<Output, Error> {
     command.current_dir("/").env("PATH", search.joined());
-    let output = command.output().map_err(cannot)?;
+    let Some(output) = output_within(command, patience).map_err(cannot)? else {
+        let (program, seconds) = (command.get_program().display(), patience.as_secs());
+        return Err(cannot(format_args!("{program} did not end within {seconds} seconds"))
+            .with_help(format!(
+                "nothing has landed, and the job keeps its work. Apply again, and give your \
+                 passphrase or touch your key when asked, {UNSIGNED}"
+            )));
+    };
     if output.status.success() {
         return Ok(output);
     }
     let said = String::from_utf8_lossy(&output.stderr);
     let last = said.lines().rfind(|line| !line.starts_with("[GNUPG:]")).unwrap_or_default();
     Err(cannot(format_args!("{} failed: {last}", command.get_program().display())))
+}
+
+/// `None` if the program had to be ended. It stays in this process group, to ask on the terminal.
+fn output_within(command: &mut Command, patience: Duration) -> io::Result<Option<Output>> {
+    // A key agent that it starts could hold a pipe open for ever.
+    let memory = || memfd_create("signer", MemfdFlags::CLOEXEC).map(File::from);
+    let (stdout, stderr) = (memory()?, memory()?);
+    let mut child = command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
+    let Some(status) = wait_within(&mut child, patience)? else {
+        // A passphrase prompt needs a moment to turn the terminal's echo back on.
+        let _ = kill_process(Pid::from_child(&child), Signal::TERM);
+        if wait_within(&mut child, Duration::from_secs(1))?.is_none() {
+            child.kill()?;
+            wait_within(&mut child, Duration::from_secs(1))?;
+        }
+        return Ok(None);
+    };
+    let read = |mut file: File| {
+        let mut bytes = Vec::new();
+        file.rewind()?;
+        file.read_to_end(&mut bytes)?;
+        io::Result::Ok(bytes)
+    };
+    Ok(Some(Output { status, stdout: read(stdout)?, stderr: read(stderr)? }))
+}
+
+fn wait_within(child: &mut Child, patience: Duration) -> io::Result<Option<ExitStatus>> {
+    let started = Instant::now();
+    loop {
+        let (status, waited) = (child.try_wait()?, started.elapsed());
+        if status.is_some() || waited >= patience {
+            return Ok(status);
+        }
+        std::thread::sleep((waited / 8).clamp(Duration::from_millis(1), Duration::from_millis(50)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_that_does_not_end_is_ended_and_a_slow_one_is_heard() {
+        let folder = tempfile::tempdir().unwrap();
+        let (pid, search) = (folder.path().join("pid"), SearchPath::outside(folder.path()));
+        let sh = |script: &str, seconds| {
+            let mut command = Command::new("/bin/sh");
+            run(command.args(["-c", script]).arg(&pid), &search, Duration::from_secs(seconds))
+        };
+        assert_eq!(sh("sleep 0.2; echo signed", 60).unwrap().stdout, b"signed\n");
+
+        let error = sh("trap '' TERM; printf $$ >\"$0\"; exec sleep 60", 2).unwrap_err();
+        assert!(error.cause().ends_with("/bin/sh did not end within 2 seconds"), "{error}");
+        assert!(!Path::new("/proc").join(fs::read_to_string(&pid).unwrap()).exists());
+    }
 }
