@@ -186,6 +186,20 @@ fn hunks_go_to_a_branch_unless_a_commit_has_the_file_or_the_job_went_on() {
 }
 
 #[test]
+fn the_question_names_the_branch_that_gets_the_commits() {
+    let world = project("");
+    world.calls("j", &[shell(&format!("{THREE_HUNKS}; git commit -qam all"))]);
+    review(&world, &["--branch", "side"]).keys("A").sees("Onto     side, which is new");
+    review(&world, &[]).keys("A").sees("Onto     main, if you land them as commits");
+    let mut screen = review(&world, &["--commits"]);
+    world.sh("git switch -qc other").ok();
+    screen.keys("A").sees("Onto     other").keys("y");
+    screen.exits(0);
+    let last = |branch| world.sh(&format!("git log -1 --format=%s {branch}")).ok().stdout;
+    assert_eq!([last("other"), last("main")], ["all\n", "start\n"]);
+}
+
+#[test]
 fn what_is_held_only_in_a_commit_is_listed_and_takes_an_answer() {
     let world = project("");
     let add =

@@ -6,9 +6,11 @@ use crate::action::{Action, ReviewAction, Way};
 use crate::dialog::{Dialog, Hint};
 use crate::draw::style::{ALERT, BAD, PLAIN};
 use pinion_changes::{Class, Route};
-use pinion_gate::text::plural;
+use pinion_gate::text::{escape_bytes, plural};
+use pinion_git::Repo;
 use pinion_job::StoredJob;
 use pinion_job::overview::project_name;
+use std::path::Path;
 
 /// `way` is the only one to offer, if it is set.
 pub fn dialog(reading: &Reading, way: Option<&Way>) -> Dialog {
@@ -50,6 +52,14 @@ pub fn dialog(reading: &Reading, way: Option<&Way>) -> Dialog {
         }
         None => String::new(),
     };
+    let own = || checked_out(&job.site().root);
+    let onto = match way {
+        _ if split.is_some() => None,
+        Some(Way::Commits(Route::Branch(name))) => Some(format!("{name}, which is new")),
+        Some(Way::Commits(Route::Commits)) => own(),
+        None if has_commits => own().map(|name| format!("{name}, if you land them as commits")),
+        _ => None,
+    };
 
     let dialog = Dialog::new(format!("Apply job {}?", job.name()), move |page| {
         page.field("Project", &project, PLAIN);
@@ -59,6 +69,7 @@ pub fn dialog(reading: &Reading, way: Option<&Way>) -> Dialog {
         page.field("Later", &later, ALERT);
         page.field("Running", state, PLAIN);
         page.field("Commits", &commits, PLAIN);
+        page.field("Onto", onto.as_deref().unwrap_or_default(), PLAIN);
     });
     let apply = |way| Action::OnReview(ReviewAction::Apply(way));
     match way {
@@ -79,6 +90,14 @@ pub fn dialog(reading: &Reading, way: Option<&Way>) -> Dialog {
     );
     let branch = branch.asking_name(move |name| apply(Way::Commits(Route::Branch(name))));
     dialog.offering(("b", "branch"), branch)
+}
+
+/// What the person is on now, which need not be what the job began on.
+fn checked_out(root: &Path) -> Option<String> {
+    Some(match Repo::around(root)?.position().ok()?.branch {
+        Some(name) => escape_bytes(name.strip_prefix(b"refs/heads/").unwrap_or(&name)),
+        None => "your detached HEAD".into(),
+    })
 }
 
 fn hint(way: &Way) -> Hint {
