@@ -108,6 +108,17 @@ fn an_edit_of_the_persons_during_the_review_is_never_lost_and_stops_nothing() {
 }
 
 #[test]
+fn a_file_that_changed_since_the_reading_says_so_and_a_binary_one_does_not() {
+    let world = project("");
+    world.calls("j", &[shell(&format!("head -c 9 /dev/zero > src/binary; {THREE_HUNKS}"))]);
+    let screen = review(&world, &[]);
+    world.write("src/list", list(&[(9, "mine")]));
+    screen.keys("y").sees("changed since the list was read. r reads it again");
+    screen.keys("k").sees("Not shown as text: 0 -> 9 bytes");
+    screen.keys("r").sees("+│first");
+}
+
+#[test]
 fn an_edit_during_the_review_is_not_lost_to_commits_either() {
     let world = project("");
     world.calls("j", &[shell(&format!("{THREE_HUNKS}; git commit -qam all"))]);

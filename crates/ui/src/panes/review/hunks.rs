@@ -3,11 +3,12 @@
 use super::file::{File, mark, of_weight};
 use crate::draw::diff;
 use crate::draw::page::{Page, Scroll};
-use crate::draw::style::{ACCENT, BAD, BOLD, DIM, PLAIN};
+use crate::draw::style::{ACCENT, ALERT, BAD, BOLD, DIM, PLAIN};
 use crate::draw::text::{self, span};
 use crate::keys::Key;
-use pinion_changes::{Change, Changes, Splice};
+use pinion_changes::{Change, Changes, Selection, Shown, Splice};
 use pinion_error::Error;
+use pinion_gate::ProjectPath;
 use ratatui_core::buffer::Buffer;
 use ratatui_core::layout::Rect;
 use std::ops::Range;
@@ -39,6 +40,10 @@ impl Hunks {
         };
         page.field("Calls", &calls(change), PLAIN);
         let Some(detail) = changes.detail(change)? else { return Ok(()) };
+        if matches!(detail.content, Shown::Sizes(..)) && has_changed_since(file, changes) {
+            page.say("It has changed since the list was read. r reads it again.", ALERT);
+            return Ok(());
+        }
         let hunks = diff::summary(page, &detail);
         if hunks.len() > 1 && changes.can_split(change) {
             self.splices = hunks.iter().map(|hunk| hunk.splice.clone()).collect();
@@ -111,6 +116,14 @@ impl Hunks {
             text::put(screen, margin, y, &[span("▌", ACCENT)]);
         }
     }
+}
+
+/// A reading keeps a copy of the job's version, and none of the project's.
+fn has_changed_since(file: &File, changes: &Changes) -> bool {
+    let mut only = Selection::default();
+    only.skip(ProjectPath::root());
+    file.paths().for_each(|path| only.settle_only(path.clone(), true));
+    matches!(changes.check_project(&only), Err(pinion_changes::Error::ProjectMoved(_)))
 }
 
 /// Of many, the last.
