@@ -217,6 +217,23 @@ fn no_first_plan_is_written_for_a_client_that_is_not_installed() {
 }
 
 #[test]
+fn a_first_plan_comes_with_the_hint_to_commit_it_only_in_a_repository() {
+    for is_repository in [true, false] {
+        let world = World::new();
+        if is_repository {
+            world.git_init();
+        }
+        write_home(&world, "bin/claude", "#!/bin/sh\n");
+        world.sh("chmod +x ~/bin/claude").ok();
+        let mut command = world.command(&["wrap", "claude"]);
+        command.env("PATH", format!("{}/bin:/usr/bin:/bin", world.home.display()));
+        let shown = on_terminal(command, "n\n").says("Wrote and pinned").stdout;
+        assert!(world.exists("pinion.toml"));
+        assert_eq!(shown.contains("Commit it now"), is_repository, "{shown}");
+    }
+}
+
+#[test]
 fn any_other_agent_is_contained_with_a_proxy_for_its_hosts() {
     let world = project("");
     let agent = "echo $HTTPS_PROXY; echo new > src/a.txt; exit 4";

@@ -56,11 +56,7 @@ pub fn run(args: Args) -> Outcome {
         plan_report::reasons(&named, &left_out).iter().for_each(print::out);
         secrets.print();
         print::out(format_args!("\nWrote and pinned {}.", escape_line(&name)));
-        if project.is_in_a_repository() {
-            print::out(
-                "Commit it now: if an agent's commit adds it, `pinion apply --commits` is held.",
-            );
-        }
+        commit_hint(&project).into_iter().for_each(print::out);
         print::out(next_step(&plan));
     }
     pinion_clients::wrap::untrusted_set_up(&project.root, &plan).iter().for_each(print::warning);
@@ -89,6 +85,12 @@ pub fn write_and_pin(project: &Project, text: &str) -> Result<(String, Plan), Er
     })?;
     project.site().pin(text)?;
     Ok((name, plan))
+}
+
+/// What to say once a plan has been written.
+pub fn commit_hint(project: &Project) -> Option<&'static str> {
+    let hint = "Commit it now: if an agent's commit adds it, `pinion apply --commits` is held.";
+    project.is_in_a_repository().then_some(hint)
 }
 
 fn next_step(plan: &Plan) -> String {

@@ -78,6 +78,7 @@ impl Agreed {
         }
         let (name, _) = init::write_and_pin(project, &text)?;
         print::note(format_args!("Wrote and pinned {}.", escape_line(&name)));
+        init::commit_hint(project).into_iter().for_each(print::note);
         Ok(())
     }
 }
