@@ -93,6 +93,34 @@ fn copilot_gets_its_login_only_without_a_provider() {
     assert!(!wrap(&world, &["copilot"], script, &env).ok().stdout.contains("decoy"));
 }
 
+/// Its hook is started by Pinion's shell, and its commands by `$RUNS`.
+const COPILOT: &str = r#"for name in one two; do
+  command="test -e /run/pinion/calls || touch $name"
+  ticket=$(printf '{"cwd":"%s","hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"%s"}}' "$PWD" "$command" |
+    COPILOT_PROJECT_DIR=$PWD $COPILOT_BASH_PATH -c '/run/pinion/pinion hook --wrapped' |
+    grep -o "/run/pinion/pinion hook --ticket [0-9]* '[^']*'") && echo ticket || echo text
+  $RUNS -c "${ticket:-$command}" </dev/null
+done"#;
+
+#[test]
+fn an_untested_copilot_gets_tickets_until_a_command_has_come_to_pinions_shell() {
+    let (own, in_the_job) = ("$COPILOT_BASH_PATH", &["one", "two"][..]);
+    for (version, shell, handed, made) in [
+        ("99.0.0", "/bin/bash", "ticket\nticket\n", in_the_job),
+        ("99.0.0", own, "ticket\ntext\n", in_the_job),
+        ("1.0.102", own, "text\ntext\n", in_the_job),
+        // The control: without a ticket, another shell runs the command in the client's cell.
+        ("1.0.102", "/bin/bash", "text\ntext\n", &[][..]),
+    ] {
+        let world = World::new();
+        let script = format!("export COPILOT_CLI_BINARY_VERSION={version} RUNS={shell}\n{COPILOT}");
+        let plan = "files.write = ['.']\nshell.unlisted = 'contain'";
+        let (words, env) = (["copilot", "--job", "j"], [("COPILOT_GITHUB_TOKEN", KEY)]);
+        assert_eq!(wrap_under(plan, &world, &words, &script, &env).ok().stdout, handed);
+        assert_eq!(crate::changed(&world), made, "{version} with {shell}");
+    }
+}
+
 #[test]
 fn a_credential_of_the_plan_stays_out_of_the_clients_cell() {
     let plan =

@@ -9,9 +9,10 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 pub const SHELL: &str = "/run/pinion/copilot/bash";
-/// Set for hooks that this shell starts. Copilot has one shell for hooks and commands, so a hook
-/// without it must swap the command for a ticket.
+/// Set for hooks that this shell starts. A hook without it must swap the command for a ticket.
 const MARK: &str = "PINION_STARTED_THE_HOOK";
+/// The version that the tests run, and so show to have one shell for hooks and commands.
+const TESTED_VERSION: &str = "1.0.102";
 
 /// The command that `words` ask for. For a hook, this process becomes bash instead.
 pub fn command(words: &[OsString]) -> io::Result<String> {
@@ -27,6 +28,10 @@ pub fn command(words: &[OsString]) -> io::Result<String> {
 
 pub(crate) fn started_this_hook() -> bool {
     is_set(MARK)
+}
+
+pub(crate) fn is_tested_version() -> bool {
+    std::env::var_os("COPILOT_CLI_BINARY_VERSION").is_some_and(|it| it == TESTED_VERSION)
 }
 
 fn is_set(name: &str) -> bool {

@@ -23,7 +23,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -48,12 +48,14 @@ pub enum Request {
 pub enum Shell {
     System,
     Pinion,
+    /// Pinion's, in a version of the client that might give its commands to another.
+    PinionUntested,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Ticket {
     Number(u64),
-    /// The newest for this command, which the hook left as it was.
+    /// What Pinion's shell was given: a command that the hook left as it was, or a ticket's line.
     Text(String),
 }
 
@@ -75,6 +77,8 @@ struct Handler {
     caller: Caller,
     set_up: SetUp,
     heard: AtomicU64,
+    /// Whether the client has given Pinion's shell a command to run.
+    shell_was_used: AtomicBool,
     prompt: OnceLock<Arc<FirstPrompt>>,
     session: Mutex<Option<String>>,
     /// The last ticket's number, and the commands that wait for the client to run their tickets.
@@ -99,6 +103,7 @@ impl HookServer {
             caller,
             set_up,
             heard: AtomicU64::new(0),
+            shell_was_used: AtomicBool::new(false),
             prompt: OnceLock::new(),
             session: Mutex::default(),
             tickets: Mutex::default(),
@@ -186,9 +191,7 @@ impl Handler {
                         };
                         match hook::judge(self.client, &payload, &self.pipeline, locate) {
                             Step::Reply(reply) => reply,
-                            Step::Shell(call)
-                                if shell == Shell::Pinion && self.client.redeems_by_text() =>
-                            {
+                            Step::Shell(call) if self.commands_reach_the_shell(shell) => {
                                 self.hold_for_the_shell(call)
                             }
                             Step::Shell(call) => self.issue_ticket(&payload, call),
@@ -208,6 +211,16 @@ impl Handler {
         }
     }
 
+    /// Any other shell would run a command that the hook left as it was in the client's cell.
+    fn commands_reach_the_shell(&self, shell: Shell) -> bool {
+        self.client.redeems_by_text()
+            && match shell {
+                Shell::System => false,
+                Shell::Pinion => true,
+                Shell::PinionUntested => self.shell_was_used.load(Ordering::Relaxed),
+            }
+    }
+
     fn submit(&self, call: Call, attachment: Attachment<'_>) -> Answer {
         self.pipeline.submit(&self.caller, &self.set_up.proposal(call), attachment)
     }
@@ -220,6 +233,7 @@ impl Handler {
             };
             return control::send_json(streams.channel, &Answer::error(ReasonCode::NotFound, why));
         };
+        self.shell_was_used.fetch_or(matches!(ticket, Ticket::Text(_)), Ordering::Relaxed);
         let link: &dyn Fn(PathBuf) = &|reported| {
             let target = folder::destination(&self.pipeline.state().gate(), &call, &reported);
             locked(&self.links).add(number, &target);
@@ -246,7 +260,8 @@ impl Handler {
         let number = match ticket {
             Ticket::Number(number) => *number,
             Ticket::Text(text) => {
-                *waiting.iter().rfind(|(_, it)| it.text.as_ref() == Some(text))?.0
+                let newest = waiting.iter().rfind(|(_, it)| it.text.as_ref() == Some(text));
+                newest.map(|(number, _)| *number).or_else(|| number_in(text))?
             }
         };
         Some((number, waiting.remove(&number)?.call))
@@ -315,6 +330,11 @@ impl Handler {
         );
         Reply::Rewrite(input)
     }
+}
+
+/// The number in a line that [`Handler::issue_ticket`] wrote.
+fn number_in(line: &str) -> Option<u64> {
+    line.strip_prefix(PINION)?.strip_prefix(" hook --ticket ")?.split(' ').next()?.parse().ok()
 }
 
 /// An inert word that shows the person, in the client's own display, what a ticket stands for.

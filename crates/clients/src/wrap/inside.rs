@@ -3,7 +3,7 @@
 use super::SOCKET_FOLDER;
 use super::hook_server::{Request, SOCKET, Shell, Ticket};
 use super::streams::DISPLAY_VARIABLES;
-use crate::copilot::shell::started_this_hook;
+use crate::copilot::shell::{is_tested_version, started_this_hook};
 use crate::reply::explain;
 use pinion_gate::text::escape_line;
 use pinion_job::Nudge;
@@ -24,7 +24,11 @@ pub(super) fn send(request: &Request, fds: &[BorrowedFd<'_>]) -> io::Result<Chan
 
 /// The verdict on a hook's input, as the hook prints it.
 pub fn ask(input: Vec<u8>) -> io::Result<String> {
-    let shell = if started_this_hook() { Shell::Pinion } else { Shell::System };
+    let shell = match (started_this_hook(), is_tested_version()) {
+        (true, true) => Shell::Pinion,
+        (true, false) => Shell::PinionUntested,
+        (false, _) => Shell::System,
+    };
     Ok(send(&Request::Hook(input, shell), &[])?.receive()?.0)
 }
 
