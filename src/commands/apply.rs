@@ -10,8 +10,8 @@ use crate::project::Project;
 use pinion_changes::{Change, Changes, Route, Selection};
 use pinion_error::Error;
 use pinion_gate::text::plural;
-use pinion_job::StoredJob;
 use pinion_job::apply::{self, CommitsApply, Options, Report};
+use pinion_job::{StoredJob, control};
 use pinion_local::CellVerifiers;
 use pinion_store::Record;
 use pinion_ui::{Start, Way};
@@ -59,6 +59,7 @@ pub fn run(args: Args) -> Outcome {
         keep => Some(keep),
     };
     let Some(keep) = keep else { return Ok(NO) };
+    keep.then(|| control::require_current(job.dir())).transpose()?;
     let options = Options { expect: args.expect, merge: args.merge, keep };
     let (Report { changes, selection, outcome }, deliveries) = {
         let mut person = AtTerminal::new(&project, &args.settle, !args.json);

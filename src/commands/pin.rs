@@ -6,8 +6,8 @@ use crate::project::{self, PlanArgs, Project};
 use crate::{plan_report, print};
 use pinion_error::Error;
 use pinion_gate::lint::lint;
-use pinion_job::StoredJob;
 use pinion_job::approvals::replace::Replacement;
+use pinion_job::{StoredJob, control};
 use std::io::{IsTerminal, Write, stderr, stdin};
 
 #[derive(clap::Args)]
@@ -38,6 +38,7 @@ pub fn run(args: Args) -> Outcome {
     let mut replacement = None;
     if args.job.is_some() {
         let job = PickArgs { job: args.job.clone(), plan: None }.latest(&project)?;
+        control::require_current(job.dir())?;
         pinion_local::cells::level::check_plan(job.level(), &plan)?;
         replacement = Some(Replacement::check(job, &source.text, &plan)?);
     }

@@ -11,6 +11,7 @@
 mod world;
 
 mod second;
+mod supervisor;
 
 use world::World;
 

@@ -15,6 +15,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 const SOCKET: &str = "control";
 /// Well below what a channel takes in one message.
@@ -91,10 +92,34 @@ pub(crate) fn connect(dir: &Path) -> io::Result<Channel> {
 /// Sends a request, if the job is running, and waits a while until it has been carried out.
 pub(crate) fn tell(dir: &Path, request: &Request) {
     let _ = connect(dir).and_then(|channel| {
-        channel.socket().set_read_timeout(Some(std::time::Duration::from_secs(30)))?;
+        channel.socket().set_read_timeout(Some(Duration::from_secs(30)))?;
         channel.send(request, &[])?;
         channel.receive::<()>()
     });
+}
+
+/// Refuses if the job runs under a supervisor of the first release. That takes calls, an approved
+/// command and a stop, and would pass over anything newer.
+pub fn require_current(dir: &Path) -> Result<(), Error> {
+    // Any later supervisor answers this, and no call has that number.
+    match ask_for_output(dir, 0, Duration::from_secs(5)) {
+        Err(error) if is_not_understood(&error) => Err(outdated(dir)),
+        _ => Ok(()),
+    }
+}
+
+/// A supervisor answers a request that it does not know with an empty message, which decodes as
+/// no reply. No failure of the socket itself is of this kind.
+fn is_not_understood(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::Other
+}
+
+fn outdated(dir: &Path) -> Error {
+    let name = dir.file_name().unwrap_or_default().display();
+    Error::new(format!("job {name} runs under an older release of Pinion, which cannot do this"))
+        .with_help(format!(
+            "stop it with `pinion kill --job {name}`, which keeps its changes, and try again"
+        ))
 }
 
 /// Has the job's pipeline carry `revision` out. `None` if the job is not running.
@@ -102,16 +127,23 @@ pub fn revise(dir: &Path, revision: &Revision) -> Result<Option<Revised>, Error>
     let Ok(channel) = connect(dir) else { return Ok(None) };
     let sent = channel.send(&Request::Revise(revision.clone()), &[]);
     let reply = sent.and_then(|()| receive_json::<Result<Revised, Error>>(&channel));
+    if reply.as_ref().is_err_and(is_not_understood) {
+        return Err(outdated(dir));
+    }
     let help = "`pinion log` shows how far it came; if the job runs, `pinion kill` it first";
     reply.context("hear from the job's supervisor").map_err(|it| it.with_help(help))?.map(Some)
 }
 
 /// The latest output of the command of `call`, masked. `None` unless that is running.
 pub fn watch(dir: &Path, call: u64) -> Option<String> {
-    let channel = connect(dir).ok()?;
-    channel.socket().set_read_timeout(Some(std::time::Duration::from_millis(500))).ok()?;
-    channel.send(&Request::Watch(call), &[]).ok()?;
-    receive_json(&channel).ok()?
+    ask_for_output(dir, call, Duration::from_millis(500)).ok()?
+}
+
+fn ask_for_output(dir: &Path, call: u64, patience: Duration) -> io::Result<Option<String>> {
+    let channel = connect(dir)?;
+    channel.socket().set_read_timeout(Some(patience))?;
+    channel.send(&Request::Watch(call), &[])?;
+    receive_json(&channel)
 }
 
 /// The caller holds the job's lock, so any socket that is there is a dead one.

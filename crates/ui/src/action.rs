@@ -8,7 +8,7 @@ use pinion_job::apply::{self, Outcome, Person};
 use pinion_job::approvals::answer::{self, CommandApproval, HostApproval, Saving};
 use pinion_job::approvals::save::Draft;
 use pinion_job::history::{History, Step};
-use pinion_job::{Asked, Revised, Revision, StoredJob};
+use pinion_job::{Asked, Revised, Revision, StoredJob, control};
 use pinion_store::Record;
 
 /// How chosen changes go home.
@@ -63,6 +63,12 @@ impl JobAction {
     /// Gives a sentence about what was done.
     pub fn carry_out(self, job: &Record) -> Result<String, Error> {
         let mut job = current(job)?;
+        if matches!(
+            self,
+            Self::Refuse(_) | Self::Allow(Asked::Host(_)) | Self::AllowAndSave(Asked::Host(_))
+        ) {
+            control::require_current(job.dir())?;
+        }
         let (name, site) = (job.name().to_owned(), job.site().clone());
         let open_plan = || Draft::open(&site, None, &ProjectPath::root());
         Ok(match self {

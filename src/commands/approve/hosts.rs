@@ -7,11 +7,11 @@ use crate::print::{self, BOLD, paint};
 use crate::project::{PlanArgs, Project};
 use pinion_error::Error;
 use pinion_gate::Host;
-use pinion_job::StoredJob;
 use pinion_job::approvals::answer::HostApproval;
 use pinion_job::approvals::hosts::{self, Wanted};
 use pinion_job::approvals::save::Draft;
 use pinion_job::history::History;
+use pinion_job::{StoredJob, control};
 use pinion_store::Record;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
@@ -24,6 +24,7 @@ impl Args {
             return Err(Error::new("this project has no open job")
                 .with_help("add --save to keep the host for new jobs"));
         }
+        job.iter().try_for_each(|job| control::require_current(job.dir()))?;
         let site = project.site();
         let open = || Draft::open(&site, plan.plan.as_deref(), &project.cwd);
         let approval = HostApproval::prepare(job.as_ref(), &hosts, self.save.then_some(&open))?;

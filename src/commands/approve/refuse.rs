@@ -5,9 +5,9 @@ use crate::exit::{Outcome, YES};
 use crate::print;
 use crate::project::Project;
 use pinion_error::Error;
-use pinion_job::StoredJob;
 use pinion_job::approvals::answer;
 use pinion_job::history::History;
+use pinion_job::{StoredJob, control};
 use pinion_store::Record;
 use serde_json::json;
 
@@ -23,6 +23,7 @@ impl Args {
             None => {
                 let no_job = || Error::new("this project has no open job");
                 let job = self.job_for_hosts(project)?.ok_or_else(no_job)?;
+                control::require_current(job.dir())?;
                 answer::refuse_hosts(&job, &self.hosts)?;
                 let names: Vec<_> = self.hosts.iter().map(ToString::to_string).collect();
                 (job, names.join(", "))
@@ -48,6 +49,7 @@ impl Args {
         };
         let what = format!("have a call {number} that waits");
         let job = self.pick.only(project, &what, waits)?.ok_or_else(none)?;
+        control::require_current(job.dir())?;
         answer::refuse_call(&job, &History::read(&job, 0)?.step(number).ok_or_else(none)?)?;
         Ok(job)
     }

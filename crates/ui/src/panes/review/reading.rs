@@ -7,8 +7,8 @@ use pinion_changes::{Changes, Delivery, Route, Selection, rows};
 use pinion_error::Error;
 use pinion_gate::text::plural;
 use pinion_gate::{ProjectPath, shell};
-use pinion_job::StoredJob;
 use pinion_job::apply::{CommitsApply, Options, ShownApply, read_commits, read_to_show};
+use pinion_job::{StoredJob, control};
 use pinion_local::CellVerifiers;
 use pinion_store::Record;
 use pinion_store::log::Head;
@@ -92,6 +92,7 @@ impl Reading {
         let (job, verifiers) = (&current(&self.facts.record)?, &CellVerifiers);
         let mut person = Answered { selection: selection.clone(), warnings: Vec::new() };
         let (name, keep) = (job.name(), matches!(way, Way::Keep));
+        keep.then(|| control::require_current(job.dir())).transpose()?;
         let landed =
             self.changes.all().filter(|change| self.changes.lands(change, &selection)).count();
         let mut words = format!("Applied job {name}: {}.", plural(landed, "change"));
