@@ -40,6 +40,20 @@ fn an_ignored_settings_file_is_hidden_only_for_a_credential() {
 }
 
 #[test]
+fn a_credential_stays_hidden_when_its_folder_grows() {
+    let world = project("*.local\n*.dat\nout\n", "");
+    let hidden = ["out/a.local", "out/secret.dat", "out/sub/a.local", "web/a.local", "web/b.yml"];
+    for path in hidden.iter().chain(&["out/0.dat", "web/0.dat"]) {
+        world.write(path, format!("password: {KEY}\n"));
+    }
+    world.write("web/.gitignore", "b.yml\n");
+    world.sh("for n in $(seq 260); do : >web/$n.yml >web/$n.dat >out/$n.dat; done").ok();
+    assert_eq!(world.pinion(&["check", "--json"]).ok().json()["hidden"], json!(hidden));
+    // A series of ignored files is not read.
+    assert_eq!(open(&world, LEVELS[0]).output("grep -rl decoy * | sort"), "out/0.dat\nweb/0.dat\n");
+}
+
+#[test]
 fn a_move_that_would_uncover_an_ignored_credential_is_held() {
     for (ignored, is_held) in [("/web/a.local", true), ("*.local", false)] {
         let world = project(ignored, "");

@@ -54,12 +54,12 @@ impl Surveyor<'_> {
             Arc::make_mut(&mut task.rules).push(file.clone());
             survey.rules.push(file);
         }
-        task.narrow_reach(names.len());
         let mut found = Vec::new();
         if !task.record.has(flag::CLOSED) {
             let builds = holds(b"Cargo.toml") || holds(b"pom.xml") || holds(b"build.sbt");
-            let tracked = task.checkout.as_ref().map(|it| it.tracked_in(&task.path));
-            let tracked = tracked.unwrap_or_default();
+            let checkout = task.checkout.clone();
+            let tracked = checkout.as_ref().map(|it| it.tracked_in(&task.path)).unwrap_or_default();
+            task.narrow_reach(&names, tracked);
             for name in &names {
                 found.extend(self.entry(task, &folder, name, builds, tracked, survey)?);
             }

@@ -1,50 +1,84 @@
 //! Looks for credentials in the settings files that git ignores. Only small files are read, and
-//! only few in a folder of build output or data, so that a job starts no later.
+//! none of a series such as build output or data, so that a job starts no later.
 
 use super::Task;
-use pinion_fs::open_file;
+use pinion_fs::{Name, open_file};
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::{Entry, Suspicion, sets_credential, speaks_of_secrets, suspicion};
 use pinion_git::ignore;
+use pinion_git::index::TrackedBelow;
 use rustix::fd::AsFd;
 use rustix::fs::OFlags;
+use std::collections::BTreeMap;
 use std::io::Read;
 
 /// How many levels of an ignored folder are searched under every name.
 const LEVELS: u8 = 2;
-/// A folder with more entries than this holds output or data: an ignored one, and any other.
+/// More ignored files of one kind than this are output or data: in an ignored folder, and any other.
 const CROWD: [usize; 2] = [32, 256];
 const MAX_POSSIBLE_BYTES: u64 = 64 << 10;
 /// Of a larger file with a likely name, only the start is read.
 const MAX_LIKELY_BYTES: u64 = 1 << 20;
 
 /// Where a folder lies, for this search.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub(super) struct Reach {
     /// How many ignored folders lead here.
     depth: u8,
     /// Only files with a likely name are read.
     is_far: bool,
+    /// The same holds for files of these kinds.
+    series: Vec<Vec<u8>>,
+    /// It is ignored, and has too many folders to read in each.
+    has_many_folders: bool,
+}
+
+/// A file's ending. Endings with a digit are one kind, as they are mostly counters.
+fn kind(name: &[u8]) -> &[u8] {
+    let ending = name.iter().rposition(|&byte| byte == b'.').map_or(&name[..0], |at| &name[at..]);
+    if ending.iter().any(u8::is_ascii_digit) { b".0" } else { ending }
 }
 
 impl Task {
-    /// Called once the folder is known to have this many entries.
-    pub(super) fn narrow_reach(&mut self, entries: usize) {
-        let Reach { depth, is_far } = self.reach;
-        let depth = if self.excluded { depth.saturating_add(1) } else { 0 };
-        let is_crowded = entries > CROWD[usize::from(!self.excluded)] && !self.path.is_root();
-        let is_far = depth > LEVELS || is_crowded || is_far && depth > 1;
+    /// Only ignored files count, and only against their own kind, so that a settings file stays in
+    /// the search however its folder grows otherwise.
+    pub(super) fn narrow_reach(&mut self, names: &[Name], tracked: TrackedBelow) {
+        let depth = if self.excluded { self.reach.depth.saturating_add(1) } else { 0 };
         let is_named = depth <= LEVELS && speaks_of_secrets(self.path.name());
-        self.reach = Reach { depth, is_far: is_far && !is_named };
+        let is_far = depth > LEVELS || self.reach.has_many_folders && depth > 1 && !is_named;
+        let crowd = CROWD[usize::from(!self.excluded)];
+        self.reach = Reach { depth, is_far, ..Reach::default() };
+        if is_far || is_named || names.len() <= crowd || self.path.is_root() {
+            return;
+        }
+        let is_ignored = |name: &[u8]| {
+            self.excluded
+                || !tracked.has(name) && self.path.join(name).is_some_and(|it| self.ignores(&it))
+        };
+        let mut counts: BTreeMap<&[u8], usize> = BTreeMap::new();
+        for name in names.iter().filter(|it| it.kind.is_file() && is_ignored(&it.bytes)) {
+            *counts.entry(kind(&name.bytes)).or_default() += 1;
+        }
+        let folders = names.iter().filter(|name| name.kind.is_dir()).count();
+        self.reach.has_many_folders = self.excluded && folders > crowd;
+        self.reach.is_far = counts.len() > crowd;
+        counts.retain(|_, count| *count > crowd);
+        self.reach.series = counts.into_keys().map(<[u8]>::to_vec).collect();
     }
 
     /// Whether this untracked file of the folder is to be read.
     pub(super) fn is_ignored_settings(&self, path: &ProjectPath) -> bool {
-        let is_suspect = match self.reach.is_far {
-            true => speaks_of_secrets(path.name()) && suspicion(path.name()) == Suspicion::Likely,
-            false => suspicion(path.name()) != Suspicion::None,
+        let name = path.name();
+        let is_series = |series: &Vec<u8>| series.as_slice() == kind(name);
+        let is_suspect = match self.reach.is_far || self.reach.series.iter().any(is_series) {
+            true => speaks_of_secrets(name) && suspicion(name) == Suspicion::Likely,
+            false => suspicion(name) != Suspicion::None,
         };
-        is_suspect && (self.excluded || ignore::matches(&self.rules, path, Entry::File))
+        is_suspect && (self.excluded || self.ignores(path))
+    }
+
+    fn ignores(&self, file: &ProjectPath) -> bool {
+        ignore::matches(&self.rules, file, Entry::File)
     }
 }
 
