@@ -259,6 +259,60 @@ fn a_kept_job_goes_on_from_what_landed_and_gets_it_back_by_an_undo() {
 }
 
 #[test]
+fn saves_to_what_has_landed_reach_a_kept_job() {
+    let runner = Runner::start(&[]);
+    let look = "grep -r '' src | sort";
+    for is_running in [true, false] {
+        let world = repository(&runner, "");
+        let mut calls = Some(started(&world));
+        let work = "mkdir src/new; echo 1 | tee src/a src/old/c src/new/d src/e src/f; rm src/b";
+        output(calls.as_mut().unwrap(), work);
+        world.pinion(&["apply", "--job", "j", "--keep", "--accept", "src"]).ok();
+        output(calls.as_mut().unwrap(), "echo job >>src/f");
+        drop(calls.take_if(|_| !is_running));
+
+        world.sh("echo mine | tee src/a src/b src/f src/new/d src/new/g").ok();
+        world.sh("rm src/e && git checkout -q src/old/c").ok();
+        let mut calls = calls.unwrap_or_else(|| started(&world));
+        let seen = "src/a:mine\nsrc/b:mine\nsrc/f:1\nsrc/f:job\n\
+                    src/new/d:mine\nsrc/new/g:mine\nsrc/old/c:c\n";
+        assert_eq!(output(&mut calls, look), seen, "running: {is_running}");
+        assert_eq!(changes(&world), ["src/f!"]);
+
+        world.write("src/a", "again\n");
+        assert_eq!(output(&mut calls, "echo job >>src/a; cat src/a"), "again\njob\n");
+        assert_eq!(changes(&world), ["src/a", "src/f!"]);
+    }
+}
+
+#[test]
+fn a_landed_file_that_a_background_process_changed_is_not_replaced() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "");
+    let mut calls = started(&world);
+    let command = "until test -e /tmp/go; do sleep 0.02; done; sleep 0.5
+        echo 2 > src/a; echo 1 > done.log";
+    calls.ask(&call("run_shell", json!({ "command": command, "background": true })));
+    output(&mut calls, "echo 1 >src/a; touch /tmp/go");
+    world.pinion(&["apply", "--job", "j", "--keep"]).ok();
+    eventually("it has written", || runner.files("done.log") == "1\n");
+    world.write("src/a", "mine\n");
+    assert_eq!(output(&mut calls, "cat src/a"), "2\n");
+    assert!(changes(&world).contains(&"src/a!".into()));
+}
+
+#[test]
+fn a_kept_job_moves_on_to_the_commit_of_its_removals() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "");
+    run(&world, "j", "rm -r src/b src/old").ok();
+    world.pinion(&["apply", "--job", "j", "--keep", "--accept", "src"]).ok();
+    world.sh("git commit -qam gone && echo mine >src/a").ok();
+    assert_eq!(run(&world, "j", "cat src/*").ok().stdout, "mine\n");
+    assert!(changes(&world).is_empty());
+}
+
+#[test]
 fn a_remote_jobs_work_becomes_a_branch() {
     let runner = Runner::start(&[]);
     let world = repository(&runner, "");

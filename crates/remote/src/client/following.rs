@@ -47,7 +47,7 @@ impl Following {
         }
         state.learn_revealed(&workspace.revealed())?;
         let mut snapshot = Snapshot::new(&gate, workspace, &state.record().site().home)?;
-        let changed = self.update(&mut snapshot, moved)?;
+        let changed = self.update(&mut snapshot, mirror, moved)?;
         let entries = self.with_folders(&changed);
         if entries.is_empty() {
             return Ok(());
@@ -75,16 +75,23 @@ impl Following {
         Ok(())
     }
 
-    /// Brings `sent` up to the base, and gives the paths at which it differed.
+    /// Brings `sent` up to the base, and gives the paths at which the runner's job differs from it.
     fn update(
         &mut self,
         snapshot: &mut Snapshot<'_>,
+        mirror: &Mirror,
         moved: BTreeSet<ProjectPath>,
     ) -> Result<BTreeSet<ProjectPath>, Fault> {
         let mut changed = BTreeSet::new();
         for path in moved {
+            // The job then has its own version, not what was sent, and any save would replace that.
+            let is_reported = mirror.layer.has_leaf(&path);
+            if is_reported && mirror.workspace.is_hidden(&path) {
+                continue;
+            }
+            changed.extend(self.add_landed_folders(snapshot, &path)?);
             let node = if self.has_folder_for(&path) { snapshot.node(&path)? } else { Node::Gone };
-            if node == *self.sent.get(&path).unwrap_or(&Node::Gone) {
+            if !is_reported && node == *self.sent.get(&path).unwrap_or(&Node::Gone) {
                 continue;
             }
             if !matches!(node, Node::Folder { .. }) {
@@ -99,6 +106,23 @@ impl Following {
             changed.insert(path);
         }
         Ok(changed)
+    }
+
+    /// Adds and gives the folders above `path` that joined the base by an apply.
+    fn add_landed_folders(
+        &mut self,
+        snapshot: &mut Snapshot<'_>,
+        path: &ProjectPath,
+    ) -> Result<Vec<ProjectPath>, Fault> {
+        let is_unsent = |it: &ProjectPath| !matches!(self.sent.get(it), Some(Node::Folder { .. }));
+        let unsent: Vec<_> = lineage(path).skip(1).take_while(is_unsent).collect();
+        let mut added = Vec::new();
+        for folder in unsent.into_iter().rev() {
+            let node @ Node::Folder { .. } = snapshot.node(&folder)? else { break };
+            self.sent.insert(folder.clone(), node);
+            added.push(folder);
+        }
+        Ok(added)
     }
 
     fn has_folder_for(&self, path: &ProjectPath) -> bool {

@@ -232,7 +232,8 @@ impl<'a> Job<'a> {
         let running = self.running.as_mut().ok_or_else(out_of_order)?;
         let session = running.session.as_ref().ok_or_else(out_of_order)?;
         let saves = self.arrival.take().ok_or_else(out_of_order)?;
-        let delivery = running.project.follow(&saves, session, &running.workspace)?;
+        let delivery =
+            running.project.follow(&saves, session, &running.workspace, &running.scanner)?;
         saves.remove()?;
         running.scanner.look_at_all_next();
         delivery.taken.iter().for_each(|path| running.scanner.forget(path));

@@ -149,6 +149,12 @@ impl Scanner {
         self.is_watching = false;
     }
 
+    /// The file, link or removal that the client was last told of at `path`.
+    pub(crate) fn reported(&self, path: &ProjectPath) -> Option<&Node> {
+        let node = self.known.get(path).map(|(node, _)| node);
+        node.filter(|node| !matches!(node, Node::Folder { .. }))
+    }
+
     /// The job has a save of the person's at `path`, in place of any file of its own.
     pub(crate) fn forget(&mut self, path: &ProjectPath) {
         if !matches!(self.known.get(path), Some((Node::Folder { .. }, _))) {

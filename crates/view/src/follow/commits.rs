@@ -110,7 +110,7 @@ impl Workspace {
 
     /// A job that runs elsewhere has no git state to move.
     fn move_on_unmounted(&self, update: &mut Update, moved: &[Moved]) -> bool {
-        let is_open = |step: Step| !step.paths().iter().any(|path| self.has_removed(path));
+        let is_open = |step: Step| !step.paths().iter().any(|path| self.is_shut_out(path));
         if let Some(stuck) =
             moved.iter().find(|it| !self.step(update.notes, it).is_some_and(is_open))
         {

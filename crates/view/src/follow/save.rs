@@ -2,7 +2,7 @@
 
 use super::watch::Moment;
 use crate::error::Step;
-use crate::mirror::{Mirror, clear, copy_leaf};
+use crate::mirror::{Mirror, clear, copy_leaf, whiteout};
 use crate::notes::{Event, Kept, Update, Version};
 use crate::own::Found;
 use crate::record::{Record, Stamp, flag, next_tick};
@@ -101,13 +101,15 @@ impl Saves<'_, '_> {
             let same = |(now, stamp): (Record, Stamp)| now.stamp.same_entry(&stamp);
             io::Result::Ok(now.zip(stamp).map_or(now.is_none() && stamp.is_none(), same))
         };
-        // With no mount to write through, the job has the entry only where the project shows.
-        let is_covered = self.top.is_none() && !matches!(view.found(path), Ok(Found::Below));
+        let is_covered = self.top.is_none() && !view.can_show_unmounted(path, now);
         if is_covered || view.is_own(self.update.notes, path) || now.is_some() && !is_current()? {
             return Ok(None);
         }
         let Some(now) = now.filter(|now| !now.stamp.is_folder()) else {
-            self.in_view(path, |folder, name| place_folder(folder, name, now))?;
+            self.in_view(path, |folder, name| {
+                place_folder(folder, name, now)?;
+                if self.top.is_none() { whiteout(folder, name) } else { Ok(()) }
+            })?;
             return Ok(Some(Version { record: now, kept: Kept::Nowhere }));
         };
         let is_optional =
@@ -134,12 +136,18 @@ impl Saves<'_, '_> {
         Ok(Some(Version { record: Some(now), kept: Kept::Own(number) }))
     }
 
+    /// With no mount, it acts only where the upper layer has an entry to replace.
     fn in_view(
         &self,
         path: &ProjectPath,
         act: impl FnOnce(BorrowedFd, &[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
-        let Some(top) = self.top else { return Ok(()) };
+        let upper = self.view.content_root();
+        let top = match self.top {
+            Some(top) => top,
+            None if self.view.has_leaf_in_upper(path) => upper.as_path(),
+            None => return Ok(()),
+        };
         Mirror { from: &self.view.root, to: top }.in_parent(path, act)
     }
 

@@ -1,17 +1,20 @@
-//! Follows the person in a view that no cell has mounted, as for a job that runs elsewhere. An
-//! overlay's upper layer then holds only the job's own changes, and following moves only its base.
+//! Follows the person in a view that no cell has mounted, as for a job that runs elsewhere. In an
+//! overlay that moves only the base, unless the upper layer has an entry that equals it, such as
+//! one that an apply landed. The save replaces that entry, as an undo counts on the job having one.
 
 use super::{Follower, Moment, Mounts};
 use crate::error::Step;
+use crate::mirror::Mirror;
 use crate::notes::Event;
+use crate::own::Found;
 use crate::record::{Record, flag, lineage};
 use crate::survey::{Surveyor, sole_owner};
 use crate::tree::{Layout, Tree};
 use crate::workspace::Workspace;
 use pinion_error::{Context, Error};
-use pinion_fs::locked;
+use pinion_fs::{is_folder, locked};
 use pinion_gate::ProjectPath;
-use pinion_gate::hidden::Entry;
+use pinion_gate::hidden::{Entry, Secrecy, secrecy};
 use pinion_git::ignore;
 use rustix::fd::AsFd;
 use std::collections::BTreeSet;
@@ -101,8 +104,34 @@ impl Workspace {
         })
     }
 
+    /// Whether an overlay with no mount can show `now` at a path that the job has not changed.
+    pub(super) fn can_show_unmounted(&self, path: &ProjectPath, now: Option<Record>) -> bool {
+        // The upper layer may go to a runner, which gets no ignored or revealed file of the person's.
+        let may_be_sent = || {
+            !self.is_ignored(path, Entry::File)
+                && secrecy(&self.files, path, Entry::File) != Secrecy::Revealed
+        };
+        let is_leaf = now.is_none_or(|now| !now.stamp.is_folder());
+        matches!(self.found(path), Ok(Found::Below))
+            || is_leaf && self.has_leaf_in_upper(path) && may_be_sent()
+    }
+
+    /// Whether the upper layer has a file, link or whiteout at this very path.
+    pub(super) fn has_leaf_in_upper(&self, path: &ProjectPath) -> bool {
+        let upper = self.content_root();
+        let found = Mirror { from: &self.root, to: &upper }.status(path);
+        matches!(found, Ok(Some(stat)) if !is_folder(&stat))
+    }
+
+    /// Whether the project has an entry at `path` that a removal in the upper layer keeps out.
+    pub(super) fn is_shut_out(&self, path: &ProjectPath) -> bool {
+        let is_kept_out = |stamp| !self.can_show_unmounted(path, Some(Record::plain(stamp)));
+        self.has_removed(path)
+            && self.present(path).map_or(true, |now| now.is_some_and(is_kept_out))
+    }
+
     /// Whether an overlay's upper layer hides the path.
-    pub(super) fn has_removed(&self, path: &ProjectPath) -> bool {
+    fn has_removed(&self, path: &ProjectPath) -> bool {
         self.layout() == Layout::Overlay && self.is_covered(path)
     }
 
