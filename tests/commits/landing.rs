@@ -70,6 +70,40 @@ fn work_of_the_persons_that_the_job_committed_is_held() {
 }
 
 #[test]
+fn work_that_the_person_has_stashed_since_the_job_committed_it_is_held() {
+    for (route, branch) in [("--commits", "main"), ("--branch new", "new")] {
+        let world = repository();
+        job(&world, "true");
+        person(&world, "echo notes >notes; echo mine >>b");
+        job(&world, "echo job >>a; save all");
+        person(&world, "git stash -qu");
+        job(&world, "test ! -e notes; echo job >c; git add c notes; git commit -qm more");
+        refused(&world, route).exits(1).says("notes").says("since taken back");
+        apply(&world, &format!("{route} --skip notes --skip b")).ok();
+        let changed = format!("git log --format= --name-only {branch}~2..{branch}");
+        assert_eq!(person(&world, &changed), "c\na\n");
+    }
+}
+
+#[test]
+fn work_that_apply_keep_landed_is_not_taken_for_the_persons() {
+    for (route, branch) in [("--commits", "main"), ("--branch new", "new")] {
+        let world = repository();
+        person(&world, "sed -i 28s/$/mine/ b");
+        job(&world, "sed -i 2s/$/job/ a b; echo job >c; save one");
+        apply(&world, "--keep").ok();
+        job(&world, "sed -i 8s/$/job/ a; save two");
+        apply(&world, "--keep").ok();
+        // Only `b` has a line of the person's.
+        refused(&world, route).exits(1).says("work of yours").says("1 change held");
+        apply(&world, &format!("{route} --skip b")).ok();
+        assert_eq!(subjects(&world, branch), "two one start");
+        assert_eq!(person(&world, &format!("git diff --name-only {branch}~2 {branch}")), "a\nc\n");
+        assert_eq!(person(&world, "grep -c job a; grep -c mine b"), "2\n1\n");
+    }
+}
+
+#[test]
 fn a_change_that_the_person_has_committed_too_is_not_held() {
     for route in ["--commits", "--branch new"] {
         let world = repository();

@@ -4,12 +4,13 @@
 //! by the person's edit, which reaches the job like any save, or merges again.
 
 use crate::node::Node;
-use crate::record::Record;
+use crate::record::{Record, kept_applies};
 use crate::stored;
 use pinion_error::Error;
 use pinion_gate::ProjectPath;
 use pinion_view::{BaseEntry, Workspace};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 /// Content is among the record's saved files. A file without a hash stands for one not kept.
@@ -31,11 +32,27 @@ pub(crate) fn take_back(
     record: &Record,
     wanted: impl Fn(&ProjectPath) -> bool,
 ) -> Result<(), Error> {
-    let file = record.base_changes();
-    let all: Vec<BaseChange> =
-        stored::load(&file)?.ok_or_else(|| stored::damaged(&file, "it is missing"))?;
+    let all = load(record)?;
     let changes = all.iter().filter(|change| wanted(&change.path));
     set(view, record, changes.map(|change| (&change.path, &change.before)))
+}
+
+/// For each path, the base before and after each apply that changed it, the latest first.
+pub(crate) fn steps(job_dir: &Path) -> Result<BTreeMap<ProjectPath, Vec<[BaseEntry; 2]>>, Error> {
+    let mut steps: BTreeMap<ProjectPath, Vec<[BaseEntry; 2]>> = BTreeMap::new();
+    for folder in kept_applies(job_dir) {
+        let record = Record::of(&folder);
+        let saved = record.old();
+        for BaseChange { path, before, after } in load(&record)? {
+            steps.entry(path).or_default().push([entry(&before, &saved), entry(&after, &saved)]);
+        }
+    }
+    Ok(steps)
+}
+
+fn load(record: &Record) -> Result<Vec<BaseChange>, Error> {
+    let file = record.base_changes();
+    stored::load(&file)?.ok_or_else(|| stored::damaged(&file, "it is missing"))
 }
 
 fn set<'a>(

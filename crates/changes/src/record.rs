@@ -48,8 +48,14 @@ pub fn applied_at(job_dir: &Path) -> Option<std::time::SystemTime> {
 
 /// The folder with the record of the apply that an undo would take back.
 pub(crate) fn latest_apply(job_dir: &Path) -> Option<PathBuf> {
-    let kept = kept_numbers(job_dir).into_iter().rev().map(|number| kept_apply(job_dir, number));
-    [job_dir.to_owned()].into_iter().chain(kept).find(|folder| is_applied(folder))
+    if is_applied(job_dir) { Some(job_dir.to_owned()) } else { kept_applies(job_dir).next() }
+}
+
+/// The folders of the applies that left the job open and are not undone, the latest first.
+pub(crate) fn kept_applies(job_dir: &Path) -> impl Iterator<Item = PathBuf> {
+    let all =
+        kept_numbers(job_dir).into_iter().rev().map(move |number| kept_apply(job_dir, number));
+    all.filter(|folder| is_applied(folder))
 }
 
 /// The folder for the record of one more apply that leaves the job open.

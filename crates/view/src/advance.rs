@@ -28,6 +28,14 @@ impl Workspace {
         self.baseline.get(path).is_some()
     }
 
+    /// Whether the base has moved on at `path` since the job began, and the job's entry equals it.
+    pub fn has_later_base(&self, path: &ProjectPath) -> Result<bool, Error> {
+        let notes = self.notes()?;
+        // A file that was only touched is noted too, and keeps its shared copy.
+        let has_moved = notes.based.get(path).is_some_and(|it| it.kept != Kept::Shared);
+        Ok(has_moved && !self.is_own(&notes, path))
+    }
+
     /// Whether an undo may need the view, even if it equals its base.
     pub(crate) fn has_kept_applies(&self) -> bool {
         self.job_dir.join(KEPT_APPLIES).exists()

@@ -6,6 +6,7 @@
 
 mod files;
 mod history;
+mod own_work;
 mod replay;
 mod review;
 mod uncommitted;

@@ -11,10 +11,8 @@ use pinion_gate::ProjectPath;
 use pinion_gate::hidden::Entry;
 use pinion_git::{LfsPointer, ObjectId, Version};
 use pinion_view::{BaseEntry, Workspace};
-use std::collections::BTreeSet;
 
 const IGNORED: &str = "committed, although git ignores it";
-const OWN_WORK: &str = "the job's commit has work of yours that you had not committed";
 
 /// Stands for content that a class does not depend on.
 pub(super) const SOME_FILE: Node = Node::File { mode: 0, size: 0, hash: None };
@@ -35,27 +33,8 @@ impl History {
         // A merge can undo what its second parent did, and differ in nothing from its first.
         let base = objects.tree_of(self.job.base)?;
         steps.push([base, objects.tree_of(self.head)?]);
-        let committed = [base, objects.tree_of(self.person.commit)?];
         let mut found = self.classify(&steps, changes, view)?;
-
-        let free: BTreeSet<_> =
-            found.iter().filter(|it| !it.held).map(|it| it.path.clone()).collect();
-        let mut own_work = BTreeSet::new();
-        for path in free {
-            let spelled = self.job.repo.spell(&path);
-            if self.submodules.contains(&spelled) {
-                continue;
-            }
-            let Some(given) = self.base_version(&path, view)? else { continue };
-            let find = |tree| self.git.objects.find(tree, &spelled);
-            let versions = [find(committed[0])?, find(committed[1])?];
-            let is_committed =
-                versions.iter().any(|it| it.map(|it| it.id) == given.map(|it| it.id));
-            if !is_committed && !versions.iter().flatten().any(Version::is_submodule) {
-                own_work.insert(path);
-            }
-        }
-        hold_as_own_work(&mut found, &own_work);
+        self.hold_own_work(&mut found, &steps, changes, view)?;
         Ok(found)
     }
 
@@ -122,7 +101,16 @@ impl History {
         path: &ProjectPath,
         view: &Workspace,
     ) -> Result<Option<Option<Version>>, Error> {
-        let (mode, content) = match view.base_entry(path)? {
+        self.stored_version(path, view.base_entry(path)?)
+    }
+
+    /// The same for any entry that the base has had.
+    pub fn stored_version(
+        &mut self,
+        path: &ProjectPath,
+        entry: BaseEntry,
+    ) -> Result<Option<Option<Version>>, Error> {
+        let (mode, content) = match entry {
             BaseEntry::Absent | BaseEntry::Folder { .. } | BaseEntry::Special => {
                 return Ok(Some(None));
             }
@@ -169,10 +157,4 @@ impl History {
 
 pub(super) fn file_mode(permissions: u32) -> u32 {
     if permissions & 0o100 == 0 { Version::FILE } else { Version::PROGRAM }
-}
-
-pub(super) fn hold_as_own_work(found: &mut [Change], paths: &BTreeSet<ProjectPath>) {
-    for change in found.iter_mut().filter(|it| !it.held && paths.contains(&it.path)) {
-        (change.held, change.why) = (true, OWN_WORK);
-    }
 }

@@ -1,7 +1,8 @@
 //! One more commit, of what the job left uncommitted and nothing of the person's.
 
 use super::history::History;
-use super::review::{file_mode, hold_as_own_work};
+use super::own_work::hold_as_own_work;
+use super::review::file_mode;
 use crate::change::{Change, Class};
 use crate::changes::Changes;
 use crate::landing::Source;
