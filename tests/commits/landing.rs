@@ -199,6 +199,19 @@ fn undo_refuses_once_the_person_has_built_on_the_commits() {
 }
 
 #[test]
+fn undo_names_a_later_commit_rather_than_the_files_that_it_changed() {
+    let world = repository();
+    job(&world, "echo job >>a; save job");
+    apply(&world, "--commits").ok();
+    person(&world, "echo mine >>a");
+    world.pinion(&["undo"]).exits(1).says("--accept");
+    person(&world, "save mine");
+    let before = state(&world);
+    world.pinion(&["undo"]).exits(1).says("main has moved on").says("git revert");
+    assert_eq!(state(&world), before);
+}
+
+#[test]
 fn a_submodules_commits_land_and_its_parent_names_them() {
     for flags in ["--commits", "--branch work"] {
         let world = repository();

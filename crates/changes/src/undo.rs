@@ -105,6 +105,11 @@ impl Undo {
         self.entries.iter().filter(|it| it.held && !selection.settles(&it.path)).cloned().collect()
     }
 
+    /// Refuses if the person has built on the apply's commits, which no answer can settle.
+    pub fn check_refs(&self) -> Result<(), Error> {
+        self.refs().map(drop)
+    }
+
     /// A file leaves the path that the apply moved it to only if it gets its old one back.
     pub fn restores(&self, change: &Change, selection: &Selection) -> bool {
         let path = &change.path;

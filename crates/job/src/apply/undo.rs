@@ -23,6 +23,13 @@ pub fn undo(job: &Record, person: &mut dyn Person) -> Result<Report<Vec<Change>>
     let undo = Undo::prepare(&job.site().root, job.dir())?.with_view(view);
     let mut selection = person.select(&undo.entries().iter().collect::<Vec<_>>())?;
     let held = undo.unsettled(&selection);
+    // Nobody is asked to give up an edit for an undo that would then be refused.
+    if !held.is_empty()
+        && let Err(error) = undo.check_refs()
+    {
+        let outcome = Outcome::of_failure(error.into())?;
+        return Ok(Report { changes: Vec::new(), selection, outcome });
+    }
     let is_settled =
         held.is_empty() || person.can_ask() && person.ask(&held, None, &mut selection)?;
     if !is_settled {
