@@ -1,7 +1,7 @@
 //! Everyday work in a job, beside the same work bare.
 
 use crate::Result;
-use crate::measure::{compare, report_memory, scaled, time, time_with_pipes};
+use crate::measure::{compare, report_memory, say, scaled, time, time_with_pipes};
 use crate::project::{Client, Project};
 use std::process::Command;
 use std::time::Duration;
@@ -44,9 +44,31 @@ pub fn files() -> Result<()> {
     drop(client);
 
     let size = format!("{files} files");
-    in_a_new_job(&project, &size, "git status", "git status", 3.0, 15)?;
-    in_a_new_job(&project, &size, "grep -r", "grep -rl 99 src", 1.8, 15)?;
-    in_a_new_job(&project, &size, "an edit and git commit", COMMIT, 2.5, 15)
+    for (name, line, target) in [
+        ("git status", "git status", 3.0),
+        ("grep -r", "grep -rl 99 src", 1.8),
+        ("an edit and git commit", COMMIT, 2.5),
+    ] {
+        in_a_new_job(&project, &size, name, line, target, 15)?;
+        on_a_plain_overlay(&project, line, 15)?;
+    }
+    Ok(())
+}
+
+/// What a new overlay costs with no protection, no frozen base, and its changes kept in memory.
+fn on_a_plain_overlay(project: &Project, line: &str, rounds: usize) -> Result<()> {
+    let root = &*project.root.to_string_lossy();
+    let mounts = ["--dev-bind", "/", "/", "--overlay-src", root, "--tmp-overlay", root];
+    let overlaid = |line| {
+        let mut bwrap = project.command("bwrap", &mounts);
+        time_with_pipes(bwrap.args(["--chdir", root, "/bin/bash", "-c", line]))
+    };
+    if overlaid("true").is_err() {
+        say("  on a plain overlay: it takes bubblewrap 0.11 or later");
+        return Ok(());
+    }
+    let (mut overlaid, mut bare) = (|| overlaid(line), || bare_line(project, line));
+    compare("  on a plain overlay / bare", None, rounds, &mut overlaid, &mut bare)
 }
 
 pub fn builds() -> Result<()> {

@@ -15,6 +15,8 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 const APART: &str = "PINION_BENCH_APART";
+/// Only the project scales: each request holds all earlier calls, and a client then compacts them.
+const CALLS: usize = 200;
 const KEY: &str = "a-key-for-the-benchmark-only-0123";
 
 /// Stands in for a client, and prints the microseconds from each tool use to its first byte. The
@@ -111,19 +113,16 @@ fn first_byte() -> Result<()> {
 }
 
 fn short_calls(client: &Client) -> Result<()> {
-    let calls = scaled(200);
-    // Added to a call's number, it gives a sum that starts with 1.
-    let offset = 10_usize.pow(calls.ilog10() + 1);
-    let mut project = Project::tracked(calls)?;
+    let mut project = Project::tracked(scaled(CALLS))?;
     let tools = std::env::var("PINION_TOOLS").unwrap_or_else(|_| "/var/tmp/pinion-tools".into());
     project.path = format!("{tools}/clients/bin:{}", project.path);
     let (tool, argument) = client.shell;
     let step = |number: usize| Step {
         tool: tool.into(),
-        input: json!({ argument: format!("cat src/{}/{}/{number}.txt; echo call-$(({offset} + {number}))", number / 1000, number / 20) }),
+        input: json!({ argument: format!("cat src/0/{}/{number}.txt; echo call-$((1000 + {number}))", number / 20) }),
     };
     let run = |mut command: Command| {
-        let model = Model::start((0..calls).map(step).collect());
+        let model = Model::start((0..CALLS).map(step).collect());
         let (file, text) = client.settings;
         project.write(&format!("../{file}"), &text.replace("URL", &model.url))?;
         command.args(client.args).env("SHELL", "/bin/bash").env("TMPDIR", project.scratch());
@@ -135,12 +134,12 @@ fn short_calls(client: &Client) -> Result<()> {
             .envs(["GEMINI_CLI_TRUST_WORKSPACE", "GEMINI_CLI_NO_RELAUNCH"].map(|it| (it, "true")));
         let elapsed = time(&mut command)?;
         match model.results().iter().filter(|result| result.contains("call-1")).count() {
-            ran if ran == calls => Ok(elapsed),
-            ran => Err(format!("{} ran {ran} of {calls} commands", client.name).into()),
+            CALLS => Ok(elapsed),
+            ran => Err(format!("{} ran {ran} of {CALLS} commands", client.name).into()),
         }
     };
     compare(
-        &format!("{calls} short calls of {}, wrapped / bare", client.name),
+        &format!("{CALLS} short calls of {}, wrapped / bare", client.name),
         Some(1.1),
         3,
         &mut || run(project.pinion(&["wrap", client.name, "--"])),

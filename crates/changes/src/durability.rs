@@ -9,7 +9,7 @@ use crate::collect::is_removal;
 use crate::node::Stamp;
 use crate::stored;
 use pinion_error::{Context, Error};
-use pinion_fs::sync_each;
+use pinion_fs::{MAX_SYNCED_SINGLY, sync_each};
 use pinion_gate::ProjectPath;
 use pinion_view::{Source, Workspace, this_mount};
 use rustix::fs::{CWD, FileType, Stat};
@@ -25,8 +25,6 @@ const MARKER: &str = "unsynced";
 const SUSPECT: &str = "suspect.json";
 /// An empty file beside the list, so that the loss of the list is noticed.
 const HAS_SUSPECT: &str = "has-suspect";
-/// Past this many entries the whole file system is synced, which waits for other programs too.
-const MAX_SYNCED_SINGLY: usize = 2000;
 
 /// Seconds and nanoseconds, by the clock that stamps files.
 type Time = (i64, i64);

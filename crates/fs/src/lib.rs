@@ -17,7 +17,7 @@ pub use entry::{
 };
 pub use links::{Resolved, passes_through, real_path, resolve};
 pub use programs::SearchPath;
-pub use replace::{Durability, replace, sync_each, sync_folder};
+pub use replace::{Durability, MAX_SYNCED_SINGLY, replace, sync_each, sync_folder};
 pub use tree::{Handle, Tree, Unreadable, reopen, set_mode};
 pub use walk::{
     Visitor, disk_use, remove_tree, remove_tree_while, walk, walk_paths, walk_read_only,

@@ -7,6 +7,8 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+/// Past this many entries the whole file system is synced, which waits for other programs too.
+pub const MAX_SYNCED_SINGLY: usize = 2000;
 /// Syncs that run side by side share the file system's journal commits.
 const SYNC_THREADS: usize = 8;
 

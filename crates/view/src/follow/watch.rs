@@ -22,6 +22,8 @@ use std::time::{Duration, Instant};
 const SMALL_PROJECT: usize = 1000;
 /// Inotify takes longer to start and to stop than a short job runs.
 const SWEEPS_BEFORE_EVENTS: u32 = 2;
+/// While a command runs, looking at so many entries has cost as much as inotify would have.
+const ENTRIES_BEFORE_EVENTS: usize = 5000;
 /// Inotify misses writes through a mapping, or through a hard link elsewhere.
 const FULL_SWEEP_EVERY: Duration = Duration::from_secs(10);
 
@@ -44,6 +46,7 @@ pub struct Watch {
     known: BTreeMap<ProjectPath, Record>,
     events: Option<Events>,
     sweeps: u32,
+    entries_swept_meanwhile: usize,
     swept_fully: Instant,
     budget: Budget,
 }
@@ -73,13 +76,26 @@ impl Watch {
                 .for_each(|it| it.flags |= flag::UNSURE);
         }
         let handle = File::open(&view.root).context(Step("open the project", &view.root))?;
-        let (events, sweeps, swept_fully) = (None, 0, Instant::now());
-        Ok(Self { handle, known, events, sweeps, swept_fully, budget: Budget::default() })
+        Ok(Self {
+            handle,
+            known,
+            events: None,
+            sweeps: 0,
+            entries_swept_meanwhile: 0,
+            swept_fully: Instant::now(),
+            budget: Budget::default(),
+        })
     }
 
     pub fn sweep(&mut self, view: &Workspace, moment: Moment) -> Result<Vec<Edit>, Error> {
-        let least = if moment == Moment::Meanwhile { SWEEPS_BEFORE_EVENTS + 1 } else { 0 };
-        self.sweeps = self.sweeps.saturating_add(1).max(least);
+        if moment == Moment::BeforeCall || self.sweeps > SWEEPS_BEFORE_EVENTS {
+            self.sweeps = self.sweeps.saturating_add(1);
+        } else {
+            self.entries_swept_meanwhile += self.known.len();
+            if self.entries_swept_meanwhile > ENTRIES_BEFORE_EVENTS {
+                self.sweeps = SWEEPS_BEFORE_EVENTS + 1;
+            }
+        }
         let root = ProjectPath::root();
         let is_overdue =
             moment == Moment::Meanwhile && self.swept_fully.elapsed() > FULL_SWEEP_EVERY;

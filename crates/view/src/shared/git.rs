@@ -1,7 +1,7 @@
 //! The layer that holds a project's git state, for each tree of the view: all but the objects.
 
 use super::family::Family;
-use super::layer::Layer;
+use super::layer::{KEPT_OBJECTS, Layer};
 use crate::codec::{Reader, Writer};
 use crate::error::Step;
 use crate::mirror::{Mirror, make_opaque};
@@ -98,7 +98,7 @@ pub fn tree(layer: &Layer, number: usize) -> PathBuf {
 
 /// Where the layer keeps objects that the person's `git gc` could remove.
 pub fn kept_objects(layer: &Layer) -> PathBuf {
-    layer.0.join("objects")
+    layer.0.join(KEPT_OBJECTS)
 }
 
 /// The layer for `folders` as they are now, and whether it is new.

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! tree/    its files
+//! objects/ in a layer of git state, hard links to the repository's objects
 //! table    where it came from, and the project's entries at that time
 //! boot-ID  there once it is complete, and names the boot and mount in which it was made
 //! synced   there once all of it is safe from a power cut
@@ -12,17 +13,19 @@
 use crate::codec::{Reader, Writer};
 use crate::error::{Step, damaged};
 use crate::file_systems::this_mount;
-use crate::record::Entries;
+use crate::record::{Entries, Stamp, file_clock};
 use crate::table::Table;
 use pinion_error::{Context, Error};
-use pinion_fs::{remove_tree, sync_each, walk_paths};
+use pinion_fs::{MAX_SYNCED_SINGLY, remove_tree, sync_each, walk_paths};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-/// Past this many entries, it is quicker to sync the whole file system.
-const MAX_SINGLE_SYNCS: usize = 200;
+pub const KEPT_OBJECTS: &str = "objects";
+/// The kernel writes a file out within a minute or, to save a laptop's battery, within ten.
+const SURELY_ON_DISK: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layer(pub PathBuf);
@@ -92,15 +95,19 @@ impl Layer {
         }
         let sync = || {
             let mut paths = vec![self.0.clone()];
+            let long_ago = file_clock() - SURELY_ON_DISK.as_nanos() as i64;
             walk_paths(&self.0, |path, stat| {
-                if !rustix::fs::FileType::from_raw_mode(stat.st_mode).is_symlink()
-                    && stat.st_size > 0
-                {
+                let stamp = Stamp::of(stat);
+                // A repository's objects are second names for the person's files, often thousands.
+                let is_old_object = path.starts_with(KEPT_OBJECTS)
+                    && stamp.kind().is_file()
+                    && stamp.modified < long_ago;
+                if !stamp.kind().is_symlink() && stamp.size > 0 && !is_old_object {
                     paths.push(self.0.join(path));
                 }
-                Ok(paths.len() <= MAX_SINGLE_SYNCS)
+                Ok(paths.len() <= MAX_SYNCED_SINGLY)
             })?;
-            if paths.len() > MAX_SINGLE_SYNCS || sync_each(&paths).is_err() {
+            if paths.len() > MAX_SYNCED_SINGLY || sync_each(&paths).is_err() {
                 rustix::fs::syncfs(File::open(&self.0)?)?;
             }
             File::create(&mark)?;
