@@ -156,6 +156,23 @@ fn start_verifiers_run_here_before_anything_is_sent() {
 }
 
 #[test]
+fn apply_verifiers_judge_what_lands_at_either_level() {
+    let runner = Runner::start(&[]);
+    let check = "verify = [{ name = 'judge', when = 'apply', run = ['grep', 'good', '$PINION_TREE/src/a'] }]";
+    for level in ["namespaces", "landlock"] {
+        let world = runner.project(&format!("{OPEN}\n{check}"));
+        world.write("src/a", "old\n");
+        for (word, code, landed) in [("bad", 1, "old\n"), ("good", 0, "good\n")] {
+            let line = format!("echo {word} >src/a");
+            let args = ["run", "--remote", "--sandbox", level, "--job", "j", "--", &line];
+            Ran::of(&mut client(&world, &args)).ok();
+            world.pinion(&["apply", "--job", "j"]).exits(code);
+            assert_eq!(world.read("src/a"), landed, "{level}");
+        }
+    }
+}
+
+#[test]
 fn a_forged_log_fails_verification_even_with_its_chain_mended() {
     let runner = Runner::start(&[]);
     let world = runner.project(&format!("{OPEN}\nlimits.output_bytes = 32000"));

@@ -37,7 +37,9 @@ impl Parts<'_> {
     ) -> Result<Landing, Error> {
         // The job's own base may be older than the project.
         let (gate, host) = (Gate::new(self.plan.clone(), &self.site().root), host(self.record));
-        let project = Workspace::create(&gate, &scratch.folder()?, host, workspace.layout())?;
+        // A remote job has layers at any level, since no cell here mounts them.
+        let layout = if host.mounts { workspace.layout() } else { Layout::Copy };
+        let project = Workspace::create(&gate, &scratch.folder()?, host, layout)?;
         let mut landing = Landing::of_nothing(&project.trees())?;
         let layer = match (project.layout(), &landing.project.layers[..]) {
             // Where there is a copy, there may be no way to keep or to mount a layer.
