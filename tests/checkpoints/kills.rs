@@ -55,7 +55,7 @@ fn a_sync_or_rewind_that_is_killed_at_any_step_loses_nothing() {
 
     let syncing: [Step; 5] = [
         |job| job.join("unfinished").exists(),
-        |job| job.join("upper/.git/pinion-sync.patch").exists(),
+        |job| job.join("upper/.git/ORIG_HEAD").exists(),
         |job| has(job, "upper/.git/logs/HEAD", "pinion sync"),
         |job| has(job, "upper/d/100", "person"),
         |job| has(job, "upper/d/199", "person"),

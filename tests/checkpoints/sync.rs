@@ -60,6 +60,73 @@ fn an_overlap_is_marked_and_held_until_the_agent_resolves_it() {
 }
 
 #[test]
+fn an_edit_follows_the_other_sides_rename() {
+    let edit = "sed -i 1s/.*/edited/ d/x; git commit -qam edit";
+    let rename = "git mv d e; sed -i 30s/.*/renamed/ e/x; git commit -qam rename";
+    for level in LEVELS {
+        for (jobs, persons, log) in [(edit, rename, "edit\nrename"), (rename, edit, "rename\nedit")]
+        {
+            let world = project("mkdir d; seq 30 > d/x; echo y > d/y");
+            let (mut job, all) = (open(&world, level), format!("{FILES}; {GIT}"));
+            call(&mut job, jobs);
+            world.sh(persons).ok();
+            let behind = job.output(&all);
+
+            let sync = on_job(&world, "sync --json").ok().json();
+            let seen = job.output("git log --format=%s; git status -s; ls; sed -n '1p;$p' e/x");
+            assert_eq!(seen, format!("{log}\nstart\ne\npinion.toml\nedited\nrenamed\n"), "{level}");
+            on_job(&world, &format!("rewind {}", sync["call"])).ok();
+            assert_eq!(job.output(&all), behind, "{level}");
+
+            on_job(&world, "sync").ok();
+            drop(job);
+            on_job(&world, "apply").ok();
+            assert_eq!(world.sh("sed -n '1p;$p' e/x").stdout, "edited\nrenamed\n");
+            assert!(!world.exists("d/x"));
+        }
+    }
+}
+
+#[test]
+fn an_overlap_in_a_renamed_file_is_marked_under_its_new_name() {
+    let world = project(SETUP);
+    run(&world, "j", "sed -i 5s/.*/job/ log; git commit -qam job");
+    world.sh("git mv log new; sed -i 5s/.*/person/ new; git commit -qam person").ok();
+    let synced = on_job(&world, "sync --json").exits(1).json();
+    assert_eq!(synced["marked"], serde_json::json!(["new"]));
+    assert_eq!(
+        run(&world, "j", "git status -s; grep -x -e job -e person new"),
+        " M new\njob\nperson\n"
+    );
+    on_job(&world, "apply").exits(1);
+}
+
+#[test]
+fn a_bump_names_what_the_submodules_commit_became() {
+    for (bump, log) in [("git commit -qam bumped", "outer\nbumped"), ("true", "outer")] {
+        let world = project(SETUP);
+        let lib = "git init -q ../lib; cd ../lib; seq 30 > l; git add l; git commit -qm lib";
+        world.sh(lib).ok();
+        world.sh("git -c protocol.file.allow=always submodule -q add ../lib").ok();
+        world.sh("git commit -qm added").ok();
+        run(
+            &world,
+            "j",
+            "sed -i 2s/$/job/ lib/l; git -C lib commit -qam inner; git commit -qam outer",
+        );
+        world.sh(&format!("sed -i 28s/$/mine/ lib/l; git -C lib commit -qam mine; {bump}")).ok();
+
+        on_job(&world, "sync").ok();
+        let history = "git status -s; git log --format=%s
+            git -C lib log --format=%s $(git rev-parse HEAD:lib)";
+        let expected = format!("{log}\nadded\nstart\ninner\nmine\nlib\n");
+        assert_eq!(run(&world, "j", history), expected);
+        on_job(&world, "apply --commits").ok();
+        assert_eq!(world.sh(history).ok().stdout, expected);
+    }
+}
+
+#[test]
 fn what_cannot_be_merged_stays_a_conflict() {
     let world = project("printf '\\0a' > bin; echo b > b; echo c > c");
     run(&world, "j", "printf '\\0job' > bin; rm b; echo job >> c");

@@ -85,6 +85,6 @@ fn sync(
     // The person's new secrets are hidden first.
     view.catch_up()?;
     checkpoints.begin_sync(view, call)?;
-    let synced = checkpoints.sync(view, tops, &[], &merge_with_markers);
+    let synced = checkpoints.sync(view, tops, &[], &[], &merge_with_markers);
     synced.or_else(|error| checkpoints.recover(view, tops).and(Err(error)))
 }

@@ -19,4 +19,5 @@ mod thin;
 pub use compare::Versions;
 pub use content::FileVersion;
 pub use revise::Restored;
+pub use sync::Rename;
 pub use taking::{Checkpoints, Earlier};

@@ -37,7 +37,7 @@ mod workspace;
 
 pub use advance::KEPT_APPLIES;
 pub use base::{Base, BaseEntry};
-pub use checkpoint::{Checkpoints, Earlier, FileVersion, Restored, Versions};
+pub use checkpoint::{Checkpoints, Earlier, FileVersion, Rename, Restored, Versions};
 pub use create::{Host, Saving};
 pub use file_systems::{can_hold_layers, this_mount};
 pub use follow::{Events, Followed, Follower, Moment, Mounts, Replay};

@@ -55,12 +55,13 @@ impl LocalBackend {
         let mut checkpoints = locked(&work.checkpoints);
         checkpoints.begin_sync(view, call)?;
         let mut sync = || {
-            let (replays, mut uncommitted) = (view.replays(&tops)?, Vec::new());
-            for repo in &replays {
-                uncommitted.extend(replay::run(&self.state, &work.cell, repo)?);
-            }
+            let replays = view.replays(&tops)?;
+            let replay::Replayed { uncommitted, renames } =
+                replay::run(&self.state, &work.cell, view, &replays)?;
             let _paused = self.pause()?;
-            Ok((checkpoints.sync(view, &tops, &replays, &merge_with_markers)?, uncommitted))
+            let restored =
+                checkpoints.sync(view, &tops, &replays, &renames, &merge_with_markers)?;
+            Ok((restored, uncommitted))
         };
         sync().or_else(|error| checkpoints.recover(view, &tops).and(Err(error)))
     }

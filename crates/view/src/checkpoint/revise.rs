@@ -6,7 +6,7 @@ use super::history::Unfinished;
 use super::restore::restore;
 use super::rewind;
 use super::state::{Checkpoint, Transition};
-use super::sync::{self, Merge};
+use super::sync::{self, Merge, Rename};
 use super::taking::Checkpoints;
 use crate::error::Step;
 use crate::follow::Replay;
@@ -70,6 +70,7 @@ impl Checkpoints {
         view: &Workspace,
         tops: &[BorrowedFd],
         replays: &[Replay],
+        renames: &[Rename],
         merge: Merge,
     ) -> Result<Restored, Error> {
         view.skip_all_hidden(tops, &*view.notes()?);
@@ -82,7 +83,7 @@ impl Checkpoints {
             let moved = view.moved_repos(&notes);
             heads.extend(moved.iter().map(|it| (it.repo.folder.clone(), (&it.to).into())));
         }
-        let plan = sync::plan(Bases { view, notes: &notes, tree: 0 }, known, merge)?;
+        let plan = sync::plan(Bases { view, notes: &notes, tree: 0 }, known, renames, merge)?;
         drop(notes);
         if view.replays(tops)? != replays {
             return Err(Error::new("the project moved to another commit meanwhile")

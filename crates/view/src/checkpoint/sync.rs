@@ -4,11 +4,12 @@ use super::bases::{Bases, Known, Resolved};
 use super::content::{Content, FileVersion, Source};
 use super::state::{Leaf, Node, State, Transition};
 use crate::notes::{Kept, Version};
-use crate::record::{Record, flag};
+use crate::record::{Record, flag, lineage};
 use crate::survey::has_gained_secret;
 use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
 use rustix::fs::CWD;
+use std::collections::BTreeMap;
 use std::io;
 
 /// A larger file of the person's is left as a conflict.
@@ -18,7 +19,12 @@ const MAX_SYNCED_BYTES: u64 = 256 << 20;
 /// in it. `None` for a binary file.
 pub type Merge<'a> = &'a dyn Fn(&[u8], &[u8], &[u8]) -> Option<(Vec<u8>, bool)>;
 
-#[derive(Default)]
+/// A file that git takes for renamed, by the person or by the job.
+pub struct Rename {
+    pub from: ProjectPath,
+    pub to: ProjectPath,
+}
+
 pub struct Plan {
     pub transitions: Vec<Transition>,
     /// These get conflict markers.
@@ -27,34 +33,137 @@ pub struct Plan {
     pub left: Vec<ProjectPath>,
 }
 
-pub fn plan(bases: Bases, known: &Known, merge: Merge) -> Result<Plan, Error> {
+#[derive(Default)]
+struct Draft {
+    /// The state before the sync, and after it.
+    steps: BTreeMap<ProjectPath, (State, State)>,
+    marked: Vec<ProjectPath>,
+    /// The job's state and, if it can be read, the person's.
+    left: BTreeMap<ProjectPath, (State, Option<State>)>,
+}
+
+struct MergedLeaf {
+    text: Vec<u8>,
+    mode: u32,
+    marked: bool,
+    /// Nothing of the job's is in it.
+    is_theirs: bool,
+}
+
+impl MergedLeaf {
+    fn store(&self, bases: Bases) -> io::Result<Node> {
+        let digest = Some(Content::of(&bases.view.job_dir).put(&self.text)?);
+        Ok(Node::Leaf(Leaf { mode: self.mode, size: self.text.len() as u64, modified: 0, digest }))
+    }
+
+    /// Its node at a path whose base is the person's version.
+    fn node(&self, bases: Bases) -> io::Result<Node> {
+        if self.is_theirs { Ok(Node::Base) } else { self.store(bases) }
+    }
+}
+
+pub fn plan(bases: Bases, known: &Known, renames: &[Rename], merge: Merge) -> Result<Plan, Error> {
     let Bases { view, notes, .. } = bases;
     let mut edits = view.persons_edits(notes)?;
     // The base has these saves already, but the job's version lacks them.
     for path in notes.overwrote.iter().filter(|path| bases.is_noted(path)) {
         edits.entry(path.clone()).or_insert(bases.version(path).record);
     }
-    let (mut plan, mut number) = (Plan::default(), notes.next_number);
+    let (mut draft, mut number) = (Draft::default(), notes.next_number);
     for (path, record) in edits {
-        let mut step = || {
-            let mut before = bases.state(known, &path);
-            bases.keep(&path, &mut before)?;
-            number += 1;
-            let Some(theirs) = persons_state(bases, &path, record, number)? else {
-                return Ok(None);
-            };
-            let merged = merged(bases, &path, &before, &theirs, merge)?;
-            io::Result::Ok(merged.map(|(node, marked)| (before, State { node, ..theirs }, marked)))
-        };
-        match step().context("store a checkpoint")? {
-            Some((before, after, marked)) => {
-                plan.marked.extend(marked.then(|| path.clone()));
-                plan.transitions.push(Transition { tree: 0, path, before, after, seen: None });
-            }
-            None => plan.left.push(path),
-        }
+        number += 1;
+        draft.add(bases, known, path, record, number, merge).context("store a checkpoint")?;
     }
-    Ok(plan)
+    for rename in renames {
+        draft.follow(bases, known, rename, merge).context("store a checkpoint")?;
+    }
+    let Draft { steps, mut marked, left } = draft;
+    let transitions = steps.into_iter().map(|(path, (before, after))| Transition {
+        tree: 0,
+        path,
+        before,
+        after,
+        seen: None,
+    });
+    marked.sort();
+    Ok(Plan { transitions: transitions.collect(), marked, left: left.into_keys().collect() })
+}
+
+impl Draft {
+    fn add(
+        &mut self,
+        bases: Bases,
+        known: &Known,
+        path: ProjectPath,
+        record: Option<Record>,
+        number: u64,
+        merge: Merge,
+    ) -> io::Result<()> {
+        let mut before = bases.state(known, &path);
+        bases.keep(&path, &mut before)?;
+        let Some(theirs) = persons_state(bases, &path, record, number)? else {
+            self.left.insert(path, (before, None));
+            return Ok(());
+        };
+        if let Some((node, marked)) = merged(bases, &path, &before, &theirs, merge)? {
+            self.marked.extend(marked.then(|| path.clone()));
+            self.steps.insert(path, (before, State { node, ..theirs }));
+        } else {
+            self.left.insert(path, (before, Some(theirs)));
+        }
+        Ok(())
+    }
+
+    /// Where one side edited a file that the other renamed, merges the two under the new name.
+    /// The rename is the word of a program in the job, so the states have to bear it out.
+    fn follow(
+        &mut self,
+        bases: Bases,
+        known: &Known,
+        Rename { from, to }: &Rename,
+        merge: Merge,
+    ) -> io::Result<()> {
+        let Some((job, Some(person))) = self.left.get(from).cloned() else { return Ok(()) };
+        if bases.is_git(to)
+            || !bases.is_noted(to)
+            || bases.is_left_out(to, false)
+            || lineage(to).any(|it| self.left.contains_key(&it))
+        {
+            return Ok(());
+        }
+        // The job may have followed the save that made the new name.
+        let (before, after) = match self.steps.get(to) {
+            Some(step) => step.clone(),
+            None => {
+                let mut state = bases.state(known, to);
+                bases.keep(to, &mut state)?;
+                (state.clone(), state)
+            }
+        };
+        let sides = (bases.resolve(from, &job), bases.resolve(from, &person));
+        let (gone, merged) = match (sides, bases.resolve(to, &after)) {
+            ((Resolved::Leaf(ours), Resolved::Absent), Resolved::Leaf(theirs))
+                if job.node != Node::Base
+                    && after.node == Node::Base
+                    && !bases.view.is_own(bases.notes, to) =>
+            {
+                (Node::Base, merged_leaf(bases, from, (from, ours), &theirs, merge))
+            }
+            ((Resolved::Absent, Resolved::Leaf(theirs)), Resolved::Leaf(ours))
+                if after.base.record.is_none() =>
+            {
+                (Node::Absent, merged_leaf(bases, from, (to, ours), &theirs, merge))
+            }
+            _ => return Ok(()),
+        };
+        let Some(merged) = merged else { return Ok(()) };
+        let node = if gone == Node::Base { merged.node(bases)? } else { merged.store(bases)? };
+        self.left.remove(from);
+        self.marked.extend(merged.marked.then(|| to.clone()));
+        self.steps.insert(from.clone(), (job, State { node: gone, ..person }));
+        self.steps.insert(to.clone(), (before, State { node, ..after }));
+        Ok(())
+    }
 }
 
 /// The project's entry as a new base. `None` if it cannot be read as it was surveyed.
@@ -105,12 +214,26 @@ fn merged(
         (Resolved::Leaf(ours), Resolved::Leaf(theirs)) => (ours, theirs),
         _ => return Ok(None),
     };
+    let Some(merged) = merged_leaf(bases, path, (path, ours), &theirs, merge) else {
+        return Ok(None);
+    };
+    Ok(Some((merged.node(bases)?, merged.marked)))
+}
+
+/// Both sides started from the base's `origin`, and the job has its version at `path`.
+fn merged_leaf(
+    bases: Bases,
+    origin: &ProjectPath,
+    (path, ours): (&ProjectPath, FileVersion),
+    theirs: &FileVersion,
+    merge: Merge,
+) -> Option<MergedLeaf> {
     // The job's own copy is there even if the stored one has been thinned out.
     let source = Source::Below(bases.view.content_root(), path.as_path().into());
     let ours = FileVersion { source, ..ours };
-    let Some((our_text, their_text)) = ours.read().zip(theirs.read()) else { return Ok(None) };
-    let Ok(start) = bases.view.judge(bases.notes, path) else { return Ok(None) };
-    let (base_mode, base_text) = match bases.resolve(path, &State::on(start.version)) {
+    let (our_text, their_text) = ours.read().zip(theirs.read())?;
+    let start = bases.view.judge(bases.notes, origin).ok()?;
+    let (base_mode, base_text) = match bases.resolve(origin, &State::on(start.version)) {
         Resolved::Leaf(base) => (Some(base.mode), base.read()),
         _ => (None, Some(Vec::new())),
     };
@@ -123,10 +246,7 @@ fn merged(
         Some(base) if !ours.is_link() => merge(&base, &our_text, &their_text),
         _ => None,
     };
-    let Some((text, marked)) = outcome else { return Ok(None) };
-    if text == their_text && mode == theirs.mode {
-        return clean(Node::Base);
-    }
-    let digest = Some(Content::of(&bases.view.job_dir).put(&text)?);
-    Ok(Some((Node::Leaf(Leaf { mode, size: text.len() as u64, modified: 0, digest }), marked)))
+    let (text, marked) = outcome?;
+    let is_theirs = text == their_text && mode == theirs.mode;
+    Some(MergedLeaf { text, mode, marked: marked && !is_theirs, is_theirs })
 }
