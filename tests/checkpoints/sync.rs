@@ -166,6 +166,27 @@ fn a_sync_that_git_cannot_finish_changes_nothing() {
 }
 
 #[test]
+fn a_commit_that_a_background_process_makes_during_a_sync_is_kept() {
+    // The merge driver runs in the middle of the replay, and gives the process time to commit.
+    let driver = "git config merge.slow.driver 'touch ~/go; sleep 1; git merge-file %A %O %B'
+        mkdir -p .git/info; echo 'log merge=slow' > .git/info/attributes";
+    let late =
+        "until test -e ~/go; do sleep 0.02; done; git commit -qm late --allow-empty; touch ~/done";
+    for level in LEVELS {
+        let world = project(SETUP);
+        let mut job = open(&world, level);
+        call(&mut job, &format!("{driver}; sed -i 1s/.*/job/ log; git commit -qam job"));
+        let args = serde_json::json!({ "command": late, "background": true });
+        job.call(&serde_json::json!({ "tool": "run_shell", "args": args }));
+        world.sh("sed -i 30s/.*/person/ log; git commit -qam person").ok();
+
+        on_job(&world, "sync").ok();
+        call(&mut job, "timeout 20 sh -c 'until test -e ~/done; do sleep 0.02; done'");
+        assert_eq!(job.output("git log --format=%s"), "late\njob\nperson\nstart\n", "{level}");
+    }
+}
+
+#[test]
 fn a_sync_is_listed_as_it_was_typed() {
     let world = project("echo a > a");
     run(&world, "j", "echo j > a");

@@ -110,7 +110,7 @@ impl LocalBackend {
     }
 
     /// The cell, and for a dry run the layer that takes its changes.
-    fn own_cell_spec(
+    pub(super) fn own_cell_spec(
         &self,
         work: &Work,
         view: View<'_>,

@@ -1,14 +1,17 @@
 //! Checkpoints in the work cell's view, and a person's rewind, sync or fork of it.
 
+use super::grant::View;
+use super::replay::{self, Replayed};
 use super::work::takes_checkpoints;
-use super::{LocalBackend, Work, replay};
+use super::{LocalBackend, Work};
+use crate::cells::{self, Scratch};
 use pinion_changes::{Merged, merge_text};
 use pinion_error::Error;
 use pinion_fs::locked;
-use pinion_gate::ProjectPath;
+use pinion_gate::{Grant, Keep, ProjectPath};
 use pinion_job::{Revised, Revision};
 use pinion_sandbox::Paused;
-use pinion_view::{Checkpoints, Restored, Workspace};
+use pinion_view::{Checkpoints, Replay, Restored, Workspace};
 use std::sync::PoisonError;
 
 impl LocalBackend {
@@ -52,18 +55,34 @@ impl LocalBackend {
         let (view, tops) = (&work.workspace, work.tops()?);
         // The person's new secrets are hidden first.
         work.catch_up()?;
+        // A commit that the job made during the replay would be lost.
+        let _paused = self.pause()?;
         let mut checkpoints = locked(&work.checkpoints);
         checkpoints.begin_sync(view, call)?;
         let mut sync = || {
             let replays = view.replays(&tops)?;
-            let replay::Replayed { uncommitted, renames } =
-                replay::run(&self.state, &work.cell, view, &replays)?;
-            let _paused = self.pause()?;
+            let Replayed { uncommitted, renames } = self.replay(work, &replays)?;
             let restored =
                 checkpoints.sync(view, &tops, &replays, &renames, &merge_with_markers)?;
             Ok((restored, uncommitted))
         };
         sync().or_else(|error| checkpoints.recover(view, &tops).and(Err(error)))
+    }
+
+    /// Git gets a cell of its own, since the work cell is paused.
+    fn replay(&self, work: &Work, replays: &[Replay]) -> Result<Replayed, Error> {
+        if replays.is_empty() {
+            return Ok(Replayed::default());
+        }
+        let starting = cells::begin(self.record().level())?;
+        let mut scratch = Scratch::new(self.record())?;
+        let (spec, _) =
+            self.own_cell_spec(work, View::Job, Keep::InJob, &Grant::default(), &mut scratch)?;
+        let cell = self.adopt(cells::finish(starting, spec)?)?;
+        let replayed = replay::run(&self.state, &cell, &work.workspace, replays);
+        cell.kill();
+        cell.wait_until_gone();
+        replayed
     }
 
     fn pause(&self) -> Result<Vec<Paused>, Error> {
