@@ -33,6 +33,10 @@ patch() (
 )
 
 merge() (
+    if [ "$(git rev-parse "$2^{tree}")" = "$(git rev-parse "$3^{tree}")" ]; then
+        git rev-parse "$1^{tree}"
+        exit
+    fi
     # Before version 2.40, git takes a base only from commits.
     wrap() {
         git -c user.name=pinion -c user.email=pinion@invalid commit-tree --no-gpg-sign -m sync "$@"
