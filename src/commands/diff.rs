@@ -146,6 +146,7 @@ fn warn_left_out(path: &ProjectPath, why: LeftOut) {
             "you changed it too, and the version that the job started from was not kept",
             "with --accept, the patch replaces your version by the job's",
         ),
+        LeftOut::TakesBack => ("it may take back your uncommitted work", accept),
         LeftOut::HalfAMove => ("it was moved to a path that is not", "accept its new path"),
     };
     let warning = Error::new(format!("{path} is not in the patch, as {why}")).with_help(help);

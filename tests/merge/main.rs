@@ -10,6 +10,7 @@ mod asking;
 mod keeping;
 mod merging;
 mod showing;
+mod taking_back;
 mod three_way;
 #[path = "../world/mod.rs"]
 mod world;

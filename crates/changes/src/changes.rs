@@ -83,6 +83,7 @@ impl Changes {
             lead,
             committed,
         };
+        changes.hold_taken_back(workspace)?;
         changes.merge(|_| gate.plan().files.merge);
         Ok(changes)
     }

@@ -22,6 +22,8 @@ pub(crate) struct Found {
     pub secrets: BTreeSet<ProjectPath>,
     /// Paths that a power cut may have damaged.
     pub suspect: BTreeSet<ProjectPath>,
+    /// Paths at which the job has removed uncommitted work of the person's, or may have.
+    pub taken_back: BTreeSet<ProjectPath>,
     /// What the job started from, for each conflict. Elsewhere it is the project's version.
     pub bases: BTreeMap<ProjectPath, BaseVersion>,
     pub moves: Moves,

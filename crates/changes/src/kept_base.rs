@@ -50,6 +50,25 @@ pub(crate) fn steps(job_dir: &Path) -> Result<BTreeMap<ProjectPath, Vec<[BaseEnt
     Ok(steps)
 }
 
+/// The earlier bases from which only the job's work led to `given`, by one path's `steps`.
+/// `read` gives `None` for an entry whose content is not known.
+pub(crate) fn earlier<T: Copy + PartialEq>(
+    mut given: T,
+    steps: Vec<[BaseEntry; 2]>,
+    mut read: impl FnMut(BaseEntry) -> Result<Option<T>, Error>,
+) -> Result<Vec<T>, Error> {
+    let mut earlier = Vec::new();
+    for [before, after] in steps {
+        if read(after)? != Some(given) {
+            break;
+        }
+        let Some(before) = read(before)? else { break };
+        given = before;
+        earlier.push(given);
+    }
+    Ok(earlier)
+}
+
 fn load(record: &Record) -> Result<Vec<BaseChange>, Error> {
     let file = record.base_changes();
     stored::load(&file)?.ok_or_else(|| stored::damaged(&file, "it is missing"))

@@ -9,6 +9,7 @@ mod history;
 mod own_work;
 mod replay;
 mod review;
+mod taken_back;
 mod uncommitted;
 
 pub use history::Route;

@@ -7,7 +7,7 @@ use crate::kept_base;
 use pinion_error::Error;
 use pinion_gate::ProjectPath;
 use pinion_git::{ObjectId, Version};
-use pinion_view::{BaseEntry, Workspace};
+use pinion_view::Workspace;
 use std::collections::BTreeSet;
 
 const OWN_WORK: &str = "the job's commit has work of yours that you had not committed";
@@ -43,7 +43,10 @@ impl History {
                 continue;
             }
             let (given, committed) = (blob(given), versions.map(blob));
-            let earlier = self.before_kept(&path, given, kept.remove(&path).unwrap_or_default())?;
+            let earlier =
+                kept_base::earlier(given, kept.remove(&path).unwrap_or_default(), |entry| {
+                    Ok(self.stored_version(&path, entry)?.map(blob))
+                })?;
             if !committed.iter().any(|it| *it == given || earlier.contains(it)) {
                 own_work.insert(path);
             } else if earlier.is_empty()
@@ -57,25 +60,6 @@ impl History {
         hold_as_own_work(found, &own_work);
         hold(found, &taken_back, TAKEN_BACK);
         Ok(())
-    }
-
-    /// The earlier bases from which only the job's work, landed by `apply --keep`, led to `given`.
-    fn before_kept(
-        &mut self,
-        path: &ProjectPath,
-        mut given: Blob,
-        kept: Vec<[BaseEntry; 2]>,
-    ) -> Result<Vec<Blob>, Error> {
-        let mut earlier = Vec::new();
-        for [before, after] in kept {
-            if self.stored_version(path, after)?.map(blob) != Some(given) {
-                break;
-            }
-            let Some(before) = self.stored_version(path, before)? else { break };
-            given = blob(before);
-            earlier.push(given);
-        }
-        Ok(earlier)
     }
 
     /// Whether one of `steps` gives the file content that is not among `known`.

@@ -3,6 +3,8 @@
 mod base85;
 mod writer;
 
+pub(crate) use writer::blob_id;
+
 use crate::change::Class;
 use crate::changes::Changes;
 use crate::error::Error;
@@ -25,6 +27,8 @@ pub enum LeftOut {
     NoBase,
     /// A power cut may have damaged it.
     Suspect,
+    /// It removes uncommitted work of the person's, or may.
+    TakesBack,
     /// It was moved, and its new path is left out.
     HalfAMove,
 }
@@ -84,6 +88,8 @@ impl Changes {
             Some(LeftOut::Secret)
         } else if self.found.suspect.contains(path) {
             Some(LeftOut::Suspect)
+        } else if self.found.taken_back.contains(path) {
+            Some(LeftOut::TakesBack)
         } else {
             self.base_version(path).is_none().then_some(LeftOut::NoBase)
         }

@@ -144,6 +144,16 @@ impl Blob<'_> {
     }
 }
 
+/// Git's name for `bytes`, or without them for the file as it is.
+pub(crate) fn blob_id(
+    version: Version,
+    bytes: Option<Vec<u8>>,
+    sha256: bool,
+) -> Result<String, Error> {
+    let blob = Blob { version, bytes };
+    if sha256 { blob.id::<sha2::Sha256>() } else { blob.id::<sha1::Sha1>() }
+}
+
 pub(super) fn git_mode(node: &Node) -> Option<&'static str> {
     match node {
         Node::File { mode, .. } => Some(if mode & 0o100 == 0 { "100644" } else { "100755" }),

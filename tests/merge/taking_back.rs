@@ -1,0 +1,124 @@
+//! A job that stashes or resets does not take back the person's uncommitted work unasked.
+
+use super::*;
+
+const REVERTED: &str = "it takes back your uncommitted work";
+const STASHED: &str = "it may take back your uncommitted work";
+
+/// The person has edited `list`, deleted `gone` and added `notes`.
+fn with_uncommitted_work() -> World {
+    let world = project("", "echo gone >gone; echo other >other");
+    world.write("list", &list(&[(28, "mine")])).sh("rm gone; echo notes >notes").ok();
+    world
+}
+
+fn held(world: &World) -> Vec<String> {
+    let diff = pinion(world, "diff --json").ok().json();
+    let held = diff["changes"].as_array().unwrap().iter().filter(|it| it["held"] == true);
+    held.map(|it| it["path"].as_str().unwrap().into()).collect()
+}
+
+fn status(world: &World) -> String {
+    world.sh("git status -s").ok().stdout
+}
+
+#[test]
+fn what_a_job_stashed_or_reset_is_held() {
+    for (line, paths) in [
+        ("git stash -qu", &["gone", "list", "notes"][..]),
+        ("git checkout -q .", &["gone", "list"][..]),
+        ("git reset -q --hard; git clean -qfd", &["gone", "list", "notes"][..]),
+    ] {
+        for level in LEVELS {
+            let world = with_uncommitted_work();
+            let before = status(&world);
+            open(&world, level).output(&format!("{line}; echo job >>other"));
+            assert_eq!(held(&world), paths, "{line} at {level}");
+            pinion(&world, "apply").exits(1).says(REVERTED);
+            assert_eq!(status(&world), before);
+
+            pinion(&world, "apply --skip . --accept other").ok();
+            assert_eq!(status(&world), " D gone\n M list\n M other\n?? notes\n");
+            pinion(&world, "undo").ok();
+            pinion(&world, "apply --accept .").ok();
+            assert_eq!([world.read("list"), world.read("gone")], [list(&[]), "gone\n".into()]);
+        }
+    }
+}
+
+#[test]
+fn no_other_route_takes_it_back() {
+    let world = with_uncommitted_work();
+    work(&world, "git stash -qu; echo job >>other; git commit -qam job");
+    let patch = pinion(&world, "diff --patch").ok().says("list is not in the patch").stdout;
+    assert_eq!(patch.matches("diff --git").count(), 1, "{patch}");
+    pinion(&world, "diff --patch --accept list").ok().says("-mine");
+
+    // A later save makes it a conflict, which would merge.
+    let mine = list(&[(2, "later"), (28, "mine")]);
+    world.write("list", &mine);
+    for route in ["--merge", "--commits"] {
+        pinion(&world, &format!("apply {route} --skip gone --skip notes")).exits(1).says(REVERTED);
+    }
+    pinion(&world, "apply --branch new").ok();
+    assert_eq!(world.sh("git diff --name-only main new").ok().stdout, "other\n");
+    assert_eq!(world.read("list"), mine);
+}
+
+#[test]
+fn an_untracked_file_is_held_only_beside_a_new_stash() {
+    for level in LEVELS {
+        for (line, is_held) in [("git stash -qu", true), ("git clean -qfd", false)] {
+            let world = project("", "");
+            world.sh("echo earlier >>list; git stash -q; echo notes >notes").ok();
+            open(&world, level).output(line);
+            world.sh("git stash drop -q").ok();
+            pinion(&world, "apply").exits(i32::from(is_held));
+            assert_eq!(world.exists("notes"), is_held, "{line} at {level}");
+        }
+    }
+}
+
+#[test]
+fn an_edit_on_top_of_a_stash_is_held_until_that_is_popped() {
+    let world = with_uncommitted_work();
+    work(&world, "git stash -qu; sed -i 2s/.*/job/ list");
+    pinion(&world, "apply --skip gone --skip notes").exits(1).says(STASHED);
+    assert_eq!(world.read("list"), list(&[(28, "mine")]));
+    work(&world, "git add list; git stash pop -q; rm notes");
+    pinion(&world, "apply").ok();
+    assert_eq!(world.read("list"), list(&[(2, "job"), (28, "mine")]));
+    assert!(!world.exists("gone") && !world.exists("notes"));
+}
+
+#[test]
+fn a_job_may_take_back_what_apply_keep_landed() {
+    let world = project("", "echo gone >gone; seq 30 >shared");
+    world.sh("echo mine >>shared").ok();
+    for line in ["sed -i 2s/.*/job/ list shared; rm gone; echo new >new", "echo more >>list"] {
+        work(&world, line);
+        pinion(&world, "apply --keep").ok();
+    }
+    work(&world, "git stash -qu");
+    assert_eq!(held(&world), ["shared"]);
+    pinion(&world, "apply --skip shared").ok();
+    assert_eq!(status(&world), " M shared\n");
+}
+
+#[test]
+fn files_are_compared_as_git_stores_them() {
+    let setup = r"echo '*.t text eol=crlf' >.gitattributes; printf 'a\r\n' | tee clean.t >edited.t
+                  echo tool >tool; ln -s list link";
+    let world = project("", setup);
+    world.sh(r"printf 'mine\r\n' >>edited.t; chmod +x tool; ln -sfn tool link").ok();
+    work(&world, "git checkout -q .; echo a >clean.t");
+    assert_eq!(changes(&world), ["clean.t", "edited.t", "link", "tool"]);
+    assert_eq!(held(&world), ["edited.t", "link", "tool"]);
+}
+
+#[test]
+fn it_is_found_among_many_changes() {
+    let world = with_uncommitted_work();
+    work(&world, "git checkout -q list; for n in $(seq 100); do echo $n >new$n; done");
+    assert_eq!(held(&world), ["list"]);
+}
