@@ -123,3 +123,19 @@ fn an_apply_that_is_refused_stops_nothing() {
     assert!(world.exists("Cargo.lock") && !world.exists("bad"));
     assert_eq!(world.pinion(&["jobs", "--json"]).stdout.matches("\"applied\"").count(), 1);
 }
+
+#[test]
+fn a_closed_job_names_the_undo_that_reopens_it() {
+    let world = project("", "");
+    work(&world, "echo job >>list");
+    pinion(&world, "apply").ok();
+    let commands = ["sync", "fork other", "rewind 1"];
+    for words in commands {
+        let refused = pinion(&world, words).says("`pinion undo --job j`");
+        assert!(refused.code != 0 && !refused.stderr.contains("discard"), "{refused:?}");
+    }
+    pinion(&world, "undo").ok();
+    for words in commands {
+        pinion(&world, words).ok();
+    }
+}

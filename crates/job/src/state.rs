@@ -55,8 +55,11 @@ impl JobState {
         if !record.is_applied() {
             return Ok(());
         }
-        Err(Error::new(format!("job {} has been applied, and is closed", record.name()))
-            .with_help("use another name, or `pinion discard` it"))
+        let name = record.name();
+        Err(Error::new(format!("job {name} has been applied, and is closed")).with_help(format!(
+            "`pinion undo --job {name}` takes the apply back and reopens it; for new work, use \
+             another name"
+        )))
     }
 
     pub fn record(&self) -> &Record {
