@@ -4,7 +4,7 @@ use super::progress::Meter;
 use super::show::{self, LISTED};
 use crate::print;
 use crate::project::Project;
-use pinion_changes::{Change, Changes, Class, Progress, Selection};
+use pinion_changes::{Change, Changes, Class, Mergeable, Progress, Selection};
 use pinion_error::Error;
 use pinion_gate::text::{escape_bytes, plural};
 use pinion_gate::{ProjectPath, shell};
@@ -165,6 +165,22 @@ fn ask(
 
 /// Says what is held, and how to settle it.
 pub fn report(held: &[Change]) {
+    report_with(held, "");
+}
+
+/// The same for `apply --commits`, where accepting a file does not settle a conflict of commits.
+pub fn report_for_commits(held: &[Change], job: &str) {
+    if !held.iter().any(|change| change.merge == Some(Mergeable::Overlap)) {
+        return report(held);
+    }
+    let cure = format!(
+        "bring the job up to date with `pinion sync --job {job}` and resolve the overlap there, or \
+         use `--branch NAME`; otherwise "
+    );
+    report_with(held, &cure);
+}
+
+fn report_with(held: &[Change], first_cure: &str) {
     held.iter().take(LISTED).for_each(|change| print::note(show::line(change)));
     if held.len() > LISTED {
         print::note(format_args!("and {} more", held.len() - LISTED));
@@ -179,5 +195,5 @@ pub fn report(held: &[Change]) {
         0 => help,
         some => format!("`--merge` settles {}; otherwise {help}", plural(some, "conflict")),
     };
-    print::error(Error::refusal(cause).with_help(help));
+    print::error(Error::refusal(cause).with_help(format!("{first_cure}{help}")));
 }

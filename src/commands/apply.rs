@@ -71,7 +71,14 @@ pub fn run(args: Args) -> Outcome {
         }
     };
     changes::mention_interruption(&job, &changes);
-    let (code, applied) = (changes::conclude(&outcome, "apply"), outcome.is_done());
+    let code = match &outcome {
+        apply::Outcome::Held(held) if route == Some(Route::Commits) && changes.has_commits() => {
+            settle::report_for_commits(held, job.name());
+            NO
+        }
+        _ => changes::conclude(&outcome, "apply"),
+    };
+    let applied = outcome.is_done();
 
     let has_files = !matches!(route, Some(Route::Branch(_)));
     let held = match &outcome {

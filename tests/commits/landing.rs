@@ -179,6 +179,20 @@ fn a_conflict_a_merge_in_progress_and_a_lock_are_refusals_that_stop_nothing() {
 }
 
 #[test]
+fn a_held_overlap_names_sync_first() {
+    let world = repository();
+    job(&world, "sed -i 2s/$/job/ a; save job");
+    person(&world, "sed -i 2s/$/mine/ a; save mine");
+    refused(&world, "--commits")
+        .says("help: bring the job up to date with `pinion sync --job work`");
+    refused(&world, "--job work").says("help: run `pinion apply");
+    world.pinion(&["sync", "--job", "work"]).exits(1);
+    job(&world, "git checkout -q HEAD a; sed -i 2s/$/job/ a; save both");
+    apply(&world, "--commits").ok();
+    assert_eq!(person(&world, "git show HEAD:a | grep '[a-z]'"), "2minejob\n");
+}
+
+#[test]
 fn undo_refuses_once_the_person_has_built_on_the_commits() {
     let world = repository();
     job(&world, "echo job >>a; save job");
