@@ -106,6 +106,11 @@ impl Workspace {
         &self.job_dir
     }
 
+    /// The person's, when the view was made.
+    pub fn home(&self) -> &Path {
+        &self.start.home
+    }
+
     pub fn layout(&self) -> Layout {
         self.start.layout
     }

@@ -9,17 +9,14 @@ use crate::patch::blob_id;
 use crate::three_way::{Merged, merge_text};
 use crate::tree::Tree;
 use crate::version::{BaseVersion, Version};
-use pinion_error::{Context, Error};
+use pinion_error::Error;
 use pinion_fs::Unreadable;
 use pinion_gate::ProjectPath;
-use pinion_git::{Git, LfsPointer, ObjectId, Objects, Quarantine, Storage, borrowed_objects};
+use pinion_git::{LfsPointer, ObjectId, Objects, Storage, borrowed_objects};
 use pinion_view::{BaseEntry, JobRepo, Workspace};
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use std::rc::Rc;
-use tempfile::TempDir;
 
 const REVERTED: &str = "it takes back your uncommitted work";
 const STASHED: &str = "it may take back your uncommitted work: the job stashed or reset files";
@@ -61,7 +58,9 @@ impl Changes {
         if files.is_empty() {
             return Ok(reasons);
         }
-        let Some(mut commit) = BaseCommit::open(self, job, &files)? else { return Ok(reasons) };
+        let Some(mut commit) = BaseCommit::open(self, job, &files, view.home())? else {
+            return Ok(reasons);
+        };
         for Change { path, .. } in &files {
             if commit.is_restored(path)? {
                 reasons.insert(path.clone(), REVERTED);
@@ -105,21 +104,24 @@ struct BaseCommit<'a> {
     /// It has at least those of the changed files that are committed.
     files: BTreeMap<ProjectPath, pinion_git::Version>,
     kept: BTreeMap<ProjectPath, Vec<[BaseEntry; 2]>>,
-    _folder: TempDir,
 }
 
 impl<'a> BaseCommit<'a> {
     /// `None` if the repository has lost it. The job's files must still be able to land then.
-    fn open(changes: &'a Changes, job: &JobRepo, files: &[&Change]) -> Result<Option<Self>, Error> {
-        let (folder, objects) = open_objects(job, &std::env::temp_dir())
-            .or_else(|_| open_objects(job, &changes.job_dir))?;
-        let home = std::env::home_dir().unwrap_or_default();
-        let storage = Storage::of(&job.repo, changes.gate.root(), &home);
+    fn open(
+        changes: &'a Changes,
+        job: &JobRepo,
+        files: &[&Change],
+        home: &Path,
+    ) -> Result<Option<Self>, Error> {
+        let objects =
+            Objects::read_only(borrowed_objects(&job.repo, job.kept.as_deref()), &job.repo);
+        let storage = Storage::of(&job.repo, changes.gate.root(), home);
         let (Some(storage), Ok(files)) = (storage, committed(&objects, job, files)) else {
             return Ok(None);
         };
         let (uses_sha256, kept) = (storage.uses_sha256(), kept_base::steps(&changes.job_dir)?);
-        Ok(Some(Self { changes, objects, storage, uses_sha256, files, kept, _folder: folder }))
+        Ok(Some(Self { changes, objects, storage, uses_sha256, files, kept }))
     }
 
     /// Whether the job has put the committed version in the place of the person's.
@@ -201,31 +203,15 @@ impl<'a> BaseCommit<'a> {
     }
 }
 
-/// Reading objects takes no git, and `diff` starts none.
-struct NoGit;
-
-impl Git for NoGit {
-    fn run(&self, _: &Path, _: &[&str], _: &File, _: &File) -> Result<(i32, String), Error> {
-        Err(Error::new("git cannot run while a job's changes are read"))
-    }
-}
-
-fn open_objects(job: &JobRepo, below: &Path) -> Result<(TempDir, Objects), Error> {
-    let folder =
-        tempfile::tempdir_in(below).context(format_args!("write in {}", below.display()))?;
-    let borrowed = borrowed_objects(&job.repo, job.kept.as_deref());
-    let quarantine = Quarantine::new(Rc::new(NoGit), folder.path().into(), &job.repo, borrowed)?;
-    Ok((folder, quarantine.objects))
-}
-
 fn committed(
     objects: &Objects,
     job: &JobRepo,
     files: &[&Change],
 ) -> Result<BTreeMap<ProjectPath, pinion_git::Version>, Error> {
-    let tree = objects.tree_of(job.base)?;
+    let Some(base) = job.base else { return Ok(BTreeMap::new()) };
+    let tree = objects.commit(base)?.tree;
     if files.len() > FEW {
-        let all = objects.changes(objects.tree_of(None)?, tree)?.into_iter();
+        let all = objects.list(tree)?.into_iter();
         return Ok(all.filter_map(|it| job.repo.in_project(&it.path).zip(it.new)).collect());
     }
     let mut found = BTreeMap::new();

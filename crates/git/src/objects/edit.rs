@@ -5,6 +5,7 @@ use super::store::Store;
 use super::tree::{self, Change, FOLDER};
 use crate::id::{Hash, ObjectId};
 use crate::index::Version;
+use crate::repo::Repo;
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use pinion_error::{Context, Error};
@@ -22,7 +23,7 @@ pub type Edit = (Vec<u8>, Option<Version>);
 /// A folder of objects that can be added to, over others that are only read.
 pub struct Objects {
     store: Store,
-    own: PathBuf,
+    own: Option<PathBuf>,
     hash: Hash,
 }
 
@@ -33,7 +34,13 @@ fn unreadable(id: ObjectId) -> Error {
 
 impl Objects {
     pub(crate) fn open(own: PathBuf, others: &[PathBuf], hash: Hash) -> Self {
-        Self { store: Store::open([std::slice::from_ref(&own), others].concat()), own, hash }
+        let store = Store::open([std::slice::from_ref(&own), others].concat());
+        Self { store, own: Some(own), hash }
+    }
+
+    /// Nothing can be added to these.
+    pub fn read_only(folders: Vec<PathBuf>, repo: &Repo) -> Self {
+        Self { store: Store::open(folders), own: None, hash: repo.hash() }
     }
 
     pub fn read(&self, id: ObjectId) -> Result<Vec<u8>, Error> {
@@ -52,6 +59,11 @@ impl Objects {
     /// Between two trees, sorted by path.
     pub fn changes(&self, old: ObjectId, new: ObjectId) -> Result<Vec<Change>, Error> {
         tree::between(&self.store, Some(old), new).ok_or_else(|| unreadable(new))
+    }
+
+    /// Every file, link and submodule of the tree, as if it were added.
+    pub fn list(&self, tree: ObjectId) -> Result<Vec<Change>, Error> {
+        tree::between(&self.store, None, tree).ok_or_else(|| unreadable(tree))
     }
 
     /// The file, link or submodule at `path`.
@@ -128,7 +140,8 @@ impl Objects {
         let id = id.ok_or_else(|| Error::new("an object has no name"))?;
         if !self.store.has(id) {
             let name = id.to_string();
-            let folder = self.own.join(&name[..2]);
+            let own = self.own.as_ref().ok_or_else(|| Error::new("git's objects are read-only"))?;
+            let folder = own.join(&name[..2]);
             let write = || {
                 fs::create_dir_all(&folder)?;
                 let file = File::create(folder.join(&name[2..]))?;
