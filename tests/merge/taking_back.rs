@@ -8,7 +8,7 @@ const STASHED: &str = "it may take back your uncommitted work";
 /// The person has edited `list`, deleted `gone` and added `notes`.
 fn with_uncommitted_work() -> World {
     let world = project("", "echo gone >gone; echo other >other");
-    world.write("list", &list(&[(28, "mine")])).sh("rm gone; echo notes >notes").ok();
+    world.write("list", list(&[(28, "mine")])).sh("rm gone; echo notes >notes").ok();
     world
 }
 

@@ -16,7 +16,7 @@ use crate::version::{BaseVersion, Place, Version};
 use pinion_gate::hidden::{self, Entry};
 use pinion_gate::secrets::Detector;
 use pinion_gate::{Gate, ProjectPath};
-use pinion_view::{Touched, What, Workspace};
+use pinion_view::{Touch, Touched, Workspace};
 use std::collections::{BTreeMap, BTreeSet};
 
 const TOO_LARGE: &str = "larger than limits.disk_mb; it never lands";
@@ -42,19 +42,19 @@ pub(crate) struct Collector<'a> {
     pub against: Against,
 }
 
-pub(crate) fn is_removal(what: &What) -> bool {
-    matches!(what, What::Removed | What::RemovedFolder | What::Scratch { removed: true })
+pub(crate) fn is_removal(what: &Touch) -> bool {
+    matches!(what, Touch::Removed | Touch::RemovedFolder | Touch::Scratch { removed: true })
 }
 
 impl Collector<'_> {
     pub fn run(&self, touched: Vec<Touched>, selection: &Selection) -> Result<Found, Error> {
         let mut gathered = Gathered::default();
         let is_scratch = |Touched { path, what }: &Touched| match what {
-            What::Scratch { .. } => true,
-            What::Present | What::Removed => {
+            Touch::Scratch { .. } => true,
+            Touch::Present | Touch::Removed => {
                 path.in_git() || self.workspace.is_ignored(path, Entry::File)
             }
-            What::Folder | What::RemovedFolder => path.in_git(),
+            Touch::Folder | Touch::RemovedFolder => path.in_git(),
         };
         let (scratch, rest): (Vec<_>, Vec<_>) =
             touched.into_iter().filter(|it| !it.path.is_root()).partition(is_scratch);
@@ -202,7 +202,7 @@ impl Collector<'_> {
             return Ok(());
         }
         if path.in_git() {
-            if matches!(touched.what, What::Scratch { .. }) {
+            if matches!(touched.what, Touch::Scratch { .. }) {
                 gathered.list(path, &delta, Class::Scratch, "git's own files; they never land");
             } else {
                 gathered.list(path, &delta, Class::Sensitive, "a git hook; it never lands");
@@ -266,7 +266,7 @@ impl Collector<'_> {
         if !removed.is_empty() && unread(classify::IGNORED).next().is_some() {
             let all = self.workspace.touched_below(&ProjectPath::root())?.into_iter();
             let ignored =
-                all.filter(|it| it.what == What::Present && !deltas.contains_key(&it.path));
+                all.filter(|it| it.what == Touch::Present && !deltas.contains_key(&it.path));
             found = moves::pair_with_ignored(&removed, ignored.map(|it| it.path), &self.sides)?;
         }
         for Change { path: to, .. } in unread(TOO_LARGE) {
@@ -286,7 +286,7 @@ impl Collector<'_> {
     ) -> Result<(), Error> {
         if !gathered.facts.contains_key(&to) {
             gathered.listed.remove(&to);
-            self.gather(gathered, &Touched { path: to.clone(), what: What::Present }, false)?;
+            self.gather(gathered, &Touched { path: to.clone(), what: Touch::Present }, false)?;
             gathered.facts.entry(to.clone()).and_modify(|facts| facts.moved_to_ignored = true);
         }
         if gathered.facts.contains_key(&to) || gathered.listed.contains_key(&to) {

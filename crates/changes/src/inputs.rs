@@ -9,7 +9,7 @@ use crate::sensitive;
 use crate::tree::Tree;
 use pinion_fs::Unreadable;
 use pinion_gate::{PathPattern, ProjectPath};
-use pinion_view::{Touched, What, Workspace};
+use pinion_view::{Touch, Touched, Workspace};
 use std::path::Path;
 
 /// The first file or link that `patterns` cover and that really differs from the project's.
@@ -33,7 +33,7 @@ pub fn first_touched(
 
     for touched in workspace.touched()? {
         let folded =
-            matches!(touched.what, What::Scratch { .. }) && watch.reaches_into(&touched.path);
+            matches!(touched.what, Touch::Scratch { .. }) && watch.reaches_into(&touched.path);
         let unfolded = if folded && !touched.path.in_git() {
             workspace.touched_below(&touched.path)?
         } else {

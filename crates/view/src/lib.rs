@@ -49,6 +49,6 @@ pub use pinion_fs::{disk_use, remove_tree};
 pub use record::lineage;
 pub use shared::remove_unused_bases;
 pub use throwaway::ThrowawayCopy;
-pub use touched::{Touched, What};
+pub use touched::{Touch, Touched};
 pub use tree::{Layout, Source, Tree};
 pub use workspace::Workspace;

@@ -10,7 +10,7 @@ use crate::own::Found;
 use crate::record::{Entries, Record};
 use crate::start::{MASK, stored_name};
 use crate::table::Table;
-use crate::touched::What;
+use crate::touched::Touch;
 use crate::tree::{Layout, locate};
 use crate::workspace::{BASELINE, CHECKPOINTS, CONTENT, FOLLOWED, NOTES, UNFINISHED, Workspace};
 use pinion_error::{Context, Error};
@@ -101,7 +101,7 @@ impl Workspace {
     fn carried_over(&self, entries: &Entries) -> Result<Vec<(ProjectPath, Event)>, Error> {
         let mut paths = BTreeSet::new();
         for touched in self.touched()? {
-            if matches!(touched.what, What::Scratch { .. }) && !touched.path.in_git() {
+            if matches!(touched.what, Touch::Scratch { .. }) && !touched.path.in_git() {
                 paths.extend(self.touched_below(&touched.path)?.into_iter().map(|it| it.path));
             }
             paths.insert(touched.path);

@@ -28,11 +28,11 @@ const MAX_RULE_BYTES: u64 = 4096;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Touched {
     pub path: ProjectPath,
-    pub what: What,
+    pub what: Touch,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum What {
+pub enum Touch {
     /// A file, link or special file.
     Present,
     /// A folder of the job's layer.
@@ -46,7 +46,7 @@ pub enum What {
     },
 }
 
-type Found = BTreeMap<ProjectPath, What>;
+type Found = BTreeMap<ProjectPath, Touch>;
 type Seen = BTreeMap<ProjectPath, Entry>;
 
 impl Workspace {
@@ -76,7 +76,7 @@ impl Workspace {
             content.join(folder.as_path()).join("pyvenv.cfg").symlink_metadata().is_ok()
         };
         let scratch =
-            self.touched()?.into_iter().filter(|it| matches!(it.what, What::Scratch { .. }));
+            self.touched()?.into_iter().filter(|it| matches!(it.what, Touch::Scratch { .. }));
         let folders = scratch.map(|it| it.path).filter(|path| !path.in_git());
         Ok(folders.filter(|it| self.is_ignored(it, Entry::Folder) || is_environment(it)).collect())
     }
@@ -142,8 +142,8 @@ impl Workspace {
         let candidates: BTreeSet<_> = written.flat_map(lineage).collect();
         for path in candidates.iter().rev() {
             let is_followed = match all.get(path) {
-                Some(What::Present) => self.is_as_written(notes, path),
-                Some(What::Folder) if below(&all, path).next().is_none() => {
+                Some(Touch::Present) => self.is_as_written(notes, path),
+                Some(Touch::Folder) if below(&all, path).next().is_none() => {
                     let base = self.judge(notes, path)?.version.record.map(|record| record.stamp);
                     let like = if base.is_some() { base } else { self.present(path)? };
                     let found = self.written_stamp(path);
@@ -255,7 +255,7 @@ impl Workspace {
         }
         let (mut list, mut scratch) = (Vec::new(), BTreeSet::new());
         for (path, mut what) in all {
-            let is_folder = matches!(what, What::Folder | What::RemovedFolder);
+            let is_folder = matches!(what, Touch::Folder | Touch::RemovedFolder);
             if let Some(top) = lineage(&path).find(|above| scratch.contains(above)) {
                 if is_folder || !top.in_git() || !is_hook(&path) {
                     continue;
@@ -338,7 +338,7 @@ impl Workspace {
     }
 }
 
-impl What {
+impl Touch {
     fn as_scratch(self) -> Self {
         Self::Scratch { removed: matches!(self, Self::Removed | Self::RemovedFolder) }
     }
@@ -355,14 +355,14 @@ fn expand(
             || lineage(path).skip(1).any(|above| layer.get(&above) == Some(&Mark::Opaque));
         if mark != Mark::Merged && !covered() {
             all.extend(seen(path)?.into_iter().map(|(path, entry)| {
-                (path, if entry == Entry::Folder { What::RemovedFolder } else { What::Removed })
+                (path, if entry == Entry::Folder { Touch::RemovedFolder } else { Touch::Removed })
             }));
         }
         // Parents come first, so this overrides what an opaque folder above removed.
         match mark {
             Mark::Whiteout => None,
-            Mark::Leaf => all.insert(path.clone(), What::Present),
-            Mark::Merged | Mark::Opaque => all.insert(path.clone(), What::Folder),
+            Mark::Leaf => all.insert(path.clone(), Touch::Present),
+            Mark::Merged | Mark::Opaque => all.insert(path.clone(), Touch::Folder),
         };
     }
     Ok(all)

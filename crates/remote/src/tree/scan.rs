@@ -6,7 +6,7 @@ use crate::wire::Node;
 use pinion_fs::{by_handle, is_gone};
 use pinion_gate::ProjectPath;
 use pinion_gate::subtree::below;
-use pinion_view::{Events, Touched, What, Workspace};
+use pinion_view::{Events, Touch, Touched, Workspace};
 use rustix::fs::{self, FileType, Mode, OFlags, Stat};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
@@ -170,7 +170,7 @@ impl Scanner {
         depth: Depth,
     ) -> Result<BTreeMap<ProjectPath, Step>, Fault> {
         let step = |Touched { path, what }| match what {
-            What::Removed | What::RemovedFolder | What::Scratch { removed: true } => {
+            Touch::Removed | Touch::RemovedFolder | Touch::Scratch { removed: true } => {
                 (path, Step::Remove)
             }
             _ => (path, Step::Read),
@@ -184,14 +184,14 @@ impl Scanner {
         self.left_out.clear();
         for touched in workspace.touched()? {
             let path = &touched.path;
-            if touched.what == (What::Scratch { removed: false }) && !path.in_git() {
+            if touched.what == (Touch::Scratch { removed: false }) && !path.in_git() {
                 // A folder that was sent holds files that git tracks in spite of its rules.
                 if base.contains(path) || depth == Depth::Whole {
                     let inside = workspace.touched_below(path)?;
                     folders.extend(
                         inside
                             .iter()
-                            .filter(|it| it.what == What::Folder)
+                            .filter(|it| it.what == Touch::Folder)
                             .map(|it| it.path.clone()),
                     );
                     folders.push(path.clone());
@@ -210,7 +210,7 @@ impl Scanner {
                     paths.extend(inside.into_iter().map(step));
                 }
             }
-            folders.extend((touched.what == What::Folder).then(|| path.clone()));
+            folders.extend((touched.what == Touch::Folder).then(|| path.clone()));
             paths.extend([step(touched)]);
         }
         if depth == Depth::Shallow {

@@ -6,7 +6,7 @@ use super::history::History;
 use super::state::{State, Transition};
 use crate::own::Found;
 use crate::record::Stamp;
-use crate::touched::What;
+use crate::touched::Touch;
 use crate::workspace::Workspace;
 use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
@@ -60,7 +60,7 @@ impl Workspace {
         let mut versions = Versions::new();
         for view in views.into_iter().flatten() {
             let touched = view.touched()?.into_iter().filter(|it| !it.path.in_git());
-            for touched in touched.filter(|it| matches!(it.what, What::Present | What::Removed)) {
+            for touched in touched.filter(|it| matches!(it.what, Touch::Present | Touch::Removed)) {
                 let [one, other] = views.map(|side| match side {
                     Some(side) => side.in_view(&touched.path),
                     None => view.in_base(&touched.path),
