@@ -11,6 +11,7 @@ mod guards;
 mod kills;
 mod landing;
 mod signing;
+mod submodules;
 #[path = "../world/mod.rs"]
 mod world;
 

@@ -4,6 +4,7 @@
 //! files, then replayed and signed. Only then do objects reach the person, and refs move in the
 //! landing that brings the files.
 
+mod bumps;
 mod files;
 mod history;
 mod own_work;
@@ -17,6 +18,7 @@ pub use history::Route;
 use crate::change::Change;
 use crate::changes::Changes;
 use crate::selection::Selection;
+use bumps::Bump;
 use history::History;
 use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
@@ -42,6 +44,7 @@ pub struct Commits {
     histories: Vec<History>,
     /// For each path that a commit changes, the change that most needs a look.
     entries: BTreeMap<ProjectPath, Change>,
+    dangling: Vec<Bump>,
     _folder: Folder,
 }
 
@@ -98,8 +101,14 @@ impl Commits {
             found.extend(history.review(changes, &view)?);
             histories.push(history);
         }
-        let entries = BTreeMap::new();
-        let mut commits = Self { route: route.clone(), view, histories, entries, _folder: folder };
+        // What is only kept from `git gc` goes with the job, so the person does not have it.
+        let persons = |job: &JobRepo| {
+            let (own, live) = (folder.0.join("persons"), borrowed_objects(&job.repo, None));
+            Quarantine::new(git.clone(), own, &job.repo, live).map(|it| it.objects)
+        };
+        let dangling = bumps::dangling(&histories, &changes.found.repos, &persons)?;
+        let (route, entries) = (route.clone(), BTreeMap::new());
+        let mut commits = Self { route, view, histories, entries, dangling, _folder: folder };
         commits.note(found);
         Ok(commits)
     }
@@ -141,6 +150,12 @@ impl Commits {
         held.filter(|it| !selection.settles(&it.path)).cloned().collect()
     }
 
+    /// One for each submodule that would be at a commit which the person has yet to fetch.
+    pub fn warnings(&self, changes: &Changes, selection: &Selection) -> Vec<Error> {
+        let landing = self.dangling.iter().filter(|it| !changes.leaves_out(&it.path, selection));
+        landing.map(Bump::warning).collect()
+    }
+
     /// Gives `check` the project as each commit that would land has it.
     pub fn check_each(
         &mut self,
@@ -177,6 +192,10 @@ impl Commits {
                 "a commit of the job changes {path}, which is redacted and never lands"
             ))
             .with_help(format!("leave it out with --skip {path}")));
+        }
+        let is_lost = |it: &&Bump| it.is_jobs_own && !changes.leaves_out(&it.path, selection);
+        if let Some(bump) = self.dangling.iter().find(is_lost) {
+            return Err(bump.refusal());
         }
         // Signing may ask for a passphrase, so all that can refuse comes before it.
         let mut all = self.replay(changes, selection, &[])?;

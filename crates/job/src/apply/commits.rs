@@ -76,7 +76,10 @@ impl CommitsApply<'_> {
         no_files.skip(ProjectPath::root());
         let files = if *self.route == Route::Commits { &selection } else { &no_files };
         let outcome = land(job, &changes, files, self.options, person)?;
-        let deliveries = if outcome.is_done() { deliveries } else { Vec::new() };
+        if !outcome.is_done() {
+            return Ok((Report { changes, selection, outcome }, Vec::new()));
+        }
+        commits.warnings(&changes, &selection).into_iter().for_each(|it| person.warn(it));
         Ok((Report { changes, selection, outcome }, deliveries))
     }
 
