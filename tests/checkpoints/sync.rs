@@ -127,6 +127,24 @@ fn a_bump_names_what_the_submodules_commit_became() {
 }
 
 #[test]
+fn a_parent_that_names_no_replayed_commit_keeps_its_history() {
+    let world = project(SETUP);
+    world.sh("git init -q ../lib; cd ../lib; seq 30 > l; git add l; git commit -qm lib").ok();
+    world.sh("git -c protocol.file.allow=always submodule -q add ../lib").ok();
+    world.sh("git commit -qm added").ok();
+    let merge = "git checkout -qb side; echo s > s; git add s; git commit -qm side
+        git checkout -q -; git merge -q --no-ff side -m merged";
+    run(&world, "j", &format!("{merge}; sed -i 2s/$/job/ lib/l; git -C lib commit -qam inner"));
+    let head = run(&world, "j", "git rev-parse HEAD");
+    world.sh("sed -i 28s/$/mine/ lib/l; git -C lib commit -qam mine").ok();
+
+    on_job(&world, "sync").ok();
+
+    assert_eq!(run(&world, "j", "git -C lib log --format=%s"), "inner\nmine\nlib\n");
+    assert_eq!(run(&world, "j", "git rev-parse HEAD"), head);
+}
+
+#[test]
 fn what_cannot_be_merged_stays_a_conflict() {
     let world = project("printf '\\0a' > bin; echo b > b; echo c > c");
     run(&world, "j", "printf '\\0job' > bin; rm b; echo job >> c");

@@ -23,7 +23,7 @@ const FIRST_ROW: usize = ROW - 1;
 pub struct Table {
     bytes: Vec<u8>,
     preface: Range<usize>,
-    pub count: usize,
+    count: usize,
 }
 
 impl Table {

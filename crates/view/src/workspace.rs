@@ -115,11 +115,6 @@ impl Workspace {
         self.start.layout
     }
 
-    /// How many files and folders the project had when the view was made.
-    pub fn surveyed_entries(&self) -> usize {
-        self.baseline.count
-    }
-
     /// The project, and then the git folders that it needs from outside its root.
     pub fn trees(&self) -> Vec<Tree> {
         self.start.trees(&self.root, &self.job_dir)

@@ -1,15 +1,13 @@
 //! Commits that move a submodule to a commit which does not land, and which the person lacks.
 
 use super::history::History;
-use crate::tree::Tree;
+use super::reflog;
 use pinion_error::Error;
-use pinion_fs::Unreadable;
 use pinion_gate::ProjectPath;
 use pinion_gate::text::escape_bytes;
-use pinion_git::{MAX_TEXT_BYTES, ObjectId, Objects, Version};
+use pinion_git::{ObjectId, Objects, Version};
 use pinion_view::JobRepo;
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Read;
 
 /// How a reflog begins the reason for a commit that git has just made.
 const MAKING: [&str; 5] = ["commit", "cherry-pick", "revert", "am:", "pinion sync"];
@@ -108,17 +106,10 @@ impl History {
 
 /// The commits that the job made, by its own word in the reflog of `HEAD`.
 fn made_in(job: &JobRepo) -> Option<BTreeSet<ObjectId>> {
-    let log = job.common_dir.strip_prefix(&job.written).ok()?.join("logs/HEAD");
-    let log = ProjectPath::new(log.as_os_str().as_encoded_bytes())?;
-    let file = Tree::open(&job.written, Unreadable::Leave).ok()?.file(&log).ok()??;
-    let mut text = Vec::new();
-    file.take(MAX_TEXT_BYTES).read_to_end(&mut text).ok()?;
-    // A line has the old commit, the new one, who and when, and after a tab the reason.
-    let made = |line: &str| {
-        let (fields, reason) = line.split_once('\t')?;
-        let is_made = MAKING.iter().any(|start| reason.starts_with(*start))
-            || MAKING_WITHIN.iter().any(|words| reason.contains(*words));
-        ObjectId::from_hex(fields.split(' ').nth(1)?.as_bytes()).filter(|_| is_made)
+    let is_made = |reason: &str| {
+        MAKING.iter().any(|start| reason.starts_with(start))
+            || MAKING_WITHIN.iter().any(|words| reason.contains(words))
     };
-    Some(String::from_utf8_lossy(&text).lines().filter_map(made).collect())
+    let entries = reflog::entries(&reflog::of_job(job, "logs/HEAD")?).into_iter();
+    Some(entries.filter(|(_, reason)| is_made(reason)).map(|(commit, _)| commit).collect())
 }

@@ -8,6 +8,7 @@ mod bumps;
 mod files;
 mod history;
 mod own_work;
+mod reflog;
 mod replay;
 mod review;
 mod taken_back;

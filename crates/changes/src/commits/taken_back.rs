@@ -1,5 +1,6 @@
 //! Uncommitted work of the person's that the job took out of its files, as `git stash` does.
 
+use super::reflog;
 use super::review::file_mode;
 use crate::change::{Change, Class, INSIDE_WRITE, Kind};
 use crate::changes::Changes;
@@ -7,15 +8,12 @@ use crate::kept_base;
 use crate::node::Node;
 use crate::patch::blob_id;
 use crate::three_way::{Merged, merge_text};
-use crate::tree::Tree;
 use crate::version::{BaseVersion, Version};
 use pinion_error::Error;
-use pinion_fs::Unreadable;
 use pinion_gate::ProjectPath;
 use pinion_git::{LfsPointer, ObjectId, Objects, Storage, borrowed_objects};
 use pinion_view::{BaseEntry, JobRepo, Workspace};
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Read;
 use std::path::Path;
 
 const REVERTED: &str = "it takes back your uncommitted work";
@@ -225,14 +223,7 @@ fn committed(
 fn has_new_stash(job: &JobRepo, view: &Workspace) -> bool {
     let Ok(folder) = job.common_dir.strip_prefix(&job.written) else { return false };
     let log = folder.join(STASH_LOG);
-    let read = || {
-        let path = ProjectPath::new(log.as_os_str().as_encoded_bytes())?;
-        let file = Tree::open(&job.written, Unreadable::Leave).ok()?.file(&path).ok()??;
-        let mut text = Vec::new();
-        file.take(pinion_git::MAX_TEXT_BYTES).read_to_end(&mut text).ok()?;
-        Some(text)
-    };
-    let Some(jobs) = read() else { return false };
+    let Some(jobs) = reflog::of_job(job, STASH_LOG) else { return false };
     let trees = view.trees();
     let given = trees.iter().filter(|tree| tree.written() == job.written);
     let logs = given.map(|tree| tree.git_base.join(&log));
@@ -241,8 +232,6 @@ fn has_new_stash(job: &JobRepo, view: &Workspace) -> bool {
     !stashes(&jobs).is_subset(&known.collect())
 }
 
-/// A line of a reflog starts with the old and the new commit.
 fn stashes(log: &[u8]) -> BTreeSet<ObjectId> {
-    let lines = log.split(|&byte| byte == b'\n');
-    lines.filter_map(|line| ObjectId::from_hex(line.split(|&byte| byte == b' ').nth(1)?)).collect()
+    reflog::entries(log).into_iter().map(|(commit, _)| commit).collect()
 }

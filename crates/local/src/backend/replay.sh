@@ -80,6 +80,15 @@ head=$(git rev-parse -q --verify HEAD) || head=
 branch=$(git symbolic-ref -q HEAD) || branch=
 index=$(git write-tree)
 commits=${head:+$(git rev-list --reverse --topo-order --no-merges "$head" --not "$to" $from)}
+# Where the person has not moved, only a commit that names a replayed one calls for a rewrite.
+if [ "$from $from_branch" = "$to $to_branch" ]; then
+    named=$(bumps "$to" "${head:-$empty}" "$index" new)
+    for commit in $commits; do
+        parent=$(git rev-parse -q --verify "$commit^") || parent=$empty
+        named=$named$(bumps "$to" "$parent" "$commit" new)
+    done
+    [ -n "$named" ] || exit 0
+fi
 new=$to commit=$head is_whole=true
 for commit in $commits; do
     parent=$(git rev-parse -q --verify "$commit^") || parent=$empty

@@ -22,9 +22,6 @@ const FRESH: Duration = Duration::from_millis(10);
 const FRESH_FOR_ONE_CALL: Duration = Duration::from_secs(1);
 /// A short command ends before the project is first watched for it.
 const FIRST_LOOK: Duration = Duration::from_millis(250);
-/// That look reads every entry's status, and so comes later in a large project.
-const FIRST_LOOK_PER_ENTRY: Duration = Duration::from_micros(50);
-const LATEST_FIRST_LOOK: Duration = Duration::from_secs(3);
 const NEXT_LOOK: Duration = Duration::from_millis(90);
 
 /// The work cell and what it stands on. The fields are in the order in which they must go.
@@ -60,8 +57,7 @@ struct Following {
     fresh_until: Option<Instant>,
     /// When the next look between calls, or during one, is due.
     due: Instant,
-    /// When the repository's objects are to be kept, unless they are already.
-    keep_objects_at: Option<Instant>,
+    keeps_objects: bool,
 }
 
 impl Work {
@@ -94,12 +90,11 @@ impl Work {
         }
         let is_one_call = keeping == Keeping::Nothing && record.entrance() == "run";
         let (now, fresh) = (Instant::now(), if is_one_call { FRESH_FOR_ONE_CALL } else { FRESH });
-        let entries = u32::try_from(workspace.surveyed_entries()).unwrap_or(u32::MAX);
         let following = Mutex::new(Following {
             follower: Follower::default(),
             fresh_until: is_new.then_some(now + fresh),
-            due: now + (FIRST_LOOK_PER_ENTRY * entries).clamp(FIRST_LOOK, LATEST_FIRST_LOOK),
-            keep_objects_at: (!keeps_objects).then_some(now + FIRST_LOOK),
+            due: now + FIRST_LOOK,
+            keeps_objects,
         });
         let shown = state.gate_for_cells();
         let (parts, mut scratch) = (Parts::new(record, shown.plan()), Scratch::new(record)?);
@@ -165,11 +160,11 @@ impl Work {
     /// Lets a running program, such as a dev server, see the person's saves.
     pub(super) fn follow_meanwhile(&self) {
         let following = &mut *locked(&self.following);
-        if following.keep_objects_at.take_if(|at| *at <= Instant::now()).is_some() {
-            self.workspace.keep_objects();
-        }
         if Instant::now() < following.due {
             return;
+        }
+        if !std::mem::replace(&mut following.keeps_objects, true) {
+            self.workspace.keep_objects();
         }
         // The next call meets the same error, and reports it.
         let _ = self.follow(following, Moment::Meanwhile);
