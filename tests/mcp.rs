@@ -187,3 +187,20 @@ fn a_chat_without_calls_leaves_no_job_and_a_bad_plan_starts_no_server() {
     world.write("pinion.toml", "version = 1\n");
     assert_eq!(Ran::of(&mut world.command(&["mcp"])).exits(2).says("pinion pin").stdout, "");
 }
+
+#[test]
+fn a_last_request_is_served_without_a_line_feed_unless_it_is_cut_off() {
+    let world = World::new();
+    world.plan(STRICT);
+    let params = json!({ "name": "write_file", "arguments": { "path": "src/b", "text": "b\n" } });
+    let request = json!({ "jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": params });
+    let request = request.to_string();
+    for (job, length, changes) in [("whole", request.len(), 1), ("cut", request.len() - 1, 0)] {
+        let peer = Peer::open(&world, OLD, &["--job", job]);
+        peer.child.stdin.as_ref().unwrap().write_all(&request.as_bytes()[..length]).unwrap();
+        peer.leave();
+        let diff = world.pinion(&["diff", "--job", job, "--json"]).ok().json();
+        let all = diff["changes"].as_array().unwrap();
+        assert_eq!(all.iter().filter(|it| it["path"] == "src/b").count(), changes, "{diff}");
+    }
+}

@@ -5,16 +5,24 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 const PAIR: usize = r"\ud83d\ude00".len();
 
-/// Copies JSON lines until either side ends.
+/// Copies JSON lines until either side ends. The last gets the line feed that it may lack, without
+/// which the SDK would drop it too.
 pub async fn copy_mended(
     mut from: impl AsyncRead + Unpin,
     mut to: impl AsyncWrite + Unpin,
 ) -> std::io::Result<()> {
     let mut text = Vec::with_capacity(64 << 10);
+    let mut is_mid_line = false;
     while from.read_buf(&mut text).await? > 0 {
+        is_mid_line = !text.ends_with(b"\n");
         let done = mend(&mut text);
         to.write_all(&text[..done]).await?;
         text.drain(..done);
+    }
+    if is_mid_line {
+        text.push(b'\n');
+        mend(&mut text);
+        to.write_all(&text).await?;
     }
     Ok(())
 }
