@@ -253,3 +253,18 @@ fn the_demo_shows_each_verdict_the_passing_test_and_the_diff() {
     assert_eq!(fs::read_dir(&world.project).unwrap().count(), 0);
     assert!(!world.state.exists());
 }
+
+#[test]
+fn a_file_of_calls_that_cannot_be_read_starts_no_job() {
+    let world = project("");
+    world.write("wide", b"\xff\xfe{\0}\0").write("good", path("list_dir", "src").to_string());
+    let jobs = || world.pinion(&["jobs"]).ok();
+    for (file, cause) in [("wide", "saved as UTF-16"), ("src", "cannot read src")] {
+        world.pinion(&["calls", file]).exits(2).says(cause);
+        world.pinion(&["agent", "--script", file]).exits(2).says(cause);
+    }
+    jobs().says("has no jobs");
+
+    world.pinion(&["calls", "--job", "served", "good"]).ok().says("a.txt");
+    jobs().says("served");
+}

@@ -54,7 +54,7 @@ pub fn run(args: Args) -> Outcome {
     interrupt::catch_signals()?;
     let project = find_project(&args.job.job.plan)?;
     args.model.endpoint()?;
-    let script = args.script.as_deref().map(Lines::open).transpose()?;
+    let script = args.script.as_deref().map(super::calls::open).transpose()?;
     let mut debug =
         args.debug_dir.as_deref().map(|dir| DebugDir::new(&project, dir)).transpose()?;
     let task_of = |plan: &pinion_gate::Plan| {

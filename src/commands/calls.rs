@@ -5,9 +5,11 @@ use crate::jobs::ExecutorArgs;
 use crate::lines::Lines;
 use crate::notices::{HostAlerts, Screen};
 use crate::print;
+use pinion_error::Error;
 use pinion_job::{Attachment, Proposal};
 use pinion_store::Answer;
-use std::path::PathBuf;
+use std::iter::Peekable;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 #[command(after_help = r#"Example:
@@ -24,7 +26,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let lines = Lines::open(&args.file)?;
+    let lines = open(&args.file)?;
     let (_, job) = args.job.open("calls")?;
     let _alerts = HostAlerts::start(job.record.site().clone(), job.record.name(), Screen::Taken);
     for line in lines {
@@ -36,4 +38,14 @@ pub fn run(args: Args) -> Outcome {
         }
     }
     Ok(YES)
+}
+
+/// Reads a file's first line now, so that a folder or a UTF-16 file leaves no job behind.
+/// A stream is not waited for: its writer may want the job to exist first.
+pub(super) fn open(path: &Path) -> Result<Peekable<Lines>, Error> {
+    let mut lines = Lines::open(path)?.peekable();
+    if path != Path::new("-") && (path.is_file() || path.is_dir()) {
+        lines.next_if(Result::is_err).transpose()?;
+    }
+    Ok(lines)
 }
