@@ -188,3 +188,18 @@ fn a_renamed_project_is_told_where_its_jobs_are() {
     world.pinion(&["apply", "--job", "fix"]).ok();
     assert_eq!(world.read("a"), "job\n");
 }
+
+#[test]
+fn a_bare_word_is_told_where_it_belongs() {
+    let world = busy_world();
+    for command in ["apply", "discard", "kill", "log", "pin"] {
+        world.pinion(&[command, "fix"]).exits(2).says("write `--job NAME`");
+    }
+    world.pinion(&["run", "true"]).exits(125).says("put `--` before the command");
+    world.pinion(&["approve", "docs.example.com"]).exits(2).says("a host takes --host");
+    let mistyped = world.pinion(&["log", "--jsno"]).exits(2);
+    assert!(!mistyped.stderr.contains("to name a job"), "{}", mistyped.stderr);
+
+    assert_eq!(world.read("a.txt"), "old\n");
+    world.pinion(&["diff", "--job", "fix"]).ok().says("a.txt");
+}

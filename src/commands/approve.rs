@@ -31,6 +31,7 @@ use std::io::{IsTerminal, Write, stderr, stdin};
   pinion approve --used --save")]
 pub struct Args {
     /// The call's number in the log; without it, waiting calls and wanted hosts are listed
+    #[arg(value_parser = parse_call)]
     call: Option<u64>,
     #[command(flatten)]
     pick: PickArgs,
@@ -52,6 +53,10 @@ pub struct Args {
     /// Print JSON; what a person is to read goes to standard error
     #[arg(long)]
     json: bool,
+}
+
+fn parse_call(text: &str) -> Result<u64, &'static str> {
+    text.parse().map_err(|_| "write a call's number, like 7; a host takes --host, and a job --job")
 }
 
 pub fn run(args: Args) -> Outcome {

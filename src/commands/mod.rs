@@ -36,6 +36,7 @@ mod undo;
 mod wrap;
 
 use crate::exit::{BLOCKED, COULD_NOT_RUN, COULD_NOT_TELL, NO, Outcome};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// Stands between a coding agent and a Linux machine.
@@ -129,6 +130,22 @@ fn without_empty_variables(command: clap::Command) -> clap::Command {
         .mut_subcommands(without_empty_variables)
 }
 
+/// Says where a bare word belongs, as in `pinion kill fix` and `pinion run make`.
+fn with_tip(mut error: clap::Error, command: &str) -> clap::Error {
+    let tip = match command {
+        "check" | "run" | "try" => "put `--` before the command",
+        "apply" | "discard" | "kill" | "log" | "mcp" | "pin" | "sync" | "undo" => {
+            "to name a job, write `--job NAME`"
+        }
+        _ => return error,
+    };
+    let word = error.get(ContextKind::InvalidArg).map(ToString::to_string);
+    if error.kind() == ErrorKind::UnknownArgument && word.is_some_and(|it| !it.starts_with('-')) {
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
+}
+
 impl Command {
     /// From this process's arguments. It exits on a usage error, and after `--help`.
     pub fn from_arguments() -> Self {
@@ -140,10 +157,10 @@ impl Command {
             .and_then(|matches| Cli::from_arg_matches(&matches))
             .map(|cli| cli.command)
             .unwrap_or_else(|error| {
+                let name = std::env::args_os().nth(1).unwrap_or_default();
+                let error = with_tip(error, &name.to_string_lossy());
                 // For these commands, 2 would look like the child's own code.
-                let passes_on = std::env::args_os()
-                    .nth(1)
-                    .is_some_and(|name| name == "run" || name == "try" || name == "wrap");
+                let passes_on = name == "run" || name == "try" || name == "wrap";
                 if passes_on && error.use_stderr() {
                     let _ = error.print();
                     std::process::exit(COULD_NOT_RUN.into());
