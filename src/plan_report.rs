@@ -72,14 +72,16 @@ pub fn warn_of_idle_guards(plan: &Plan, root: &Path) {
 /// The lines that differ, each with its number in its own text.
 pub fn differences(old: &str, new: &str) -> Vec<String> {
     let (old, new) = (tidy(old), tidy(new));
-    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&*old, &*new);
+    // Without their line feeds, which the last line may lack.
+    let [old, new] = [&old, &new].map(|text| Vec::from_iter(text.split_terminator('\n')));
+    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_slices(&old, &new);
     let show = |change: similar::Change<&str>| {
         let (style, sign, index) = match change.tag() {
             ChangeTag::Equal => return None,
             ChangeTag::Delete => (RED, '-', change.old_index()?),
             ChangeTag::Insert => (AnsiColor::Green.on_default(), '+', change.new_index()?),
         };
-        let text = escape_block(change.value().trim_end_matches('\n'));
+        let text = escape_block(change.value());
         Some(paint(style, format_args!("{:>4} {sign} {text}", index + 1)))
     };
     diff.iter_all_changes().filter_map(show).collect()
@@ -139,4 +141,13 @@ pub fn openings(plan: &Plan) -> Vec<String> {
     ];
     let rows = rows.into_iter().filter(|(_, items)| !items.is_empty());
     rows.map(|(title, items)| format!("{}: {}", paint(BOLD, title), items.join(", "))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_last_line_that_only_gains_a_line_feed_is_no_difference() {
+        let lines = super::differences("version = 1", "version = 1\nstage = 'read'\n");
+        assert!(matches!(&lines[..], [only] if only.contains("2 + stage")), "{lines:?}");
+    }
 }
