@@ -104,6 +104,29 @@ fn work_that_apply_keep_landed_is_not_taken_for_the_persons() {
 }
 
 #[test]
+fn an_edit_after_apply_keep_holds_only_a_commit_that_has_it() {
+    for is_swept_up in [false, true] {
+        let world = repository();
+        job(&world, "sed -i 2s/$/job/ a; save one");
+        apply(&world, "--keep").ok();
+        person(&world, "sed -i 28s/$/mine/ a");
+        job(&world, "grep -q mine a; echo job >>b");
+        if is_swept_up {
+            job(&world, "save two");
+            refused(&world, "--commits").exits(1).says("work of yours");
+            continue;
+        }
+        job(&world, "git commit -qm two b");
+        apply(&world, "--commits").ok();
+        assert_eq!(subjects(&world, "main"), "two one start");
+        assert_eq!(
+            person(&world, "git status -s; git diff | grep '^[-+][0-9]'"),
+            " M a\n-28\n+28mine\n"
+        );
+    }
+}
+
+#[test]
 fn a_change_that_the_person_has_committed_too_is_not_held() {
     for route in ["--commits", "--branch new"] {
         let world = repository();

@@ -7,7 +7,7 @@ use crate::kept_base;
 use pinion_error::Error;
 use pinion_gate::ProjectPath;
 use pinion_git::{ObjectId, Version};
-use pinion_view::Workspace;
+use pinion_view::{BaseEntry, Workspace};
 use std::collections::BTreeSet;
 
 const OWN_WORK: &str = "the job's commit has work of yours that you had not committed";
@@ -43,10 +43,16 @@ impl History {
                 continue;
             }
             let (given, committed) = (blob(given), versions.map(blob));
-            let earlier =
-                kept_base::earlier(given, kept.remove(&path).unwrap_or_default(), |entry| {
-                    Ok(self.stored_version(&path, entry)?.map(blob))
-                })?;
+            let applies = kept.remove(&path).unwrap_or_default();
+            let landed = self.landed_by_keep(&path, &applies, &committed)?;
+            let known = [committed.as_slice(), landed.as_slice()].concat();
+            // What the person did to the file after such an apply is in none of the commits.
+            if !landed.is_empty() && !self.has_other_blob(&spelled, steps, &known)? {
+                continue;
+            }
+            let earlier = kept_base::earlier(given, applies, |entry| {
+                Ok(self.stored_version(&path, entry)?.map(blob))
+            })?;
             if !committed.iter().any(|it| *it == given || earlier.contains(it)) {
                 own_work.insert(path);
             } else if earlier.is_empty()
@@ -60,6 +66,24 @@ impl History {
         hold_as_own_work(found, &own_work);
         hold(found, &taken_back, TAKEN_BACK);
         Ok(())
+    }
+
+    /// The versions that `apply --keep` landed, and that only the job's work separates from a
+    /// `committed` one. `applies` has the latest first.
+    fn landed_by_keep(
+        &mut self,
+        path: &ProjectPath,
+        applies: &[[BaseEntry; 2]],
+        committed: &[Blob],
+    ) -> Result<Vec<Blob>, Error> {
+        let mut landed = Vec::<Blob>::new();
+        for [before, after] in applies.iter().rev().cloned() {
+            let before = self.stored_version(path, before)?.map(blob);
+            if before.is_some_and(|it| committed.contains(&it) || landed.contains(&it)) {
+                landed.extend(self.stored_version(path, after)?.map(blob));
+            }
+        }
+        Ok(landed)
     }
 
     /// Whether one of `steps` gives the file content that is not among `known`.
