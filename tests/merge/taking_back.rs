@@ -47,6 +47,20 @@ fn what_a_job_stashed_or_reset_is_held() {
 }
 
 #[test]
+fn a_reset_to_another_commit_is_held_where_it_takes_uncommitted_work() {
+    for line in ["git reset -q --hard HEAD~", "git checkout -qf HEAD~"] {
+        let world = project("", "echo other >other");
+        world.sh("sed -i 2s/.*/second/ list other; echo more >>other; echo new >new").ok();
+        world.sh("git add -A; git commit -qm second; echo mine | tee -a list >>new").ok();
+        work(&world, line);
+        assert_eq!(changes(&world), ["list", "new", "other"]);
+        assert_eq!(held(&world), ["list", "new"], "{line}");
+        pinion(&world, "apply").exits(1).says(REVERTED);
+        assert_eq!(status(&world), " M list\n M new\n");
+    }
+}
+
+#[test]
 fn no_other_route_takes_it_back() {
     let world = with_uncommitted_work();
     work(&world, "git stash -qu; echo job >>other; git commit -qam job");

@@ -9,12 +9,6 @@ use pinion_git::{ObjectId, Objects, Version};
 use pinion_view::JobRepo;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// How a reflog begins the reason for a commit that git has just made.
-const MAKING: [&str; 5] = ["commit", "cherry-pick", "revert", "am:", "pinion sync"];
-/// The same further on, for a rebase or a merge, which `git pull` may have started.
-const MAKING_WITHIN: [&str; 6] =
-    ["(pick):", "(reword):", "(squash):", "(fixup):", "(continue):", ": Merge made by "];
-
 pub(super) struct Bump {
     pub path: ProjectPath,
     /// Of the commit that moves the submodule.
@@ -106,10 +100,8 @@ impl History {
 
 /// The commits that the job made, by its own word in the reflog of `HEAD`.
 fn made_in(job: &JobRepo) -> Option<BTreeSet<ObjectId>> {
-    let is_made = |reason: &str| {
-        MAKING.iter().any(|start| reason.starts_with(start))
-            || MAKING_WITHIN.iter().any(|words| reason.contains(words))
-    };
     let entries = reflog::entries(&reflog::of_job(job, "logs/HEAD")?).into_iter();
-    Some(entries.filter(|(_, reason)| is_made(reason)).map(|(commit, _)| commit).collect())
+    Some(
+        entries.filter(|(_, reason)| reflog::is_making(reason)).map(|(commit, _)| commit).collect(),
+    )
 }

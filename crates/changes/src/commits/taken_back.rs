@@ -60,7 +60,7 @@ impl Changes {
             return Ok(reasons);
         };
         for Change { path, .. } in &files {
-            if commit.is_restored(path)? {
+            if commit.is_restored(path)? || commit.is_checked_out_over(path)? {
                 reasons.insert(path.clone(), REVERTED);
             }
         }
@@ -101,6 +101,8 @@ struct BaseCommit<'a> {
     uses_sha256: bool,
     /// It has at least those of the changed files that are committed.
     files: BTreeMap<ProjectPath, pinion_git::Version>,
+    /// The same of another commit of the person's, if the job has moved its `HEAD` to one.
+    checked_out: Option<BTreeMap<ProjectPath, pinion_git::Version>>,
     kept: BTreeMap<ProjectPath, Vec<[BaseEntry; 2]>>,
 }
 
@@ -115,11 +117,16 @@ impl<'a> BaseCommit<'a> {
         let objects =
             Objects::read_only(borrowed_objects(&job.repo, job.kept.as_deref()), &job.repo);
         let storage = Storage::of(&job.repo, changes.gate.root(), home);
-        let (Some(storage), Ok(files)) = (storage, committed(&objects, job, files)) else {
+        let head = job.head.as_ref().and_then(|it| it.commit).filter(|_| job.has_commits());
+        // An apply that was undone leaves the job's own commits among the person's objects.
+        let head = head.filter(|id| !has_just_made(job, *id));
+        let checked_out = head.and_then(|id| committed(&objects, job, Some(id), files).ok());
+        let (Some(storage), Ok(files)) = (storage, committed(&objects, job, job.base, files))
+        else {
             return Ok(None);
         };
         let (uses_sha256, kept) = (storage.uses_sha256(), kept_base::steps(&changes.job_dir)?);
-        Ok(Some(Self { changes, objects, storage, uses_sha256, files, kept }))
+        Ok(Some(Self { changes, objects, storage, uses_sha256, files, checked_out, kept }))
     }
 
     /// Whether the job has put the committed version in the place of the person's.
@@ -130,6 +137,18 @@ impl<'a> BaseCommit<'a> {
         let Some(new) = new.filter(|new| new.id == committed.id) else { return Ok(false) };
         // A mode of the person's is taken back only if the job has the committed one.
         self.is_persons(path, |it| it.is_some_and(|it| it.id == new.id) && new != committed)
+    }
+
+    /// Whether the job has put another commit's version in the place of the person's, as
+    /// `git reset --hard HEAD~` does.
+    fn is_checked_out_over(&mut self, path: &ProjectPath) -> Result<bool, Error> {
+        let (changes, Some(files)) = (self.changes, &self.checked_out) else { return Ok(false) };
+        let other = files.get(path).map(|it| it.id);
+        if other.is_none() && !self.files.contains_key(path) {
+            return Ok(false);
+        }
+        let Some(new) = self.stored(changes.job_version(path))? else { return Ok(false) };
+        Ok(new.map(|it| it.id) == other && self.lacks_persons_work(path)?)
     }
 
     /// Whether the base has uncommitted work, of which the job's version has not all.
@@ -204,10 +223,11 @@ impl<'a> BaseCommit<'a> {
 fn committed(
     objects: &Objects,
     job: &JobRepo,
+    commit: Option<ObjectId>,
     files: &[&Change],
 ) -> Result<BTreeMap<ProjectPath, pinion_git::Version>, Error> {
-    let Some(base) = job.base else { return Ok(BTreeMap::new()) };
-    let tree = objects.commit(base)?.tree;
+    let Some(commit) = commit else { return Ok(BTreeMap::new()) };
+    let tree = objects.commit(commit)?.tree;
     if files.len() > FEW {
         let all = objects.list(tree)?.into_iter();
         return Ok(all.filter_map(|it| job.repo.in_project(&it.path).zip(it.new)).collect());
@@ -217,6 +237,14 @@ fn committed(
         found.extend(objects.find(tree, &job.repo.spell(path))?.map(|it| (path.clone(), it)));
     }
     Ok(found)
+}
+
+/// Whether the job's `HEAD` came to `head` by making it. The log begins with the person's own
+/// entries, so only its end tells.
+fn has_just_made(job: &JobRepo, head: ObjectId) -> bool {
+    let entries = reflog::entries(&reflog::of_job(job, "logs/HEAD").unwrap_or_default());
+    let mut latest = entries.iter().rev().take_while(|(commit, _)| *commit == head);
+    latest.any(|(_, reason)| reflog::is_making(reason))
 }
 
 /// Whether the job has a stash that it was not given, and that the person lacks.
