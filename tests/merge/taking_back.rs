@@ -80,6 +80,24 @@ fn no_other_route_takes_it_back() {
 }
 
 #[test]
+fn a_sync_does_not_merge_the_hold_away() {
+    let world = project("", "seq 30 >other");
+    world.write("list", list(&[(28, "mine")]));
+    work(&world, "git checkout -q list; sed -i 9s/.*/job/ other");
+    let mine = list(&[(2, "later"), (28, "mine")]);
+    world.write("list", &mine).write("other", list(&[(2, "later")]));
+    pinion(&world, "sync").exits(1);
+    assert_eq!(changes(&world), ["list!", "other"]);
+    pinion(&world, "apply --merge").exits(1).says(REVERTED);
+    assert_eq!(world.read("list"), mine);
+
+    work(&world, "sed -i -e 28s/.*/mine/ -e 9s/.*/job/ list");
+    pinion(&world, "sync").ok();
+    pinion(&world, "apply").ok();
+    assert_eq!(world.read("list"), list(&[(2, "later"), (9, "job"), (28, "mine")]));
+}
+
+#[test]
 fn an_untracked_file_is_held_only_beside_a_new_stash() {
     for level in LEVELS {
         for (line, is_held) in [("git stash -qu", true), ("git clean -qfd", false)] {

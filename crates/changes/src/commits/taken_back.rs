@@ -47,6 +47,16 @@ impl Changes {
         Ok(())
     }
 
+    /// Whether `text` is the job's version of a file that is held for this reason.
+    pub fn takes_back(&self, text: &[u8]) -> bool {
+        self.found.taken_back.iter().any(|path| match self.job_version(path).node {
+            Some(Node::File { size, hash: Some(hash), .. }) => {
+                *size == text.len() as u64 && *hash == pinion_fs::sha256(text)
+            }
+            _ => false,
+        })
+    }
+
     fn taken_back_in(
         &self,
         job: &JobRepo,

@@ -5,7 +5,7 @@ use super::replay::{self, Replayed};
 use super::work::takes_checkpoints;
 use super::{LocalBackend, Work};
 use crate::cells::{self, Scratch};
-use pinion_changes::{Merged, merge_text};
+use pinion_changes::{Changes, Merged, merge_text};
 use pinion_error::Error;
 use pinion_fs::locked;
 use pinion_gate::{Grant, Keep, ProjectPath};
@@ -57,13 +57,17 @@ impl LocalBackend {
         work.catch_up()?;
         // A commit that the job made during the replay would be lost.
         let _paused = self.pause()?;
+        let changes = Changes::compute(&self.record().gate()?, view, &self.record().detector()?)?;
+        // Merged with a later save, the loss of the person's work would pass for an ordinary edit.
+        let merge = |base: &[u8], job: &[u8], project: &[u8]| {
+            if changes.takes_back(job) { None } else { merge_with_markers(base, job, project) }
+        };
         let mut checkpoints = locked(&work.checkpoints);
         checkpoints.begin_sync(view, call)?;
         let mut sync = || {
             let replays = view.replays(&tops)?;
             let Replayed { uncommitted, renames } = self.replay(work, &replays)?;
-            let restored =
-                checkpoints.sync(view, &tops, &replays, &renames, &merge_with_markers)?;
+            let restored = checkpoints.sync(view, &tops, &replays, &renames, &merge)?;
             Ok((restored, uncommitted))
         };
         sync().or_else(|error| checkpoints.recover(view, &tops).and(Err(error)))
