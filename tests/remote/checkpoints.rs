@@ -70,6 +70,22 @@ fn a_sync_puts_the_job_on_the_persons_commit() {
 }
 
 #[test]
+fn a_sync_does_not_merge_away_the_hold_on_uncommitted_work() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "");
+    world.write("src/a", "1\n2\n3\n4\n5\n").sh("git commit -qam lines").ok();
+    world.write("src/a", "1\n2\n3\n4\nmine\n");
+    run(&world, "j", "seq 5 >src/a").ok();
+    let mine = "later\n2\n3\n4\nmine\n";
+    world.write("src/a", mine);
+
+    world.pinion(&["sync", "--job", "j"]).exits(1);
+    world.pinion(&["apply", "--job", "j", "--merge"]).exits(1);
+
+    assert_eq!(world.read("src/a"), mine);
+}
+
+#[test]
 fn what_has_landed_outlasts_a_rewind_and_comes_back_by_an_undo() {
     let runner = Runner::start(&[]);
     let world = repository(&runner, "");

@@ -3,6 +3,7 @@
 
 use crate::backend::{merge_with_markers, revised};
 use crate::cells;
+use pinion_changes::Changes;
 use pinion_error::Error;
 use pinion_job::{Revised, Revision, StoredJob, log_revision};
 use pinion_store::log::{PersonsStep, host_name};
@@ -44,7 +45,7 @@ fn revise_view(record: &Record, earlier: Earlier, revision: &Revision) -> Result
     let outcome = logged(record, revision, |call| {
         let restored = match revision {
             Revision::Rewind(to) => checkpoints.rewind(&view, &tops, *to, call)?,
-            _ => sync(&mut checkpoints, &view, &tops, call)?,
+            _ => sync(record, &mut checkpoints, &view, &tops, call)?,
         };
         Ok(revised(call, restored, Vec::new()))
     })?;
@@ -77,6 +78,7 @@ fn check_sync(view: &Workspace, tops: &[BorrowedFd]) -> Result<(), Error> {
 }
 
 fn sync(
+    record: &Record,
     checkpoints: &mut Checkpoints,
     view: &Workspace,
     tops: &[BorrowedFd],
@@ -84,7 +86,9 @@ fn sync(
 ) -> Result<Restored, Error> {
     // The person's new secrets are hidden first.
     view.catch_up()?;
+    let changes = Changes::compute(&record.gate()?, view, &record.detector()?)?;
+    let merge = |base: &_, job: &_, project: &_| merge_with_markers(&changes, base, job, project);
     checkpoints.begin_sync(view, call)?;
-    let synced = checkpoints.sync(view, tops, &[], &[], &merge_with_markers);
+    let synced = checkpoints.sync(view, tops, &[], &[], &merge);
     synced.or_else(|error| checkpoints.recover(view, tops).and(Err(error)))
 }

@@ -58,10 +58,8 @@ impl LocalBackend {
         // A commit that the job made during the replay would be lost.
         let _paused = self.pause()?;
         let changes = Changes::compute(&self.record().gate()?, view, &self.record().detector()?)?;
-        // Merged with a later save, the loss of the person's work would pass for an ordinary edit.
-        let merge = |base: &[u8], job: &[u8], project: &[u8]| {
-            if changes.takes_back(job) { None } else { merge_with_markers(base, job, project) }
-        };
+        let merge =
+            |base: &_, job: &_, project: &_| merge_with_markers(&changes, base, job, project);
         let mut checkpoints = locked(&work.checkpoints);
         checkpoints.begin_sync(view, call)?;
         let mut sync = || {
@@ -103,12 +101,17 @@ impl Work {
     }
 }
 
-/// The merged text, and whether it has markers. `None` for a binary file.
+/// The merged text, and whether it has markers. `None` for a file that stays a conflict.
 pub(crate) fn merge_with_markers(
+    changes: &Changes,
     base: &[u8],
     job: &[u8],
     project: &[u8],
 ) -> Option<(Vec<u8>, bool)> {
+    // Merged with a later save, the loss of the person's work would pass for an ordinary edit.
+    if changes.takes_back(job) {
+        return None;
+    }
     match merge_text(base, job, project)? {
         Merged::Clean(text) => Some((text, false)),
         Merged::Overlap(text) => Some((text, true)),
