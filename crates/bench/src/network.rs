@@ -69,8 +69,10 @@ impl Runner {
                 TcpStream::connect(&address).map_err(|_| sleep(Duration::from_millis(10))).is_ok()
             })
             .ok_or("the runner did not start")?;
+        // The default, for as many more jobs as start at once.
+        let patience = scaled(20);
         project.plan(&format!(
-        "{PLAN}[network]\nca_file = {:?}\n[remote]\nurl = 'https://{address}'\nkey = '{}'\ntoken_env = 'PINION_RUNNER_TOKEN'\n",
+        "{PLAN}[limits]\nfetch_seconds = {patience}\n[network]\nca_file = {:?}\n[remote]\nurl = 'https://{address}'\nkey = '{}'\ntoken_env = 'PINION_RUNNER_TOKEN'\n",
         runner.server.root.join("tls.crt"),
         String::from_utf8(key)?.trim(),
     ))?;
