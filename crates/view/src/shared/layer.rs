@@ -25,7 +25,7 @@ use std::time::Duration;
 
 pub const KEPT_OBJECTS: &str = "objects";
 /// The kernel writes a file out within a minute or, to save a laptop's battery, within ten.
-const SURELY_ON_DISK: Duration = Duration::from_secs(3600);
+const SURELY_ON_DISK: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layer(pub PathBuf);
@@ -98,11 +98,12 @@ impl Layer {
             let long_ago = file_clock() - SURELY_ON_DISK.as_nanos() as i64;
             walk_paths(&self.0, |path, stat| {
                 let stamp = Stamp::of(stat);
-                // A repository's objects are second names for the person's files, often thousands.
-                let is_old_object = path.starts_with(KEPT_OBJECTS)
-                    && stamp.kind().is_file()
-                    && stamp.modified < long_ago;
-                if !stamp.kind().is_symlink() && stamp.size > 0 && !is_old_object {
+                // Thousands of second names for the person's objects, which are made again if lost.
+                // Only the content of a new one may be missing from the disk.
+                let is_spared = path.starts_with(KEPT_OBJECTS)
+                    && path.iter().count() > 2
+                    && (stamp.is_folder() || stamp.modified < long_ago);
+                if !stamp.kind().is_symlink() && stamp.size > 0 && !is_spared {
                     paths.push(self.0.join(path));
                 }
                 Ok(paths.len() <= MAX_SYNCED_SINGLY)
