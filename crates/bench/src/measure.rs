@@ -5,6 +5,9 @@ use std::io::Write;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
+/// Scaled work stops after this long, once it has had three rounds.
+const SCALED_TIME: Duration = Duration::from_secs(20);
+
 /// One timed run.
 pub type Work<'a> = &'a mut dyn FnMut() -> Result<Duration>;
 
@@ -40,7 +43,7 @@ pub fn median(mut times: Vec<Duration>) -> Duration {
     times.get(times.len() / 2).copied().unwrap_or_default()
 }
 
-/// `target` is the ratio not to be passed, if there is one. Larger work gets fewer rounds.
+/// `target` is the ratio not to be passed, if there is one.
 pub fn compare(
     name: &str,
     target: Option<f64>,
@@ -51,7 +54,9 @@ pub fn compare(
     let (mut our_times, mut base_times) = (Vec::new(), Vec::new());
     ours()?;
     baseline()?;
-    for round in 0..(rounds / scaled(1)).max(rounds.min(3)) {
+    let started = Instant::now();
+    let has_time = |round: &usize| scaled(1) == 1 || *round < 3 || started.elapsed() < SCALED_TIME;
+    for round in (0..rounds).take_while(has_time) {
         // Whichever runs second inherits the other's clean-up, so the order alternates.
         if round % 2 == 0 {
             our_times.push(ours()?);
