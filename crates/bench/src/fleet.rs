@@ -9,8 +9,8 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Instant;
 
-/// The most that `agent --parallel` takes.
-const MOST_AT_ONCE: usize = 1000;
+/// Only the number of tasks scales. A thousand jobs at once are too many for two cores.
+const AT_ONCE: usize = 200;
 const IMAGE: &str = "localhost/runner:1";
 
 pub fn all() -> Result<()> {
@@ -33,15 +33,13 @@ pub fn all() -> Result<()> {
 }
 
 fn memory(project: &Project) -> Result<()> {
-    let tasks = scaled(200);
-    let at_once = tasks.min(MOST_AT_ONCE);
+    let tasks = scaled(AT_ONCE);
     let task = |n| format!("{}\n", json!({ "job": format!("t{n}"), "task": "t" }));
     let call = |line| format!("{}\n", json!({ "tool": "run_shell", "args": { "command": line } }));
     project.write("../tasks", &String::from_iter((0..tasks).map(task)))?;
     // Long enough for all of them to run at once.
-    let wait = format!("sleep {}", 30 * at_once / 200);
-    project.write("../script", &["echo x > file", wait.as_str()].map(call).concat())?;
-    let parallel = at_once.to_string();
+    project.write("../script", &["echo x > file", "sleep 30"].map(call).concat())?;
+    let parallel = AT_ONCE.to_string();
     let args = [
         "agent",
         "--remote",
@@ -55,7 +53,7 @@ fn memory(project: &Project) -> Result<()> {
     let peak = peak_of_run(&mut with_token(project.pinion(&args)))?;
     let verdict = if peak < 200.0 { "met" } else { "MISSED" };
     say(&format!(
-        "the client of {tasks} remote tasks, {at_once} at once: {peak:.0} MB  target 200: {verdict}"
+        "the client of {tasks} remote tasks, {AT_ONCE} at once: {peak:.0} MB  target 200: {verdict}"
     ));
     Ok(())
 }
