@@ -4,6 +4,7 @@
 //! files, then replayed and signed. Only then do objects reach the person, and refs move in the
 //! landing that brings the files.
 
+mod base_commit;
 mod bumps;
 mod files;
 mod history;
@@ -11,6 +12,7 @@ mod own_work;
 mod reflog;
 mod replay;
 mod review;
+mod stored_form;
 mod taken_back;
 mod uncommitted;
 

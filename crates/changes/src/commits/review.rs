@@ -1,6 +1,7 @@
 //! The class of each change of each commit, whatever later commits did to it.
 
 use super::history::History;
+use super::stored_form::{LFS, file_mode, stored_form};
 use crate::change::{Change, Class};
 use crate::changes::Changes;
 use crate::classify::{self, Facts};
@@ -9,7 +10,7 @@ use crate::node::{Delta, Deltas, Node};
 use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
 use pinion_gate::hidden::Entry;
-use pinion_git::{LfsPointer, ObjectId, Version};
+use pinion_git::{ObjectId, Version};
 use pinion_view::{BaseEntry, Workspace};
 
 const IGNORED: &str = "committed, although git ignores it";
@@ -134,27 +135,11 @@ impl History {
         path: &ProjectPath,
         content: Vec<u8>,
     ) -> Result<Result<Vec<u8>, String>, Error> {
-        match self.storage.filter(path) {
-            Some(filter) if filter != "lfs" => return Ok(Err(filter)),
-            Some(_) if content.is_empty() || LfsPointer::parse(&content).is_some() => {
-                return Ok(Ok(content));
-            }
-            Some(_) => {
-                let (oid, size) = (pinion_fs::sha256(&content), content.len() as u64);
-                return Ok(Ok(LfsPointer { oid, size }.to_bytes()));
-            }
-            None => {}
+        if let Some(filter) = self.storage.filter(path).filter(|name| name != LFS) {
+            return Ok(Err(filter));
         }
-        let objects = &self.git.objects;
-        let before = match content.contains(&b'\r') {
-            true => objects.find(objects.tree_of(self.job.base)?, &self.job.repo.spell(path))?,
-            false => None,
-        };
-        let before = before.and_then(|it| objects.read(it.id).ok()).unwrap_or_default();
-        Ok(Ok(self.storage.adding(path, &before).apply(content)))
+        let (objects, job) = (&self.git.objects, &self.job);
+        let committed = || objects.find(objects.tree_of(job.base)?, &job.repo.spell(path));
+        stored_form(&mut self.storage, objects, path, content, committed).map(Ok)
     }
-}
-
-pub(super) fn file_mode(permissions: u32) -> u32 {
-    if permissions & 0o100 == 0 { Version::FILE } else { Version::PROGRAM }
 }

@@ -2,7 +2,7 @@
 
 use super::history::History;
 use super::own_work::hold_as_own_work;
-use super::review::file_mode;
+use super::stored_form::file_mode;
 use crate::change::{Change, Class};
 use crate::changes::Changes;
 use crate::landing::Source;
