@@ -154,3 +154,32 @@ fn it_is_found_among_many_changes() {
     work(&world, "git checkout -q list; for n in $(seq 100); do echo $n >new$n; done");
     assert_eq!(held(&world), ["list"]);
 }
+
+#[test]
+fn without_the_base_commit_all_that_may_be_uncommitted_is_held() {
+    // Pinion keeps a second name of each object.
+    let lose = r#"id=$(git rev-parse HEAD); git commit -q --amend -m other
+                  find .git "$PINION_STATE_DIR" -type f -name "${id#??}" -delete"#;
+    for (damage, paths) in [(lose, &["gone", "list"][..]), ("rm -rf .git", &["list", "other"][..])]
+    {
+        let world = with_uncommitted_work();
+        work(&world, "git checkout -q .; echo job | tee new >>other");
+        world.sh(damage).ok();
+        assert_eq!(held(&world), paths, "{damage}");
+        pinion(&world, "apply").exits(1).says("lost the job's base commit");
+        assert_eq!(world.read("list"), list(&[(28, "mine")]));
+        pinion(&world, "apply --accept . --skip list").ok();
+        assert_eq!([world.read("new"), world.read("other")], ["job\n", "other\njob\n"]);
+    }
+}
+
+#[test]
+fn nothing_is_held_for_lack_of_a_first_commit_or_of_a_repository() {
+    for setup in ["rm -rf .git", "rm -rf .git; git init -q"] {
+        let world = project("", "echo gone >gone");
+        world.sh(setup).ok();
+        work(&world, "echo job >list; rm gone");
+        pinion(&world, "apply").ok();
+        assert_eq!(world.read("list"), "job\n");
+    }
+}

@@ -26,6 +26,8 @@ type Stored = Option<pinion_git::Version>;
 
 /// The commit that the job's base is at. Only the person's objects are read, never the job's.
 pub(super) struct BaseCommit<'a> {
+    /// That commit cannot be read. The files are those of the person's present one, or none.
+    pub is_stand_in: bool,
     changes: &'a Changes,
     objects: Objects,
     storage: Storage,
@@ -38,7 +40,7 @@ pub(super) struct BaseCommit<'a> {
 }
 
 impl<'a> BaseCommit<'a> {
-    /// `None` if the repository has lost it. The job's files must still be able to land then.
+    /// `None` if the repository is gone.
     pub fn open(
         changes: &'a Changes,
         job: &JobRepo,
@@ -47,17 +49,28 @@ impl<'a> BaseCommit<'a> {
     ) -> Result<Option<Self>, Error> {
         let objects =
             Objects::read_only(borrowed_objects(&job.repo, job.kept.as_deref()), &job.repo);
-        let storage = Storage::of(&job.repo, changes.gate.root(), home);
+        let Some(storage) = Storage::of(&job.repo, changes.gate.root(), home) else {
+            return Ok(None);
+        };
         let head = job.head.as_ref().and_then(|it| it.commit).filter(|_| job.has_commits());
         // An apply that was undone leaves the job's own commits among the person's objects.
         let head = head.filter(|id| !has_just_made(job, *id));
         let checked_out = head.and_then(|id| committed(&objects, job, Some(id), files).ok());
-        let (Some(storage), Ok(files)) = (storage, committed(&objects, job, job.base, files))
-        else {
-            return Ok(None);
-        };
+        let at_base = committed(&objects, job, job.base, files);
+        let is_stand_in = at_base.is_err();
+        let present = |_| committed(&objects, job, job.repo.position()?.commit, files);
+        let files = at_base.or_else(present).unwrap_or_default();
         let (uses_sha256, kept) = (storage.uses_sha256(), kept_base::steps(&changes.job_dir)?);
-        Ok(Some(Self { changes, objects, storage, uses_sha256, files, checked_out, kept }))
+        Ok(Some(Self {
+            is_stand_in,
+            changes,
+            objects,
+            storage,
+            uses_sha256,
+            files,
+            checked_out,
+            kept,
+        }))
     }
 
     /// Whether the job has put the committed version in the place of the person's.
@@ -82,10 +95,16 @@ impl<'a> BaseCommit<'a> {
         Ok(new.map(|it| it.id) == other && self.lacks_persons_work(path)?)
     }
 
+    /// Whether the base has uncommitted content, or lacks a committed file.
+    pub fn has_persons_work(&mut self, path: &ProjectPath) -> Result<bool, Error> {
+        let committed = self.files.get(path).map(|it| it.id);
+        self.is_persons(path, |it| it.map(|it| it.id) == committed)
+    }
+
     /// Whether the base has uncommitted work, of which the job's version has not all.
     pub fn lacks_persons_work(&mut self, path: &ProjectPath) -> Result<bool, Error> {
         let (changes, committed) = (self.changes, self.files.get(path).map(|it| it.id));
-        if !self.is_persons(path, |it| it.map(|it| it.id) == committed)? {
+        if !self.has_persons_work(path)? {
             return Ok(false);
         }
         let (Some(given), new) = (changes.base_version(path), changes.job_version(path)) else {

@@ -13,6 +13,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 const REVERTED: &str = "it takes back your uncommitted work";
 const STASHED: &str = "it may take back your uncommitted work: the job stashed or reset files";
+const UNCHECKED: &str = "it may take back your uncommitted work: your repository has lost the \
+                         job's base commit; restore that, or check this change and accept it";
 
 const STASH_LOG: &str = "logs/refs/stash";
 
@@ -55,8 +57,17 @@ impl Changes {
             return Ok(reasons);
         }
         let Some(mut commit) = BaseCommit::open(self, job, &files, view.home())? else {
-            return Ok(reasons);
+            let had = files.iter().filter(|it| job.base.is_some() && it.kind != Kind::Added);
+            return Ok(had.map(|it| (it.path.clone(), UNCHECKED)).collect());
         };
+        if commit.is_stand_in {
+            for Change { path, .. } in files {
+                if commit.has_persons_work(path)? || commit.is_restored(path)? {
+                    reasons.insert(path.clone(), UNCHECKED);
+                }
+            }
+            return Ok(reasons);
+        }
         for Change { path, .. } in &files {
             if commit.is_restored(path)? || commit.is_checked_out_over(path)? {
                 reasons.insert(path.clone(), REVERTED);
