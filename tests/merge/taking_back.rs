@@ -183,3 +183,50 @@ fn nothing_is_held_for_lack_of_a_first_commit_or_of_a_repository() {
         assert_eq!(world.read("list"), "job\n");
     }
 }
+
+#[test]
+fn a_reset_is_held_although_the_job_commits_on_top_of_it() {
+    for line in ["git reset -q --hard HEAD~", "git reset -q --hard; sed -i 9s/.*/job/ list"] {
+        for level in LEVELS {
+            let world = project("", "echo other >other");
+            world.sh("echo second >>list; git commit -qam second; echo mine >>list").ok();
+            open(&world, level).output(&format!("{line}; echo job >>other; git commit -qam job"));
+            assert_eq!(held(&world), ["list"], "{line} at {level}");
+            for route in ["apply", "apply --commits"] {
+                pinion(&world, route).exits(1);
+            }
+            assert_eq!(status(&world), " M list\n");
+        }
+    }
+}
+
+#[test]
+fn a_job_may_rewrite_the_persons_lines_unless_it_has_reset_them() {
+    for (line, edits) in [
+        ("git stash -q; git stash pop -q; sed -i s/mine/job/ list", (28, "job")),
+        ("sed -i -e s/mine/28/ -e 2s/.*/job/ list", (2, "job")),
+    ] {
+        let world = project("", "");
+        world.sh("git reset -q --hard").ok();
+        world.write("list", list(&[(28, "mine")]));
+        work(&world, line);
+        pinion(&world, "apply").ok();
+        assert_eq!(world.read("list"), list(&[edits]));
+    }
+}
+
+#[test]
+fn a_stash_is_seen_with_reftables() {
+    for level in LEVELS {
+        for (line, is_held) in [("git stash -qu", true), ("git stash drop -q; rm notes", false)] {
+            let world = project("", "");
+            // An older git has only the one format.
+            world.sh("rm -rf .git; git init -q --ref-format=reftable || git init -q").ok();
+            world.sh("git add -A; git commit -qm start").ok();
+            world.sh("for n in 1 2; do echo $n >>list; git stash -q; done; echo notes >notes").ok();
+            open(&world, level).output(line);
+            pinion(&world, "apply").exits(i32::from(is_held));
+            assert_eq!(world.exists("notes"), is_held, "{line} at {level}");
+        }
+    }
+}

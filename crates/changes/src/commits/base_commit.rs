@@ -1,6 +1,5 @@
 //! Tells the person's uncommitted work in a job's base from what is committed.
 
-use super::reflog;
 use super::stored_form::{file_mode, is_in_lfs, stored_form};
 use crate::change::Change;
 use crate::changes::Changes;
@@ -44,6 +43,7 @@ impl<'a> BaseCommit<'a> {
     pub fn open(
         changes: &'a Changes,
         job: &JobRepo,
+        checked_out: Option<ObjectId>,
         files: &[&Change],
         home: &Path,
     ) -> Result<Option<Self>, Error> {
@@ -52,10 +52,7 @@ impl<'a> BaseCommit<'a> {
         let Some(storage) = Storage::of(&job.repo, changes.gate.root(), home) else {
             return Ok(None);
         };
-        let head = job.head.as_ref().and_then(|it| it.commit).filter(|_| job.has_commits());
-        // An apply that was undone leaves the job's own commits among the person's objects.
-        let head = head.filter(|id| !has_just_made(job, *id));
-        let checked_out = head.and_then(|id| committed(&objects, job, Some(id), files).ok());
+        let checked_out = checked_out.and_then(|id| committed(&objects, job, Some(id), files).ok());
         let at_base = committed(&objects, job, job.base, files);
         let is_stand_in = at_base.is_err();
         let present = |_| committed(&objects, job, job.repo.position()?.commit, files);
@@ -71,6 +68,11 @@ impl<'a> BaseCommit<'a> {
             checked_out,
             kept,
         }))
+    }
+
+    /// Whether the person has this object.
+    pub fn is_known(&self, id: ObjectId) -> bool {
+        self.objects.read(id).is_ok()
     }
 
     /// Whether the job has put the committed version in the place of the person's.
@@ -103,20 +105,35 @@ impl<'a> BaseCommit<'a> {
 
     /// Whether the base has uncommitted work, of which the job's version has not all.
     pub fn lacks_persons_work(&mut self, path: &ProjectPath) -> Result<bool, Error> {
-        let (changes, committed) = (self.changes, self.files.get(path).map(|it| it.id));
         if !self.has_persons_work(path)? {
             return Ok(false);
         }
-        let (Some(given), new) = (changes.base_version(path), changes.job_version(path)) else {
-            return Ok(false);
-        };
+        let new = self.changes.job_version(path);
         if !matches!(new.node, Some(Node::File { .. } | Node::Link { .. })) {
             return Ok(true);
         }
-        let Some(committed) = committed else { return Ok(false) };
+        Ok(self.files.contains_key(path) && self.has_all_edits(path)? != Some(true))
+    }
+
+    /// Whether the job's version has the committed lines again where the person had edited them.
+    pub fn undoes_an_edit(&mut self, path: &ProjectPath) -> Result<bool, Error> {
+        Ok(self.has_persons_work(path)? && self.has_all_edits(path)? == Some(false))
+    }
+
+    /// Whether merging the person's edits into the job's version adds nothing. `None` if they do
+    /// not merge.
+    fn has_all_edits(&mut self, path: &ProjectPath) -> Result<Option<bool>, Error> {
+        let (changes, committed) = (self.changes, self.files.get(path).map(|it| it.id));
+        let Some((committed, given)) = committed.zip(changes.base_version(path)) else {
+            return Ok(None);
+        };
+        let new = changes.job_version(path);
         let texts = (self.objects.read(committed), self.content(new)?, self.content(given)?);
-        let (Ok(old), Some(new), Some(given)) = texts else { return Ok(true) };
-        Ok(merge_text(&old, &new, &given) != Some(Merged::Clean(new)))
+        let (Ok(old), Some(new), Some(given)) = texts else { return Ok(None) };
+        Ok(match merge_text(&old, &new, &given) {
+            Some(Merged::Clean(merged)) => Some(merged == new),
+            _ => None,
+        })
     }
 
     /// Whether the base differs from the commit by more than what `apply --keep` has landed.
@@ -184,12 +201,4 @@ fn committed(
         found.extend(objects.find(tree, &job.repo.spell(path))?.map(|it| (path.clone(), it)));
     }
     Ok(found)
-}
-
-/// Whether the job's `HEAD` came to `head` by making it. The log begins with the person's own
-/// entries, so only its end tells.
-fn has_just_made(job: &JobRepo, head: ObjectId) -> bool {
-    let entries = reflog::entries(&reflog::of_job(job, "logs/HEAD").unwrap_or_default());
-    let mut latest = entries.iter().rev().take_while(|(commit, _)| *commit == head);
-    latest.any(|(_, reason)| reflog::is_making(reason))
 }

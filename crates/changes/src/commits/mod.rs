@@ -14,6 +14,7 @@ mod replay;
 mod review;
 mod stored_form;
 mod taken_back;
+mod traces;
 mod uncommitted;
 
 pub use history::Route;

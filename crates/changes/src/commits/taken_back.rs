@@ -1,22 +1,19 @@
 //! Uncommitted work of the person's that the job took out of its files, as `git stash` does.
 
 use super::base_commit::BaseCommit;
-use super::reflog;
+use super::traces::Traces;
 use crate::change::{Change, Class, INSIDE_WRITE, Kind};
 use crate::changes::Changes;
 use crate::node::Node;
 use pinion_error::Error;
 use pinion_gate::ProjectPath;
-use pinion_git::ObjectId;
 use pinion_view::{JobRepo, Workspace};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 const REVERTED: &str = "it takes back your uncommitted work";
 const STASHED: &str = "it may take back your uncommitted work: the job stashed or reset files";
 const UNCHECKED: &str = "it may take back your uncommitted work: your repository has lost the \
                          job's base commit; restore that, or check this change and accept it";
-
-const STASH_LOG: &str = "logs/refs/stash";
 
 impl Changes {
     /// Holds each change that removes uncommitted work of the person's, merged or not.
@@ -56,7 +53,10 @@ impl Changes {
         if files.is_empty() {
             return Ok(reasons);
         }
-        let Some(mut commit) = BaseCommit::open(self, job, &files, view.home())? else {
+        let traces = Traces::of(job, view);
+        let checked_out = traces.checked_out(job);
+        let Some(mut commit) = BaseCommit::open(self, job, checked_out, &files, view.home())?
+        else {
             let had = files.iter().filter(|it| job.base.is_some() && it.kind != Kind::Added);
             return Ok(had.map(|it| (it.path.clone(), UNCHECKED)).collect());
         };
@@ -74,12 +74,16 @@ impl Changes {
             }
         }
         // With no such sign, it is ordinary work to delete or rewrite what the person left.
-        if reasons.is_empty() && !has_new_stash(job, view) {
-            return Ok(reasons);
-        }
+        let is_sure = !reasons.is_empty() || traces.stash.is_some_and(|id| !commit.is_known(id));
+        let has_reset = traces.has_reset();
         for Change { path, kind, .. } in files {
-            let is_open = !reasons.contains_key(path) && !self.found.moves.contains_key(path);
-            if is_open && *kind != Kind::Added && commit.lacks_persons_work(path)? {
+            let is_lost = match kind {
+                _ if reasons.contains_key(path) || self.found.moves.contains_key(path) => false,
+                Kind::Modified | Kind::Deleted if is_sure => commit.lacks_persons_work(path)?,
+                Kind::Modified if has_reset => commit.undoes_an_edit(path)?,
+                _ => false,
+            };
+            if is_lost {
                 reasons.insert(path.clone(), STASHED);
             }
         }
@@ -100,21 +104,4 @@ impl Changes {
         let real = self.entries().iter().filter(|it| it.class != Class::Scratch);
         real.filter(|it| is_read(&it.path) && is_here(&it.path)).collect()
     }
-}
-
-/// Whether the job has a stash that it was not given, and that the person lacks.
-fn has_new_stash(job: &JobRepo, view: &Workspace) -> bool {
-    let Ok(folder) = job.common_dir.strip_prefix(&job.written) else { return false };
-    let log = folder.join(STASH_LOG);
-    let Some(jobs) = reflog::of_job(job, STASH_LOG) else { return false };
-    let trees = view.trees();
-    let given = trees.iter().filter(|tree| tree.written() == job.written);
-    let logs = given.map(|tree| tree.git_base.join(&log));
-    let logs = logs.chain([job.repo.common_dir.join(STASH_LOG)]);
-    let known = logs.filter_map(|file| pinion_git::read(&file)).flat_map(|text| stashes(&text));
-    !stashes(&jobs).is_subset(&known.collect())
-}
-
-fn stashes(log: &[u8]) -> BTreeSet<ObjectId> {
-    reflog::entries(log).into_iter().map(|(commit, _)| commit).collect()
 }

@@ -33,6 +33,14 @@ impl Folders {
         self.read_position().context("read git's HEAD")
     }
 
+    /// The latest stash, if there is one and it can be read.
+    pub fn stash(&self) -> Option<ObjectId> {
+        match Store::of(&self.common).find(b"refs/stash").ok()?? {
+            Target::Object(id) => Some(id),
+            Target::Symbolic(_) => None,
+        }
+    }
+
     fn read_position(&self) -> io::Result<Position> {
         let own = Store::of(&self.own);
         let busy = OPERATION_FILES.iter().any(|name| self.own.has(name))
