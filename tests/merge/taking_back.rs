@@ -230,3 +230,21 @@ fn a_stash_is_seen_with_reftables() {
         }
     }
 }
+
+#[test]
+fn the_hold_outlasts_a_commit_and_a_sync() {
+    let world = with_uncommitted_work();
+    work(&world, "git stash -qu; echo job >>other");
+    world.sh("git add -A; git commit -qm mine").ok();
+    pinion(&world, "sync").ok();
+    assert_eq!(held(&world), ["gone", "list", "notes"]);
+    pinion(&world, "fork f").ok();
+    for job in ["j", "f"] {
+        world.pinion(&["apply", "--job", job]).exits(1).says("may take back work of yours");
+    }
+    assert_eq!(status(&world), "");
+
+    work(&world, "git checkout -q HEAD list notes; rm gone; sed -i 2s/.*/job/ list");
+    pinion(&world, "apply").ok();
+    assert_eq!(world.read("list"), list(&[(2, "job"), (28, "mine")]));
+}

@@ -79,7 +79,7 @@ pub fn mark_unsynced(job_dir: &Path) -> Result<(), Error> {
 }
 
 /// Gives a fork the list of paths that a power cut may have damaged.
-pub fn copy_suspects(job_dir: &Path, fork_dir: &Path) -> Result<(), Error> {
+pub(crate) fn copy_suspects(job_dir: &Path, fork_dir: &Path) -> Result<(), Error> {
     let mut names = [SUSPECT, HAS_SUSPECT].into_iter().filter(|it| job_dir.join(it).exists());
     let copy = |name| fs::copy(job_dir.join(name), fork_dir.join(name)).map(drop);
     names.try_for_each(copy).context("copy the job")

@@ -17,6 +17,7 @@ mod content;
 mod copies;
 mod durability;
 mod error;
+mod fork;
 mod found;
 mod hunks;
 mod inputs;
@@ -38,6 +39,7 @@ mod settling;
 mod sides;
 mod step;
 mod stored;
+mod synced;
 mod text;
 mod three_way;
 mod tree;
@@ -48,10 +50,9 @@ pub use change::{Change, Class, Kind, Mergeable};
 pub use changes::{Changes, would_change, would_change_in_copy};
 pub use commits::{Commits, Delivery, Route};
 pub use content::Content;
-pub use durability::{
-    copy_suspects, lost_unsynced_data, mark_unsynced, sync_job, sync_records, unmark,
-};
+pub use durability::{lost_unsynced_data, mark_unsynced, sync_job, sync_records, unmark};
 pub use error::Error;
+pub use fork::copy_to_fork;
 pub use hunks::{Hunk, Line, Splice, hunks};
 pub use inputs::first_touched;
 pub use landing::{Recovery, recover, recover_watched};

@@ -47,7 +47,7 @@ pub fn fork(record: &Record, name: &str, before: Option<u64>) -> Result<Record, 
     let (fork, lock) = record.fork(name, before, |dir| {
         pinion_changes::mark_unsynced(dir)?;
         copy_view(record, name, dir, before)?;
-        pinion_changes::copy_suspects(record.dir(), dir)
+        pinion_changes::copy_to_fork(record.dir(), dir)
     })?;
     let synced = fork.sync();
     drop(lock);

@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 
 const REVERTED: &str = "it takes back your uncommitted work";
 const STASHED: &str = "it may take back your uncommitted work: the job stashed or reset files";
+const SYNCED: &str = "it may take back work of yours that was uncommitted when the job got it";
 const UNCHECKED: &str = "it may take back your uncommitted work: your repository has lost the \
                          job's base commit; restore that, or check this change and accept it";
 
@@ -21,6 +22,9 @@ impl Changes {
         let mut reasons = BTreeMap::new();
         for job in &self.found.repos {
             reasons.extend(self.taken_back_in(job, view)?);
+        }
+        for path in self.taken_back_before_sync()? {
+            reasons.entry(path).or_insert(SYNCED);
         }
         let merged = self.found.merges.values_mut().map(|merge| &mut merge.change);
         for change in self.found.entries.iter_mut().chain(merged) {

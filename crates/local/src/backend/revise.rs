@@ -58,6 +58,7 @@ impl LocalBackend {
         // A commit that the job made during the replay would be lost.
         let _paused = self.pause()?;
         let changes = Changes::compute(&self.record().gate()?, view, &self.record().detector()?)?;
+        changes.note_taken_back()?;
         let merge =
             |base: &_, job: &_, project: &_| merge_with_markers(&changes, base, job, project);
         let mut checkpoints = locked(&work.checkpoints);
