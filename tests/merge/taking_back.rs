@@ -248,3 +248,22 @@ fn the_hold_outlasts_a_commit_and_a_sync() {
     pinion(&world, "apply").ok();
     assert_eq!(world.read("list"), list(&[(2, "job"), (28, "mine")]));
 }
+
+#[test]
+fn a_fork_may_take_back_what_its_parents_landed() {
+    let world = project("", "seq 30 >shared");
+    world.sh("echo mine >>shared").ok();
+    for line in ["sed -i 2s/.*/job/ list shared", "echo more >>list"] {
+        work(&world, line);
+        pinion(&world, "apply --keep").ok();
+    }
+    // The fork of a fork, with both parents gone.
+    for (from, to) in [("j", "f"), ("f", "j")] {
+        world.pinion(&["fork", to, "--job", from]).ok();
+        world.pinion(&["discard", "--job", from]).ok();
+    }
+    work(&world, "git checkout -q .");
+    assert_eq!(held(&world), ["shared"]);
+    pinion(&world, "apply --skip shared").ok();
+    assert_eq!(status(&world), " M shared\n");
+}

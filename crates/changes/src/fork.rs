@@ -1,10 +1,11 @@
 //! What a fork needs of its parent's records, so that the same changes are held.
 
-use crate::{durability, synced};
+use crate::{durability, kept_base, synced};
 use pinion_error::Error;
 use std::path::Path;
 
 pub fn copy_to_fork(job_dir: &Path, fork_dir: &Path) -> Result<(), Error> {
     durability::copy_suspects(job_dir, fork_dir)?;
+    kept_base::copy(job_dir, fork_dir)?;
     synced::copy(job_dir, fork_dir)
 }

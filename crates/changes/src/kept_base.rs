@@ -3,15 +3,20 @@
 //! It takes the job's version rather than the merged text. The project then differs from the base
 //! by the person's edit, which reaches the job like any save, or merges again.
 
-use crate::node::Node;
+use crate::node::{self, Node};
 use crate::record::{Record, kept_applies};
 use crate::stored;
-use pinion_error::Error;
+use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
 use pinion_view::{BaseEntry, Workspace};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+use std::fs;
+use std::io::ErrorKind;
 use std::path::Path;
+
+/// In a fork's folder, the record of how its parents' applies changed the base. Nothing undoes it.
+const INHERITED: &str = "inherited";
 
 /// Content is among the record's saved files. A file without a hash stands for one not kept.
 #[derive(Serialize, Deserialize)]
@@ -40,14 +45,42 @@ pub(crate) fn take_back(
 /// For each path, the base before and after each apply that changed it, the latest first.
 pub(crate) fn steps(job_dir: &Path) -> Result<BTreeMap<ProjectPath, Vec<[BaseEntry; 2]>>, Error> {
     let mut steps: BTreeMap<ProjectPath, Vec<[BaseEntry; 2]>> = BTreeMap::new();
-    for folder in kept_applies(job_dir) {
-        let record = Record::of(&folder);
+    for record in records(job_dir) {
         let saved = record.old();
         for BaseChange { path, before, after } in load(&record)? {
             steps.entry(path).or_default().push([entry(&before, &saved), entry(&after, &saved)]);
         }
     }
     Ok(steps)
+}
+
+/// Gives a fork the job's [`steps`], which have to outlast the job.
+pub(crate) fn copy(job_dir: &Path, fork_dir: &Path) -> Result<(), Error> {
+    let (forks, mut all) = (Record::of(&fork_dir.join(INHERITED)), Vec::new());
+    for record in records(job_dir) {
+        forks.create()?;
+        let changes = load(&record)?;
+        let nodes = changes.iter().flat_map(|it| it.before.iter().chain(&it.after));
+        for hash in nodes.filter_map(node::hash) {
+            let (from, to) = (record.old().join(hash), forks.old().join(hash));
+            if to.exists() {
+                continue;
+            }
+            match fs::hard_link(&from, &to).or_else(|_| fs::copy(&from, &to).map(drop)) {
+                // It then counts as not kept, as it does for the job.
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                copied => copied.context("copy the job")?,
+            }
+        }
+        all.extend(changes);
+    }
+    if forks.old().exists() { stored::write(&forks.base_changes(), b"", &all) } else { Ok(()) }
+}
+
+/// The latest first.
+fn records(job_dir: &Path) -> impl Iterator<Item = Record> {
+    let inherited = Some(job_dir.join(INHERITED)).filter(|folder| folder.exists());
+    kept_applies(job_dir).chain(inherited).map(|folder| Record::of(&folder))
 }
 
 /// The earlier bases from which only the job's work led to `given`, by one path's `steps`.
