@@ -84,6 +84,7 @@ impl Changes {
             committed,
         };
         changes.hold_taken_back(workspace)?;
+        changes.hold_clashes();
         changes.merge(|_| gate.plan().files.merge);
         Ok(changes)
     }

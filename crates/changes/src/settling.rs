@@ -8,7 +8,12 @@ use crate::found::{Found, Merge};
 use crate::links::Landed;
 use crate::node::Deltas;
 use crate::selection::{self, Completed, Selection};
+use pinion_gate::ProjectPath;
 use pinion_gate::subtree::within;
+use std::collections::BTreeMap;
+
+const FULL_FOLDER: &str = "it replaces a folder that would still have files; move those away";
+const NO_FOLDER: &str = "you have a file or link in the place of its folder; move that away";
 
 impl Changes {
     /// The changes that still keep `apply` from landing anything.
@@ -34,6 +39,26 @@ impl Changes {
             }
         }
         Ok(unsettled)
+    }
+
+    /// Holds what could not be put in place even if all were accepted.
+    pub(crate) fn hold_clashes(&mut self) {
+        let mut all = Selection::default();
+        all.accept(ProjectPath::root());
+        // A project that cannot be read can still be compared, and `apply` meets the same error.
+        let Ok(Completed { left_out, .. }) = self.landing(&all) else { return };
+        let reason = |error: Error| {
+            let Error::InTheWay { path, obstacle } = error else { return None };
+            let why = if obstacle.starts_with(&path) { FULL_FOLDER } else { NO_FOLDER };
+            Some((path, why))
+        };
+        let reasons: BTreeMap<_, _> = left_out.into_iter().filter_map(reason).collect();
+        let Found { entries, folders, .. } = &mut self.found;
+        for change in entries.iter_mut().chain(folders).filter(|it| !it.held) {
+            if let Some(&why) = reasons.get(&change.path) {
+                (change.held, change.why) = (true, why);
+            }
+        }
     }
 
     /// Refuses what could not be put in place, although all is settled.

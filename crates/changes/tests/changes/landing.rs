@@ -76,6 +76,22 @@ fn a_file_does_not_replace_a_folder_that_the_person_added_to() {
 }
 
 #[test]
+fn what_has_no_room_is_held_until_it_has() {
+    for (work, clash, cure, held) in [
+        ("rm -r a; echo 1 >a", "touch a/mine", "rm a/mine", "a added expected held"),
+        ("echo 1 >a/new", "mv a b; touch a", "rm a; mv b a", "a/new added expected held"),
+    ] {
+        let bench = Bench::new(ANYTHING, "mkdir a; touch a/old");
+        bench.job(work).person(clash);
+        let before = snapshot(&bench.project);
+        assert!(bench.summary().iter().any(|it| it == held), "{:?}", bench.summary());
+        assert!(matches!(bench.apply(&[], &[]), Err(Error::Held(_))));
+        assert_eq!(snapshot(&bench.project), before);
+        bench.person(cure).apply(&[], &[]).unwrap();
+    }
+}
+
+#[test]
 fn nothing_is_written_through_a_parent_swapped_for_a_link() {
     let swap = "mv src ../outside; ln -s ../outside src";
     for moment in [None, Some(Stage::Saving), Some(Stage::Journalling)] {
