@@ -17,6 +17,10 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::Signal;
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 use std::os::fd::AsFd;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+/// Whether [`forward`] has passed on a signal that asks for the end.
+static SIGNALLED: AtomicBool = AtomicBool::new(false);
 
 /// Call this before any thread starts, so that none of them takes the signals.
 pub fn catch_signals() -> io::Result<Signals> {
@@ -35,6 +39,7 @@ pub fn forward(signals: Signals) -> io::Result<Channel> {
                 None => continue,
                 Some(Signal::WINCH) => Nudge::Resized,
                 Some(signal) => {
+                    SIGNALLED.store(true, SeqCst);
                     // A command may clean up first, but cannot refuse for ever.
                     asked_to_end += if signal == Signal::INT { 1 } else { 2 };
                     if asked_to_end > 4 {
@@ -87,8 +92,10 @@ pub fn run(
 ) -> Outcome {
     let nudges = forward(signals)?;
     let alerts = HostAlerts::start(project.site(), job.job(), screen);
+    let waited = AtomicBool::new(false);
     let tell_of_the_wait = |event: Event<'_>| {
         if let Event::Waiting { call } = event {
+            waited.store(true, SeqCst);
             print::note(format_args!(
                 "pinion: the plan does not list this command, so it waits for up to {} seconds\n\
                  pinion: to let it run, in another terminal: pinion approve {call} --job {}",
@@ -107,6 +114,8 @@ pub fn run(
         let mut fields = serde_json::to_value(&answer).context("write the answer")?;
         fields["job"] = job.job().into();
         print::json(&fields);
+    } else if answer.status == Status::Blocked && waited.load(SeqCst) && SIGNALLED.load(SeqCst) {
+        print::note("pinion: interrupted while waiting for approval, so the command did not run");
     } else {
         explain(project, job, &answer);
     }

@@ -64,6 +64,29 @@ fn a_waiting_run_names_its_call_and_runs_once_that_is_approved() {
 }
 
 #[test]
+fn a_run_that_is_interrupted_while_it_waits_says_so() {
+    let world = planned(ASK);
+    let end_the_wait = |flags: &[&str], interrupt: bool| {
+        let mut run = world.command(&[&["run"], flags, &["--", "touch made"]].concat());
+        let run = run.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        wait_for_a_waiting_call(&world);
+        match interrupt {
+            true => world.sh(&format!("kill -INT {}", run.id())).ok(),
+            false => world.pinion(&["approve", "1", "--refuse"]).ok(),
+        };
+        let ran = Ran::from(run.wait_with_output().unwrap()).exits(126);
+        assert!(changed(&world).is_empty());
+        ran
+    };
+    let refused = end_the_wait(&[], false).says("blocked (not-in-plan)");
+    assert!(!refused.stderr.contains("interrupted"), "{refused:#?}");
+    let interrupted = end_the_wait(&[], true).says("interrupted while waiting for approval");
+    assert!(!interrupted.stderr.contains("blocked"), "{interrupted:#?}");
+    let answer = end_the_wait(&["--json"], true).json();
+    assert_eq!([&answer["status"], &answer["reason"]], ["blocked", "not-in-plan"]);
+}
+
+#[test]
 fn a_call_that_nobody_approved_counts_as_blocked() {
     let world = planned(&format!("{ASK}\n[limits]\nask_seconds = 1"));
     assert_eq!(world.calls("late", &[shell("touch a")])[0]["status"], "blocked");
