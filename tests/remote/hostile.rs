@@ -10,6 +10,7 @@ use pinion_test_tls::{Authority, Server, reply};
 use serde_json::{Value, json};
 use std::io::{self, Write};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 fn new_key() -> SigningKey {
     SigningKey::from_pem(SigningKey::generate().unwrap().as_bytes()).unwrap()
@@ -35,10 +36,24 @@ fn mock(
     plan: &str,
     on_call: impl Fn(&SigningKey, Asked, &mut dyn Write) -> io::Result<()> + Send + Sync + 'static,
 ) -> Server {
+    mock_that_ends_after(None, world, plan, on_call)
+}
+
+/// Like [`mock`], but the job is gone once it has taken the `last` step.
+fn mock_that_ends_after(
+    last: Option<&'static str>,
+    world: &World,
+    plan: &str,
+    on_call: impl Fn(&SigningKey, Asked, &mut dyn Write) -> io::Result<()> + Send + Sync + 'static,
+) -> Server {
+    let has_ended = AtomicBool::new(false);
     let (authority, key, digest) = (Authority::default(), new_key(), Mutex::new(String::new()));
     let public = key.public().to_string();
     let server = authority.serve(&["127.0.0.1"], move |request, out| {
         let step = request.path.rsplit('/').next().unwrap();
+        if has_ended.fetch_or(last == Some(step), Ordering::SeqCst) {
+            return reply(out, 404, &[], b"there is no such job, or it has ended");
+        }
         let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
         if let Some(plan) = body["plan"].as_str() {
             *digest.lock().unwrap() = sha256(plan.as_bytes());
@@ -258,4 +273,14 @@ fn with_a_runner_of_version_1_the_job_holds_still() {
     assert_eq!(server.requests().iter().filter(|it| it.path.starts_with("/v2/")).count(), 1);
     assert!(events(&world, "j", "runner")[0]["notes"].to_string().contains("only version 1"));
     assert_eq!(world.pinion(&["diff", "--json"]).json()["changes"][0]["conflict"], true);
+}
+
+#[test]
+fn a_job_that_ended_at_its_start_is_not_taken_for_a_runner_of_version_1() {
+    let world = World::new();
+    let server = mock_that_ends_after(Some("start"), &world, OPEN, |_, _, _| Ok(()));
+    let ran = crate::run(&world, "j", "true").exits(125).says("it has ended");
+    assert!(!ran.stderr.contains("version 1"), "{ran:#?}");
+    assert!(events(&world, "j", "runner").is_empty());
+    assert!(server.requests().iter().all(|request| !request.path.ends_with("/call")));
 }

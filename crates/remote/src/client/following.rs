@@ -22,7 +22,8 @@ pub(super) struct Following {
 /// Whether the runner has the steps of version 2.
 pub(super) fn is_offered(link: &Link) -> Result<bool, Fault> {
     match link.post("hello", b"", link.patience, 0) {
-        Err(Fault::Refused(404, _)) => Ok(false),
+        // A job that has ended gets a 404 too, but then also for a step of version 1.
+        Err(Fault::Refused(404, _)) => link.post("ping", b"", link.patience, 0).map(|_| false),
         reply => reply.map(|_| true),
     }
 }
