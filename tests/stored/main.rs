@@ -10,6 +10,7 @@
 #[path = "../world/mod.rs"]
 mod world;
 
+mod client;
 mod second;
 mod supervisor;
 

@@ -2,11 +2,10 @@
 
 use pinion_gate::Plan;
 use pinion_gate::plan::HostPath;
-use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 
 /// Taken by each client for itself, so that a shared supervisor holds nothing else.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Caller {
     /// For every command.
     pub env: Vec<(OsString, OsString)>,

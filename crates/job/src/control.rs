@@ -1,8 +1,8 @@
 //! The control socket, by which other processes on the host reach a job's pipeline.
 //! It lies in the job's folder, which no cell can see.
 
-use crate::caller::Caller;
 use crate::declined::Asked;
+use crate::greeting::Greeting;
 use crate::revision::{Revised, Revision};
 use pinion_error::{Context, Error};
 use pinion_fs::by_handle;
@@ -30,7 +30,7 @@ pub(crate) enum Request {
     /// The frozen plan was amended.
     Reload,
     /// Makes the connection a client. Answered with a `Result<(), Error>`.
-    Join(Caller),
+    Join(Greeting),
     /// A proposal as JSON. Attached are the channel for its nudges and replies, and any streams.
     Submit(String),
     /// Answered once the job has ended, if this was its last client.
@@ -114,7 +114,7 @@ fn is_not_understood(error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::Other
 }
 
-fn outdated(dir: &Path) -> Error {
+pub(crate) fn outdated(dir: &Path) -> Error {
     let name = dir.file_name().unwrap_or_default().display();
     Error::new(format!("job {name} runs under an older release of Pinion, which cannot do this"))
         .with_help(format!(

@@ -37,7 +37,8 @@ impl Guest {
     /// The middle error is the channel's, and the inner one the supervisor's answer.
     fn greet(record: &Record, channel: Channel) -> Result<io::Result<Result<Self, Error>>, Error> {
         let gate = Arc::new(record.gate()?);
-        let sent = channel.send(&Request::Join(Caller::of_this_process(gate.plan())), &[]);
+        let greeting = Caller::of_this_process(gate.plan()).into();
+        let sent = channel.send(&Request::Join(greeting), &[]);
         let welcome = sent.and_then(|()| channel.receive::<Result<(), Error>>());
         let guest = |()| Self { name: record.name().into(), channel: Mutex::new(channel), gate };
         Ok(welcome.map(|(welcome, _)| welcome.map(guest)))

@@ -149,6 +149,7 @@ impl<B: Backend> Server<B> {
     /// `counted` is for the client that started the job.
     fn serve(&self, channel: &Channel, mut counted: bool) {
         let (state, mut caller) = (self.pipeline.state(), Arc::new(Caller::default()));
+        let mut hears_of_waiting = false;
         while let Ok((request, fds)) = channel.receive() {
             match request {
                 Request::Stop(why) => self.pipeline.stop(StopReason::Killed, &why),
@@ -164,7 +165,13 @@ impl<B: Backend> Server<B> {
                 }
                 Request::Decline(asked) => state.declined().add(asked),
                 Request::Reload => drop(state.reload()),
-                Request::Join(joining) => {
+                Request::Join(greeting) if greeting.is_of_a_later_version() => {
+                    let refusal = Err::<(), _>(control::outdated(state.record().dir()));
+                    let _ = channel.send(&refusal, &[]);
+                }
+                Request::Join(greeting) => {
+                    hears_of_waiting = greeting.hears_of_waiting();
+                    let joining = Caller::from(greeting);
                     let mut clients = locked(&self.clients);
                     // Hanging up sends the client off to run the job itself.
                     if *clients == 0 || state.is_stopped() {
@@ -177,8 +184,9 @@ impl<B: Backend> Server<B> {
                 }
                 Request::Submit(proposal) if counted => {
                     let (pipeline, caller) = (Arc::clone(&self.pipeline), Arc::clone(&caller));
-                    let _ = thread::Builder::new()
-                        .spawn(move || answer(&pipeline, &caller, &proposal, fds));
+                    let _ = thread::Builder::new().spawn(move || {
+                        answer(&pipeline, &caller, hears_of_waiting, &proposal, fds)
+                    });
                     continue;
                 }
                 Request::Submit(_) | Request::Leave => {}
@@ -212,6 +220,7 @@ impl<B: Backend> Server<B> {
 fn answer(
     pipeline: &Pipeline<impl Backend>,
     caller: &Caller,
+    hears_of_waiting: bool,
     proposal: &str,
     fds: Vec<OwnedFd>,
 ) -> Option<()> {
@@ -224,7 +233,9 @@ fn answer(
         _ => None,
     };
     let pass_on = |event: Event<'_>| {
-        if let Event::Waiting { call } = event {
+        if let Event::Waiting { call } = event
+            && hears_of_waiting
+        {
             let _ = control::send_json(&channel, &Reply::Waiting { waiting: call });
         }
     };

@@ -19,6 +19,7 @@ pub mod control;
 mod declined;
 mod deferred_threads;
 mod executor;
+mod greeting;
 mod guest;
 pub mod history;
 mod host;
