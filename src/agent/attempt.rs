@@ -69,12 +69,13 @@ impl Attempt {
         let secrets = secrets.into_iter().map(|(_, value)| value.into_encoded_bytes());
         let key = endpoint.as_ref().and_then(|endpoint| endpoint.key()).map(Vec::from);
         let masker = Masker::new(secrets.chain(key));
-        let source = match endpoint {
-            Some(endpoint) => model.source(endpoint, None, project, gate.plan())?,
-            None => Source::script(script.map(|line| {
-                line.map(|line| Proposal::read(&line.bytes).1).map_err(|error| error.to_string())
-            })),
-        };
+        let source =
+            match endpoint {
+                Some(endpoint) => model.source(endpoint, None, project, gate.plan())?,
+                None => Source::script(script.map(|line| {
+                    line.map(|line| proposal(&line)).map_err(|error| error.to_string())
+                })),
+            };
         Ok(Self { job, source, masker, alerts })
     }
 
@@ -109,4 +110,13 @@ impl Attempt {
         };
         Ok(Finished { report, changes, result })
     }
+}
+
+/// A line that is no call is blocked like any other, under a rule that says where it stands.
+fn proposal(line: &Line) -> Proposal {
+    let mut proposal = Proposal::read(&line.bytes).1;
+    if let Proposal::Invalid { rule, .. } = &mut proposal {
+        *rule = format!("line {} of the script: {rule}", line.number);
+    }
+    proposal
 }

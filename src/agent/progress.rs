@@ -30,6 +30,9 @@ pub fn show(event: &Event<'_>, gate: &Gate, masker: &Masker) {
         }
         Event::Calling(proposal) => {
             line(">", &pinion_agent::describe(proposal));
+            if let Proposal::Invalid { rule, .. } = proposal {
+                line("!", rule);
+            }
             if matches!(proposal, Proposal::Call(call) if gate.decide(call).verdict() == Verdict::Ask)
             {
                 line("!", "waiting for `pinion approve`; `pinion log` has the call's number");

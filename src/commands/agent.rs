@@ -48,6 +48,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Outcome {
+    if args.script.is_some() && args.model.model.is_some() {
+        let ignored = Error::new("--model is ignored, since --script takes the model's place");
+        print::warning(ignored.with_help("to ask the model, give --api in place of --script"));
+    }
     if let Some(file) = &args.tasks {
         return run_tasks(&args, file);
     }

@@ -130,6 +130,23 @@ fn a_script_goes_through_the_same_loop() {
 }
 
 #[test]
+fn a_script_names_its_bad_line_and_the_model_that_it_ignores() {
+    let world = project("block", "");
+    let run = |flags: &[&str], script: String| {
+        let mut command = world.command(&["agent", "--script", "-", "--json"]);
+        Ran::fed(command.args(flags), script.as_bytes())
+    };
+    let bad = run(&[], format!("{}\n\nnot a call\n", fix())).exits(1);
+    assert!(!bad.stderr.contains("--model"), "{bad:#?}");
+    let place = "line 3 of the script: not JSON";
+    assert_eq!(bad.says(place).json()["outcome"], "denied");
+    world.pinion(&["log", "--blocked"]).ok().says(place);
+
+    let named = run(&["--model", "m"], fix().to_string()).ok().says("--model is ignored");
+    assert_eq!(named.json()["changes"][0]["path"], "src/answer");
+}
+
+#[test]
 fn a_run_needs_a_model_a_key_and_a_task() {
     let world = crate::World::new();
     world.plan("");

@@ -211,7 +211,11 @@ impl Turns<'_, '_> {
                 {
                     self.history.strike(text);
                 }
-                let idle = self.stall.blocked(&json!(proposal).to_string());
+                let idle = match proposal {
+                    // Its rule may name a script's line, which differs for the same text.
+                    Proposal::Invalid { text, .. } => self.stall.blocked(text),
+                    _ => self.stall.blocked(&json!(proposal).to_string()),
+                };
                 self.bear(idle, "the call was blocked")?;
             }
         }
