@@ -8,6 +8,9 @@
 
 mod terminal;
 mod world;
+use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+use std::io::Read;
+use std::process::Stdio;
 use terminal::on_terminal;
 use world::{Ran, World};
 
@@ -163,6 +166,36 @@ fn pin_shows_what_changed_and_takes_only_a_yes() {
     world.pinion(&["pin"]).ok().says("already pinned");
     world.write("pinion.toml", wider.replace('\n', "\r\n"));
     world.pinion(&["pin"]).exits(2).says("only line endings");
+}
+
+#[test]
+fn pin_tells_of_an_edit_made_while_it_asks() {
+    let shown = format!("version = 1\n{PYTEST}\n");
+    for (saved, is_edited) in [(shown.clone(), false), (shown.replace("-q", "-x"), true)] {
+        let world = World::new();
+        world.write("pinion.toml", &shown);
+        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+        let keys = openpt(flags).unwrap();
+        unlockpt(&keys).unwrap();
+        let mut pin = world.command(&["pin"]);
+        pin.stdin(ioctl_tiocgptpeer(&keys, flags).unwrap());
+        let mut pin = pin.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let (mut asked, mut byte) = (Vec::new(), [0]);
+        while !asked.ends_with(b"[y/N]") {
+            pin.stderr.as_mut().unwrap().read_exact(&mut byte).unwrap();
+            asked.extend(byte);
+        }
+        world.write("pinion.toml", saved);
+        rustix::io::write(&keys, b"y\n").unwrap();
+
+        let ran = Ran::from(pin.wait_with_output().unwrap()).ok();
+        assert_eq!(ran.stdout.contains("New jobs use this plan"), !is_edited, "{ran:#?}");
+        assert_eq!(ran.stderr.contains("run `pinion pin` again"), is_edited, "{ran:#?}");
+        let check = || world.pinion(&["check", "--", "pytest -q"]);
+        check().exits(if is_edited { 2 } else { 0 });
+        world.write("pinion.toml", &shown);
+        check().ok();
+    }
 }
 
 /// Runs `pinion ARGS` on what `source` prints, in 256 MiB of memory and 20 seconds of processor.

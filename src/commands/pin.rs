@@ -90,16 +90,25 @@ pub fn run(args: Args) -> Outcome {
         return Ok(NO);
     }
     project.site().pin(&source.text)?;
-    print::out("\nPinned. New jobs use this plan.");
-    replacement.map(give).transpose()?;
+    // The file may have been edited while the question stood.
+    let is_current = project.source(&PlanArgs::default()).is_ok_and(|now| now.text == source.text);
+    if is_current {
+        print::out("\nPinned. New jobs use this plan.");
+    } else {
+        print::out("\nPinned the plan that was shown.");
+        let cause = format!("{} has changed since then, so new jobs are refused", source.name);
+        print::warning(Error::new(cause).with_help("run `pinion pin` again"));
+    }
+    replacement.map(|replacement| give(replacement, is_current)).transpose()?;
     Ok(YES)
 }
 
-fn give(mut replacement: Replacement<'_>) -> Result<(), Error> {
+fn give(mut replacement: Replacement<'_>, new_jobs_use_it: bool) -> Result<(), Error> {
     replacement.carry_out()?;
     let (job, later) = (replacement.job(), replacement.at_next_start.join(", "));
     let name = job.name();
-    print::out(format_args!("So does job {name}, which keeps what you approved for it alone."));
+    let start = if new_jobs_use_it { "So does" } else { "The plan that was shown goes to" };
+    print::out(format_args!("{start} job {name}, which keeps what you approved for it alone."));
     if !later.is_empty() && job.is_running() {
         print::out(format_args!(
             "These take effect only when it next starts: {later}. `pinion kill --job {name}` stops it."
