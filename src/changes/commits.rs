@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 #[derive(clap::Args)]
 pub struct RouteArgs {
     /// Land the job's commits on your branch too, replayed if it has moved
-    #[arg(long, conflicts_with_all = ["branch", "keep"])]
+    #[arg(long, conflicts_with = "branch")]
     commits: bool,
     /// Make this branch of the job's commits and uncommitted work, and change no file
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["keep", "merge"])]
+    #[arg(long, value_name = "NAME", conflicts_with = "merge")]
     branch: Option<String>,
 }
 

@@ -46,10 +46,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Outcome {
+    let route = args.route.route();
+    if let Some(route) = route.as_ref().filter(|_| args.keep) {
+        return Err(closes_the_job(route));
+    }
     let project = args.pick.project()?;
     let job = choose(&args.pick, &project, args.keep)?;
     let may_ask = !args.json && settle::has_terminal();
-    let route = args.route.route();
     if args.interactive {
         let way = route.map(Way::Commits).or(args.keep.then_some(Way::Keep));
         return super::ui::review(Start::Review { job: job.into(), way, merge: args.merge });
@@ -114,6 +117,14 @@ pub fn run(args: Args) -> Outcome {
         changes::mention_commits(&job, &changes);
     }
     Ok(code)
+}
+
+fn closes_the_job(route: &Route) -> Error {
+    let flag = if *route == Route::Commits { "--commits" } else { "--branch" };
+    Error::new(format!("{flag} closes the job, so it cannot be used with --keep")).with_help(format!(
+        "use --keep alone to land the files now, and {flag} when the job is done; or go on in a \
+         copy: `pinion fork NEW`, then apply this job without --keep"
+    ))
 }
 
 /// A job that changed only scratch is a candidate only where there is no other.

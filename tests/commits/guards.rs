@@ -134,3 +134,17 @@ fn objects_that_git_would_not_take_from_a_stranger_never_land() {
     );
     refused(&world, "--commits --accept .").exits(1).says("limits.disk_mb");
 }
+
+#[test]
+fn keep_is_refused_with_a_route_and_the_advice_works() {
+    for (route, branch) in ROUTES.into_iter().zip(["main", "new"]) {
+        let world = repository();
+        job(&world, "echo 1 >>a; save one");
+        let said = refused(&world, &format!("{route} --keep")).exits(2);
+        said.says("use --keep alone").says("pinion fork NEW");
+        apply(&world, "--keep").ok();
+        job(&world, "echo 2 >>b; save two");
+        apply(&world, route).ok();
+        assert_eq!(subjects(&world, branch), "two one start");
+    }
+}
