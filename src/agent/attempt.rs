@@ -17,7 +17,7 @@ pub struct Attempt {
     job: OpenJob,
     source: Source,
     masker: Masker,
-    alerts: HostAlerts,
+    alerts: Option<HostAlerts>,
 }
 
 pub struct Finished {
@@ -64,7 +64,9 @@ impl Attempt {
         script: impl Iterator<Item = Result<Line, Error>> + Send + 'static,
     ) -> Result<Self, Error> {
         let (gate, endpoint) = (job.executor.gate(), model.endpoint()?);
-        let alerts = HostAlerts::start(project.site(), job.record.name(), Screen::Shared);
+        // A remote job's connections are logged on its runner.
+        let alerts = (!job.record.is_remote())
+            .then(|| HostAlerts::start(project.site(), job.record.name(), Screen::Shared));
         let secrets = Caller::of_this_process(gate.plan()).secrets;
         let secrets = secrets.into_iter().map(|(_, value)| value.into_encoded_bytes());
         let key = endpoint.as_ref().and_then(|endpoint| endpoint.key()).map(Vec::from);

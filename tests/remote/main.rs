@@ -9,6 +9,7 @@
 mod checkpoints;
 mod following;
 mod hostile;
+mod idle;
 mod jobs;
 mod kubernetes;
 mod runner;

@@ -59,7 +59,7 @@ pub struct Report {
 impl Run<'_> {
     pub fn until_it_ends(self) -> Report {
         let gate = self.executor.gate();
-        let watch = Watch::new(self.record, self.interrupted, gate.plan().agent.seconds.get());
+        let watch = Watch::new(self.executor, self.record, self.interrupted);
         let mut report = Report {
             ending: Outcome::Error.because("the run did not start"),
             steps: 0,
@@ -254,6 +254,7 @@ impl Turns<'_, '_> {
 
     /// The agent says that it has finished. Its word is not taken.
     fn finish(&mut self) -> Result<Ending, Ending> {
+        self.watch.check_with_job()?;
         let gate = Arc::clone(&self.gate);
         let lines = &gate.plan().agent.done_when;
         if lines.is_empty() {

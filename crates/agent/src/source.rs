@@ -1,14 +1,15 @@
 //! Who proposes the calls: a model, or a script.
 
 use crate::context::Context;
-use crate::watch::{TICK, Watch};
+use crate::watch::Watch;
 use crate::{Ending, Outcome};
 use pinion_gate::{Reason, Refusal};
 use pinion_job::Proposal;
 use pinion_net::model::{Chat, Client, ModelError, Notice, Reply, ToolCall};
 use serde_json::{Value, json};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, TryRecvError};
 use std::sync::{Arc, Mutex};
+use std::thread;
 use std::time::Instant;
 
 type Calls = dyn Iterator<Item = Result<Proposal, String>> + Send;
@@ -53,21 +54,25 @@ impl Source {
     ) -> Result<Turn, Ending> {
         let (sender, progress) = mpsc::channel();
         let (source, chat, deadline) = (self.clone(), Arc::clone(chat), watch.deadline);
+        let run = thread::current();
         let ask = move || {
-            let notify = |notice| sender.send(Progress::Notice(notice)).is_ok();
+            let send =
+                |progress: Progress| sender.send(progress).inspect(|()| run.unpark()).is_ok();
+            let notify = |notice| send(Progress::Notice(notice));
             let turn = source.ask(&chat, deadline, &notify);
             drop(chat);
-            sender.send(Progress::Finished(turn)).is_ok()
+            send(Progress::Finished(turn))
         };
-        std::thread::Builder::new().spawn(ask).map_err(|error| Outcome::Error.because(error))?;
+        thread::Builder::new().spawn(ask).map_err(|error| Outcome::Error.because(error))?;
         loop {
-            let progress = progress.recv_timeout(TICK);
+            let progress = progress.try_recv();
             watch.check()?;
             match progress {
                 Ok(Progress::Notice(notice)) => notify(notice)?,
                 Ok(Progress::Finished(turn)) => return turn,
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => {
+                // Until there is progress, or the watch ends the run.
+                Err(TryRecvError::Empty) => thread::park(),
+                Err(TryRecvError::Disconnected) => {
                     return Err(Outcome::Error.because("the request ended without a reply"));
                 }
             }

@@ -45,11 +45,23 @@ pub trait Backend: Send + Sync + 'static {
     /// Called every 50 ms while the job runs.
     fn tick(&self) {}
 
+    /// If not, ticks come only once a second, until the next call begins.
+    fn needs_ticks(&self, _calls: Calls) -> bool {
+        true
+    }
+
     /// Ends all that runs. The log's `stop` event comes after it.
     fn stop(&self, _reason: StopReason) {}
 
     /// Tidies up after [`stop`](Self::stop), and lets go of the job's lock.
     fn release(&self, _reason: StopReason) {}
+}
+
+/// Whether the job has a call under way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Calls {
+    UnderWay,
+    AllAnswered,
 }
 
 /// What comes with a permit.

@@ -17,6 +17,11 @@ pub trait Executor: Send + Sync {
     /// Any failure is an answer with the status `error`. Calls may overlap.
     fn submit(&self, proposal: Proposal, attachment: Attachment<'_>) -> Answer;
 
+    /// Whether the job runs, as far as this process knows without asking another.
+    fn is_known_to_run(&self) -> bool {
+        false
+    }
+
     fn call(&self, call: Call) -> Answer {
         self.submit(Proposal::Call(call), Attachment::default())
     }

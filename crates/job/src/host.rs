@@ -18,9 +18,11 @@ use pinion_store::log::StopReason;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const TICK: Duration = Duration::from_millis(50);
+/// How often the running time is saved, and so the longest rest between two ticks.
+const SAVE_EVERY: Duration = Duration::from_secs(1);
 
 /// When a hosted job ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +61,10 @@ impl<B: Backend> Executor for Host<B> {
 
     fn submit(&self, proposal: Proposal, attachment: Attachment<'_>) -> Answer {
         self.pipeline().submit(&self.caller, &proposal, attachment)
+    }
+
+    fn is_known_to_run(&self) -> bool {
+        !self.pipeline().state().is_stopped()
     }
 }
 
@@ -131,15 +137,22 @@ impl<B: Backend> Server<B> {
     fn watch_limits(&self) -> Result<(), Error> {
         let pipeline = Arc::downgrade(&self.pipeline);
         let watch = move || {
-            for tick in 1_u64.. {
+            let mut saved = Instant::now();
+            loop {
                 thread::sleep(TICK);
                 let running = pipeline.upgrade().filter(|it| !it.state().is_stopped());
                 let Some(pipeline) = running else { return };
                 pipeline.stop_if_out_of_time();
                 pipeline.backend().tick();
-                if tick % 20 == 0 {
+                if saved.elapsed() >= SAVE_EVERY {
                     // So that a killed supervisor's time still counts.
                     pipeline.state().save_running_time();
+                    saved = Instant::now();
+                }
+                if !pipeline.needs_ticks() {
+                    let rest = SAVE_EVERY.min(pipeline.state().time_left()).saturating_sub(TICK);
+                    drop(pipeline);
+                    thread::park_timeout(rest);
                 }
             }
         };

@@ -33,7 +33,7 @@ mod stored;
 pub mod toolbox;
 
 pub use attachment::{Attachment, Event, Nudge, Stream, descriptors};
-pub use backend::{Backend, Order, Problem};
+pub use backend::{Backend, Calls, Order, Problem};
 pub use caller::Caller;
 pub use declined::Asked;
 pub use deferred_threads::{defer_threads, spawn_soon};

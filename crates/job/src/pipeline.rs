@@ -1,5 +1,6 @@
 //! The one way of every call, from any entrance to any back end.
 
+mod activity;
 mod judge;
 
 use crate::attachment::{Attachment, Event as Heard};
@@ -9,6 +10,7 @@ use crate::declined::Asked;
 use crate::proposal::Proposal;
 use crate::revision::{Revised, Revision, log_revision};
 use crate::state::JobState;
+use activity::Activity;
 use judge::Judgement;
 use pinion_error::Error;
 use pinion_fs::locked;
@@ -24,13 +26,14 @@ const APPROVAL_POLL: Duration = Duration::from_millis(25);
 pub struct Pipeline<B> {
     state: Arc<JobState>,
     backend: B,
+    activity: Activity,
     /// Held by the thread that ends the job, until that is done.
     ending: Mutex<()>,
 }
 
 impl<B: Backend> Pipeline<B> {
     pub fn new(state: Arc<JobState>, backend: B) -> Self {
-        Self { state, backend, ending: Mutex::default() }
+        Self { state, backend, activity: Activity::default(), ending: Mutex::default() }
     }
 
     pub fn state(&self) -> &Arc<JobState> {
@@ -48,6 +51,7 @@ impl<B: Backend> Pipeline<B> {
         proposal: &Proposal,
         attachment: Attachment<'_>,
     ) -> Answer {
+        let _under_way = self.activity.begin();
         let log = self.state.log();
 
         let Judgement { decision, events } =
@@ -178,6 +182,11 @@ impl<B: Backend> Pipeline<B> {
             }
         });
         answer
+    }
+
+    /// If this is false, the next call unparks this thread.
+    pub(crate) fn needs_ticks(&self) -> bool {
+        self.backend.needs_ticks(self.activity.watch())
     }
 
     pub(crate) fn stop_if_out_of_time(&self) {

@@ -11,7 +11,7 @@ use crate::outgoing::Places;
 use pinion_error::Error;
 use pinion_gate::{Action, Call, Gate, Permit, Reason, Refusal};
 use pinion_job::{Attachment, Backend, JobState, Nudge, Order, Problem, Proposal, Stream};
-use pinion_job::{Revised, Revision, StoredJob};
+use pinion_job::{Calls, Revised, Revision, StoredJob};
 use pinion_store::log::StopReason;
 use pinion_store::{Answer, JobLock, ReasonCode, RemoteReason, Status};
 pub use session::{check, open, start};
@@ -29,8 +29,9 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-/// How often a waiting call looks for a signal or a kill.
+/// How often a waiting call looks for a signal or a kill: at first, and once it has taken long.
 const GLANCE: Duration = Duration::from_millis(20);
+const LATE_GLANCE: Duration = Duration::from_millis(250);
 /// How long a runner is waited for when nothing more is needed from it.
 const COURTESY: Duration = Duration::from_secs(3);
 /// For a command's end and the reading of its changes, on top of its own limit.
@@ -137,6 +138,11 @@ impl Backend for RemoteBackend {
             turn.mirror.checkpoints.fork(&turn.mirror.workspace, &to, *before)?;
         }
         Ok(Revised::default())
+    }
+
+    /// The runner watches the limits.
+    fn needs_ticks(&self, _: Calls) -> bool {
+        false
     }
 
     fn stop(&self, _: StopReason) {
@@ -268,8 +274,9 @@ impl RemoteBackend {
         let send = move || drop(sender.send(link.signed("call", &nonce, &body, time)));
         std::thread::Builder::new().spawn(send)?;
         let mut cancelled: Option<Instant> = None;
+        let started = Instant::now();
         loop {
-            match result.recv_timeout(GLANCE) {
+            match result.recv_timeout((started.elapsed() / 8).clamp(GLANCE, LATE_GLANCE)) {
                 Ok(result) => return result,
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return Err(Fault::Gone("no result".into())),
