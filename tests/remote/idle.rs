@@ -40,3 +40,16 @@ fn an_agent_that_waits_seldom_wakes_and_still_hears_of_a_kill() {
     world.pinion(&["kill", "--job", "j"]).ok();
     assert_eq!(agent.receive()["outcome"], "killed");
 }
+
+#[test]
+fn a_runner_watches_a_job_closely_only_while_it_has_a_process() {
+    let runner = Runner::start(&[]);
+    let world = runner.project(OPEN);
+    let mut calls = Client::start(client(&world, &["calls", "--remote"]));
+    // The first thread serves all jobs.
+    let (process, of_jobs) = (runner.child.id(), |thread| thread != runner.child.id());
+    calls.output("true");
+    assert!(wakes(process, of_jobs, |rate| rate < 6.0));
+    calls.output("sleep 600 >/dev/null 2>&1 &");
+    assert!(wakes(process, of_jobs, |rate| rate > 6.0));
+}

@@ -17,7 +17,7 @@ mod supervisor;
 mod tools;
 pub mod verify;
 
-pub use backend::{LocalBackend, Work, log_connections};
+pub use backend::{LocalBackend, RUNNER_ENTRANCE, Work, log_connections};
 pub use bundle::{bundle, bundled_refs};
 pub use command::{Finished, Input, capture, capture_with};
 pub use git_cell::start_git;

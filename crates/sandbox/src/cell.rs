@@ -313,7 +313,7 @@ impl Cell {
     }
 
     /// Whether only init and idle reapers are left, so that nothing of the job's can run.
-    fn is_idle(&self) -> bool {
+    pub fn is_idle(&self) -> bool {
         let Some(proc) = self.handle(&Handle::Proc).ok().filter(|_| self.unmounted.is_none())
         else {
             return false;

@@ -27,7 +27,7 @@ use crate::tools::Files;
 use pinion_error::Error;
 use pinion_fs::locked;
 use pinion_gate::{Action, Command, Host, Permit, Reason, Refusal};
-use pinion_job::{Backend, JobState, Order, Problem, Revised, Revision};
+use pinion_job::{Backend, Calls, JobState, Order, Problem, Revised, Revision};
 use pinion_net::Route;
 use pinion_sandbox::{Cell, Cgroup, Starting};
 use pinion_store::log::{self, Enforcement, Event, LimitsInForce, StopReason, ViewKind};
@@ -35,6 +35,9 @@ use pinion_store::{Answer, JobLock, ReasonCode, Record};
 use pinion_view::Layout;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, RwLock, Weak};
+
+/// The entrance of a job that a runner carries out for a client.
+pub const RUNNER_ENTRANCE: &str = "runner";
 
 pub struct LocalBackend {
     state: Arc<JobState>,
@@ -146,6 +149,14 @@ impl Backend for LocalBackend {
         {
             work.follow_meanwhile();
         }
+    }
+
+    /// Without a call or a process, nothing can pass a limit. That leaves the person's saves, which
+    /// a runner is sent.
+    fn needs_ticks(&self, calls: Calls) -> bool {
+        calls == Calls::UnderWay
+            || self.record().entrance() != RUNNER_ENTRANCE
+            || !self.live_cells().iter().all(|cell| cell.is_idle())
     }
 
     fn stop(&self, reason: StopReason) {

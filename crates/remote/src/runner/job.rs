@@ -178,7 +178,7 @@ impl<'a> Job<'a> {
                 .map_err(|cause| Error::failed("write the plan", cause))?,
             gate: Gate::new(plan, &root),
             level: settings.level,
-            entrance: "runner",
+            entrance: pinion_local::RUNNER_ENTRANCE,
         };
         let (record, lock) = Record::create(&site, &new)?;
         if self.wants_git
