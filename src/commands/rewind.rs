@@ -26,7 +26,7 @@ pub struct Args {
 pub fn run(args: Args) -> Outcome {
     let job = args.pick.only_open(&args.pick.project()?)?;
     let (name, before) = (job.name(), args.call);
-    let Revised { call, changed, left, .. } =
+    let Revised { call, changed, left, notes, .. } =
         pinion_local::revise(&job, &Revision::Rewind(before))?;
     if args.json {
         let fields = json!({ "job": name, "call": call, "before": before, "changed": changed, "left": left });
@@ -41,6 +41,7 @@ pub fn run(args: Args) -> Outcome {
         ));
         ignored_folders(&job).into_iter().for_each(print::note);
     }
+    notes.into_iter().for_each(print::note);
     Ok(if left.is_empty() { YES } else { NO })
 }
 

@@ -20,7 +20,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     let job = args.pick.only_open(&args.pick.project()?)?;
-    let Revised { call, changed, marked, left, uncommitted } =
+    let Revised { call, changed, marked, left, uncommitted, notes } =
         pinion_local::revise(&job, &Revision::Sync)?;
     let name = job.name();
     if args.json {
@@ -45,5 +45,6 @@ pub fn run(args: Args) -> Outcome {
             plural(changed, "file")
         ));
     }
+    notes.into_iter().for_each(print::note);
     Ok(if marked.is_empty() && left.is_empty() && uncommitted.is_empty() { YES } else { NO })
 }

@@ -8,6 +8,7 @@
 
 mod fork;
 mod kills;
+mod open_files;
 mod replay;
 mod rewind;
 mod sync;

@@ -33,6 +33,9 @@ pub struct Revised {
     pub left: Vec<String>,
     /// The job's commits that a sync left as uncommitted changes.
     pub uncommitted: Vec<String>,
+    /// What else the person has to know, as whole sentences. An older supervisor sends none.
+    #[serde(default)]
+    pub notes: Vec<String>,
 }
 
 /// Refuses a number that no call of the job has.

@@ -6,6 +6,7 @@ use crate::process::IdleReapers;
 use crate::protocol::{
     Enforced, Handle, INIT_NAME, MONITOR_NAME, MOUNTER_NAME, Program, Ready, Request,
 };
+use crate::unlinked::{self, UnlinkedFile};
 use crate::unmounted::{self, Unmounted};
 use crate::{Channel, Level, Mount, Paused, Process, Spec, Streams, Usage, process_tree, sys};
 use pinion_error::{Context, Error};
@@ -14,6 +15,7 @@ use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, WaitOptions, getegid, geteuid, kill_process, waitid,
     waitpid,
 };
+use std::collections::BTreeSet;
 use std::net::{TcpListener, TcpStream};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
@@ -310,6 +312,11 @@ impl Cell {
             return Ok(Paused::nothing());
         }
         Paused::all_below(&self.clock, self.init.pid.as_raw_pid(), 0)
+    }
+
+    /// The files without a name that its processes have open for writing.
+    pub fn unlinked_files(&self) -> BTreeSet<UnlinkedFile> {
+        if self.is_idle() { BTreeSet::new() } else { unlinked::below(self.init.pid.as_raw_pid()) }
     }
 
     /// Whether only init and idle reapers are left, so that nothing of the job's can run.

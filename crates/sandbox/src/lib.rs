@@ -21,6 +21,7 @@ mod protocol;
 mod spec;
 #[allow(unsafe_code, reason = "the one home of system calls that have no safe wrapper")]
 mod sys;
+mod unlinked;
 mod unmounted;
 mod usage;
 
@@ -34,4 +35,5 @@ pub use process::{Process, Streams};
 pub use protocol::{Enforced, Exit, Program};
 pub use spec::{Level, Mount, Spec};
 pub use sys::Signals;
+pub use unlinked::UnlinkedFile;
 pub use usage::Usage;

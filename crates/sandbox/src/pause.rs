@@ -132,17 +132,9 @@ fn seize_all(init: i32, spared: usize) -> Result<(), Error> {
 /// A thread has only one tracer. Pausing that tracer would not do: once it is killed, as by a timer
 /// of its own, its tracees run.
 fn debugged(proc: BorrowedFd<'_>, thread: i32) -> Option<Error> {
-    let field = |pid, name: &str| {
-        let status = process_tree::read(proc, pid, "status")?;
-        let line = status.lines().find_map(|line| line.strip_prefix(name))?;
-        Some(line.trim().to_owned())
-    };
-    let tracer = field(thread, "TracerPid:")?.parse().ok().filter(|&pid| pid != 0)?;
-    // The last number is the one that the job knows.
-    let named = |pid| {
-        let number = field(pid, "NStgid:")?.split_whitespace().next_back()?.to_owned();
-        Some(format!("{:?} (process {number})", field(pid, "Name:")?))
-    };
+    let tracer = process_tree::field(proc, thread, "TracerPid:")?;
+    let tracer = tracer.parse::<i32>().ok().filter(|&pid| pid != 0)?;
+    let named = |pid| process_tree::describe(proc, pid);
     let (tracee, tracer) = (named(thread)?, named(tracer)?);
     let cause = format!(
         "cannot {STEP}: {tracee} is being traced by {tracer}, and can have only one debugger"

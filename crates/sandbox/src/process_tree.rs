@@ -40,6 +40,20 @@ pub fn status(proc: BorrowedFd<'_>, pid: i32) -> Option<Status> {
     Some(Status { pid, state, parent, threads: fields.nth(15)?.parse().ok()? })
 }
 
+/// One line of `/proc/PID/status`. `name` includes the colon.
+pub fn field(proc: BorrowedFd<'_>, pid: i32, name: &str) -> Option<String> {
+    let status = read(proc, pid, "status")?;
+    let line = status.lines().find_map(|line| line.strip_prefix(name))?;
+    Some(line.trim().to_owned())
+}
+
+/// Its name and number, escaped for printing.
+pub fn describe(proc: BorrowedFd<'_>, pid: i32) -> Option<String> {
+    // The last number is the one that the job knows.
+    let number = field(proc, pid, "NStgid:")?.split_whitespace().next_back()?.to_owned();
+    Some(format!("{:?} (process {number})", field(proc, pid, "Name:")?))
+}
+
 pub fn everyone(proc: BorrowedFd<'_>) -> Vec<Status> {
     numbers(proc).into_iter().filter_map(|pid| status(proc, pid)).collect()
 }

@@ -126,7 +126,8 @@ fn allow(job: &mut Record, asked: Asked, saving: Saving<'_, '_>) -> Result<(), E
 }
 
 fn revise(job: &Record, revision: &Revision, done: &str) -> Result<String, Error> {
-    let Revised { call, changed, marked, left, uncommitted } = pinion_local::revise(job, revision)?;
+    let Revised { call, changed, marked, left, uncommitted, notes } =
+        pinion_local::revise(job, revision)?;
     let mut lines = vec![format!(
         "{done}; {} changed. Rewinding call {call} takes this back.",
         plural(changed, "file")
@@ -138,6 +139,7 @@ fn revise(job: &Record, revision: &Revision, done: &str) -> Result<String, Error
     ] {
         lines.extend(items.iter().map(|item| format!("{what}: {item}")));
     }
+    lines.extend(notes);
     Ok(lines.join("\n"))
 }
 

@@ -7,6 +7,7 @@ mod egress;
 mod grant;
 mod intercept;
 mod last_folder;
+mod lost_writes;
 mod paths;
 mod ports;
 mod refusals;

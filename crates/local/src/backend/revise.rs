@@ -3,7 +3,7 @@
 use super::grant::View;
 use super::replay::{self, Replayed};
 use super::work::takes_checkpoints;
-use super::{LocalBackend, Work};
+use super::{LocalBackend, Work, lost_writes};
 use crate::cells::{self, Scratch};
 use pinion_changes::{Changes, Merged, merge_text};
 use pinion_error::Error;
@@ -12,6 +12,7 @@ use pinion_gate::{Grant, Keep, ProjectPath};
 use pinion_job::{Revised, Revision};
 use pinion_sandbox::Paused;
 use pinion_view::{Checkpoints, Replay, Restored, Workspace};
+use std::collections::BTreeSet;
 use std::sync::PoisonError;
 
 impl LocalBackend {
@@ -33,30 +34,55 @@ impl LocalBackend {
         let _alone = self.turn.write().unwrap_or_else(PoisonError::into_inner);
         let work = self.work()?;
         let (view, tops) = (&work.workspace, work.tops()?);
-        let (restored, uncommitted) = match revision {
+        let done = match revision {
             Revision::Fork { name, before } => {
                 let (_paused, to) = (self.pause()?, self.record().dir().with_file_name(name));
                 locked(&work.checkpoints).fork(view, &to, *before)?;
                 return Ok(Revised::default());
             }
-            Revision::Rewind(to) => {
-                let _paused = self.pause()?;
-                (locked(&work.checkpoints).rewind(view, &tops, *to, call)?, Vec::new())
+            Revision::Rewind(to) => self.change_files(view, || {
+                let restored = locked(&work.checkpoints).rewind(view, &tops, *to, call)?;
+                Ok(revised(call, restored, Vec::new()))
+            })?,
+            _ => {
+                // The person's new secrets are hidden first.
+                work.catch_up()?;
+                self.change_files(view, || self.sync(&work, call))?
             }
-            _ => self.sync(&work, call)?,
         };
         // The next call meets the same error, and reports it.
         let _ = work.follow_afresh();
         let _ = locked(&work.checkpoints).take_all(view);
-        Ok(revised(call, restored, uncommitted))
+        Ok(done)
     }
 
-    fn sync(&self, work: &Work, call: u64) -> Result<(Restored, Vec<String>), Error> {
+    /// Pauses the job for `change`, and names the processes whose open files that replaced.
+    fn change_files(
+        &self,
+        view: &Workspace,
+        change: impl FnOnce() -> Result<Revised, Error>,
+    ) -> Result<Revised, Error> {
+        let (_paused, cells) = (self.pause()?, self.live_cells());
+        let unlinked =
+            || cells.iter().flat_map(|cell| cell.unlinked_files()).collect::<BTreeSet<_>>();
+        let before = unlinked();
+        let outcome = change();
+        let notes = lost_writes::notes(view, unlinked().difference(&before));
+        match outcome {
+            Ok(done) => Ok(Revised { notes: [done.notes, notes].concat(), ..done }),
+            Err(error) if notes.is_empty() => Err(error),
+            // Taking a change back replaces its files once more.
+            Err(error) => {
+                let help = error.help().map(String::from).into_iter().chain(notes);
+                let help = help.collect::<Vec<_>>().join("\n");
+                Err(error.with_help(help))
+            }
+        }
+    }
+
+    /// The job is paused, as a commit that it made during the replay would be lost.
+    fn sync(&self, work: &Work, call: u64) -> Result<Revised, Error> {
         let (view, tops) = (&work.workspace, work.tops()?);
-        // The person's new secrets are hidden first.
-        work.catch_up()?;
-        // A commit that the job made during the replay would be lost.
-        let _paused = self.pause()?;
         let changes = Changes::compute(&self.record().gate()?, view, &self.record().detector()?)?;
         changes.note_taken_back()?;
         let merge =
@@ -67,7 +93,7 @@ impl LocalBackend {
             let replays = view.replays(&tops)?;
             let Replayed { uncommitted, renames } = self.replay(work, &replays)?;
             let restored = checkpoints.sync(view, &tops, &replays, &renames, &merge)?;
-            Ok((restored, uncommitted))
+            Ok(revised(call, restored, uncommitted))
         };
         sync().or_else(|error| checkpoints.recover(view, &tops).and(Err(error)))
     }
@@ -122,5 +148,12 @@ pub(crate) fn merge_with_markers(
 pub(crate) fn revised(call: u64, restored: Restored, uncommitted: Vec<String>) -> Revised {
     let texts = |paths: Vec<ProjectPath>| paths.iter().map(ToString::to_string).collect();
     let Restored { changed, marked, left } = restored;
-    Revised { call, changed, marked: texts(marked), left: texts(left), uncommitted }
+    Revised {
+        call,
+        changed,
+        marked: texts(marked),
+        left: texts(left),
+        uncommitted,
+        notes: Vec::new(),
+    }
 }
