@@ -88,6 +88,21 @@ fn an_edit_follows_the_other_sides_rename() {
 }
 
 #[test]
+fn a_new_file_in_a_folder_that_the_person_renamed_is_named_and_kept() {
+    // A job without commits has followed the rename before the sync.
+    for commit in ["true", "git add -A; git commit -qm job"] {
+        let world = project("mkdir d kept; seq 30 > d/x; echo k > kept/k; echo '*.o' > .gitignore");
+        let new = "mkdir d/in; echo n | tee d/new d/in/deep d/built.o kept/new";
+        run(&world, "j", &format!("{new}; {commit}"));
+        world.sh("git mv d e; git commit -qm rename").ok();
+
+        on_job(&world, "sync").ok().says("they stay there: d/in/deep, d/new.");
+        assert_eq!(run(&world, "j", "cat d/new d/in/deep; ls e"), "n\nn\nx\n", "{commit}");
+        assert_eq!(on_job(&world, "sync").ok().stderr, "", "{commit}");
+    }
+}
+
+#[test]
 fn an_overlap_in_a_renamed_file_is_marked_under_its_new_name() {
     let world = project(SETUP);
     run(&world, "j", "sed -i 5s/.*/job/ log; git commit -qam job");

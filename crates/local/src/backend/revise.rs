@@ -15,6 +15,8 @@ use pinion_view::{Checkpoints, Replay, Restored, Workspace};
 use std::collections::BTreeSet;
 use std::sync::PoisonError;
 
+const NAMED_FILES: usize = 10;
+
 impl LocalBackend {
     /// The work stays locked, so that the job's end waits.
     pub(super) fn with_checkpoints(&self, act: impl FnOnce(&mut Checkpoints, &Workspace)) {
@@ -147,13 +149,16 @@ pub(crate) fn merge_with_markers(
 
 pub(crate) fn revised(call: u64, restored: Restored, uncommitted: Vec<String>) -> Revised {
     let texts = |paths: Vec<ProjectPath>| paths.iter().map(ToString::to_string).collect();
-    let Restored { changed, marked, left } = restored;
-    Revised {
-        call,
-        changed,
-        marked: texts(marked),
-        left: texts(left),
-        uncommitted,
-        notes: Vec::new(),
+    let Restored { changed, marked, left, stranded } = restored;
+    let notes = Vec::from_iter(stranded_note(&stranded));
+    Revised { call, changed, marked: texts(marked), left: texts(left), uncommitted, notes }
+}
+
+fn stranded_note(files: &[ProjectPath]) -> Option<String> {
+    let mut named: Vec<_> = files.iter().take(NAMED_FILES).map(ToString::to_string).collect();
+    if files.len() > NAMED_FILES {
+        named.push(format!("and {} more", files.len() - NAMED_FILES));
     }
+    let what = "The job has new files in a folder that you moved or removed, and they stay there";
+    (!named.is_empty()).then(|| format!("{what}: {}.", named.join(", ")))
 }

@@ -31,6 +31,8 @@ pub struct Restored {
     pub marked: Vec<ProjectPath>,
     /// These stay as they were.
     pub left: Vec<ProjectPath>,
+    /// The job's new files in the folders that the person has moved or removed.
+    pub stranded: Vec<ProjectPath>,
 }
 
 impl Checkpoints {
@@ -97,7 +99,8 @@ impl Checkpoints {
             let _ = Unfinished::will_undo(&view.job_dir, call);
         })?;
         view.keep_objects();
-        Ok(Restored { marked: plan.marked, left: [plan.left, done.left].concat(), ..done })
+        let left = [plan.left, done.left].concat();
+        Ok(Restored { changed: done.changed, marked: plan.marked, left, stranded: plan.stranded })
     }
 
     /// Like [`recover`](Self::recover), for a job that starts. Git may have been killed in the
@@ -190,7 +193,7 @@ impl Checkpoints {
             }
         }
         let left = left.into_iter().map(|(_, path)| path).collect();
-        Ok(Restored { changed, marked: Vec::new(), left })
+        Ok(Restored { changed, left, ..Restored::default() })
     }
 }
 

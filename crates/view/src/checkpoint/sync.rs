@@ -8,8 +8,10 @@ use crate::record::{Record, flag, lineage};
 use crate::survey::has_gained_secret;
 use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
+use pinion_gate::hidden::Entry;
+use pinion_gate::subtree::below;
 use rustix::fs::CWD;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 /// A larger file of the person's is left as a conflict.
@@ -31,6 +33,8 @@ pub struct Plan {
     pub marked: Vec<ProjectPath>,
     /// These cannot be merged, and keep their base.
     pub left: Vec<ProjectPath>,
+    /// The job's new files in the folders that the person has moved or removed.
+    pub stranded: Vec<ProjectPath>,
 }
 
 #[derive(Default)]
@@ -77,6 +81,7 @@ pub fn plan(bases: Bases, known: &Known, renames: &[Rename], merge: Merge) -> Re
     for rename in renames {
         draft.follow(bases, known, rename, merge).context("store a checkpoint")?;
     }
+    let stranded = draft.stranded(bases, known);
     let Draft { steps, mut marked, left } = draft;
     let transitions = steps.into_iter().map(|(path, (before, after))| Transition {
         tree: 0,
@@ -86,7 +91,8 @@ pub fn plan(bases: Bases, known: &Known, renames: &[Rename], merge: Merge) -> Re
         seen: None,
     });
     marked.sort();
-    Ok(Plan { transitions: transitions.collect(), marked, left: left.into_keys().collect() })
+    let left = left.into_keys().collect();
+    Ok(Plan { transitions: transitions.collect(), marked, left, stranded })
 }
 
 impl Draft {
@@ -112,6 +118,27 @@ impl Draft {
             self.left.insert(path, (before, Some(theirs)));
         }
         Ok(())
+    }
+
+    /// They are not moved, since other files of the job's may name them by their path.
+    fn stranded(&self, bases: Bases, known: &Known) -> Vec<ProjectPath> {
+        let mut found = BTreeSet::new();
+        for (folder, (before, after)) in &self.steps {
+            if !before.is_folder() || after.base.record.is_some() {
+                continue;
+            }
+            for (path, _) in below(known, folder) {
+                let state = bases.state(known, path);
+                if matches!(state.node, Node::Leaf(_))
+                    && state.base.record.is_none()
+                    && !bases.is_git(path)
+                    && !bases.view.is_ignored(path, Entry::File)
+                {
+                    found.insert(path.clone());
+                }
+            }
+        }
+        found.into_iter().collect()
     }
 
     /// Where one side edited a file that the other renamed, merges the two under the new name.
