@@ -10,6 +10,7 @@ mod commits;
 mod interleaving;
 mod saves;
 mod sharing;
+mod starting;
 #[path = "../world/mod.rs"]
 mod world;
 

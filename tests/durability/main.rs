@@ -172,6 +172,12 @@ fn a_stopped_job_survives_a_power_cut() {
 }
 
 #[test]
+#[ignore = "needs e2fsprogs"]
+fn a_stopped_jobs_commits_survive_a_power_cut_and_then_the_persons_gc() {
+    cut_power("committed");
+}
+
+#[test]
 #[ignore = "needs e2fsprogs and strace"]
 fn a_power_cut_at_any_step_of_an_apply_leaves_the_project_old_or_new() {
     cut_power("applying");

@@ -96,6 +96,22 @@ stopped)
   pinion apply --job work >/dev/null
   is "$after" || fail "other content landed"
   ;;
+committed)
+  git config --global user.name Test && git config --global user.email test@example.com
+  git init -qb main && git add edited pinion.toml && git commit -qm old
+  find .git/objects -type f -exec touch -d '1 hour ago' {} + && sync -f "$disk"
+  # Only the job's end syncs the objects of this commit.
+  git add gone && git commit -qm recent
+  find .git -type f ! -path '.git/objects/*' -exec sync {} +
+  pinion run --job work -- 'echo more >>edited; git commit -qam job'
+  # An ordinary user's cut passes over what is read-only.
+  find .git/objects "$PINION_STATE_DIR"/jobs/*/work/upper/.git/objects -type f -exec chmod u+w {} +
+  cut_power
+  git checkout -q --orphan other && git commit -qm other edited && git branch -qD main
+  git rm -q --cached gone && git reflog expire --expire=now --all && git gc -q --prune=now
+  seen=$(pinion run --job work -- 'git fsck >&2 && git log --format=%s && git show HEAD:gone HEAD:edited')
+  [ "$seen" = "$(printf '%s\n' job recent old && seq 500 && seq 500 && echo more)" ] || fail "$seen"
+  ;;
 applying)
   pinion run --job work -- "$work"
   cut_at_each_step apply undo "$before" "$after"
