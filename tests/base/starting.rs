@@ -53,3 +53,17 @@ fn a_save_between_a_jobs_start_and_its_first_calls_reaches_them() {
         }
     }
 }
+
+#[test]
+fn a_secret_made_while_a_run_waits_for_approval_is_hidden_from_it() {
+    let world = World::new();
+    world.plan("[shell]\nunlisted = 'ask'");
+    let mut run = start_run(&world, "grep -rl decoy .");
+    let mut notes = BufReader::new(run.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let approve = notes.find_map(|note| Some(note.split_once(": pinion ")?.1.to_owned())).unwrap();
+    // A first call trusts a survey that is under 10 ms old.
+    std::thread::sleep(std::time::Duration::from_millis(10));
+    world.write(".env", "K=decoy\n").write("plain", "decoy\n");
+    world.pinion(&approve.split(' ').collect::<Vec<_>>()).ok();
+    assert_eq!(world::Ran::from(run.wait_with_output().unwrap()).ok().stdout, "./plain\n");
+}
