@@ -115,6 +115,10 @@ pub fn sync_job(workspace: &Workspace) -> Result<(), Error> {
             .context("save the job's changes")?;
     }
     workspace.sync().map_err(crate::Error::from)?;
+    // Git stops at settings that hold zeros. The job may have put anything in their place.
+    let settings = pinion_git::HOME_FILES.iter().map(|name| job_dir.join("home").join(name));
+    let settings = settings.filter(|it| it.symlink_metadata().is_ok_and(|it| it.is_file()));
+    let _ = sync_each(&settings.collect::<Vec<_>>());
     sync_records(job_dir)?;
     unmark(job_dir)?;
     pinion_fs::sync_folder(job_dir).context("save the job")
