@@ -190,6 +190,21 @@ fn a_renamed_project_is_told_where_its_jobs_are() {
 }
 
 #[test]
+fn the_same_plan_does_not_make_another_project_the_moved_one() {
+    let mut world = World::new();
+    world.plan("files.write = ['.']\nshell.unlisted = 'contain'");
+    world.pinion(&["run", "--job", "fix", "--", "echo job > a"]).ok();
+    let plan = world.read("pinion.toml");
+    // Not removed, so that no new folder gets its inode.
+    std::fs::rename(&world.project, world.home.join("aside")).unwrap();
+
+    world.project = world.home.join("another");
+    assert_eq!(world.write("pinion.toml", &plan).pinion(&["jobs"]).ok().stderr, "");
+    world.project = world.home.join("other-disk/project");
+    world.write("pinion.toml", &plan).pinion(&["jobs"]).ok().says("that path: fix");
+}
+
+#[test]
 fn a_bare_word_is_told_where_it_belongs() {
     let world = busy_world();
     for command in ["apply", "discard", "kill", "log", "pin"] {

@@ -15,13 +15,15 @@ pub struct LeftBehind {
     pub jobs: Vec<Record>,
 }
 
-/// A renamed folder keeps its inode. One that moved to another disk is known by its plan.
+/// A renamed folder keeps its inode. One that moved to another disk is known by its plan and
+/// its name: the plan alone is not enough, as `init` writes the same one for many projects.
 pub fn left_behind(site: &Site) -> Vec<LeftBehind> {
     let inode = site.root.metadata().ok().map(|root| root.ino());
     let plan = pinion_fs::read_start(rustix::fs::CWD, site.root.join(PLAN_FILE), 1 << 20).ok();
     let is_ours = |job: &Record| {
         (inode.is_some() && job.root_inode() == inode)
-            || plan.as_deref() == Some(job.plan_text().as_bytes())
+            || (job.site().root.file_name() == site.root.file_name()
+                && plan.as_deref() == Some(job.plan_text().as_bytes()))
     };
     let folders = fs::read_dir(site.state.join("jobs")).into_iter().flatten().flatten();
     let others = folders.map(|entry| entry.path()).filter(|folder| *folder != site.jobs());
