@@ -40,6 +40,11 @@ pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<
         plural(calls.total, "call")
     ));
     calls.stopped.iter().for_each(|why| print::warning(format!("the job was stopped: {why}")));
+    // That apply reports what lands, and closes the job.
+    if calls.stopped.as_deref() == Some(pinion_job::apply::STOP_MESSAGE) {
+        print::note("To land files and let an agent go on, use `pinion apply --keep`.");
+        return Ok(!landing.is_empty());
+    }
     print::note(format_args!(
         "{}: {}",
         paint(BOLD, "Changes"),

@@ -16,6 +16,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
+use std::process::Stdio;
 use terminal::on_terminal;
 use world::{Ran, World};
 
@@ -240,4 +241,22 @@ fn any_other_agent_is_contained_with_a_proxy_for_its_hosts() {
     let ran = world.pinion(&["wrap", "--host", "api.example.com", "--", agent]).exits(4);
     ran.says("http://127.0.0.1:").says("not matched").says("1 expected");
     assert_eq!(world.read("src/a.txt"), "a\n");
+}
+
+#[test]
+fn an_agent_that_an_apply_ends_is_not_followed_by_the_advice_to_apply() {
+    for (ending, lands) in [("apply", true), ("kill", false)] {
+        let world = project("");
+        let mut wrap =
+            world.command(&["wrap", "--job", "j", "--", "echo new > src/a.txt; echo up; cat"]);
+        wrap.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut running = wrap.spawn().unwrap();
+        let _open_input = running.stdin.take();
+        std::io::Read::read_exact(running.stdout.as_mut().unwrap(), &mut [0; 2]).unwrap();
+
+        world.pinion(&[ending, "--job", "j"]).ok();
+        let told = Ran::from(running.wait_with_output().unwrap()).says("job was stopped").stderr;
+        assert_eq!(world.read("src/a.txt") == "new\n", lands);
+        assert_eq!(told.contains("pinion apply --job j"), !lands, "{told}");
+    }
 }

@@ -1,7 +1,7 @@
 //! The sequence of an apply with commits: check them, settle, verify, sign, stop, log, land.
 
 use super::person::{Outcome, Person, Report};
-use super::{LOGGED_PATHS, Options, Verifiers, land, objection, settle};
+use super::{LOGGED_PATHS, Options, STOP_MESSAGE, Verifiers, land, objection, settle};
 use crate::stored::StoredJob;
 use pinion_changes::{Changes, Commits, Delivery, Git, Route, Selection};
 use pinion_error::Error;
@@ -57,7 +57,7 @@ impl CommitsApply<'_> {
         let mut reviewed = self.review(person, lock.as_ref())?;
         // Only an apply that nothing has refused stops the job.
         let must_stop = reviewed.ready.is_ok() && lock.is_none();
-        let stopped = must_stop.then(|| job.stop("the job is being applied")).transpose()?;
+        let stopped = must_stop.then(|| job.stop(STOP_MESSAGE)).transpose()?;
         if let Some(lock) = &stopped {
             job.sync()?;
             if job.changes(&reviewed.selection)?.digest() != reviewed.changes.digest() {

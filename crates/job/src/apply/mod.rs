@@ -16,6 +16,8 @@ use pinion_error::Error;
 use pinion_store::log::Event;
 use pinion_store::{JobLock, Record};
 
+/// Why an apply stops a running job, as its log and its clients are told.
+pub const STOP_MESSAGE: &str = "the job is being applied";
 /// The digest stands for the rest.
 const LOGGED_PATHS: usize = 200;
 /// How often a running job is read, if it changes a file each time before that can be copied.
@@ -56,7 +58,7 @@ pub fn apply(
         review(job, options, person, verifiers, lock.as_ref())?;
     // Only an apply that nothing has refused stops the job.
     let must_stop = refused.is_none() && lock.is_none() && !options.keep;
-    let stopped = must_stop.then(|| job.stop("the job is being applied")).transpose()?;
+    let stopped = must_stop.then(|| job.stop(STOP_MESSAGE)).transpose()?;
     if let Some(lock) = &stopped {
         job.sync()?;
         if job.changes(&selection)?.digest() != changes.digest() {

@@ -1,7 +1,7 @@
 //! The apply of changes that were read earlier, and shown to a person who chose among them.
 
 use super::person::{Outcome, Person};
-use super::{Options, READINGS, Verifiers, land, objection};
+use super::{Options, READINGS, STOP_MESSAGE, Verifiers, land, objection};
 use crate::stored::StoredJob;
 use pinion_changes::{Changes, Selection};
 use pinion_error::Error;
@@ -49,7 +49,7 @@ impl ShownApply<'_> {
         let mut lock = JobLock::try_take(job.dir())?;
         verifiers.check(job, changes, selection, lock.as_ref())?;
         if lock.is_none() && !options.keep {
-            lock = Some(job.stop("the job is being applied")?);
+            lock = Some(job.stop(STOP_MESSAGE)?);
         }
         lock.as_ref().map(|_| job.sync()).transpose()?;
         land(job, changes, selection, options, person)
