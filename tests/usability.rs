@@ -218,3 +218,17 @@ fn a_bare_word_is_told_where_it_belongs() {
     assert_eq!(world.read("a.txt"), "old\n");
     world.pinion(&["diff", "--job", "fix"]).ok().says("a.txt");
 }
+
+#[test]
+fn a_failed_lookup_is_cured_only_with_a_real_name_and_only_if_the_command_made_it() {
+    let world = World::new();
+    world.plan("shell.unlisted = 'contain'");
+    let fail = |line: &str| world.pinion(&["run", "--", &format!("echo {line}; exit 1")]).exits(1);
+    let lookup = "failed to lookup address information: Temporary failure in name resolution";
+
+    fail("Could not resolve host: a.example.com").says("hosts = [\"a.example.com\"]");
+    fail(lookup).says("hosts = [\"HOST\"]");
+    let told =
+        fail(&format!("502 pinion: cannot find the address of a.example.com: {lookup}")).stderr;
+    assert!(!told.contains("had no network"), "{told}");
+}

@@ -77,14 +77,16 @@ pub fn offline(plan: &Plan, events: &[Value], output: &str) -> Option<String> {
     if events.iter().any(|event| event["event"] == "connection") {
         return None;
     }
-    let line =
-        output.lines().rev().take(40).find(|line| FAILURES.iter().any(|it| line.contains(it)))?;
+    // A line that quotes the proxy is about a lookup of Pinion's own, and names its cure.
+    let mut lines = output.lines().rev().take(40).filter(|line| !line.contains("pinion: "));
+    let line = lines.find(|line| FAILURES.iter().any(|it| line.contains(it)))?;
     let named = BEFORE_A_NAME.iter().find_map(|mark| {
         let mut words = line
             .split_once(mark)?
             .1
             .split(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c));
-        Host::new(words.next()?, 443).ok()
+        // Without a dot it is a word, as in "failed to lookup address".
+        Host::new(words.next().filter(|word| word.contains('.'))?, 443).ok()
     });
     let name = named.map_or("HOST".into(), |host| host.to_string());
     let call = events.iter().find(|event| event["event"] == "call")?;
