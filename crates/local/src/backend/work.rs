@@ -17,9 +17,6 @@ use std::time::{Duration, Instant};
 
 /// A survey this recent needs no second look.
 const FRESH: Duration = Duration::from_millis(10);
-/// The one call of a `run` without a name was made before the survey, and so were the saves that
-/// it must see. Only a wait for approval takes longer than this.
-const FRESH_FOR_ONE_CALL: Duration = Duration::from_secs(1);
 /// A short command ends before the project is first watched for it.
 const FIRST_LOOK: Duration = Duration::from_millis(250);
 const NEXT_LOOK: Duration = Duration::from_millis(90);
@@ -88,14 +85,7 @@ impl Work {
         if keeps_objects {
             workspace.keep_objects();
         }
-        let is_one_call = keeping == Keeping::Nothing && record.entrance() == "run";
-        let (now, fresh) = (Instant::now(), if is_one_call { FRESH_FOR_ONE_CALL } else { FRESH });
-        let following = Mutex::new(Following {
-            follower: Follower::default(),
-            fresh_until: is_new.then_some(now + fresh),
-            due: now + FIRST_LOOK,
-            keeps_objects,
-        });
+        let surveyed = Instant::now();
         let shown = state.gate_for_cells();
         let (parts, mut scratch) = (Parts::new(record, shown.plan()), Scratch::new(record)?);
         let mut own = parts.shared_home()?;
@@ -123,6 +113,16 @@ impl Work {
         ports.extend(ports::publish(state, &cell)?);
         state.learn_revealed(&workspace.revealed())?;
         state.learn_revealed_in_base(&workspace)?;
+        // The one call of a `run` without a name was made before the survey, so a slow sandbox does
+        // not age it. Any wait from here on does, as the person may save while they are asked.
+        let is_one_call = keeping == Keeping::Nothing && record.entrance() == "run";
+        let fresh_since = if is_one_call { Instant::now() } else { surveyed };
+        let following = Mutex::new(Following {
+            follower: Follower::default(),
+            fresh_until: is_new.then_some(fresh_since + FRESH),
+            due: surveyed + FIRST_LOOK,
+            keeps_objects,
+        });
         let state = Arc::clone(state);
         Ok(Self {
             egress,
