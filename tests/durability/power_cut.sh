@@ -99,9 +99,10 @@ stopped)
 committed)
   git config --global user.name Test && git config --global user.email test@example.com
   git init -qb main && git add edited pinion.toml && git commit -qm old
-  find .git/objects -type f -exec touch -d '1 hour ago' {} + && sync -f "$disk"
-  # Only the job's end syncs the objects of this commit.
+  sync -f "$disk"
+  # Only the job's end syncs the objects of this commit, which look old, as after `cp -a`.
   git add gone && git commit -qm recent
+  find .git/objects -type f -exec touch -d '1 hour ago' {} +
   find .git -type f ! -path '.git/objects/*' -exec sync {} +
   pinion run --job work -- 'echo more >>edited; git commit -qam job'
   # An ordinary user's cut passes over what is read-only.

@@ -13,7 +13,7 @@
 use crate::codec::{Reader, Writer};
 use crate::error::{Step, damaged};
 use crate::file_systems::this_mount;
-use crate::record::{Entries, Stamp, file_clock};
+use crate::record::{Entries, Stamp};
 use crate::table::Table;
 use pinion_error::{Context, Error};
 use pinion_fs::{MAX_SYNCED_SINGLY, remove_tree, sync_each, walk_paths};
@@ -95,16 +95,14 @@ impl Layer {
         }
         let sync = || {
             let mut paths = vec![self.0.clone()];
-            let long_ago = file_clock() - SURELY_ON_DISK.as_nanos() as i64;
             walk_paths(&self.0, |path, stat| {
-                let stamp = Stamp::of(stat);
-                // Thousands of second names for the person's objects, which are made again if lost.
-                // Only the content of a new one may be missing from the disk.
-                let is_spared = path.starts_with(KEPT_OBJECTS)
-                    && path.iter().count() > 2
-                    && (stamp.is_folder() || stamp.modified < long_ago);
-                if !stamp.kind().is_symlink() && stamp.size > 0 && !is_spared {
-                    paths.push(self.0.join(path));
+                let (stamp, whole) = (Stamp::of(stat), self.0.join(path));
+                // These are second names for the person's objects, often thousands.
+                let is_old_object = path.starts_with(KEPT_OBJECTS)
+                    && !stamp.is_folder()
+                    && was_made_long_ago(&whole);
+                if !stamp.kind().is_symlink() && stamp.size > 0 && !is_old_object {
+                    paths.push(whole);
                 }
                 Ok(paths.len() <= MAX_SYNCED_SINGLY)
             })?;
@@ -141,4 +139,10 @@ impl Layer {
             || self.0.join("always-held").exists()
             || self.read().is_ok_and(is_copy)
     }
+}
+
+/// By its birth, as `cp -a` and `tar` give a new file an old time. In doubt, it was not.
+fn was_made_long_ago(file: &Path) -> bool {
+    let birth = file.symlink_metadata().and_then(|found| found.created());
+    birth.is_ok_and(|birth| birth.elapsed().is_ok_and(|age| age > SURELY_ON_DISK))
 }
