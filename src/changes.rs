@@ -9,7 +9,7 @@ pub mod progress;
 pub mod settle;
 pub mod show;
 
-pub use commits::mention_commits;
+pub use commits::{mention_commits, mention_left_behind};
 pub use pinion_changes::rows;
 
 use crate::exit::{NO, YES};

@@ -52,6 +52,7 @@ pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<
     ));
     list(landing.iter().map(show::heading));
     crate::changes::mention_commits(record, &changes);
+    crate::changes::mention_left_behind(record, &changes);
     if !calls.blocked.is_empty() {
         print::note(format_args!(
             "{}: {}",

@@ -2,7 +2,7 @@
 
 use super::show;
 use crate::print;
-use pinion_changes::{Changes, Delivery, Route};
+use pinion_changes::{Changes, Delivery, LeftBehind, Route};
 use pinion_gate::text::{escape_bytes, plural};
 use pinion_job::StoredJob;
 use pinion_store::Record;
@@ -36,11 +36,45 @@ pub fn mention_commits(job: &Record, changes: &Changes) {
         (true, true) => print::note(format_args!(
             "The job's commits did not land. To land them: `pinion undo`, then {apply}. To save them: {bundle}."
         )),
-        (false, _) if changes.committed => print::note(format_args!(
-            "The job may have commits on another branch. To save them: {bundle}."
-        )),
         (false, _) => {}
     }
+}
+
+/// Names what no apply lands, as `discard` removes it without a word.
+pub fn mention_left_behind(job: &Record, changes: &Changes) {
+    let name = job.name();
+    let reopen =
+        if job.is_applied() { format!("`pinion undo --job {name}`, then ") } else { String::new() };
+    let all = changes.left_behind(&|folder, read| pinion_local::start_git(job, folder, read));
+    for LeftBehind { folder, branches, has_stash } in all {
+        let place = if folder.is_root() { String::new() } else { format!(" in {folder}") };
+        if !branches.is_empty() {
+            // A bundle has only the outermost repository.
+            let cure = match folder.is_root() {
+                true => format!(
+                    "To save them: `pinion diff --job {name} --bundle FILE`, then `git fetch FILE BRANCH:NEW`"
+                ),
+                false => format!("To land them: {reopen}`git merge` in the job"),
+            };
+            let branches = branch_list(&branches);
+            print::note(format_args!(
+                "The job has commits that do not land, on its {branches}{place}. {cure}."
+            ));
+        }
+        if has_stash {
+            print::note(format_args!(
+                "The job has a stash{place}, which does not land and is in no bundle. To land it: {reopen}`git stash pop` in the job."
+            ));
+        }
+    }
+}
+
+fn branch_list(names: &[Vec<u8>]) -> String {
+    let noun = if names.len() == 1 { "branch" } else { "branches" };
+    let shown = names.iter().take(show::LISTED).map(|name| escape_bytes(name));
+    let more = names.len().saturating_sub(show::LISTED);
+    let all: Vec<_> = shown.chain((more > 0).then(|| format!("and {more} more"))).collect();
+    format!("{noun} {}", all.join(", "))
 }
 
 pub fn as_json(deliveries: &[Delivery]) -> Vec<Value> {

@@ -116,6 +116,9 @@ pub fn run(args: Args) -> Outcome {
         installs::advice(&project.root, &landed, &dropped).into_iter().for_each(print::note);
         changes::mention_commits(&job, &changes);
     }
+    if applied {
+        changes::mention_left_behind(&job, &changes);
+    }
     Ok(code)
 }
 

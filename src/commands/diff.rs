@@ -101,6 +101,7 @@ pub fn run(args: Args) -> Outcome {
         drop(pager);
         changes::mention_commits(&job, &changes);
     }
+    changes::mention_left_behind(&job, &changes);
     // Without `--job`, `apply` would take that other job, which the person has not seen.
     if args.pick.job.is_none() && is_empty {
         let earlier = jobs::all(&project)?.into_iter().rev().skip(1).find(changes::awaits_apply);

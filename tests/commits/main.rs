@@ -10,6 +10,7 @@ mod branch;
 mod guards;
 mod kills;
 mod landing;
+mod left_behind;
 mod signing;
 mod submodules;
 #[path = "../world/mod.rs"]

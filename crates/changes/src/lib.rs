@@ -48,7 +48,7 @@ mod version;
 
 pub use change::{Change, Class, Kind, Mergeable};
 pub use changes::{Changes, would_change, would_change_in_copy};
-pub use commits::{Commits, Delivery, Route};
+pub use commits::{Commits, Delivery, LeftBehind, Route};
 pub use content::Content;
 pub use durability::{lost_unsynced_data, mark_unsynced, sync_job, sync_records, unmark};
 pub use error::Error;

@@ -90,8 +90,7 @@ impl Quarantine {
         had: &[ObjectId],
         max_bytes: u64,
     ) -> Result<(), Error> {
-        let source = self.folder.join("source");
-        make_repository(&source, &self.repo, &[&self.borrowed[..], &[from.into()]].concat())?;
+        let source = self.source(from)?;
         let wanted = range(&[head], had);
         let pack = self.pack(&source, &wanted)?;
         self.check_pack(&pack, &[])?;
@@ -110,6 +109,20 @@ impl Quarantine {
                 .with_help("take the large files out of them in the job"));
         }
         Ok(())
+    }
+
+    /// The commits that `tips` have and `had` lack, with the objects of the hostile folder `from`.
+    /// Nothing is copied or checked.
+    pub fn commits_in(
+        &self,
+        from: &Path,
+        tips: &[ObjectId],
+        had: &[ObjectId],
+    ) -> Result<BTreeSet<ObjectId>, Error> {
+        let (source, input) = (self.source(from)?, self.input(&range(tips, had))?);
+        let args = ["rev-list", "--ignore-missing", "--stdin"];
+        succeeded(&args, self.run(&source, &args, &input, "output")?)?;
+        Ok(ids(&self.output()?).into_iter().collect())
     }
 
     /// The commits that `head` has and `had` lack, each after its parents.
@@ -183,6 +196,13 @@ impl Quarantine {
         ["pack", "idx"].into_iter().try_for_each(|kind| {
             install(&self.folder.join("sealed").with_extension(kind), &name.with_extension(kind))
         })
+    }
+
+    /// Makes a repository that borrows the objects of `from` too. Only git reads it.
+    fn source(&self, from: &Path) -> Result<PathBuf, Error> {
+        let source = self.folder.join("source");
+        make_repository(&source, &self.repo, &[&self.borrowed[..], &[from.into()]].concat())?;
+        Ok(source)
     }
 
     fn pack(&self, git_dir: &Path, wanted: &[u8]) -> Result<File, Error> {

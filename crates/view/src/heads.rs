@@ -23,6 +23,8 @@ pub struct JobRepo {
     pub written: PathBuf,
     /// Below `written`. It has the objects that the job made.
     pub common_dir: PathBuf,
+    /// Has the git folders as the job got them, at the same paths as `written`.
+    pub git_base: PathBuf,
     /// Holds the objects that the person's `git gc` may have removed.
     pub kept: Option<PathBuf>,
 }
@@ -62,6 +64,7 @@ impl Workspace {
                 head: head.map(|head| followed.unwrap_or(head)),
                 written: tree.written().into(),
                 common_dir,
+                git_base: tree.git_base.clone(),
                 kept: kept.clone(),
             })
         };

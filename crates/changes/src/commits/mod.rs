@@ -8,6 +8,7 @@ mod base_commit;
 mod bumps;
 mod files;
 mod history;
+mod left_behind;
 mod own_work;
 mod reflog;
 mod replay;
@@ -18,6 +19,7 @@ mod traces;
 mod uncommitted;
 
 pub use history::Route;
+pub use left_behind::LeftBehind;
 
 use crate::change::Change;
 use crate::changes::Changes;
@@ -64,6 +66,14 @@ pub struct Delivery {
 
 struct Folder(PathBuf);
 
+impl Folder {
+    fn create(job_dir: &Path) -> Result<Self, Error> {
+        let folder = job_dir.join(format!("{QUARANTINE}{}", pinion_fs::random_hex(4)?));
+        std::fs::create_dir(&folder).context(format_args!("create {}", folder.display()))?;
+        Ok(Self(folder))
+    }
+}
+
 impl Drop for Folder {
     fn drop(&mut self) {
         // What stays is swept by the next apply, or goes with the job.
@@ -89,9 +99,7 @@ impl Commits {
         start: StartGit,
     ) -> Result<Self, Error> {
         let repos = concerned(route, changes)?;
-        let folder = changes.job_dir.join(format!("{QUARANTINE}{}", pinion_fs::random_hex(4)?));
-        std::fs::create_dir(&folder).context(format_args!("create {}", folder.display()))?;
-        let folder = Folder(folder);
+        let folder = Folder::create(&changes.job_dir)?;
 
         let borrowed = |job: &JobRepo| borrowed_objects(&job.repo, job.kept.as_deref());
         let read =

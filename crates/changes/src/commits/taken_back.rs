@@ -57,7 +57,7 @@ impl Changes {
         if files.is_empty() {
             return Ok(reasons);
         }
-        let traces = Traces::of(job, view);
+        let traces = Traces::of(job);
         let checked_out = traces.checked_out(job);
         let Some(mut commit) = BaseCommit::open(self, job, checked_out, &files, view.home())?
         else {

@@ -1,12 +1,11 @@
-//! What a stash or a reset leaves in the job's git folder. It is only the job's word, so it is
-//! never a reason to let a change land.
+//! What a branch, a stash or a reset leaves in the job's git folder. It is only the job's word, so
+//! it is never a reason to let a change land.
 
 use super::reflog;
 use pinion_git::{Folders, ObjectId};
-use pinion_view::{JobRepo, Workspace};
-use std::collections::BTreeSet;
+use pinion_view::JobRepo;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::path::Path;
 
 #[derive(Default)]
 pub(super) struct Traces {
@@ -17,16 +16,8 @@ pub(super) struct Traces {
 }
 
 impl Traces {
-    pub fn of(job: &JobRepo, view: &Workspace) -> Self {
-        let trees = view.trees();
-        let tree = trees.iter().find(|tree| tree.written() == job.written);
-        let Some((tree, folder)) = tree.zip(job.common_dir.strip_prefix(&job.written).ok()) else {
-            return Self::default();
-        };
-        Self {
-            stash: new_stash(&job.written, &tree.git_base, folder),
-            moves: own_moves(job, &tree.git_base.join(folder)).unwrap_or_default(),
-        }
+    pub fn of(job: &JobRepo) -> Self {
+        Self { stash: new_stash(job), moves: own_moves(job).unwrap_or_default() }
     }
 
     /// A stash and a soft reset count too, since git logs them alike.
@@ -46,16 +37,31 @@ impl Traces {
     }
 }
 
-/// `folder` leads to the git folder from both `written` and `given`.
-fn new_stash(written: &Path, given: &Path, folder: &Path) -> Option<ObjectId> {
-    let (written, given) = (File::open(written).ok()?, File::open(given).ok()?);
-    let stash = Folders::in_layers(&written, &given, folder, folder).ok()?.stash()?;
-    let first = Folders::in_view(&given, folder, folder).ok().and_then(|it| it.stash());
-    (first != Some(stash)).then_some(stash)
+pub(super) fn new_stash(job: &JobRepo) -> Option<ObjectId> {
+    let (now, given) = now_and_given(job)?;
+    now.stash().filter(|&stash| given.stash() != Some(stash))
 }
 
-/// The job's log begins with the person's entries, which the git folder `given` has too.
-fn own_moves(job: &JobRepo, given: &Path) -> Option<Vec<(ObjectId, String)>> {
+/// The branches that are new, or not where the job got them.
+pub(super) fn moved_branches(job: &JobRepo) -> Option<BTreeMap<Vec<u8>, ObjectId>> {
+    let (now, given) = now_and_given(job)?;
+    let (mut branches, given) = (now.branches(), given.branches());
+    branches.retain(|name, tip| given.get(name) != Some(&*tip));
+    Some(branches)
+}
+
+/// The job's git folder, and the same as it got it. `None` if it has written nothing there.
+fn now_and_given(job: &JobRepo) -> Option<(Folders, Folders)> {
+    job.common_dir.symlink_metadata().ok()?;
+    let folder = job.common_dir.strip_prefix(&job.written).ok()?;
+    let (written, given) = (File::open(&job.written).ok()?, File::open(&job.git_base).ok()?);
+    let now = Folders::in_layers(&written, &given, folder, folder).ok()?;
+    Some((now, Folders::in_view(&given, folder, folder).ok()?))
+}
+
+/// The job's log begins with the person's entries, which the git folder that it got has too.
+fn own_moves(job: &JobRepo) -> Option<Vec<(ObjectId, String)>> {
+    let given = job.git_base.join(job.common_dir.strip_prefix(&job.written).ok()?);
     // A linked worktree has a log of its own.
     let log = job.repo.git_dir.strip_prefix(&job.repo.common_dir).ok()?.join("logs/HEAD");
     let jobs = reflog::of_job(job, log.to_str()?)?;

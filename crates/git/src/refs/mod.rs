@@ -10,8 +10,10 @@ use crate::cursor::damaged;
 use crate::folder::{Folder, Folders, Lock};
 use crate::id::ObjectId;
 use pinion_error::{Context, Error};
+use std::collections::BTreeMap;
 use std::io;
 
+const BRANCHES: &[u8] = b"refs/heads/";
 /// Git's own limit.
 const MAX_SYMBOLIC_DEPTH: usize = 5;
 const OPERATION_FILES: [&str; 5] =
@@ -39,6 +41,16 @@ impl Folders {
             Target::Object(id) => Some(id),
             Target::Symbolic(_) => None,
         }
+    }
+
+    /// The branches that can be read, by their names without `refs/heads/`.
+    pub fn branches(&self) -> BTreeMap<Vec<u8>, ObjectId> {
+        let all = Store::of(&self.common).list(BRANCHES).unwrap_or_default();
+        let branch = |(name, target): (Vec<u8>, Target)| match target {
+            Target::Object(id) => Some((name.strip_prefix(BRANCHES)?.to_vec(), id)),
+            Target::Symbolic(_) => None,
+        };
+        all.into_iter().filter_map(branch).collect()
     }
 
     fn read_position(&self) -> io::Result<Position> {
