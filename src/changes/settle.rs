@@ -195,5 +195,11 @@ fn report_with(held: &[Change], first_cure: &str) {
         0 => help,
         some => format!("`--merge` settles {}; otherwise {help}", plural(some, "conflict")),
     };
-    print::error(Error::refusal(cause).with_help(format!("{first_cure}{help}")));
+    let unmark = match held.iter().any(Change::has_markers) {
+        true => {
+            "remove the conflict markers in the job, through its agent or with `pinion try --job NAME`; otherwise "
+        }
+        false => "",
+    };
+    print::error(Error::refusal(cause).with_help(format!("{unmark}{first_cure}{help}")));
 }

@@ -51,7 +51,9 @@ fn an_overlap_is_marked_and_held_until_the_agent_resolves_it() {
     let seen =
         run(&world, "j", "git log --format=%s; grep -c -e '^<<<<<<<' -e job$ -e ^person log");
     assert!(seen.starts_with("apart\nperson\nstart\n") && !seen.ends_with("\n0\n"), "{seen}");
-    on_job(&world, "apply").exits(1);
+    for apply in ["apply", "apply --commits"] {
+        on_job(&world, apply).exits(1).says("help: remove the conflict markers in the job");
+    }
     assert_eq!(world.read("log"), project);
 
     run(&world, "j", "sed -i '/^[<=>|]\\{7\\}/d' log");

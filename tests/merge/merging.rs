@@ -109,6 +109,13 @@ fn a_file_with_markers_is_held() {
 }
 
 #[test]
+fn the_help_speaks_of_markers_only_where_there_are_some() {
+    let world = project("", "");
+    work(&world, "touch Cargo.lock");
+    pinion(&world, "apply").exits(1).says("help: run `pinion apply");
+}
+
+#[test]
 fn init_turns_merging_on() {
     let world = crate::world::World::new();
     world.pinion(&["init"]).ok();

@@ -39,6 +39,7 @@ pub enum Mergeable {
 
 /// The reason of an ordinary change.
 pub(crate) const INSIDE_WRITE: &str = "inside files.write";
+pub(crate) const MARKED: &str = "it still has conflict markers from `pinion sync`";
 
 impl Change {
     pub(crate) fn new(
@@ -72,6 +73,11 @@ impl Change {
     /// Whether it lands unasked, and runs when the person builds or tests.
     pub fn is_build_script(&self) -> bool {
         self.why == BUILD_SCRIPT
+    }
+
+    /// Whether it is held for the conflict markers that `sync` left in it.
+    pub fn has_markers(&self) -> bool {
+        self.why == MARKED
     }
 
     /// Its reason, unless that is the ordinary one.

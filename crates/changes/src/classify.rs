@@ -1,6 +1,6 @@
 //! The five classes, and which changes they hold.
 
-use crate::change::{Change, Class, INSIDE_WRITE, Kind};
+use crate::change::{Change, Class, INSIDE_WRITE, Kind, MARKED};
 use crate::links::{End, Landed};
 use crate::node::{Delta, Node};
 use crate::sensitive::{self, Effect};
@@ -9,7 +9,6 @@ use pinion_gate::hidden::{self, Entry, Secrecy};
 use pinion_gate::{Gate, ProjectPath};
 
 const SUSPECT: &str = "may be damaged: the job was running at a power cut or crash";
-const MARKED: &str = "it still has conflict markers from `pinion sync`";
 pub(crate) const IGNORED: &str = "ignored by git, or a cache";
 
 /// What is known about a change besides its path.
