@@ -25,8 +25,11 @@ pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<
     let changes = record.changes(&Selection::default())?;
     let classes =
         [Class::Expected, Class::Unexpected, Class::Deletion, Class::Sensitive, Class::Scratch];
+    // Git rewrites its own files even for `git status`, which a client runs unasked.
+    let counted =
+        changes.entries().iter().filter(|it| it.class != Class::Scratch || !it.path.in_git());
     let counts = classes.iter().filter_map(|&class| {
-        let number = changes.entries().iter().filter(|change| change.class == class).count();
+        let number = counted.clone().filter(|change| change.class == class).count();
         (number > 0).then(|| format!("{number} {}", class.as_str()))
     });
     let counts = Some(counts.collect::<Vec<_>>().join(", ")).filter(|counts| !counts.is_empty());

@@ -67,6 +67,14 @@ fn a_command_runs_in_the_work_cell_once_and_is_logged_once() {
 }
 
 #[test]
+fn the_summary_does_not_count_gits_own_files() {
+    let world = project("[shell]\nunlisted = 'contain'");
+    world.write(".gitignore", "*.log\n").git_init();
+    wrap(&world, "shell 'git config a.b c'", &[]).ok().says("Changes: none");
+    wrap(&world, "shell 'git config a.b c; touch src/x.log'", &[]).ok().says("Changes: 1 scratch");
+}
+
+#[test]
 fn a_dry_run_with_much_output_returns_to_the_paused_client() {
     let world = project("[shell]\nunlisted = 'dry-run'");
     let ran = wrap(&world, "shell 'seq 200000; touch src/new' | tail -1; ls src", &[]).ok();

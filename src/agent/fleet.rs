@@ -13,6 +13,7 @@ use crate::print;
 use crate::project::{LoadedPlan, Project};
 use pinion_agent::{Event, Outcome as Ended};
 use pinion_error::{Context, Error};
+use pinion_gate::text::plural;
 use pinion_store::Record;
 use rustix::process::{Resource, getrlimit, setrlimit};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -51,7 +52,8 @@ impl Fleet<'_> {
                     if started == 0 {
                         return Err(error).context("start a thread");
                     }
-                    print::warning(format!("only {started} tasks run at once: {error}"));
+                    let tasks = plural(started, "task");
+                    print::warning(format!("only {tasks} can run at once: {error}"));
                     break;
                 }
             }

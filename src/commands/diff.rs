@@ -71,7 +71,8 @@ pub fn run(args: Args) -> Outcome {
     let (digest, is_empty) = (changes.digest(), !changes::any_real(&changes));
     let all: Vec<_> = changes.all().collect();
     let paths = args.paths.iter().map(|path| settle::named(&project, &all, path));
-    let paths = paths.collect::<Result<Vec<_>, _>>()?;
+    let paths =
+        paths.collect::<Result<Vec<_>, _>>().map_err(|error| explain_landed(&job, error))?;
     let summary = summary(&job, &changes, changes.unsettled(&selection)?.len());
     if !paths.is_empty() {
         changes.narrow(&paths);
@@ -111,6 +112,17 @@ pub fn run(args: Args) -> Outcome {
         }
     }
     Ok(if args.check && held > 0 { NO } else { YES })
+}
+
+/// A path that names no change may be written well, and have landed.
+fn explain_landed(job: &Record, error: Error) -> Error {
+    if !pinion_changes::can_undo(job.dir()) {
+        return error;
+    }
+    let name = job.name();
+    error.with_help(format!(
+        "what job {name} has landed is no longer a change; `pinion diff --job {name}` shows what is left"
+    ))
 }
 
 fn summary(job: &Record, changes: &Changes, held: usize) -> String {

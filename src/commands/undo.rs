@@ -32,8 +32,16 @@ pub fn run(args: Args) -> Outcome {
     let project = args.pick.project()?;
     let job = choose(&args.pick, &project)?;
     let had_commits = pinion_changes::landed_commits(job.dir());
+    let is_none_applied = args.pick.job.is_none() && !can_undo(job.dir());
     let Report { changes: restored, outcome, .. } =
         apply::undo(&job, &mut AtTerminal::new(&project, &args.settle, !args.json))?;
+    let outcome = match outcome {
+        apply::Outcome::Refused(_) if is_none_applied => apply::Outcome::Refused(
+            Error::refusal("no job of this project is applied, so there is nothing to undo")
+                .with_help("see `pinion jobs`"),
+        ),
+        outcome => outcome,
+    };
     let (code, undone) = (changes::conclude(&outcome, "undo"), outcome.is_done());
     if args.json {
         let held = if let apply::Outcome::Held(held) = &outcome { &held[..] } else { &[] };

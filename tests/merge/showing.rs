@@ -81,3 +81,18 @@ fn the_summary_after_wrap_offers_a_merge_or_a_sync() {
         assert_eq!(summary.contains("pinion sync --job j"), !merges, "{summary}");
     }
 }
+
+#[test]
+fn an_error_says_what_is_so_of_the_job() {
+    let world = project("", "");
+    work(&world, "echo job >>list");
+    pinion(&world, "rewind 99").exits(2).says("lists its 1 call\n");
+    pinion(&world, "undo").exits(1).says("this job is not applied");
+    let unnamed =
+        world.pinion(&["undo", "--json"]).exits(1).says("no job of this project is applied");
+    assert_eq!(unnamed.json()["undone"], false);
+
+    pinion(&world, "diff lsit").exits(2).says("write the path as");
+    pinion(&world, "apply").ok();
+    pinion(&world, "diff list").exits(2).says("what job j has landed is no longer a change");
+}

@@ -7,6 +7,7 @@ use crate::watch::Watch;
 use crate::{Ending, Interrupted, Outcome, Source, job};
 use pinion_changes::Change;
 use pinion_gate::plan::OnBlock;
+use pinion_gate::text::plural;
 use pinion_gate::{Call, Gate, Tool};
 use pinion_job::StoredJob;
 use pinion_job::toolbox::render;
@@ -277,7 +278,8 @@ impl Turns<'_, '_> {
         let limits = &self.gate.plan().agent;
         let (steps, tokens) = (limits.steps.get(), limits.tokens.get());
         if self.report.steps >= steps {
-            return Err(Outcome::Budget.because(format!("{steps} steps are used (agent.steps)")));
+            let steps = plural(steps as usize, "step");
+            return Err(Outcome::Budget.because(format!("the run has used {steps} (agent.steps)")));
         }
         if self.report.tokens >= tokens {
             return Err(Outcome::Budget.because(format!("{tokens} tokens are used (agent.tokens)")));
@@ -290,7 +292,8 @@ impl Turns<'_, '_> {
         if idle < self.gate.plan().agent.stall.get() {
             return Ok(());
         }
-        let why = format!("{idle} steps made no progress (agent.stall); in the last, {last}");
+        let idle = plural(idle as usize, "step");
+        let why = format!("{idle} made no progress (agent.stall); in the last, {last}");
         Err(Outcome::Stalled.because(why))
     }
 

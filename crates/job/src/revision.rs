@@ -1,6 +1,7 @@
 //! What a person asks of a job's checkpoints. None of it is a proposal, so no entrance can send it.
 
 use pinion_error::{Context, Error};
+use pinion_gate::text::plural;
 use pinion_store::log::{CallEvent, Event, Head, Log, PersonsStep};
 use pinion_store::{Answer, ReasonCode, Record};
 use serde::{Deserialize, Serialize};
@@ -44,8 +45,9 @@ pub fn check_call(job: &Record, call: u64) -> Result<(), Error> {
     if (1..=calls).contains(&call) {
         return Ok(());
     }
+    let calls = plural(calls as usize, "call");
     Err(Error::new(format!("job {name} has no call {call}, and so no checkpoint for it"))
-        .with_help(format!("`pinion log --job {name}` lists its {calls} calls")))
+        .with_help(format!("`pinion log --job {name}` lists its {calls}")))
 }
 
 /// Gives `step` a call number, has it carried out under that number, and logs how that went.

@@ -1,6 +1,6 @@
 //! One call of a log, with its result.
 
-use pinion_gate::text::escape_line;
+use pinion_gate::text::{escape_line, plural};
 use serde_json::Value;
 
 /// Where a result holds what a tool or a command gave back.
@@ -81,7 +81,8 @@ impl Step {
     /// The command's, as `9 bytes, 2 line breaks`.
     pub fn size(&self) -> String {
         let line = self.command().unwrap_or_default();
-        format!("{} bytes, {} line breaks", line.len(), line.matches('\n').count())
+        let breaks = plural(line.matches('\n').count(), "line break");
+        format!("{}, {breaks}", plural(line.len(), "byte"))
     }
 
     pub(super) fn shortened(mut self, kept_bytes: usize) -> Self {

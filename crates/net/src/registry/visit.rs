@@ -84,7 +84,8 @@ impl Visit {
         };
         let (withheld, protocol) = (self.withheld(package, releases).await?, self.source.protocol);
         if !withheld.is_empty() {
-            let detail = format!("{} of its releases are not offered", withheld.len());
+            let verb = if withheld.len() == 1 { "is" } else { "are" };
+            let detail = format!("{} of its releases {verb} not offered", withheld.len());
             let logged = Logged {
                 host: self.source.host(),
                 method: head.method.as_str(),

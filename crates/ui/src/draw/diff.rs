@@ -4,7 +4,7 @@ use super::page::Page;
 use super::style::{ACCENT, BAD, BAR, DIM, GOOD, PLAIN};
 use super::text::{Row, span};
 use pinion_changes::{Detail, Hunk, Line, Shown};
-use pinion_gate::text::escape_bytes;
+use pinion_gate::text::{escape_bytes, plural};
 use similar::{Algorithm, DiffTag};
 
 /// A larger change is summarised.
@@ -39,9 +39,8 @@ pub fn summary<'a>(page: &mut Page, detail: &'a Detail) -> &'a [Hunk] {
             }
             let [added, removed] =
                 ['+', '-'].map(|sign| lines().filter(|it| it.sign == sign).count());
-            format!(
-                "Too large to show: {added} lines added, {removed} removed. `pinion diff` has them."
-            )
+            let added = plural(added, "line");
+            format!("Too large to show: {added} added, {removed} removed. `pinion diff` has them.")
         }
     };
     page.say(&note, ACCENT);
