@@ -5,7 +5,7 @@ use super::reflog;
 use pinion_error::Error;
 use pinion_gate::ProjectPath;
 use pinion_gate::text::escape_bytes;
-use pinion_git::{ObjectId, Objects, Version};
+use pinion_git::{ObjectId, Objects, Version, borrowed_objects};
 use pinion_view::JobRepo;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -43,12 +43,7 @@ impl Bump {
 }
 
 /// The latest such bump of each submodule, or the first to a commit of the job's own.
-/// `open` gives the person's objects of a repository.
-pub(super) fn dangling(
-    histories: &[History],
-    repos: &[JobRepo],
-    open: &dyn Fn(&JobRepo) -> Result<Objects, Error>,
-) -> Result<Vec<Bump>, Error> {
+pub(super) fn dangling(histories: &[History], repos: &[JobRepo]) -> Result<Vec<Bump>, Error> {
     let mut found = Vec::new();
     for history in histories {
         for (path, mut bumps) in history.bumps()? {
@@ -57,7 +52,8 @@ pub(super) fn dangling(
             let mut made = BTreeSet::<ObjectId>::new();
             for job in repos.iter().filter(|job| !is_known || job.repo.folder == path) {
                 let own = histories.iter().find(|it| it.job.repo.folder == job.repo.folder);
-                let persons = open(job)?;
+                // What is only kept from `git gc` goes with the job, so the person lacks it.
+                let persons = Objects::read_only(borrowed_objects(&job.repo, None), &job.repo);
                 let lands = |id: ObjectId| own.is_some_and(|it| it.commits.contains(&id));
                 bumps.retain(|bump| !lands(bump.to) && persons.commit(bump.to).is_err());
                 made.extend(made_in(job).unwrap_or_default());

@@ -113,12 +113,7 @@ impl Commits {
             found.extend(history.review(changes, &view)?);
             histories.push(history);
         }
-        // What is only kept from `git gc` goes with the job, so the person does not have it.
-        let persons = |job: &JobRepo| {
-            let (own, live) = (folder.0.join("persons"), borrowed_objects(&job.repo, None));
-            Quarantine::new(git.clone(), own, &job.repo, live).map(|it| it.objects)
-        };
-        let dangling = bumps::dangling(&histories, &changes.found.repos, &persons)?;
+        let dangling = bumps::dangling(&histories, &changes.found.repos)?;
         let (route, entries) = (route.clone(), BTreeMap::new());
         let mut commits = Self { route, view, histories, entries, dangling, _folder: folder };
         commits.note(found);
