@@ -267,3 +267,26 @@ fn a_fork_may_take_back_what_its_parents_landed() {
     pinion(&world, "apply --skip shared").ok();
     assert_eq!(status(&world), " M shared\n");
 }
+
+#[test]
+fn an_overlap_with_one_edit_does_not_hide_the_reset_of_another() {
+    let mine = list(&[(2, "mine"), (28, "mine")]);
+    for (reset, is_held) in [("git reset -q --hard", true), ("git reset -q", false)] {
+        let world = project("", "");
+        world.write("list", &mine);
+        work(&world, &format!("{reset}; sed -i 3s/.*/job/ list"));
+        pinion(&world, "apply").exits(i32::from(is_held));
+        let both = list(&[(2, "mine"), (3, "job"), (28, "mine")]);
+        assert_eq!(&world.read("list"), if is_held { &mine } else { &both }, "{reset}");
+    }
+}
+
+#[test]
+fn lines_put_back_after_a_harmless_reset_land_when_accepted() {
+    let world = with_uncommitted_work();
+    work(&world, "git stash -q; git stash pop -q; sed -i -e s/mine/28/ -e 2s/.*/job/ list");
+    pinion(&world, "apply").exits(1).says(STASHED);
+    assert_eq!(world.read("list"), list(&[(28, "mine")]));
+    pinion(&world, "apply --accept list").ok();
+    assert_eq!(world.read("list"), list(&[(2, "job")]));
+}

@@ -16,16 +16,36 @@ pub enum Merged {
 
 /// Edits overlap if they differ and no unchanged line lies between them. `None` for a binary file.
 pub fn merge_text(base: &[u8], job: &[u8], project: &[u8]) -> Option<Merged> {
-    if ![base, job, project].into_iter().all(is_text) {
-        return None;
-    }
     let ending: &[u8] = match lines(job).chain(lines(project)).next() {
         Some(line) if line.ends_with(b"\r\n") => b"\r\n",
         _ => b"\n",
     };
+    let mut is_clean = true;
+    let text = merge_with(base, job, project, |text, job, project| {
+        is_clean = false;
+        mark(text, job, project, ending);
+    })?;
+    Some(if is_clean { Merged::Clean(text) } else { Merged::Overlap(text) })
+}
+
+/// The same with the job's side of each overlap, as `git merge-file --ours` gives it.
+pub(crate) fn merge_favouring_job(base: &[u8], job: &[u8], project: &[u8]) -> Option<Vec<u8>> {
+    merge_with(base, job, project, |text, job, _| text.extend(job.concat()))
+}
+
+/// `resolve` adds an overlap to the text, from the job's lines and the project's.
+fn merge_with(
+    base: &[u8],
+    job: &[u8],
+    project: &[u8],
+    mut resolve: impl FnMut(&mut Vec<u8>, &[&[u8]], &[&[u8]]),
+) -> Option<Vec<u8>> {
+    if ![base, job, project].into_iter().all(is_text) {
+        return None;
+    }
     let mut sides = [Side::new(base, job), Side::new(base, project)];
     let base: Vec<_> = lines(base).collect();
-    let (mut text, mut copied, mut is_clean) = (Vec::new(), 0, true);
+    let (mut text, mut copied) = (Vec::new(), 0);
     while let Some(start) = sides.iter().filter_map(Side::next_start).min() {
         text.extend(base[copied..start].concat());
         let before = sides.each_ref().map(|side| (side.edits.len(), side.place_of(start)));
@@ -38,15 +58,12 @@ pub fn merge_text(base: &[u8], job: &[u8], project: &[u8]) -> Option<Merged> {
             (side.edits.len() < edits).then(|| &side.lines[from..side.place_of(copied)])
         });
         match (job, project) {
-            (Some(job), Some(project)) if job != project => {
-                is_clean = false;
-                mark(&mut text, job, project, ending);
-            }
+            (Some(job), Some(project)) if job != project => resolve(&mut text, job, project),
             _ => text.extend(job.or(project).unwrap_or_default().concat()),
         }
     }
     text.extend(base[copied..].concat());
-    Some(if is_clean { Merged::Clean(text) } else { Merged::Overlap(text) })
+    Some(text)
 }
 
 /// How many lines of `text` open or close an overlap that [`merge_text`] marked.

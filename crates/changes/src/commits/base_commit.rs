@@ -6,7 +6,7 @@ use crate::changes::Changes;
 use crate::kept_base;
 use crate::node::Node;
 use crate::patch::blob_id;
-use crate::three_way::{Merged, merge_text};
+use crate::three_way::{Merged, merge_favouring_job, merge_text};
 use crate::version::{BaseVersion, Version};
 use pinion_error::Error;
 use pinion_gate::ProjectPath;
@@ -112,17 +112,25 @@ impl<'a> BaseCommit<'a> {
         if !matches!(new.node, Some(Node::File { .. } | Node::Link { .. })) {
             return Ok(true);
         }
-        Ok(self.files.contains_key(path) && self.has_all_edits(path)? != Some(true))
+        if !self.files.contains_key(path) {
+            return Ok(false);
+        }
+        let Some([old, new, given]) = self.texts(path)? else { return Ok(true) };
+        Ok(merge_text(&old, &new, &given) != Some(Merged::Clean(new)))
     }
 
     /// Whether the job's version has the committed lines again where the person had edited them.
+    /// Where the job's own edit overlaps the person's, it counts as a rewrite.
     pub fn undoes_an_edit(&mut self, path: &ProjectPath) -> Result<bool, Error> {
-        Ok(self.has_persons_work(path)? && self.has_all_edits(path)? == Some(false))
+        if !self.has_persons_work(path)? {
+            return Ok(false);
+        }
+        let Some([old, new, given]) = self.texts(path)? else { return Ok(false) };
+        Ok(merge_favouring_job(&old, &new, &given).is_some_and(|merged| merged != new))
     }
 
-    /// Whether merging the person's edits into the job's version adds nothing. `None` if they do
-    /// not merge.
-    fn has_all_edits(&mut self, path: &ProjectPath) -> Result<Option<bool>, Error> {
+    /// The committed content, the job's and the base's, if all can be read.
+    fn texts(&mut self, path: &ProjectPath) -> Result<Option<[Vec<u8>; 3]>, Error> {
         let (changes, committed) = (self.changes, self.files.get(path).map(|it| it.id));
         let Some((committed, given)) = committed.zip(changes.base_version(path)) else {
             return Ok(None);
@@ -130,10 +138,7 @@ impl<'a> BaseCommit<'a> {
         let new = changes.job_version(path);
         let texts = (self.objects.read(committed), self.content(new)?, self.content(given)?);
         let (Ok(old), Some(new), Some(given)) = texts else { return Ok(None) };
-        Ok(match merge_text(&old, &new, &given) {
-            Some(Merged::Clean(merged)) => Some(merged == new),
-            _ => None,
-        })
+        Ok(Some([old, new, given]))
     }
 
     /// Whether the base differs from the commit by more than what `apply --keep` has landed.
