@@ -290,3 +290,19 @@ fn lines_put_back_after_a_harmless_reset_land_when_accepted() {
     pinion(&world, "apply --accept list").ok();
     assert_eq!(world.read("list"), list(&[(2, "job")]));
 }
+
+#[test]
+fn a_job_or_fork_that_has_lost_the_notes_of_a_sync_is_refused() {
+    let world = with_uncommitted_work();
+    work(&world, "git stash -qu");
+    world.sh("git add -A; git commit -qm mine").ok();
+    pinion(&world, "sync").ok();
+    pinion(&world, "fork f").ok();
+    for job in ["j", "f"] {
+        let apply = || world.pinion(&["apply", "--job", job]);
+        apply().exits(1).says("may take back work of yours");
+        world.sh(&format!("rm \"$PINION_STATE_DIR\"/jobs/*/{job}/taken-back.json")).ok();
+        apply().exits(2).says("taken-back.json is damaged");
+        assert_eq!(status(&world), "");
+    }
+}

@@ -7,7 +7,7 @@
 
 use crate::collect::is_removal;
 use crate::node::Stamp;
-use crate::stored;
+use crate::stored::{self, List};
 use pinion_error::{Context, Error};
 use pinion_fs::{MAX_SYNCED_SINGLY, sync_each};
 use pinion_gate::ProjectPath;
@@ -22,9 +22,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 const MARKER: &str = "unsynced";
-const SUSPECT: &str = "suspect.json";
-/// An empty file beside the list, so that the loss of the list is noticed.
-const HAS_SUSPECT: &str = "has-suspect";
+/// The paths that a power cut may have damaged.
+pub(crate) const SUSPECT: List = List { file: "suspect.json", marker: "has-suspect" };
 
 /// Seconds and nanoseconds, by the clock that stamps files.
 type Time = (i64, i64);
@@ -78,13 +77,6 @@ pub fn mark_unsynced(job_dir: &Path) -> Result<(), Error> {
     }
 }
 
-/// Gives a fork the list of paths that a power cut may have damaged.
-pub(crate) fn copy_suspects(job_dir: &Path, fork_dir: &Path) -> Result<(), Error> {
-    let mut names = [SUSPECT, HAS_SUSPECT].into_iter().filter(|it| job_dir.join(it).exists());
-    let copy = |name| fs::copy(job_dir.join(name), fork_dir.join(name)).map(drop);
-    names.try_for_each(copy).context("copy the job")
-}
-
 /// For a job that has stopped and keeps no view.
 pub fn unmark(job_dir: &Path) -> Result<(), Error> {
     match fs::remove_file(job_dir.join(MARKER)) {
@@ -101,8 +93,7 @@ pub fn sync_job(workspace: &Workspace) -> Result<(), Error> {
     if is_stale {
         workspace.distrust_followed()?;
         let paths: Vec<_> = suspect_paths(workspace)?.into_iter().map(Listed).collect();
-        stored::write(&job_dir.join(SUSPECT), b"", &paths)?;
-        fs::write(job_dir.join(HAS_SUSPECT), "").context("save the job")?;
+        SUSPECT.write(job_dir, &paths)?;
     }
     let written = written_since(workspace, since).context("read the job's changes")?;
     if written.is_empty() && !is_stale {
@@ -159,13 +150,8 @@ fn written_since(workspace: &Workspace, since: Time) -> io::Result<Vec<PathBuf>>
 
 /// The paths that a power cut may have damaged, at any time in the job's life.
 pub(crate) fn suspect_paths(workspace: &Workspace) -> Result<BTreeSet<ProjectPath>, Error> {
-    let (job_dir, file) = (workspace.job_dir(), workspace.job_dir().join(SUSPECT));
-    let listed: Vec<Listed> = match stored::load(&file)? {
-        None if job_dir.join(HAS_SUSPECT).exists() => {
-            return Err(stored::damaged(&file, "it is missing"));
-        }
-        listed => listed.unwrap_or_default(),
-    };
+    let job_dir = workspace.job_dir();
+    let listed: Vec<Listed> = SUSPECT.load(job_dir)?;
     let mut paths: BTreeSet<_> = listed.into_iter().map(|Listed(path)| path).collect();
     let Some(Marker { since, is_stale: true }) = Marker::read(job_dir)? else { return Ok(paths) };
     let mut written = Vec::new();

@@ -5,7 +5,7 @@ use pinion_error::Error;
 use std::path::Path;
 
 pub fn copy_to_fork(job_dir: &Path, fork_dir: &Path) -> Result<(), Error> {
-    durability::copy_suspects(job_dir, fork_dir)?;
+    durability::SUSPECT.copy(job_dir, fork_dir)?;
     kept_base::copy(job_dir, fork_dir)?;
-    synced::copy(job_dir, fork_dir)
+    synced::TAKEN_BACK.copy(job_dir, fork_dir)
 }

@@ -57,6 +57,45 @@ pub(crate) fn damaged(file: &Path, why: impl Display) -> Error {
         .with_help("restore it from a backup, or drop the job with `pinion discard`")
 }
 
+/// A list in a job's folder, which most jobs lack.
+pub(crate) struct List {
+    pub file: &'static str,
+    /// An empty file beside the list, so that the loss of the list is noticed.
+    pub marker: &'static str,
+}
+
+impl List {
+    pub fn load<T: DeserializeOwned>(&self, job_dir: &Path) -> Result<Vec<T>, Error> {
+        let Some(bytes) = self.read(job_dir)? else { return Ok(Vec::new()) };
+        parse(&job_dir.join(self.file), &bytes)
+    }
+
+    pub fn write(&self, job_dir: &Path, all: &[impl Serialize]) -> Result<(), Error> {
+        write(&job_dir.join(self.file), b"", &all)?;
+        self.mark(job_dir)
+    }
+
+    pub fn copy(&self, job_dir: &Path, fork_dir: &Path) -> Result<(), Error> {
+        let Some(bytes) = self.read(job_dir)? else { return Ok(()) };
+        pinion_fs::replace(&fork_dir.join(self.file), &bytes, Durability::PowerCut)
+            .context("copy the job")?;
+        self.mark(fork_dir)
+    }
+
+    fn read(&self, job_dir: &Path) -> Result<Option<Vec<u8>>, Error> {
+        // The marker is made last, so it is looked for first.
+        let (is_marked, file) = (job_dir.join(self.marker).exists(), job_dir.join(self.file));
+        match read(&file)? {
+            None if is_marked => Err(damaged(&file, "it is missing")),
+            bytes => Ok(bytes),
+        }
+    }
+
+    fn mark(&self, job_dir: &Path) -> Result<(), Error> {
+        std::fs::write(job_dir.join(self.marker), "").context("save the job")
+    }
+}
+
 /// A path as a string with one character for each byte, since names need not be UTF-8.
 pub(crate) mod path {
     use pinion_gate::ProjectPath;

@@ -3,13 +3,12 @@
 
 use crate::changes::Changes;
 use crate::node::{Node, same_content};
-use crate::stored;
+use crate::stored::{self, List};
 use pinion_error::Error;
 use pinion_gate::ProjectPath;
 use serde::{Deserialize, Serialize};
-use std::path::Path;
 
-const FILE: &str = "taken-back.json";
+pub(crate) const TAKEN_BACK: List = List { file: "taken-back.json", marker: "has-taken-back" };
 
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Noted(#[serde(with = "stored::path")] ProjectPath, Option<Node>);
@@ -17,7 +16,7 @@ struct Noted(#[serde(with = "stored::path")] ProjectPath, Option<Node>);
 impl Changes {
     /// To be called before a sync. Earlier notes stay, since a rewind can bring their files back.
     pub fn note_taken_back(&self) -> Result<(), Error> {
-        let mut all = load(&self.job_dir)?;
+        let mut all: Vec<Noted> = TAKEN_BACK.load(&self.job_dir)?;
         let note = |path: &ProjectPath| Noted(path.clone(), self.job_version(path).node.cloned());
         let new: Vec<_> =
             self.found.taken_back.iter().map(note).filter(|it| !all.contains(it)).collect();
@@ -25,7 +24,7 @@ impl Changes {
             return Ok(());
         }
         all.extend(new);
-        stored::write(&self.job_dir.join(FILE), b"", &all)
+        TAKEN_BACK.write(&self.job_dir, &all)
     }
 
     /// The changed paths at which the job has a version that was noted.
@@ -34,15 +33,7 @@ impl Changes {
             let delta = self.found.deltas.get(path);
             delta.is_some_and(|it| same_content(it.new.as_ref(), node.as_ref()))
         };
-        Ok(load(&self.job_dir)?.into_iter().filter(is_current).map(|it| it.0).collect())
+        let all: Vec<Noted> = TAKEN_BACK.load(&self.job_dir)?;
+        Ok(all.into_iter().filter(is_current).map(|it| it.0).collect())
     }
-}
-
-pub(crate) fn copy(job_dir: &Path, fork_dir: &Path) -> Result<(), Error> {
-    let all = load(job_dir)?;
-    if all.is_empty() { Ok(()) } else { stored::write(&fork_dir.join(FILE), b"", &all) }
-}
-
-fn load(job_dir: &Path) -> Result<Vec<Noted>, Error> {
-    Ok(stored::load(&job_dir.join(FILE))?.unwrap_or_default())
 }
