@@ -306,3 +306,18 @@ fn a_job_or_fork_that_has_lost_the_notes_of_a_sync_is_refused() {
         assert_eq!(status(&world), "");
     }
 }
+
+#[test]
+fn a_failed_sync_does_not_keep_the_hold_for_a_lost_commit() {
+    let world = with_uncommitted_work();
+    work(&world, "echo job >>list");
+    let lose = r#"id=$(git rev-parse HEAD); git cat-file commit $id >.git/lost
+                  git commit -q --amend -m other
+                  find .git "$PINION_STATE_DIR" -type f -name "${id#??}" -delete"#;
+    world.sh(lose).ok();
+    pinion(&world, "sync").exits(2);
+    assert_eq!(held(&world), ["list"]);
+    world.sh("git hash-object -w -t commit .git/lost").ok();
+    pinion(&world, "apply").ok();
+    assert_eq!(world.read("list"), list(&[(28, "mine")]) + "job\n");
+}

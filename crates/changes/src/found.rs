@@ -24,6 +24,8 @@ pub(crate) struct Found {
     pub suspect: BTreeSet<ProjectPath>,
     /// Paths at which the job has removed uncommitted work of the person's, or may have.
     pub taken_back: BTreeSet<ProjectPath>,
+    /// Those of them that are held only because the base's commit cannot be read.
+    pub unchecked: BTreeSet<ProjectPath>,
     /// What the job started from, for each conflict. Elsewhere it is the project's version.
     pub bases: BTreeMap<ProjectPath, BaseVersion>,
     pub moves: Moves,

@@ -14,17 +14,26 @@ pub(crate) const TAKEN_BACK: List = List { file: "taken-back.json", marker: "has
 struct Noted(#[serde(with = "stored::path")] ProjectPath, Option<Node>);
 
 impl Changes {
-    /// To be called before a sync. Earlier notes stay, since a rewind can bring their files back.
-    pub fn note_taken_back(&self) -> Result<(), Error> {
+    /// Notes the versions, and then runs `sync`. Earlier notes stay, since a rewind can bring their
+    /// files back.
+    pub fn noting_taken_back<T>(
+        &self,
+        sync: impl FnOnce() -> Result<T, Error>,
+    ) -> Result<T, Error> {
         let mut all: Vec<Noted> = TAKEN_BACK.load(&self.job_dir)?;
         let note = |path: &ProjectPath| Noted(path.clone(), self.job_version(path).node.cloned());
-        let new: Vec<_> =
-            self.found.taken_back.iter().map(note).filter(|it| !all.contains(it)).collect();
-        if new.is_empty() {
-            return Ok(());
+        let new = self.found.taken_back.iter().map(note).filter(|it| !all.contains(it));
+        let (unchecked, sure): (Vec<_>, Vec<_>) =
+            new.partition(|it| self.found.unchecked.contains(&it.0));
+        if unchecked.is_empty() && sure.is_empty() {
+            return sync();
         }
-        all.extend(new);
-        TAKEN_BACK.write(&self.job_dir, &all)
+        all.extend(sure);
+        let lasting = all.len();
+        all.extend(unchecked);
+        TAKEN_BACK.write(&self.job_dir, &all)?;
+        // The job is then on its old base, where these can be checked once its commit is restored.
+        sync().or_else(|error| TAKEN_BACK.write(&self.job_dir, &all[..lasting]).and(Err(error)))
     }
 
     /// The changed paths at which the job has a version that was noted.

@@ -87,9 +87,10 @@ fn sync(
     // The person's new secrets are hidden first.
     view.catch_up()?;
     let changes = Changes::compute(&record.gate()?, view, &record.detector()?)?;
-    changes.note_taken_back()?;
     let merge = |base: &_, job: &_, project: &_| merge_with_markers(&changes, base, job, project);
-    checkpoints.begin_sync(view, call)?;
-    let synced = checkpoints.sync(view, tops, &[], &[], &merge);
-    synced.or_else(|error| checkpoints.recover(view, tops).and(Err(error)))
+    changes.noting_taken_back(|| {
+        checkpoints.begin_sync(view, call)?;
+        let synced = checkpoints.sync(view, tops, &[], &[], &merge);
+        synced.or_else(|error| checkpoints.recover(view, tops).and(Err(error)))
+    })
 }

@@ -34,6 +34,8 @@ impl Changes {
                 (change.held, change.why) = (true, why);
             }
         }
+        let unchecked = reasons.iter().filter(|(_, why)| **why == UNCHECKED);
+        self.found.unchecked = unchecked.map(|(path, _)| path.clone()).collect();
         self.found.taken_back = reasons.into_keys().collect();
         Ok(())
     }

@@ -86,18 +86,19 @@ impl LocalBackend {
     fn sync(&self, work: &Work, call: u64) -> Result<Revised, Error> {
         let (view, tops) = (&work.workspace, work.tops()?);
         let changes = Changes::compute(&self.record().gate()?, view, &self.record().detector()?)?;
-        changes.note_taken_back()?;
         let merge =
             |base: &_, job: &_, project: &_| merge_with_markers(&changes, base, job, project);
         let mut checkpoints = locked(&work.checkpoints);
-        checkpoints.begin_sync(view, call)?;
-        let mut sync = || {
-            let replays = view.replays(&tops)?;
-            let Replayed { uncommitted, renames } = self.replay(work, &replays)?;
-            let restored = checkpoints.sync(view, &tops, &replays, &renames, &merge)?;
-            Ok(revised(call, restored, uncommitted))
-        };
-        sync().or_else(|error| checkpoints.recover(view, &tops).and(Err(error)))
+        changes.noting_taken_back(|| {
+            checkpoints.begin_sync(view, call)?;
+            let mut sync = || {
+                let replays = view.replays(&tops)?;
+                let Replayed { uncommitted, renames } = self.replay(work, &replays)?;
+                let restored = checkpoints.sync(view, &tops, &replays, &renames, &merge)?;
+                Ok(revised(call, restored, uncommitted))
+            };
+            sync().or_else(|error| checkpoints.recover(view, &tops).and(Err(error)))
+        })
     }
 
     /// Git gets a cell of its own, since the work cell is paused.
