@@ -14,6 +14,7 @@ mod jobs;
 mod kubernetes;
 mod runner;
 mod service;
+mod taking_back;
 mod tasks;
 #[path = "../world/mod.rs"]
 mod world;

@@ -85,19 +85,19 @@ fn records(job_dir: &Path) -> impl Iterator<Item = Record> {
 
 /// The earlier bases from which only the job's work led to `given`, by one path's `steps`.
 /// `read` gives `None` for an entry whose content is not known.
-pub(crate) fn earlier<T: Copy + PartialEq>(
+pub(crate) fn earlier<T: Clone + PartialEq>(
     mut given: T,
     steps: Vec<[BaseEntry; 2]>,
     mut read: impl FnMut(BaseEntry) -> Result<Option<T>, Error>,
 ) -> Result<Vec<T>, Error> {
     let mut earlier = Vec::new();
     for [before, after] in steps {
-        if read(after)? != Some(given) {
+        if read(after)?.as_ref() != Some(&given) {
             break;
         }
         let Some(before) = read(before)? else { break };
+        earlier.push(before.clone());
         given = before;
-        earlier.push(given);
     }
     Ok(earlier)
 }

@@ -13,6 +13,8 @@ use std::collections::BTreeMap;
 const REVERTED: &str = "it takes back your uncommitted work";
 const STASHED: &str = "it may take back your uncommitted work: the job stashed or reset files";
 const SYNCED: &str = "it may take back work of yours that was uncommitted when the job got it";
+const UNSAVED: &str = "it takes back a save of yours that the runner was sent";
+const BESIDE_UNSAVED: &str = "it may take back a save of yours, as another change of the job does";
 const UNCHECKED: &str = "it may take back your uncommitted work: your repository has lost the \
                          job's base commit; restore that, or check this change and accept it";
 
@@ -22,6 +24,12 @@ impl Changes {
         let mut reasons = BTreeMap::new();
         for job in &self.found.repos {
             reasons.extend(self.taken_back_in(job, view)?);
+        }
+        let lost = self.lost_saves()?;
+        for (paths, why) in [(lost.restored, UNSAVED), (lost.doubtful, BESIDE_UNSAVED)] {
+            for path in paths {
+                reasons.entry(path).or_insert(why);
+            }
         }
         for path in self.taken_back_before_sync()? {
             reasons.entry(path).or_insert(SYNCED);

@@ -6,6 +6,7 @@ use super::snapshot::{self, Snapshot};
 use crate::tree::{self, Change};
 use crate::wire::{Follow, Followed, Node, Offer, Wanted, to_json};
 use crate::{Fault, audit};
+use pinion_changes::{Tracked, note_replaced};
 use pinion_fs::random_hex;
 use pinion_gate::ProjectPath;
 use pinion_gate::subtree::below;
@@ -25,6 +26,14 @@ pub(super) fn is_offered(link: &Link) -> Result<bool, Fault> {
         // A job that has ended gets a 404 too, but then also for a step of version 1.
         Err(Fault::Refused(404, _)) => link.post("ping", b"", link.patience, 0).map(|_| false),
         reply => reply.map(|_| true),
+    }
+}
+
+fn tracked(node: &Node) -> Tracked {
+    match node {
+        Node::File { mode, sha256, .. } => Tracked::file(*mode, sha256),
+        Node::Link { target } => Tracked::Link { target: tree::unescape(target) },
+        Node::Folder { .. } | Node::Gone => Tracked::Absent,
     }
 }
 
@@ -83,7 +92,7 @@ impl Following {
         mirror: &Mirror,
         moved: BTreeSet<ProjectPath>,
     ) -> Result<BTreeSet<ProjectPath>, Fault> {
-        let mut changed = BTreeSet::new();
+        let (mut changed, mut replaced) = (BTreeSet::new(), Vec::new());
         for path in moved {
             // The job then has its own version, not what was sent, and any save would replace that.
             let is_reported = mirror.layer.has_leaf(&path);
@@ -97,16 +106,27 @@ impl Following {
             }
             if !matches!(node, Node::Folder { .. }) {
                 let inside: Vec<_> = below(&self.sent, &path).map(|it| it.0.clone()).collect();
-                inside.iter().for_each(|path| drop(self.sent.remove(path)));
+                for path in &inside {
+                    replaced.extend(self.replace(path, Node::Gone));
+                }
                 changed.extend(inside);
             }
-            match node {
-                Node::Gone => self.sent.remove(&path),
-                node => self.sent.insert(path.clone(), node),
-            };
+            replaced.extend(self.replace(&path, node));
             changed.insert(path);
         }
+        note_replaced(mirror.workspace.job_dir(), replaced)?;
         Ok(changed)
+    }
+
+    /// Puts `node` in `sent`, and gives the version that was there if git would tell them apart.
+    fn replace(&mut self, path: &ProjectPath, node: Node) -> Option<(ProjectPath, Tracked)> {
+        let new = tracked(&node);
+        let old = match node {
+            Node::Gone => self.sent.remove(path),
+            node => self.sent.insert(path.clone(), node),
+        };
+        let old = old.as_ref().map_or(Tracked::Absent, tracked);
+        (old != new).then(|| (path.clone(), old))
     }
 
     /// Adds and gives the folders above `path` that joined the base by an apply.

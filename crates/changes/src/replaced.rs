@@ -1,0 +1,100 @@
+//! The versions that the person's saves replaced on a runner.
+//!
+//! The runner's repository has one commit of the files first sent, so `git stash` there takes back
+//! every later save, committed or not. Its stash and reflog never come back to show that.
+
+use crate::change::Class;
+use crate::changes::Changes;
+use crate::kept_base;
+use crate::node::Node;
+use crate::stored::{self, List};
+use crate::version::BaseVersion;
+use pinion_error::Error;
+use pinion_gate::ProjectPath;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::path::Path;
+
+pub(crate) const REPLACED: List = List { file: "replaced.json", marker: "has-replaced" };
+
+/// As much of a path as git can bring back. A folder is absent.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tracked {
+    Absent,
+    File { is_executable: bool, sha256: String },
+    Link { target: Vec<u8> },
+}
+
+impl Tracked {
+    pub fn file(mode: u32, sha256: &str) -> Self {
+        Self::File { is_executable: mode & 0o100 != 0, sha256: sha256.into() }
+    }
+
+    /// `None` if its content was not read.
+    fn of(node: Option<&Node>) -> Option<Self> {
+        match node {
+            Some(Node::File { mode, hash, .. }) => Some(Self::file(*mode, hash.as_deref()?)),
+            Some(Node::Link { target }) => Some(Self::Link { target: target.clone() }),
+            Some(Node::Carried { .. }) => None,
+            Some(Node::Folder { .. } | Node::Special) | None => Some(Self::Absent),
+        }
+    }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Noted(#[serde(with = "stored::path")] ProjectPath, Tracked);
+
+/// To be called before the saves are sent. Every version stays, as the job may have committed it.
+pub fn note_replaced(job_dir: &Path, versions: Vec<(ProjectPath, Tracked)>) -> Result<(), Error> {
+    let mut all = BTreeSet::<Noted>::from_iter(REPLACED.load::<Noted>(job_dir)?);
+    let known = all.len();
+    all.extend(versions.into_iter().map(|(path, version)| Noted(path, version)));
+    if all.len() == known {
+        return Ok(());
+    }
+    REPLACED.write(job_dir, &Vec::from_iter(all))
+}
+
+/// Changed paths at which a save was sent to a runner.
+#[derive(Default)]
+pub(crate) struct LostSaves {
+    /// The job has a file or link as it was before a save.
+    pub restored: BTreeSet<ProjectPath>,
+    /// The others, if any is restored. Alone, an edit or a deletion is ordinary work.
+    pub doubtful: BTreeSet<ProjectPath>,
+}
+
+impl Changes {
+    pub(crate) fn lost_saves(&self) -> Result<LostSaves, Error> {
+        let (all, mut lost) = (REPLACED.load::<Noted>(&self.job_dir)?, LostSaves::default());
+        if all.is_empty() {
+            return Ok(lost);
+        }
+        let kept = kept_base::steps(&self.job_dir)?;
+        for Noted(path, replaced) in all {
+            let is_change = self.change(&path).is_some_and(|it| it.class != Class::Scratch);
+            let delta = self.found.deltas.get(&path).filter(|it| is_change && !it.only_folders());
+            let Some(new) = delta.and_then(|it| Tracked::of(it.new.as_ref())) else { continue };
+            // A base that was not kept is a conflict that never merges, so it is held already.
+            let given = self.base_version(&path).and_then(|it| Tracked::of(it.node));
+            let Some(given) = given.filter(|given| *given != new) else { continue };
+            let steps = kept.get(&path).cloned().unwrap_or_default();
+            let earlier = kept_base::earlier(given, steps, |entry| {
+                Ok(BaseVersion::read(entry)?.version(&path).and_then(|it| Tracked::of(it.node)))
+            })?;
+            // The job takes back only its own work, which `apply --keep` has landed.
+            if earlier.contains(&new) {
+                continue;
+            }
+            if new == replaced && new != Tracked::Absent {
+                lost.restored.insert(path);
+            } else if !self.found.moves.contains_key(&path) {
+                lost.doubtful.insert(path);
+            }
+        }
+        let LostSaves { restored, doubtful } = &mut lost;
+        doubtful.retain(|path| !restored.is_empty() && !restored.contains(path));
+        Ok(lost)
+    }
+}

@@ -1,0 +1,82 @@
+//! Git on a runner does not take back the person's later saves unasked.
+
+use crate::following::{changes, output, repository, started};
+use crate::runner::Runner;
+use crate::world::World;
+
+const DELETE: &str = "files.delete = true";
+
+fn held(world: &World, job: &str) -> Vec<String> {
+    let diff = world.pinion(&["diff", "--job", job, "--json"]).ok().json();
+    let held = diff["changes"].as_array().unwrap().iter().filter(|it| it["held"] == true);
+    held.map(|it| it["path"].as_str().unwrap().into()).collect()
+}
+
+#[test]
+fn a_stash_of_later_saves_is_held_whether_or_not_they_are_committed() {
+    let runner = Runner::start(&[]);
+    for commit in ["true", "git add -A; git commit -qm mine"] {
+        let world = repository(&runner, DELETE);
+        world.write("src/a", "a\nmine\n");
+        let mut calls = started(&world);
+        world.write("src/a", "a\nmine\nlater\n").write("src/b", "saved\n");
+        world.write("src/notes", "notes\n").sh(&format!("rm -r src/old; {commit}")).ok();
+        output(&mut calls, "git stash -qu; echo job | tee -a src/b >src/new");
+        drop(calls);
+
+        world.pinion(&["fork", "f", "--job", "j"]).ok();
+        for job in ["j", "f"] {
+            assert_eq!(held(&world, job), ["src/a", "src/b", "src/notes", "src/old/c"], "{commit}");
+            world.pinion(&["apply", "--job", job]).exits(1).says("it takes back");
+        }
+        world.pinion(&["apply", "--job", "j", "--skip", ".", "--accept", "src/new"]).ok();
+        let files = world.sh("cat src/*").ok().stdout;
+        assert_eq!(files, "a\nmine\nlater\nsaved\njob\nnotes\n");
+    }
+}
+
+#[test]
+fn a_save_is_held_against_a_commit_that_the_job_made_of_an_earlier_one() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, DELETE);
+    let mut calls = started(&world);
+    world.write("src/a", "first\n");
+    output(&mut calls, "git commit -qam job");
+    world.write("src/a", "second\n");
+    output(&mut calls, "git checkout -q .");
+    drop(calls);
+    world.pinion(&["apply", "--job", "j"]).exits(1);
+    assert_eq!(world.read("src/a"), "second\n");
+    world.pinion(&["apply", "--job", "j", "--accept", "src/a"]).ok();
+    assert_eq!(world.read("src/a"), "first\n");
+}
+
+#[test]
+fn ordinary_work_on_later_saves_lands() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, DELETE);
+    let mut calls = started(&world);
+    world.write("src/a", "saved\n").write("src/notes", "notes\n");
+    output(&mut calls, "git stash -qu; git stash pop -q; echo job >>src/a; rm src/notes");
+    drop(calls);
+    world.pinion(&["apply", "--job", "j"]).ok();
+    assert_eq!(world.read("src/a"), "saved\njob\n");
+    assert!(!world.exists("src/notes"));
+}
+
+#[test]
+fn a_job_may_take_back_what_it_has_landed_but_no_save_on_top_of_that() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, DELETE);
+    let mut calls = started(&world);
+    for text in ["for a moment\n", "a\n"] {
+        world.write("src/a", text);
+        assert_eq!(output(&mut calls, "cat src/a"), text);
+    }
+    output(&mut calls, "echo job | tee -a src/a >>src/b");
+    world.pinion(&["apply", "--job", "j", "--keep"]).ok();
+    world.write("src/b", "b\njob\nmine\n").sh("git commit -qm mine src/b").ok();
+    output(&mut calls, "git stash -q");
+    assert_eq!(changes(&world), ["src/a", "src/b"]);
+    assert_eq!(held(&world, "j"), ["src/b"]);
+}
