@@ -23,16 +23,6 @@ const LINE_CHARS: usize = 120;
 pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<bool, Error> {
     let (name, calls) = (record.name(), Calls::read(record)?);
     let changes = record.changes(&Selection::default())?;
-    let classes =
-        [Class::Expected, Class::Unexpected, Class::Deletion, Class::Sensitive, Class::Scratch];
-    // Git rewrites its own files even for `git status`, which a client runs unasked.
-    let counted =
-        changes.entries().iter().filter(|it| it.class != Class::Scratch || !it.path.in_git());
-    let counts = classes.iter().filter_map(|&class| {
-        let number = counted.clone().filter(|change| change.class == class).count();
-        (number > 0).then(|| format!("{number} {}", class.as_str()))
-    });
-    let counts = Some(counts.collect::<Vec<_>>().join(", ")).filter(|counts| !counts.is_empty());
     let mut landing = rows(&changes);
     landing.retain(|row| row.change.class != Class::Scratch);
     landing.sort_by_key(|row| !row.change.held && !row.origin.is_some_and(|origin| origin.held));
@@ -43,19 +33,14 @@ pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<
         plural(calls.total, "call")
     ));
     calls.stopped.iter().for_each(|why| print::warning(format!("the job was stopped: {why}")));
-    // That apply reports what lands, and closes the job.
-    if calls.stopped.as_deref() == Some(pinion_job::apply::STOP_MESSAGE) {
-        print::note("To land files and let an agent go on, use `pinion apply --keep`.");
-        return Ok(!landing.is_empty());
+    // That apply reports what lands, and may be closing the job.
+    let is_for_apply = calls.stopped.as_deref() == Some(pinion_job::apply::STOP_MESSAGE);
+    if !is_for_apply {
+        print::note(format_args!("{}: {}", paint(BOLD, "Changes"), counts(&changes)));
+        list(landing.iter().map(show::heading));
+        crate::changes::mention_commits(record, &changes);
+        crate::changes::mention_left_behind(record, &changes);
     }
-    print::note(format_args!(
-        "{}: {}",
-        paint(BOLD, "Changes"),
-        counts.as_deref().unwrap_or("none")
-    ));
-    list(landing.iter().map(show::heading));
-    crate::changes::mention_commits(record, &changes);
-    crate::changes::mention_left_behind(record, &changes);
     if !calls.blocked.is_empty() {
         print::note(format_args!(
             "{}: {}",
@@ -77,6 +62,15 @@ pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<
         print::note(format_args!("{}:", paint(BOLD, "Missing in the job")));
         list(calls.lacks.iter().cloned());
     }
+    if is_for_apply {
+        if !record.is_applied() {
+            print::note(format_args!(
+                "If that apply does not land, `pinion diff --job {name}` shows the job's changes."
+            ));
+        }
+        print::note("To land files and let an agent go on, use `pinion apply --keep`.");
+        return Ok(!landing.is_empty());
+    }
     let mut next =
         Vec::from_iter((!refused.is_empty()).then(|| format!("pinion approve --job {name}")));
     if !landing.is_empty() || changes.has_commits() {
@@ -97,6 +91,21 @@ pub fn print(record: &Record, client: Option<(Client, Option<&str>)>) -> Result<
         list(next.into_iter());
     }
     Ok(!landing.is_empty())
+}
+
+/// How many changes each class has.
+fn counts(changes: &Changes) -> String {
+    let classes =
+        [Class::Expected, Class::Unexpected, Class::Deletion, Class::Sensitive, Class::Scratch];
+    // Git rewrites its own files even for `git status`, which a client runs unasked.
+    let counted =
+        changes.entries().iter().filter(|it| it.class != Class::Scratch || !it.path.in_git());
+    let counts = classes.iter().filter_map(|&class| {
+        let number = counted.clone().filter(|change| change.class == class).count();
+        (number > 0).then(|| format!("{number} {}", class.as_str()))
+    });
+    let counts = counts.collect::<Vec<_>>().join(", ");
+    if counts.is_empty() { "none".into() } else { counts }
 }
 
 /// Whether the job is behind, or has overlaps that its agent could resolve after a `sync`.

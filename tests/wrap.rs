@@ -268,3 +268,22 @@ fn an_agent_that_an_apply_ends_is_not_followed_by_the_advice_to_apply() {
         assert_eq!(told.contains("pinion apply --job j"), !lands, "{told}");
     }
 }
+
+#[test]
+fn an_apply_that_ends_the_agent_and_lands_nothing_leaves_a_summary() {
+    let world = project("");
+    let mut wrap =
+        world.command(&["wrap", "--job", "j", "--", "echo new > src/a.txt; echo up; cat"]);
+    wrap.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut running = wrap.spawn().unwrap();
+    let _open_input = running.stdin.take();
+    std::io::Read::read_exact(running.stdout.as_mut().unwrap(), &mut [0; 2]).unwrap();
+    assert_eq!(world.calls("j", &[world::shell("unlisted")])[0]["status"], "blocked");
+
+    // The apply can make no record of itself, and finds that out only after the stop.
+    world.sh(r#"cd "$PINION_STATE_DIR"/jobs/*/j && mkdir -p landing && touch landing/old"#).ok();
+    world.pinion(&["apply", "--job", "j"]).exits(2);
+    let told = Ran::from(running.wait_with_output().unwrap()).says("the job is being applied");
+    told.says("Blocked: 1 call").says("pinion diff --job j");
+    assert_eq!(world.read("src/a.txt"), "a\n");
+}
