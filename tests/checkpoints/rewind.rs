@@ -128,6 +128,11 @@ fn old_content_gives_way_before_the_disk_limit_ends_the_job() {
     for _ in 0..12 {
         call(&mut job, "head -c 600000 /dev/urandom > data");
     }
+    // Room that others free on the disk can hide the growth until the next regular look.
+    world::eventually("old content gives way", || {
+        let used = world.sh("du -sm $PINION_STATE_DIR/jobs/*/j/content | cut -f1").stdout;
+        used.trim().parse().is_ok_and(|megabytes: u32| megabytes <= 4)
+    });
     let before = job.output("cksum data");
     let last = call(&mut job, "echo small > data");
     on_job(&world, "rewind 2").exits(2).says("disk_mb");
