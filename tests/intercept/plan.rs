@@ -73,6 +73,74 @@ fn init_takes_registries_from_the_user_s_settings_or_tools_and_never_from_the_pr
     assert!(!text.contains("decoy") && !world.home.join("ran").exists());
 }
 
+/// The tables of `kind` that `init --installs` writes when `file` in the home holds `text`.
+fn tables(kind: &str, file: &str, text: &str) -> Value {
+    let world = World::new();
+    world.write("go.mod", "").write(format!("../{file}"), text);
+    let mut init = world.command(&["init", "--installs", "--json"]);
+    init.env("OURS", "decoy-ours").env("OTHER", "decoy-other");
+    init.env("MIRROR", "https://a.example.com/npm/").env("GOPROXY", "https://go.example.com");
+    Ran::of(&mut init).ok();
+    let plan: Value = toml::from_str(&world.read("pinion.toml")).unwrap();
+    let all = plan["network"]["registry"].as_array().unwrap().iter();
+    all.filter(|it| it["kind"] == kind).map(|it| json!([it["url"], it["token_env"]])).collect()
+}
+
+#[test]
+fn init_gives_a_registry_only_the_token_that_npm_would_send_it() {
+    for (lines, token) in [
+        ("//a.example.com:_authToken=${OURS}", Some("OURS")),
+        ("//a.example.com/npm:_authToken=${OURS?} # for CI", Some("OURS")),
+        (
+            "//a.example.com/npm/:_authToken=${OURS}\n//a.example.com/:_authToken=${OTHER}",
+            Some("OURS"),
+        ),
+        ("//a.example:_authToken=${OTHER}", None),
+        ("//a.example.com/n:_authToken=${OTHER}", None),
+        ("//:_authToken=${OTHER}", None),
+    ] {
+        let npmrc = format!("registry=https://a.example.com/npm\n{lines}");
+        let expected = json!([["https://a.example.com/npm/", token]]);
+        assert_eq!(tables("npm", ".npmrc", &npmrc), expected, "{lines}");
+    }
+}
+
+#[test]
+fn init_reads_an_npmrc_as_npm_does() {
+    for npmrc in [
+        "registry=https://a.example.com/npm/ ; société\n",
+        "registry=https://a.example.com/npm/ # mirror\n",
+        "\u{feff}registry = \"https://a.example.com/npm/\"\r\n\r\n",
+        "registry=${MIRROR}\n",
+    ] {
+        let expected = json!([["https://a.example.com/npm/", null]]);
+        assert_eq!(tables("npm", ".npmrc", npmrc), expected, "{npmrc}");
+    }
+}
+
+#[test]
+fn init_reads_python_s_settings_as_pip_and_uv_do() {
+    let (pip, uv) = (".config/pip/pip.conf", ".config/uv/uv.toml");
+    for (file, text, names) in [
+        (
+            pip,
+            "[global]\r\nindex-url: @a\r\nextra-index-url =\r\n  @b\r\n\r\n  # é\r\n  @c\r\n",
+            "a b c",
+        ),
+        (pip, "[install]\n  index_url = @a\n  timeout = 9\n[global]\nindex-url = @b\n", "a"),
+        (uv, "index-url = '@a' # ours\nextra-index-url = ['@b']\n", "a b"),
+        (
+            uv,
+            "[[index]]\nurl = '@a'\ndefault = true\n[[index]]\nurl = '@b'\nexplicit = true\n",
+            "a",
+        ),
+    ] {
+        let found = tables("pypi", file, &text.replace('@', "https://example.com/"));
+        let table = |name| json!([format!("https://example.com/{name}/"), null]);
+        assert_eq!(found, names.split(' ').map(table).collect::<Value>(), "{text}");
+    }
+}
+
 #[test]
 fn init_appends_the_registries_that_a_plan_lacks_and_pins_nothing() {
     let world = World::new();

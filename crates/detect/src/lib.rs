@@ -6,6 +6,8 @@
 mod advice;
 mod files;
 mod hint;
+mod indexes;
+mod ini;
 mod lacks;
 mod languages;
 mod mentions;

@@ -1,6 +1,7 @@
 //! The `[[network.registry]]` tables: from the user's own settings, or else from the tools.
 
-use super::{Project, cargo_home, env_paths, read};
+use super::{Project, cargo_home, env_paths, ini, read};
+use crate::indexes::Indexes;
 use pinion_gate::plan::{EnvName, Registry, RegistryKind, RegistryUrl, quoted};
 
 /// Runs a shell line where the project cannot steer it, and gives what it prints.
@@ -77,8 +78,13 @@ pub fn registries(project: &Project, ask: Ask<'_>) -> Registries {
 fn npm(project: &Project, ask: Ask<'_>) -> Vec<String> {
     let npmrc = npmrc(project);
     let own = variable(&["npm_config_registry", "NPM_CONFIG_REGISTRY", "YARN_NPM_REGISTRY_SERVER"]);
-    let own = own.or_else(|| setting(&npmrc, |key| key == "registry").pop());
-    let scoped = setting(&npmrc, |key| key.starts_with('@') && key.ends_with(":registry"));
+    let address = |value: &str| {
+        variable_in(value).and_then(|name| variable(&[name])).unwrap_or_else(|| value.into())
+    };
+    let own = own.or_else(|| ini::value(&npmrc, "registry").map(address));
+    let scoped = ini::entries(&npmrc)
+        .filter(|(key, _)| key.starts_with('@') && key.ends_with(":registry"))
+        .map(|(_, value)| address(value));
     [own.unwrap_or_else(|| ask(ASK_NPM))].into_iter().chain(scoped).collect()
 }
 
@@ -88,15 +94,21 @@ fn npmrc(project: &Project) -> String {
 }
 
 fn pypi(project: &Project, ask: Ask<'_>) -> Vec<String> {
+    let config = env_paths("XDG_CONFIG_HOME").pop().unwrap_or_else(|| project.home.join(".config"));
+    let pip = |file: std::path::PathBuf| Indexes::of_pip(&read(&file));
     // A later file overrides an earlier one.
-    let usual = ["/etc/pip.conf", ".config/uv/uv.toml", ".pip/pip.conf", ".config/pip/pip.conf"];
-    let files = usual.map(|name| project.home.join(name)).into_iter();
-    let texts: Vec<_> = files.chain(env_paths("PIP_CONFIG_FILE")).map(|it| read(&it)).collect();
-    let named = |name: &str| setting(&texts.join("\n"), |key| key.replace('_', "-") == name);
+    let mut files = vec![
+        pip("/etc/pip.conf".into()),
+        Indexes::of_uv(&read(&config.join("uv/uv.toml"))),
+        pip(project.home.join(".pip/pip.conf")),
+        pip(config.join("pip/pip.conf")),
+    ];
+    files.extend(env_paths("PIP_CONFIG_FILE").into_iter().map(pip));
     let own = variable(&["PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL"])
-        .or_else(|| named("index-url").pop())
-        .or_else(|| named("url").pop());
-    let more = variable(&["PIP_EXTRA_INDEX_URL"]).into_iter().chain(named("extra-index-url"));
+        .or_else(|| files.iter().rev().find_map(|file| file.default.clone()))
+        .or_else(|| files.iter().find_map(|file| file.preferred.clone()));
+    let extra = files.into_iter().flat_map(|file| file.extra);
+    let more = variable(&["PIP_EXTRA_INDEX_URL"]).into_iter().chain(extra);
     let all = [own.unwrap_or_else(|| ask(ASK_PYPI))].into_iter().chain(more);
     all.flat_map(|list| list.split_whitespace().map(String::from).collect::<Vec<_>>()).collect()
 }
@@ -125,7 +137,7 @@ fn cargo(project: &Project, ask: Ask<'_>) -> Vec<String> {
 
 fn go(project: &Project, ask: Ask<'_>) -> Vec<String> {
     let file = read(&env_paths("GOENV").pop().unwrap_or(project.home.join(".config/go/env")));
-    let own = |name: &str| variable(&[name]).or_else(|| setting(&file, |key| key == name).pop());
+    let own = |name: &str| variable(&[name]).or_else(|| ini::value(&file, name).map(String::from));
     let value = |name: &str| own(name).unwrap_or_else(|| ask(&format!("go env {name}")));
     let proxies = value("GOPROXY");
     let mut all: Vec<_> = proxies.split([',', '|']).map(String::from).collect();
@@ -143,24 +155,6 @@ fn variable(names: &[&str]) -> Option<String> {
     names.iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
 }
 
-/// The values of `key = value` lines, each with the indented lines that continue it.
-fn setting(text: &str, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
-    let (mut values, mut is_open) = (Vec::<String>::new(), false);
-    for line in text.lines().filter(|line| !line.trim_start().starts_with(['#', ';'])) {
-        match (line.split_once('='), values.last_mut()) {
-            (_, Some(last)) if is_open && line.starts_with([' ', '\t']) && !line.contains('=') => {
-                *last += line;
-            }
-            (Some((key, value)), _) => {
-                is_open = is_wanted(key.trim());
-                values.extend(is_open.then(|| value.trim().trim_matches(['"', '\'']).into()));
-            }
-            (None, _) => is_open = false,
-        }
-    }
-    values
-}
-
 /// No secret goes into the plan.
 fn without_login(address: &str) -> Option<RegistryUrl> {
     let mut url = url::Url::parse(address.trim().trim_start_matches("sparse+")).ok()?;
@@ -170,12 +164,17 @@ fn without_login(address: &str) -> Option<RegistryUrl> {
 
 /// `token_env`, where the user's `.npmrc` takes this registry's token from a variable that is set.
 fn token_line(project: &Project, kind: RegistryKind, url: &RegistryUrl) -> String {
-    let is_for_url = |key: &str| {
-        let prefix = key.strip_suffix(":_authToken").filter(|_| kind == RegistryKind::Npm);
-        prefix.is_some_and(|prefix| url.url().as_str().starts_with(&format!("https:{prefix}")))
+    // As npm does: whole hosts and folders count, and the longest match wins.
+    let covering = |(key, value): (&str, &str)| {
+        let prefix = key.strip_suffix(":_authToken").filter(|_| kind == RegistryKind::Npm)?;
+        let prefix = format!("https:{}/", prefix.strip_suffix('/').unwrap_or(prefix));
+        let is_named = url::Url::parse(&prefix).is_ok_and(|it| it.has_host());
+        (is_named && url.url().as_str().starts_with(&prefix))
+            .then(|| (prefix.len(), value.to_owned()))
     };
-    let Some(value) = setting(&npmrc(project), is_for_url).pop() else { return String::new() };
-    let name = value.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+    let best = ini::entries(&npmrc(project)).filter_map(covering).max_by_key(|(length, _)| *length);
+    let Some((_, value)) = best else { return String::new() };
+    let name = variable_in(&value);
     let name = name.and_then(|name| EnvName::try_from(name.to_owned()).ok());
     match name.filter(|name| variable(&[name]).is_some()) {
         Some(name) => format!("token_env = {}\n", quoted(&name)),
@@ -183,4 +182,9 @@ fn token_line(project: &Project, kind: RegistryKind, url: &RegistryUrl) -> Strin
                  # token_env = \"NPM_TOKEN\"\n"
             .into(),
     }
+}
+
+/// The name in a value of npm's that is just `${NAME}` or `${NAME?}`.
+fn variable_in(value: &str) -> Option<&str> {
+    Some(value.strip_prefix("${")?.strip_suffix('}')?.trim_end_matches('?'))
 }
