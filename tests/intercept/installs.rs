@@ -279,3 +279,27 @@ fn a_registry_gets_its_token_and_only_reads_with_nothing_of_the_client_s() {
         assert!(!request.path.starts_with("/npm") || login == Some(&format!("Bearer {VALUE}")));
     }
 }
+
+#[test]
+#[ignore = "needs curl and python3"]
+fn a_pinned_requirement_is_offered_however_it_was_saved() {
+    let site = registry::start();
+    site.plan(&format!(
+        "{CONTAIN}[[network.registry]]\nkind = 'pypi'\nurl = 'https://{LISTED}/pypi'\nmin_age_days = 3\n"
+    ));
+    let utf16 = "\u{feff}tiny==1.1.0\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let files: [(Vec<u8>, bool); 6] = [
+        (utf16, true),
+        ("tiny==1.1.0\t# why\n".into(), true),
+        ("tiny (==1.1.0)\n".into(), true),
+        ("tiny==1.1.0.0\n".into(), true),
+        ("tiny==1.1.0.1\n".into(), false),
+        ("# tiny==1.1.0\n".into(), false),
+    ];
+    let list = format!("curl -fsS https://{LISTED}/pypi/tiny/");
+    for (at, (content, is_offered)) in files.into_iter().enumerate() {
+        site.world.write("requirements.txt", content);
+        let answers = run(&site, &format!("j{at}"), &[list.as_str()]);
+        assert_eq!(passed(&answers[0]).contains(YOUNG), is_offered, "file {at}");
+    }
+}

@@ -2,7 +2,7 @@
 
 use pinion_error::Error;
 use pinion_gate::hidden::is_dependency_folder;
-use pinion_gate::plan::{Places, tidy};
+use pinion_gate::plan::Places;
 use pinion_gate::{Gate, ProjectPath};
 use pinion_job::{JobState, StoredJob};
 use pinion_net::{Interceptor, Logged, Route};
@@ -60,14 +60,13 @@ impl pinion_net::Job for Served {
     }
 
     /// A file that cannot be read is left out, so it lets no young release through.
-    fn base_files(&self, wanted: &dyn Fn(&str) -> bool) -> Vec<(String, String)> {
+    fn base_files(&self, wanted: &dyn Fn(&str) -> bool) -> Vec<(String, Vec<u8>)> {
         let (record, mut files) = (self.0.record(), Vec::new());
         let Ok(Some(workspace)) = record.workspace(&self.0.gate()) else { return files };
         let read = |path: &std::path::Path| {
             let entry = workspace.base_entry(&ProjectPath::new(path.as_os_str().as_bytes())?);
             let BaseEntry::File { content, .. } = entry.ok()? else { return None };
-            let bytes = pinion_fs::read_start(CWD, content?.as_path(), MAX_LOCKFILE_BYTES).ok()?;
-            Some(tidy(&String::from_utf8_lossy(&bytes)).into_owned())
+            pinion_fs::read_start(CWD, content?.as_path(), MAX_LOCKFILE_BYTES).ok()
         };
         let root = &record.site().root;
         let _ = pinion_fs::walk_read_only(root, |path, stat| {

@@ -28,8 +28,8 @@ pub trait Job: Send + Sync + 'static {
     /// A request that cannot be logged is not sent.
     fn log(&self, request: &Logged<'_>) -> Result<(), Error>;
 
-    /// The name and text of each file of the base whose name is `wanted`.
-    fn base_files(&self, wanted: &dyn Fn(&str) -> bool) -> Vec<(String, String)>;
+    /// The name and content of each file of the base whose name is `wanted`.
+    fn base_files(&self, wanted: &dyn Fn(&str) -> bool) -> Vec<(String, Vec<u8>)>;
 }
 
 /// One request, for the log. An allowed one is logged before the server gets a byte.

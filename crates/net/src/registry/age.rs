@@ -6,6 +6,7 @@ use super::source::{Locked, Visit};
 use crate::exchange::Refused;
 use jiff::Timestamp;
 use pinion_gate::Reason;
+use pinion_gate::plan::tidy;
 use pinion_gate::text::escape_line;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -142,9 +143,12 @@ impl Visit {
         let (job, protocol) = (Arc::clone(&self.job), self.source.protocol);
         let locked: Locked = aside(move || {
             let files = job.base_files(&|name| protocol.is_lockfile(name));
-            Ok(Arc::new(
-                files.iter().flat_map(|(name, text)| protocol.locked(name, text)).collect(),
-            ))
+            let pairs = files.iter().flat_map(|(name, bytes)| {
+                // It follows a byte-order mark: PowerShell saves `pip freeze >` as UTF-16.
+                let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+                protocol.locked(name, &tidy(&text))
+            });
+            Ok(Arc::new(pairs.collect()))
         })
         .await?;
         *known = Some((Instant::now(), Arc::clone(&locked)));

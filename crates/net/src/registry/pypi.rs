@@ -99,8 +99,9 @@ impl Protocol for Pypi {
     fn locked(&self, name: &str, text: &str) -> Vec<(String, String)> {
         let pinned = |line: &str| {
             let (name, rest) = line.split_once("==")?;
-            let own = rest.trim_start_matches(['=', ' ']).split([' ', ';', '\\', '#']).next()?;
-            Some((name.split('[').next()?.trim().to_owned(), own.to_owned()))
+            let own = rest.trim_start_matches('=').split_whitespace().next()?;
+            let own = own.split([';', '\\', '#', ')']).next()?;
+            Some((name.split(['[', '(']).next()?.trim().to_owned(), own.to_owned()))
         };
         let pairs = match name.ends_with(".txt") {
             true => text.lines().filter_map(pinned).collect(),
@@ -125,6 +126,9 @@ fn version(text: &str) -> String {
     let mut text = text.to_ascii_lowercase();
     if text.bytes().all(|b| b.is_ascii_digit() || b == b'.') {
         let mut parts: Vec<_> = text.split('.').collect();
+        while parts.last() == Some(&"0") {
+            parts.pop();
+        }
         parts.resize(parts.len().max(3), "0");
         text = parts.join(".");
     }

@@ -140,7 +140,7 @@ impl Job for Unlogged {
         Ok(())
     }
 
-    fn base_files(&self, _: &dyn Fn(&str) -> bool) -> Vec<(String, String)> {
+    fn base_files(&self, _: &dyn Fn(&str) -> bool) -> Vec<(String, Vec<u8>)> {
         Vec::new()
     }
 }
