@@ -2,8 +2,9 @@
 
 use crate::registry::{self, FILES, OLD, YOUNG};
 use crate::site::{LISTED, Site, failed, passed};
-use crate::world::{Ran, eventually, shell};
+use crate::world::{Ran, World, eventually, shell};
 use crate::{CONTAIN, VALUE, run};
+use pinion_test_tls::reply;
 use serde_json::Value;
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Stdio};
@@ -302,4 +303,27 @@ fn a_pinned_requirement_is_offered_however_it_was_saved() {
         let answers = run(&site, &format!("j{at}"), &[list.as_str()]);
         assert_eq!(passed(&answers[0]).contains(YOUNG), is_offered, "file {at}");
     }
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn a_registry_that_wants_a_login_is_named_with_the_cure() {
+    let site = Site::new(World::new(), |request, out| {
+        reply(out, if request.path.ends_with("/absent") { 404 } else { 401 }, &[], b"")
+    });
+    let table = |path: &str| {
+        format!("[[network.registry]]\nkind = 'npm'\nurl = 'https://{LISTED}/{path}'\n")
+    };
+    site.plan(&format!("{CONTAIN}{}{}token_env = 'API_TOKEN'\n", table("a"), table("b")));
+    let lines =
+        ["a/tiny", "b/tiny", "b/absent"].map(|it| format!("curl -fsS https://{LISTED}/{it}"));
+    let answers = run(&site, "j", &lines.each_ref().map(String::as_str));
+    answers.iter().for_each(failed);
+    let notes = |at: usize| answers[at]["notes"].to_string();
+    assert!(notes(0).contains("add `token_env` beside network.registry[0].url"), "{answers:#?}");
+    assert!(
+        notes(1).contains("refused the token of network.registry[1].token_env"),
+        "{answers:#?}"
+    );
+    assert!(!notes(1).contains(VALUE) && !notes(2).contains("token"), "{answers:#?}");
 }

@@ -56,12 +56,33 @@ impl Visit {
             let logged = Logged { host: &host, method, path, verdict, reason, detail: None };
             self.job.log(&logged).map_err(Refused::failed)?;
             let reply = self.servers.send(&host, request).await?;
+            if reply.status() == StatusCode::UNAUTHORIZED && host == *self.source.host() {
+                self.notes.add(None, &self.why_unauthorized());
+            }
             if !reply.status().is_redirection() {
                 return Ok((url, reply));
             }
             url = url.join(text(reply.headers(), header::LOCATION)).map_err(Refused::failed)?;
         }
         Err(Refused::new(Reason::Redirect, "the registry redirects more than five times"))
+    }
+
+    /// Tools advise a login, which cannot help in a job.
+    fn why_unauthorized(&self) -> String {
+        let address = self.source.address.url();
+        let place = |key: &str| self.job.place(&format!("network.registry[{}].{key}", self.index));
+        match self.token {
+            Some(_) => format!(
+                "{address} refused the token of {}; a person can set that variable to a valid \
+                 one where `pinion` runs",
+                place("token_env")
+            ),
+            None => format!(
+                "{address} wants a login, and a command's own is not passed on; a person can \
+                 add `token_env` beside {}",
+                place("url")
+            ),
+        }
     }
 
     /// The file at `url`, passed on as it comes.
