@@ -245,3 +245,21 @@ fn binary_huge_and_secret_files_are_summarised_and_quitting_lands_nothing() {
     assert!(!screen.exits(1).sees("Nothing was applied").written().contains(end));
     assert_eq!(world.sh("git status --porcelain").ok().stdout, "");
 }
+
+#[test]
+fn what_was_skipped_and_has_changed_since_lands_only_after_a_new_answer() {
+    let world = project("");
+    world.calls("j", &[shell(&format!("echo 1 | tee src/a src/b; {THREE_HUNKS}"))]);
+    let mut screen = review(&world, &[]);
+    screen.keys("ny\rn").sees("[~]");
+    world.calls("j", &[shell("echo 31 | tee -a src/a src/b src/list")]);
+    screen.keys("r").sees("changed since your skip").keys("A").sees("marked [?] first: 2 files");
+    screen.keys("r").sees("Read again").keys("A").sees("marked [?] first: 2 files");
+    screen.keys("njaAy");
+    screen.exits(0);
+    assert!(!world.exists("src/a") && world.read("src/b") == "1\n31\n");
+    assert_eq!(
+        world.read("src/list"),
+        list(&[(3, "first"), (15, "second"), (28, "third")]) + "31\n"
+    );
+}

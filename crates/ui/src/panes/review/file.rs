@@ -39,6 +39,8 @@ pub struct File {
     can_land: bool,
     /// Accepting it whole would put the job's version in place of the person's.
     pub is_conflict: bool,
+    /// An earlier version was skipped, so this one does not land without an answer.
+    pub was_skipped: bool,
     pub answer: Answer,
 }
 
@@ -83,6 +85,7 @@ impl File {
             is_only_in_commits,
             can_land: is_only_in_commits || changes.can_land(row.change),
             is_conflict: halves().any(|half| half.conflict && half.merged_into.is_none()),
+            was_skipped: false,
             answer: Answer::None,
         }
     }
@@ -98,11 +101,31 @@ impl File {
     /// Whether anything of it lands. `None` if it still needs an answer.
     pub fn lands(&self) -> Option<bool> {
         match &self.answer {
-            Answer::None => (!self.is_held).then_some(self.can_land),
+            Answer::None => (!self.is_held && !self.was_skipped).then_some(self.can_land),
             Answer::Accept => Some(self.can_land),
             Answer::Skip => Some(false),
             Answer::Hunks(hunks) => hunks.iter().try_fold(false, |any, (_, it)| Some(any | (*it)?)),
         }
+    }
+
+    pub fn is_untouched(&self) -> bool {
+        self.answer == Answer::None && !self.was_skipped
+    }
+
+    /// Whether the person's last word was against any of it.
+    pub fn has_skip(&self) -> bool {
+        match &self.answer {
+            Answer::None => self.was_skipped,
+            Answer::Accept => false,
+            Answer::Skip => true,
+            Answer::Hunks(hunks) => hunks.iter().any(|(_, lands)| *lands == Some(false)),
+        }
+    }
+
+    pub fn ask_again(&mut self) {
+        self.was_skipped = true;
+        self.remarks.push((Weight::Held, "changed since your skip".into()));
+        self.remarks.sort_by_key(|it| Reverse(it.0));
     }
 
     pub fn lands_in_part(&self) -> bool {

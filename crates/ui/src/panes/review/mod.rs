@@ -49,7 +49,7 @@ impl Review {
     }
 
     pub fn has_answers(&self) -> bool {
-        self.reading.files.iter().any(|file| file.answer != Answer::None)
+        self.reading.files.iter().any(|file| !file.is_untouched())
     }
 
     /// Gives a sentence about what was done.

@@ -60,7 +60,8 @@ impl Reading {
         }
     }
 
-    /// An answer holds for as long as its file is exactly as it was shown.
+    /// An answer holds for as long as its file is exactly as it was shown. A skip that no longer
+    /// holds never turns into a yes by itself.
     pub fn keep_answers_of(&mut self, earlier: &Self) {
         let seen = |reading: &Self, file: &File| {
             let print =
@@ -68,11 +69,12 @@ impl Reading {
             file.paths().map(print).collect::<Vec<_>>()
         };
         self.merge(|path| earlier.changes.change(path).is_some_and(|it| it.merged_into.is_some()));
-        let answered = earlier.files.iter().filter(|file| file.answer != Answer::None);
+        let answered = earlier.files.iter().filter(|file| !file.is_untouched());
         let answered: HashMap<_, _> = answered.map(|file| (&file.path, file)).collect();
         let has_same_commits = self.changes.has_commits_of(&earlier.changes);
         for at in 0..self.files.len() {
-            if let Some(before) = answered.get(&self.files[at].path)
+            let Some(before) = answered.get(&self.files[at].path) else { continue };
+            if before.answer != Answer::None
                 && (!self.files[at].is_held_in_commit
                     || has_same_commits && before.is_held_in_commit)
                 // A yes to a merge is no yes to replacing the person's version.
@@ -80,6 +82,8 @@ impl Reading {
                 && seen(earlier, before) == seen(self, &self.files[at])
             {
                 self.files[at].answer = before.answer.clone();
+            } else if before.has_skip() && self.files[at].can_land() {
+                self.files[at].ask_again();
             }
         }
     }
