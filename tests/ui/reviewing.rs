@@ -263,3 +263,20 @@ fn what_was_skipped_and_has_changed_since_lands_only_after_a_new_answer() {
         list(&[(3, "first"), (15, "second"), (28, "third")]) + "31\n"
     );
 }
+
+#[test]
+fn a_review_that_the_terminal_is_too_small_to_show_takes_no_answer() {
+    let world = project("");
+    world.calls("j", &[shell("rm src/list")]);
+    let mut screen = review(&world, &[]);
+    // With an answer, it would ask before it quits.
+    screen.resize(50, 24).sees("needs 60 by 16").keys("yq");
+    screen.exits(1);
+    assert!(world.exists("src/list"));
+
+    let mut screen = review(&world, &[]);
+    screen.resize(50, 24).sees("needs 60 by 16");
+    screen.resize(80, 24).sees("[?] deletion").keys("yAy");
+    screen.exits(0);
+    assert!(!world.exists("src/list"));
+}

@@ -160,6 +160,7 @@ impl App {
     pub fn draw(&mut self, screen: &mut Buffer) {
         let area = screen.area;
         if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
+            self.reviews.iter_mut().for_each(Review::hide);
             let words = format!("The screen needs {} by {}.", SMALLEST.0, SMALLEST.1);
             return text::put(screen, area, 0, &[span(words, BOLD)]);
         }

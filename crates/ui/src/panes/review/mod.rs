@@ -32,6 +32,8 @@ pub struct Review {
     hunks: Hunks,
     /// The file that `hunks` is about, once its page has been drawn.
     drawn: Option<usize>,
+    /// An answer must never go to a file that is out of sight.
+    is_in_sight: bool,
 }
 
 impl Review {
@@ -39,13 +41,18 @@ impl Review {
         let mut reading = Reading::of(&facts.record, way.as_ref())?;
         reading.merge(|_| merge);
         let (split, listed, hunks, drawn) = Default::default();
-        let mut review = Self { reading, way, split, listed, hunks, drawn };
+        let mut review = Self { reading, way, split, listed, hunks, drawn, is_in_sight: false };
         review.list();
         Ok(review)
     }
 
     pub fn is_of(&self, facts: &Facts) -> bool {
         self.reading.facts.is_same_job(facts)
+    }
+
+    /// Until it is next drawn.
+    pub fn hide(&mut self) {
+        self.is_in_sight = false;
     }
 
     pub fn has_answers(&self) -> bool {
@@ -205,7 +212,7 @@ impl Pane for Review {
     fn press(&mut self, key: Key, _: &Board) -> Reaction {
         match (key, self.place()) {
             (Key::Char(letter @ ('y' | 'n' | ' ' | 'a' | 'd' | 'm')), Some(at))
-                if self.drawn == Some(at) =>
+                if self.is_in_sight && self.drawn == Some(at) =>
             {
                 self.answer(at, letter)
             }
@@ -233,6 +240,7 @@ impl Pane for Review {
     }
 
     fn draw(&mut self, screen: &mut Buffer, area: Rect, _: &Board) {
+        self.is_in_sight = true;
         let areas = Areas::for_page(area, self.listed.len());
         let mut title = titled(&format!("Changes of {}", self.reading.facts.record.name()));
         title.extend(
