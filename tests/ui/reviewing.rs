@@ -280,3 +280,14 @@ fn a_review_that_the_terminal_is_too_small_to_show_takes_no_answer() {
     screen.exits(0);
     assert!(!world.exists("src/list"));
 }
+
+#[test]
+fn a_job_that_was_discarded_during_its_review_lands_nothing_and_offers_no_new_reading() {
+    let world = project("");
+    world.calls("j", &[shell(THREE_HUNKS)]);
+    let screen = review(&world, &[]);
+    world.pinion(&["discard", "--job", "j"]).ok();
+    screen.keys("Ay").sees("job j was discarded").sees("Esc  close");
+    assert!(!screen.text().contains("r reads"));
+    assert_eq!(world.read("src/list"), list(&[]));
+}

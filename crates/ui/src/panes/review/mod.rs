@@ -79,6 +79,9 @@ impl Review {
             }
             ReviewAction::Apply(way) => {
                 let words = self.reading.apply(&way).map_err(|error| {
+                    if self.reading.facts.record.reopen().is_err() {
+                        return error;
+                    }
                     let help = error.help().map(|help| format!("{help}. ")).unwrap_or_default();
                     error.with_help(help + "Here, r reads the job and the project again.")
                 })?;
