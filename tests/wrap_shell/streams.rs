@@ -149,3 +149,17 @@ fn the_client_outlives_a_command_that_runs_out_of_memory() {
     let ran = wrap(&world, &format!("{hog} 2>&1; {}", shell("echo the-next-call")));
     ran.says("limits.memory_mb").says("the-next-call");
 }
+
+#[test]
+fn a_refused_host_names_an_approval_only_where_one_would_help() {
+    let world = project(CONTAIN);
+    let ask = |request: &str| {
+        let connect = "port=${HTTPS_PROXY##*:}; exec 3<>/dev/tcp/127.0.0.1/${port%/}";
+        let send =
+            format!("printf '{request} HTTP/1.1\\r\\nHost: docs.example.com\\r\\n\\r\\n' >&3");
+        wrap(&world, &format!("{} 2>&1", shell(&format!("{connect}; {send}; head -n1 <&3"))))
+    };
+    let plain = ask("GET http://docs.example.com/").says("Use https://docs.example.com instead");
+    assert!(!plain.stdout.contains("A person can allow it"), "{}", plain.stdout);
+    ask("CONNECT docs.example.com:443").says("A person can allow it");
+}

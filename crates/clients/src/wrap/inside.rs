@@ -80,9 +80,11 @@ fn notes(answer: &Answer) -> Vec<String> {
         }));
     }
     let denied = answer.denied_hosts.iter().flatten();
-    notes.extend(
-        denied.map(|host| format!("Pinion: the plan does not give this command the host {host}. A person can allow it with `pinion approve --host`.")),
-    );
+    notes.extend(denied.map(|host| match host.strip_suffix(":80") {
+        // No approval lets plain HTTP through.
+        Some(name) => format!("Pinion: plain HTTP does not pass. Use https://{name} instead."),
+        None => format!("Pinion: the plan does not give this command the host {host}. A person can allow it with `pinion approve --host`."),
+    }));
     notes.extend(answer.notes.iter().flatten().map(|note| format!("Pinion: {note}")));
     notes
 }
