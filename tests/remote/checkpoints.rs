@@ -3,6 +3,7 @@
 use crate::following::{changes, output, repository, started};
 use crate::run;
 use crate::runner::Runner;
+use serde_json::json;
 
 const FILES: &str = "find src -type f | sort | xargs grep ''";
 const AT_FIRST: &str = "src/a:a\nsrc/b:b\nsrc/old/c:c\nsrc/old/d:d\n";
@@ -83,6 +84,37 @@ fn a_sync_does_not_merge_away_the_hold_on_uncommitted_work() {
     world.pinion(&["apply", "--job", "j", "--merge"]).exits(1);
 
     assert_eq!(world.read("src/a"), mine);
+}
+
+#[test]
+fn a_sync_merges_in_no_file_that_is_never_sent() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "files.reveal = ['src/test.env']");
+    run(&world, "j", "echo A=1 | tee src/a src/notes src/test.env pinion.toml").ok();
+    world.write(".gitignore", "*.log\nsrc/notes\n").write("src/a", "control\n");
+    world.write("src/notes", "decoy-in-notes\n").write("src/test.env", "A=decoy-in-env\n");
+    world.sh("printf '\\n# decoy-in-plan\\n' >>pinion.toml").ok();
+
+    let synced = world.pinion(&["sync", "--job", "j", "--json"]).exits(1).json();
+    assert_eq!(synced["marked"], json!(["src/a"]));
+    assert_eq!(synced["left"], json!(["pinion.toml", "src/notes", "src/test.env"]));
+    run(&world, "j", "true").ok();
+    let sent = |text| runner.world.sh(&format!("grep -rlsD skip {text} $PINION_STATE_DIR")).stdout;
+    assert_ne!(sent("control"), "");
+    assert_eq!(sent("decoy-in"), "");
+}
+
+#[test]
+fn an_undo_after_a_sync_sends_no_save_to_a_revealed_file() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "files.reveal = ['src/test.env']");
+    run(&world, "j", "echo A=1 | tee src/a src/test.env").ok();
+    world.pinion(&["apply", "--job", "j", "--keep", "--accept", "src"]).ok();
+    world.write("src/a", "control\n").write("src/test.env", "A=decoy-in-env\n");
+
+    world.pinion(&["sync", "--job", "j"]).ok();
+    world.pinion(&["undo", "--accept", "src"]).ok();
+    assert_eq!(run(&world, "j", "cat src/a src/test.env").ok().stdout, "control\nA=1\n");
 }
 
 #[test]

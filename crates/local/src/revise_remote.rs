@@ -86,11 +86,12 @@ fn sync(
 ) -> Result<Restored, Error> {
     // The person's new secrets are hidden first.
     view.catch_up()?;
-    let changes = Changes::compute(&record.gate()?, view, &record.detector()?)?;
+    let gate = record.gate()?;
+    let changes = Changes::compute(&gate, view, &record.detector()?)?;
     let merge = |base: &_, job: &_, project: &_| merge_with_markers(&changes, base, job, project);
     changes.noting_taken_back(|| {
         checkpoints.begin_sync(view, call)?;
-        let synced = checkpoints.sync(view, tops, &[], &[], &merge);
+        let synced = checkpoints.sync(view, tops, &[], &[], &merge, Some(&gate));
         synced.or_else(|error| checkpoints.recover(view, tops).and(Err(error)))
     })
 }

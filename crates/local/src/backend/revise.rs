@@ -94,7 +94,7 @@ impl LocalBackend {
             let mut sync = || {
                 let replays = view.replays(&tops)?;
                 let Replayed { uncommitted, renames } = self.replay(work, &replays)?;
-                let restored = checkpoints.sync(view, &tops, &replays, &renames, &merge)?;
+                let restored = checkpoints.sync(view, &tops, &replays, &renames, &merge, None)?;
                 Ok(revised(call, restored, uncommitted))
             };
             sync().or_else(|error| checkpoints.recover(view, &tops).and(Err(error)))

@@ -16,7 +16,7 @@ use crate::record::Stamp;
 use crate::workspace::{UNFINISHED, Workspace};
 use pinion_error::{Context, Error};
 use pinion_fs::{by_handle, locked, status, walk_paths};
-use pinion_gate::ProjectPath;
+use pinion_gate::{Gate, ProjectPath};
 use rustix::fd::BorrowedFd;
 use rustix::fs::CWD;
 use std::os::unix::ffi::OsStrExt;
@@ -67,6 +67,7 @@ impl Checkpoints {
     }
 
     /// Puts the job's files on the project as it is. Git has carried out the `replays`.
+    /// `remote` is the job's gate, if its changes go to a runner.
     pub fn sync(
         &mut self,
         view: &Workspace,
@@ -74,6 +75,7 @@ impl Checkpoints {
         replays: &[Replay],
         renames: &[Rename],
         merge: Merge,
+        remote: Option<&Gate>,
     ) -> Result<Restored, Error> {
         view.skip_all_hidden(tops, &*view.notes()?);
         self.take_all(view)?;
@@ -85,7 +87,8 @@ impl Checkpoints {
             let moved = view.moved_repos(&notes);
             heads.extend(moved.iter().map(|it| (it.repo.folder.clone(), (&it.to).into())));
         }
-        let plan = sync::plan(Bases { view, notes: &notes, tree: 0 }, known, renames, merge)?;
+        let bases = Bases { view, notes: &notes, tree: 0 };
+        let plan = sync::plan(bases, known, renames, merge, remote)?;
         drop(notes);
         if view.replays(tops)? != replays {
             return Err(Error::new("the project moved to another commit meanwhile")

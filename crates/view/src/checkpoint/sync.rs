@@ -6,10 +6,11 @@ use super::state::{Leaf, Node, State, Transition};
 use crate::notes::{Kept, Version};
 use crate::record::{Record, flag, lineage};
 use crate::survey::has_gained_secret;
+use crate::tree::Layout;
 use pinion_error::{Context, Error};
-use pinion_gate::ProjectPath;
 use pinion_gate::hidden::Entry;
 use pinion_gate::subtree::below;
+use pinion_gate::{Gate, ProjectPath};
 use rustix::fs::CWD;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -66,7 +67,14 @@ impl MergedLeaf {
     }
 }
 
-pub fn plan(bases: Bases, known: &Known, renames: &[Rename], merge: Merge) -> Result<Plan, Error> {
+/// `remote` is the job's gate, if its changes go to a runner.
+pub fn plan(
+    bases: Bases,
+    known: &Known,
+    renames: &[Rename],
+    merge: Merge,
+    remote: Option<&Gate>,
+) -> Result<Plan, Error> {
     let Bases { view, notes, .. } = bases;
     let mut edits = view.persons_edits(notes)?;
     // The base has these saves already, but the job's version lacks them.
@@ -74,6 +82,14 @@ pub fn plan(bases: Bases, known: &Known, renames: &[Rename], merge: Merge) -> Re
         edits.entry(path.clone()).or_insert(bases.version(path).record);
     }
     let (mut draft, mut number) = (Draft::default(), notes.next_number);
+    let withheld = remote.map(|gate| withheld(bases, gate, &edits)).transpose()?;
+    for path in withheld.into_iter().flatten() {
+        edits.remove(&path);
+        if view.is_own(notes, &path) {
+            let state = bases.state(known, &path);
+            draft.left.insert(path, (state, None));
+        }
+    }
     for (path, record) in edits {
         number += 1;
         draft.add(bases, known, path, record, number, merge).context("store a checkpoint")?;
@@ -93,6 +109,28 @@ pub fn plan(bases: Bases, known: &Known, renames: &[Rename], merge: Merge) -> Re
     marked.sort();
     let left = left.into_keys().collect();
     Ok(Plan { transitions: transitions.collect(), marked, left, stranded })
+}
+
+/// The person's files that a runner is not to get, and that would reach it among the job's changes:
+/// merged into the job's version, or in place of a landed one that an undo makes a change again.
+fn withheld(
+    Bases { view, notes, .. }: Bases,
+    gate: &Gate,
+    edits: &BTreeMap<ProjectPath, Option<Record>>,
+) -> Result<BTreeSet<ProjectPath>, Error> {
+    let is_written = |path: &ProjectPath| {
+        view.is_own(notes, path) || view.layout() == Layout::Overlay && view.has_leaf_in_upper(path)
+    };
+    let mut files = Vec::new();
+    for (path, record) in edits {
+        if record.is_some_and(|it| !it.stamp.is_folder())
+            && is_written(path)
+            && !view.written_equals(path, &view.root.join(path.as_path()))
+        {
+            files.push(path);
+        }
+    }
+    view.never_sent(gate, &files)
 }
 
 impl Draft {

@@ -13,8 +13,8 @@ use crate::tree::{Layout, Tree};
 use crate::workspace::Workspace;
 use pinion_error::{Context, Error};
 use pinion_fs::{is_folder, locked};
-use pinion_gate::ProjectPath;
 use pinion_gate::hidden::{Entry, Secrecy, secrecy};
+use pinion_gate::{Gate, ProjectPath};
 use pinion_git::ignore;
 use rustix::fd::AsFd;
 use std::collections::BTreeSet;
@@ -106,18 +106,32 @@ impl Workspace {
 
     /// Whether an overlay with no mount can show `now` at a path that the job has not changed.
     pub(super) fn can_show_unmounted(&self, path: &ProjectPath, now: Option<Record>) -> bool {
-        // The upper layer may go to a runner, which gets no ignored or revealed file of the person's.
-        let may_be_sent = || {
-            !self.is_ignored(path, Entry::File)
-                && secrecy(&self.files, path, Entry::File) != Secrecy::Revealed
-        };
         let is_leaf = now.is_none_or(|now| !now.stamp.is_folder());
         matches!(self.found(path), Ok(Found::Below))
-            || is_leaf && self.has_leaf_in_upper(path) && may_be_sent()
+            || is_leaf && self.has_leaf_in_upper(path) && self.may_be_sent(path)
+    }
+
+    /// The upper layer may go to a runner, which gets no ignored or revealed file of the person's.
+    fn may_be_sent(&self, file: &ProjectPath) -> bool {
+        !self.is_ignored(file, Entry::File)
+            && secrecy(&self.files, file, Entry::File) != Secrecy::Revealed
+    }
+
+    /// Those of the person's `files` that a runner is not to get.
+    pub(crate) fn never_sent(
+        &self,
+        gate: &Gate,
+        files: &[&ProjectPath],
+    ) -> Result<BTreeSet<ProjectPath>, Error> {
+        let mut found = self.newly_ignored(files.iter().copied())?;
+        let named =
+            files.iter().copied().filter(|it| !self.may_be_sent(it) || gate.is_plan_file(it));
+        found.extend(named.cloned());
+        Ok(found)
     }
 
     /// Whether the upper layer has a file, link or whiteout at this very path.
-    pub(super) fn has_leaf_in_upper(&self, path: &ProjectPath) -> bool {
+    pub(crate) fn has_leaf_in_upper(&self, path: &ProjectPath) -> bool {
         let upper = self.content_root();
         let found = Mirror { from: &self.root, to: &upper }.status(path);
         matches!(found, Ok(Some(stat)) if !is_folder(&stat))
