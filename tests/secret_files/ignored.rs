@@ -40,6 +40,29 @@ fn an_ignored_settings_file_is_hidden_only_for_a_credential() {
 }
 
 #[test]
+fn an_editors_copies_of_a_secret_file_stay_out_of_a_job() {
+    for level in LEVELS {
+        let world = project("*.local\n", "hide = ['web/prod.yml']");
+        for path in [".netrc", "web/prod.yml", "web/a.local"] {
+            world.write(path, format!("password: {KEY}\n"));
+        }
+        world.write("web/plain.local", "port: 1\n");
+        let copy = |paths: [&str; 4]| {
+            for path in paths {
+                world.write(path, format!("b0VIM\0{KEY}\0"));
+            }
+        };
+        let search = "grep -rl --exclude-dir=.git decoy . | LC_ALL=C sort";
+
+        copy([".netrc~", "web/prod.yml~", "web/#a.local#", "web/plain.local~"]);
+        let mut job = open(&world, level);
+        assert_eq!(job.output(search), "./web/plain.local~\n");
+        copy([".netrc.swp", "web/.prod.yml.swp", "web/.a.local.swp", "web/.app.swp"]);
+        assert_eq!(job.output(search), "./web/.app.swp\n./web/plain.local~\n");
+    }
+}
+
+#[test]
 fn a_credential_stays_hidden_when_its_folder_grows() {
     let world = project("*.local\n*.dat\nout\n", "");
     let hidden = ["out/a.local", "out/secret.dat", "out/sub/a.local", "web/a.local", "web/b.yml"];

@@ -101,7 +101,8 @@ const EXAMPLE_WORDS: [&[u8]; 8] =
 /// Judges `path`, which is relative to the project's root.
 pub fn secrecy(files: &Files, path: &ProjectPath, entry: Entry) -> Secrecy {
     let redacted = if entry == Entry::File && !path.in_git() { &files.redact[..] } else { &[] };
-    if files.hide.iter().chain(redacted).any(|pattern| pattern.covers(path)) {
+    let is_named = |path: &ProjectPath| files.hide.iter().chain(redacted).any(|it| it.covers(path));
+    if is_named(path) || entry == Entry::File && originals(path).any(|it| is_named(&it)) {
         return Secrecy::Hidden;
     }
     let revealed = |pattern: &crate::PathPattern| {
@@ -110,7 +111,7 @@ pub fn secrecy(files: &Files, path: &ProjectPath, entry: Entry) -> Secrecy {
     match built_in(path, entry) {
         Secrecy::Open => Secrecy::Open,
         _ if files.reveal.iter().any(revealed) => Secrecy::Revealed,
-        listed => listed,
+        found => found,
     }
 }
 
@@ -123,6 +124,28 @@ pub fn is_redacted(files: &Files, path: &ProjectPath) -> bool {
 
 /// The built-in list alone. It goes by the last parts of the path, so any base will do.
 pub fn built_in(path: &ProjectPath, entry: Entry) -> Secrecy {
+    // A swap file is binary, so a copy is not judged by its content.
+    let is_listed = |original: ProjectPath| listed(&original, entry) != Secrecy::Open;
+    match listed(path, entry) {
+        Secrecy::Open if entry == Entry::File && originals(path).any(is_listed) => Secrecy::Hidden,
+        found => found,
+    }
+}
+
+/// The files of which `path` may be an editor's backup, autosave or swap file.
+pub fn originals(path: &ProjectPath) -> impl Iterator<Item = ProjectPath> {
+    let name = path.name();
+    let names = match name {
+        [original @ .., b'~'] | [b'#', original @ .., b'#'] => [Some(original), None],
+        // Vim adds no dot to a name that starts with one.
+        [b'.', bare @ .., b'.', b's', b'w', b'm'..=b'p'] => [Some(bare), name.get(..=bare.len())],
+        _ => [None, None],
+    };
+    let names = names.into_iter().flatten().filter(|name| !name.is_empty());
+    names.filter_map(move |name| path.parent()?.join(name))
+}
+
+fn listed(path: &ProjectPath, entry: Entry) -> Secrecy {
     let mut above: &[u8] = b"";
     let mut parent: &[u8] = b"";
     for part in path.parts() {

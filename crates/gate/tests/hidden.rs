@@ -47,6 +47,18 @@ fn the_plan_adds_and_excepts_and_hiding_wins() {
     judged(plan, Entry::File, "privateer src/private a/b", Secrecy::Open);
 }
 
+#[test]
+fn an_editors_copy_of_a_hidden_file_is_hidden() {
+    let plan = "hide = ['a/prod.yml']\nredact = ['app.json']";
+    let copies = ".env~ b/#.env# .netrc.swp .id_rsa.swo .npmrc~ .cargo/credentials~ a/prod.yml~ \
+        a/.prod.yml.swp #app.json#";
+    judged(plan, Entry::File, copies, Secrecy::Hidden);
+    let others =
+        "a/b.rs~ .b.rs.swp #b.rs# prod.yml~ a/prod.yml.swp ~ # ## .~ ..~ .swp ..swp .env/~";
+    judged(plan, Entry::File, others, Secrecy::Open);
+    judged(plan, Entry::Folder, ".env~ a/prod.yml~", Secrecy::Open);
+}
+
 /// The text as different editors save it.
 fn savings(text: &str) -> [Vec<u8>; 3] {
     let windows = format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"));

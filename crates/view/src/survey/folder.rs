@@ -94,8 +94,9 @@ impl Surveyor<'_> {
             Entry::File => tracked.has(&name.bytes),
             Entry::Folder => tracked.has_folder(&name.bytes),
         };
-        let is_settings = || !is_tracked && name.kind.is_file() && task.is_ignored_settings(&path);
-        let mut flags = self.secrecy_flags(folder, name, &path, is_settings, survey);
+        let is_searched = !is_tracked && name.kind.is_file();
+        let search = || if is_searched { task.search(folder, &path, tracked) } else { None };
+        let mut flags = self.secrecy_flags(folder, name, &path, search, survey);
         if is_tracked {
             flags |= flag::TRACKED;
         }

@@ -4,10 +4,12 @@
 use super::Task;
 use pinion_fs::{Name, open_file};
 use pinion_gate::ProjectPath;
-use pinion_gate::hidden::{Entry, Suspicion, sets_credential, speaks_of_secrets, suspicion};
+use pinion_gate::hidden::{
+    Entry, Suspicion, originals, sets_credential, speaks_of_secrets, suspicion,
+};
 use pinion_git::ignore;
 use pinion_git::index::TrackedBelow;
-use rustix::fd::AsFd;
+use rustix::fd::{AsFd, OwnedFd};
 use rustix::fs::OFlags;
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -66,8 +68,23 @@ impl Task {
         self.reach.series = counts.into_keys().map(<[u8]>::to_vec).collect();
     }
 
+    /// Whether this untracked file of the folder holds a credential, or is an editor's copy of one
+    /// that does. `None` if it is not read.
+    pub(super) fn search(
+        &self,
+        folder: &OwnedFd,
+        path: &ProjectPath,
+        tracked: TrackedBelow,
+    ) -> Option<bool> {
+        let read = |file: &ProjectPath| {
+            self.is_ignored_settings(file).then(|| holds_credential(file, folder, file.name()))?
+        };
+        let is_copy = originals(path).any(|it| !tracked.has(it.name()) && read(&it) == Some(true));
+        if is_copy { Some(true) } else { read(path) }
+    }
+
     /// Whether this untracked file of the folder is to be read.
-    pub(super) fn is_ignored_settings(&self, path: &ProjectPath) -> bool {
+    fn is_ignored_settings(&self, path: &ProjectPath) -> bool {
         let name = path.name();
         let is_series = |series: &Vec<u8>| series.as_slice() == kind(name);
         let is_suspect = match self.reach.is_far || self.reach.series.iter().any(is_series) {

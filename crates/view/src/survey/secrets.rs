@@ -41,21 +41,19 @@ impl Surveyor<'_> {
         folder: &OwnedFd,
         name: &Name,
         path: &ProjectPath,
-        is_ignored_settings: impl FnOnce() -> bool,
+        search: impl FnOnce() -> Option<bool>,
         survey: &mut Survey,
     ) -> u16 {
         let entry = if name.kind.is_dir() { Entry::Folder } else { Entry::File };
         match hidden::secrecy(self.files, path, entry) {
-            Secrecy::Open if !is_ignored_settings() => return 0,
-            Secrecy::Open => {
-                let is_revealed = self.files.reveal.iter().any(|pattern| pattern.covers(path));
-                match holds_credential(path, folder, &name.bytes[..]) {
-                    Some(true) if is_revealed => return flag::REVEALED,
-                    Some(true) => {}
-                    Some(false) => return flag::MAY_HOLD_SECRET,
-                    None => return 0,
+            Secrecy::Open => match search() {
+                Some(true) if self.files.reveal.iter().any(|it| it.covers(path)) => {
+                    return flag::REVEALED;
                 }
-            }
+                Some(true) => {}
+                Some(false) => return flag::MAY_HOLD_SECRET,
+                None => return 0,
+            },
             Secrecy::Revealed => return if entry == Entry::File { flag::REVEALED } else { 0 },
             Secrecy::ByContent if !holds_secret(folder, &name.bytes[..]) => {
                 return flag::MAY_HOLD_SECRET;
