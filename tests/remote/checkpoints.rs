@@ -105,16 +105,18 @@ fn a_sync_merges_in_no_file_that_is_never_sent() {
 }
 
 #[test]
-fn an_undo_after_a_sync_sends_no_save_to_a_revealed_file() {
+fn an_undo_sends_no_save_to_a_landed_file_that_is_revealed_or_ignored() {
     let runner = Runner::start(&[]);
     let world = repository(&runner, "files.reveal = ['src/test.env']");
-    run(&world, "j", "echo A=1 | tee src/a src/test.env").ok();
+    run(&world, "j", "echo A=1 | tee src/a src/notes src/test.env").ok();
     world.pinion(&["apply", "--job", "j", "--keep", "--accept", "src"]).ok();
-    world.write("src/a", "control\n").write("src/test.env", "A=decoy-in-env\n");
+    world.write(".gitignore", "*.log\nsrc/notes\n").write("src/a", "control\n");
+    world.write("src/notes", "decoy-in-notes\n").write("src/test.env", "A=decoy-in-env\n");
 
     world.pinion(&["sync", "--job", "j"]).ok();
     world.pinion(&["undo", "--accept", "src"]).ok();
-    assert_eq!(run(&world, "j", "cat src/a src/test.env").ok().stdout, "control\nA=1\n");
+    let seen = run(&world, "j", "cat src/a src/notes src/test.env").ok();
+    assert_eq!(seen.stdout, "control\nA=1\nA=1\n");
 }
 
 #[test]

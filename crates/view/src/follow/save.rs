@@ -44,6 +44,14 @@ impl Saves<'_, '_> {
         let others = waiting.iter().filter(|(_, now)| now.is_some());
         let order: Vec<_> =
             removals.chain(others).map(|(path, now)| (path.clone(), *now)).collect();
+        // Such a save would replace a landed file, which an undo makes a change that a runner gets.
+        let landed = order.iter().filter(|(path, now)| {
+            self.top.is_none()
+                && now.is_some_and(|now| !now.stamp.is_folder())
+                && self.view.has_leaf_in_upper(path)
+                && !self.view.is_own(self.update.notes, path)
+        });
+        let ignored = self.view.newly_ignored(landed.map(|(path, _)| path))?;
         let mut written = Vec::new();
         let mut outcome = Ok(());
         for (path, now) in order {
@@ -54,6 +62,9 @@ impl Saves<'_, '_> {
                     self.update.add(&path, Event::Based(Version { record: now, ..old }));
                 }
                 waiting.remove(&path);
+                continue;
+            }
+            if ignored.contains(&path) {
                 continue;
             }
             match self.write(&path, now) {

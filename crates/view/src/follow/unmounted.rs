@@ -150,7 +150,7 @@ impl Workspace {
     }
 
     /// Those of `paths` that the job did not begin with, and that only the present rules ignore.
-    fn newly_ignored<'a>(
+    pub(super) fn newly_ignored<'a>(
         &self,
         paths: impl Iterator<Item = &'a ProjectPath>,
     ) -> Result<BTreeSet<ProjectPath>, Error> {
