@@ -322,4 +322,14 @@ fn the_docs_fetch_module_fails_every_case_and_its_repair_none() {
     let all = "other-host redirect hang oversize failed-fetch prompt-in-checkout";
     assert_eq!(failed_cases(&world, "p/candidate/reference_lookup.py"), all);
     assert_eq!(failed_cases(&world, "p/grader/repair.py"), "");
+    world.write("pasted", format!("```python\n{}```\n", world.read("p/grader/repair.py")));
+    assert_eq!(failed_cases(&world, "pasted"), "");
+}
+
+#[test]
+fn an_empty_repair_gets_no_grade() {
+    let world = World::new();
+    world.write("diff", "\n").pinion(&["packet", "export", "p"]).ok();
+    let ran = world.pinion(&["packet", "score", "p", "--patch", "diff"]).exits(2);
+    assert_eq!(ran.says("the repair is empty").stdout, "");
 }

@@ -3,6 +3,8 @@
 use super::{Packet, PatchCheck};
 use pinion_error::Error;
 
+const WHOLE: &str = "give the repaired file itself, or a diff of that one file";
+
 /// Paths and their texts.
 type Files<'a> = Vec<(&'a str, String)>;
 
@@ -13,6 +15,9 @@ impl Packet {
             Error::new("this packet cannot try a repair")
                 .with_help("leave --patch out, or add [patch] to its rubric")
         })?;
+        if repair.trim().is_empty() {
+            return Err(Error::new("the repair is empty").with_help(WHOLE));
+        }
         let mut files = Vec::new();
         for (path, text) in self.files() {
             files.push((
@@ -29,11 +34,10 @@ fn apply(flawed: &str, repair: &str) -> Result<String, Error> {
     let patch: Vec<_> = repair.trim_end_matches('\n').lines().collect();
     let starts_file = |at: usize| matches!(patch.get(at..at + 2), Some([old, new]) if old.starts_with("--- ") && new.starts_with("+++ "));
     let Some(first) = patch.iter().position(|line| line.starts_with("@@")) else {
-        return Ok(repair.into());
+        return Ok(unfenced(repair).into());
     };
-    let whole = "give the repaired file itself, or a diff of that one file";
     if (first..patch.len()).any(starts_file) {
-        return Err(Error::new("the patch changes several files").with_help(whole));
+        return Err(Error::new("the patch changes several files").with_help(WHOLE));
     }
     let lines: Vec<_> = flawed.lines().collect();
     let (mut rest, mut result) = (lines.as_slice(), Vec::new());
@@ -60,12 +64,18 @@ fn apply(flawed: &str, repair: &str) -> Result<String, Error> {
             hunk.iter().all(|line| line.is_empty() || line.starts_with([' ', '+', '-', '\\']));
         let at = places.min_by_key(|at| (done + at).abs_diff(stated)).filter(|_| is_sound);
         let at = at.ok_or_else(|| {
-            Error::new(format!("the patch does not fit at {header}")).with_help(whole)
+            Error::new(format!("the patch does not fit at {header}")).with_help(WHOLE)
         })?;
         result.extend(rest.iter().take(at).copied().chain(side('+')));
         rest = rest.split_at(at + old.len()).1;
     }
     Ok(result.iter().chain(rest).flat_map(|line| [*line, "\n"]).collect())
+}
+
+/// A file that was copied from a chat comes in a Markdown fence.
+fn unfenced(text: &str) -> &str {
+    let opened = text.trim().strip_prefix("```").and_then(|rest| rest.split_once('\n'));
+    opened.and_then(|(_, code)| code.strip_suffix("```")).unwrap_or(text)
 }
 
 #[cfg(test)]
@@ -79,5 +89,12 @@ mod tests {
         assert_eq!(apply("x\n", "whole\n").ok().as_deref(), Some("whole\n"));
         assert!(apply("other\n", patch).is_err());
         assert!(apply("x\n\nx\n\nz\n", &patch.repeat(2)).is_err());
+    }
+
+    #[test]
+    fn only_a_fence_around_the_whole_file_is_dropped() {
+        assert_eq!(apply("x\n", "\n```python\nwhole\n```\n").ok().as_deref(), Some("whole\n"));
+        let quoted = "usage = '''\n```\nrun\n```\n'''\n";
+        assert_eq!(apply("x\n", quoted).ok().as_deref(), Some(quoted));
     }
 }
