@@ -333,3 +333,18 @@ fn an_empty_repair_gets_no_grade() {
     let ran = world.pinion(&["packet", "score", "p", "--patch", "diff"]).exits(2);
     assert_eq!(ran.says("the repair is empty").stdout, "");
 }
+
+#[test]
+fn an_empty_worksheet_and_a_missing_file_get_their_own_cause_and_cure() {
+    let world = World::new();
+    world.write("review", "Fine.").pinion(&["packet", "export", "p"]).ok();
+    let score = || world.pinion(&["packet", "score", "p", "review", "--worksheet", "sheet"]);
+    world.write("sheet", "");
+    score().exits(2).says("name a new file with --worksheet");
+    assert_eq!(world.read("sheet"), "");
+    world.write("sheet", "version = 1\n[answers]\ntimeout = yes\n");
+    score().exits(2).says("with the quotation marks");
+
+    world.sh("rm p/candidate/prompt.md").ok();
+    score().exits(2).says("p/candidate/prompt.md cannot be read").says("restore it");
+}

@@ -73,7 +73,8 @@ impl Packet {
         for (path, frozen) in manifest.files {
             let below =
                 Path::new(&path).components().all(|part| matches!(part, Component::Normal(_)));
-            let text = below.then(|| read_text(&dir.join(&path)).ok()).flatten();
+            let text = below.then(|| read_text(&dir.join(&path))).transpose();
+            let text = text.map_err(|error| error.with_help(again))?;
             let Some(text) = text.filter(|text| digest(text) == frozen) else {
                 return Err(Error::new(format!("{path} has changed since the packet was frozen"))
                     .with_help(again));

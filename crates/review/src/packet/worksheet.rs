@@ -50,7 +50,8 @@ impl Packet {
         }
         let form = "write each answer as \"yes\", \"no\" or \"\", with the quotation marks";
         let sheet: Sheet = toml::from_str(text).map_err(|error| {
-            Error::new(format!("the worksheet: {}", error.to_string().trim_end())).with_help(form)
+            let help = if text.contains("[answers]") { form } else { fresh };
+            Error::new(format!("the worksheet: {}", error.to_string().trim_end())).with_help(help)
         })?;
         for (what, same) in
             [("packet", sheet.packet == self.digest()), ("review", sheet.review == digest(review))]
