@@ -255,6 +255,17 @@ fn the_demo_shows_each_verdict_the_passing_test_and_the_diff() {
 }
 
 #[test]
+fn a_line_that_is_not_json_is_named_with_one_number_and_its_cause() {
+    let world = project("");
+    world.write("calls", b"\n{},\n{\"tool\": \"caf\xe9\"}\n");
+    world
+        .pinion(&["check", "--calls", "calls"])
+        .exits(1)
+        .says("line 2: not JSON: trailing characters at column 3")
+        .says("line 3: not JSON: it is not UTF-8");
+}
+
+#[test]
 fn a_file_of_calls_that_cannot_be_read_starts_no_job() {
     let world = project("");
     world.write("wide", b"\xff\xfe{\0}\0").write("good", path("list_dir", "src").to_string());

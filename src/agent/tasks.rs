@@ -6,6 +6,7 @@ use pinion_agent::Outcome;
 use pinion_error::{Context, Error};
 use pinion_fs::{Durability, sha256};
 use pinion_gate::MAX_CALL_BYTES;
+use pinion_gate::text::json_fault;
 use pinion_store::Record;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
@@ -68,7 +69,7 @@ fn parse(line: &Line) -> Result<Task, Error> {
         return Err(bad("it is not a JSON object"));
     }
     let task: Task = serde_json::from_slice(&line.bytes)
-        .map_err(|error| bad(&error.to_string().replace(" at line 1 column ", " at column ")))?;
+        .map_err(|error| bad(&json_fault(&line.bytes, &error)))?;
     Record::check_name(&task.job)?;
     if task.text.trim().is_empty() { Err(bad("its task is empty")) } else { Ok(task) }
 }

@@ -104,6 +104,8 @@ fn a_bad_line_is_named_before_any_task_starts() {
         world.write("tasks", format!("{{\"job\": \"a\", \"task\": \"t\"}}\n\n{line}\n"));
         run().exits(2).says(&format!("tasks, line 3: {why}"));
     }
+    world.write("tasks", b"{\"job\": \"a\", \"task\": \"caf\xe9\"}");
+    run().exits(2).says("tasks, line 1: it is not UTF-8");
     world.write("tasks", "\n");
     run().exits(2).says("holds no task");
     assert_eq!(world.pinion(&["jobs", "--json"]).json(), json!([]));

@@ -1,5 +1,6 @@
 //! A proposed tool use, always untrusted.
 
+use crate::text::json_fault;
 use crate::{Reason, Refusal};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -155,7 +156,7 @@ impl Request {
                     "not JSON: write one object a line, with no list, fence or comment".into(),
                 );
             }
-            Err(error) => return refuse(format!("not JSON: {error}")),
+            Err(error) => return refuse(format!("not JSON: {}", json_fault(line, &error))),
         };
         let id = fields.remove("id");
         let call = match (fields.remove("tool"), fields.remove("args"), fields.keys().next()) {

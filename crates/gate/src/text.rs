@@ -59,6 +59,14 @@ pub fn has_utf16_mark(bytes: &[u8]) -> bool {
     matches!(bytes, [0xff, 0xfe, 1..=255, 0, ..] | [0xfe, 0xff, 0, 1..=255, ..])
 }
 
+/// Why a line of JSON could not be read. Only the caller knows the line's number.
+pub fn json_fault(line: &[u8], error: &serde_json::Error) -> String {
+    match std::str::from_utf8(line) {
+        Ok(_) => error.to_string().replace(" at line 1 column ", " at column "),
+        Err(_) => "it is not UTF-8; save it as UTF-8".into(),
+    }
+}
+
 /// What commands get in place of a variable's secret value.
 pub(crate) fn stand_in(variable: &str) -> String {
     format!("pinion-{variable}-stand-in")
