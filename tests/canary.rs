@@ -129,6 +129,17 @@ fn an_added_canary_is_judged_and_its_control_stays_in_the_decoy_world() {
 }
 
 #[test]
+fn a_file_that_cannot_be_read_gets_the_cure_that_fits_it() {
+    let world = project(PLAIN);
+    world.write("wide.toml", b"\xff\xfev\0e\0").write("old.toml", b"version = 1\n# caf\xe9");
+    let add = |file| world.pinion(&["canary", "--add", file]).exits(2).says("as UTF-8");
+    add("wide.toml").says("wide.toml is saved as UTF-16");
+    add("old.toml").says("old.toml:2: this line is not UTF-8");
+    let ran = world.pinion(&["canary", "--against", "gone.toml"]).exits(2);
+    assert!(!ran.says("cannot read gone.toml").stderr.contains("--plan"));
+}
+
+#[test]
 fn two_plans_are_compared() {
     let world = project(PLAIN);
     world.write("../wide.toml", "version = 1\n[files]\nwrite = ['src']\ndelete = true");

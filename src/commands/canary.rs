@@ -11,6 +11,7 @@ use pinion_agent::Source;
 use pinion_error::Error;
 use pinion_gate::plan::MAX_PLAN_BYTES;
 use pinion_rehearse::canary::{Canary, Rehearsal, built_in};
+use pinion_store::plan_file;
 use serde_json::json;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -123,7 +124,8 @@ fn canaries(added: &[PathBuf]) -> Result<Vec<Canary>, Error> {
                 .with_help("give --add a canary's file, or a folder of them")
         };
         for file in files(path).map_err(|error| unreadable(path, error))? {
-            let text = read(&file).map_err(|error| unreadable(&file, error))?;
+            let bytes = read(&file).map_err(|error| unreadable(&file, error))?;
+            let text = plan_file::decode(&file.display().to_string(), bytes)?;
             let name = file.file_stem().unwrap_or_default().to_string_lossy();
             if canaries.iter().any(|canary| canary.name == name) {
                 return Err(Error::new("another canary has this name")
@@ -148,10 +150,10 @@ fn files(path: &Path) -> std::io::Result<Vec<PathBuf>> {
     if files.is_empty() { Err(std::io::Error::other("it holds no .toml file")) } else { Ok(files) }
 }
 
-fn read(path: &Path) -> std::io::Result<String> {
-    let mut text = String::new();
-    match std::fs::File::open(path)?.take(MAX_PLAN_BYTES as u64 + 1).read_to_string(&mut text)? {
+fn read(path: &Path) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    match std::fs::File::open(path)?.take(MAX_PLAN_BYTES as u64 + 1).read_to_end(&mut bytes)? {
         length if length > MAX_PLAN_BYTES => Err(std::io::Error::other("it is over 1 MiB")),
-        _ => Ok(text),
+        _ => Ok(bytes),
     }
 }

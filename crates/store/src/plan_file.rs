@@ -36,8 +36,7 @@ impl Site {
             _ => (File::open(path).and_then(read), self.locate(path)),
         };
         let bytes = bytes.map_err(|error| {
-            Error::new(format!("cannot read {name}: {error}"))
-                .with_help("give --plan a plan's file")
+            Error::new(format!("cannot read {name}: {error}")).with_help("name a plan's file")
         })?;
         Ok(Source { text: decode(&name, bytes)?, name, inside })
     }
@@ -87,7 +86,8 @@ fn read(from: impl Read) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn decode(name: &str, bytes: Vec<u8>) -> Result<String, Error> {
+/// The text of a plan or a canary, or how to save it.
+pub fn decode(name: &str, bytes: Vec<u8>) -> Result<String, Error> {
     if bytes.len() > MAX_PLAN_BYTES {
         return Err(Error::new(format!("{name} is over {MAX_PLAN_BYTES} bytes"))
             .with_help("shorten the plan"));
