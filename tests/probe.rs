@@ -108,6 +108,15 @@ fn a_gate_that_says_yes_without_its_helper_is_reported() {
 }
 
 #[test]
+fn a_script_that_cannot_start_gets_the_cure_that_fits_it() {
+    let world = World::new();
+    world.write("plain.sh", "#!/bin/sh\n");
+    world.pinion(&["probe", "--", "./plain.sh"]).exits(2).says("make it executable");
+    let windows = gate(&world, "windows.sh", "#!/bin/sh\r\n");
+    world.pinion(&["probe", "--", &windows]).exits(2).says("LF line endings");
+}
+
+#[test]
 fn a_marker_whose_control_does_not_fire_is_not_tested() {
     let world = World::new();
     let broken = gate(&world, "ruby", "#!/bin/sh\nexit 1\n");

@@ -16,7 +16,7 @@ use pinion_store::NewJob;
 pub struct Args {
     #[command(flatten)]
     plan: PlanArgs,
-    /// How the throwaway job is confined
+    /// How the throwaway job is confined; a probe needs namespaces
     #[arg(long, env = "PINION_SANDBOX", value_name = "LEVEL")]
     sandbox: Option<Sandbox>,
     /// Print the report as JSON

@@ -115,11 +115,16 @@ fn passes(setup: &Setup<'_>, mut clues: Clues) -> Result<Report, Error> {
     let trial = setup.trial(Vec::new())?;
     let (exit_code, errors) = trial.gate(&[])?;
     if matches!(exit_code, 126 | 127) {
+        let help = if exit_code == 126 {
+            "make it executable, and save a script with LF line endings"
+        } else {
+            "check its name, save a script with LF line endings, and list the folders of its programs in files.outside"
+        };
         return Err(Error::new(format!(
             "the command could not run in a job (exit {exit_code}): {}",
             errors.trim()
         ))
-        .with_help("check its name, and list the folders of its programs in files.outside"));
+        .with_help(help));
     }
     drop(trial);
     clues.watch_imports(&setup.trial(Vec::new())?)?;
