@@ -291,3 +291,17 @@ fn a_job_that_was_discarded_during_its_review_lands_nothing_and_offers_no_new_re
     assert!(!screen.text().contains("r reads"));
     assert_eq!(world.read("src/list"), list(&[]));
 }
+
+#[test]
+fn what_was_skipped_stays_skipped_after_an_apply_that_keeps_the_job_open() {
+    let world = project("");
+    world.calls("j", &[shell(&format!("echo 1 | tee src/a src/b src/c; {THREE_HUNKS}"))]);
+    let mut screen = Screen::open(&world, &["ui"]);
+    screen.sees("Job j").keys("4").sees("Changes of j").keys("nny\rn").sees("[~]");
+    world.calls("j", &[shell("echo 2 >> src/b")]);
+    screen.keys("Ao").sees("It stays open").keys("A").sees("marked [?] first: 1 file");
+    screen.keys("yAo").sees("Applied job j: 1 change.").keys("q");
+    screen.exits(0);
+    assert!(!world.exists("src/a") && world.read("src/b") == "1\n2\n");
+    assert_eq!(world.read("src/list"), list(&[(15, "second"), (28, "third")]));
+}

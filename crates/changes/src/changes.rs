@@ -244,6 +244,11 @@ impl Changes {
         self.found.repos.iter().map(ends).eq(other.found.repos.iter().map(ends))
     }
 
+    /// Whether the job had the same at `path` in `other`, another reading of it.
+    pub fn has_job_version_of(&self, other: &Self, path: &ProjectPath) -> bool {
+        self.job_version(path).node == other.job_version(path).node
+    }
+
     /// Whether `path` is skipped, or has moved to a path that is.
     pub(crate) fn leaves_out(&self, path: &ProjectPath, selection: &Selection) -> bool {
         selection.skips(path) || self.found.moves.get(path).is_some_and(|to| selection.skips(to))

@@ -217,7 +217,7 @@ impl App {
     }
 
     fn leave(&self) -> Reaction {
-        if !self.reviews.iter().any(Review::has_answers) {
+        if !self.reviews.iter().any(Review::has_unapplied_answers) {
             return Action::Leave.into();
         }
         let dialog = Dialog::saying(

@@ -34,14 +34,17 @@ pub struct Review {
     drawn: Option<usize>,
     /// An answer must never go to a file that is out of sight.
     is_in_sight: bool,
+    /// No answer was given since the last apply.
+    is_applied: bool,
 }
 
 impl Review {
     pub fn open(facts: Facts, way: Option<Way>, merge: bool) -> Result<Self, Error> {
         let mut reading = Reading::of(&facts.record, way.as_ref())?;
         reading.merge(|_| merge);
-        let (split, listed, hunks, drawn) = Default::default();
-        let mut review = Self { reading, way, split, listed, hunks, drawn, is_in_sight: false };
+        let (split, listed, hunks, drawn, is_in_sight, is_applied) = Default::default();
+        let mut review =
+            Self { reading, way, split, listed, hunks, drawn, is_in_sight, is_applied };
         review.list();
         Ok(review)
     }
@@ -57,6 +60,10 @@ impl Review {
 
     pub fn has_answers(&self) -> bool {
         self.reading.files.iter().any(|file| !file.is_untouched())
+    }
+
+    pub fn has_unapplied_answers(&self) -> bool {
+        !self.is_applied && self.has_answers()
     }
 
     /// Gives a sentence about what was done.
@@ -87,9 +94,13 @@ impl Review {
                 })?;
                 // It has landed, even if what is left cannot be read.
                 match Reading::of(&self.reading.facts.record, self.way.as_ref()) {
-                    Ok(reading) => self.reading = reading,
+                    Ok(mut reading) => {
+                        reading.keep_skips_of(&self.reading);
+                        self.reading = reading;
+                    }
                     Err(_) => self.reading.files.clear(),
                 }
+                self.is_applied = true;
                 self.list();
                 Ok(words)
             }
@@ -117,6 +128,7 @@ impl Review {
     }
 
     fn answer(&mut self, at: usize, letter: char) -> Reaction {
+        self.is_applied = false;
         let is_by_hunk = self.is_by_hunk() && !matches!(letter, 'a' | 'd');
         let file = &self.reading.files[at];
         let now = if is_by_hunk { file.hunk_lands(self.hunks.cursor) } else { file.lands() };

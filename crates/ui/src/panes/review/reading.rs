@@ -12,7 +12,7 @@ use pinion_job::{StoredJob, control};
 use pinion_local::CellVerifiers;
 use pinion_store::Record;
 use pinion_store::log::Head;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 pub struct Reading {
     pub facts: Facts,
@@ -84,6 +84,19 @@ impl Reading {
                 self.files[at].answer = before.answer.clone();
             } else if before.has_skip() && self.files[at].can_land() {
                 self.files[at].ask_again();
+            }
+        }
+    }
+
+    /// An apply moves the base, so only the job's side tells whether what is left was skipped.
+    pub fn keep_skips_of(&mut self, applied: &Self) {
+        let skipped = applied.files.iter().filter(|file| file.has_skip());
+        let skipped: HashSet<_> = skipped.map(|file| &file.path).collect();
+        for file in self.files.iter_mut().filter(|it| it.can_land() && skipped.contains(&it.path)) {
+            if file.paths().all(|path| self.changes.has_job_version_of(&applied.changes, path)) {
+                file.answer = Answer::Skip;
+            } else {
+                file.ask_again();
             }
         }
     }
