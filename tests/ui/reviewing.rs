@@ -305,3 +305,16 @@ fn what_was_skipped_stays_skipped_after_an_apply_that_keeps_the_job_open() {
     assert!(!world.exists("src/a") && world.read("src/b") == "1\n2\n");
     assert_eq!(world.read("src/list"), list(&[(15, "second"), (28, "third")]));
 }
+
+#[test]
+fn a_terminal_that_is_too_small_still_asks_before_it_quits() {
+    let world = project("");
+    world.calls("j", &[shell(&format!("touch src/a; {THREE_HUNKS}"))]);
+    let mut screen = review(&world, &[]);
+    screen.keys("n").sees("[ ]").resize(50, 24).sees("needs 60 by 16");
+    // The question before an apply is out of sight, so it takes no yes.
+    screen.keys("Aynq").sees("Quit, and forget").keys("n").loses("Quit, and forget");
+    screen.keys("\x03").sees("Quit, and forget").keys("y");
+    screen.exits(1);
+    assert_eq!(world.read("src/list"), list(&[]));
+}

@@ -162,7 +162,11 @@ impl App {
         if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
             self.reviews.iter_mut().for_each(Review::hide);
             let words = format!("The screen needs {} by {}.", SMALLEST.0, SMALLEST.1);
-            return text::put(screen, area, 0, &[span(words, BOLD)]);
+            let question = self.dialog.as_mut().and_then(Dialog::show_brief);
+            for (y, line) in question.into_iter().chain([words.as_str()]).enumerate() {
+                text::put(screen, area, y, &[span(line, BOLD)]);
+            }
+            return;
         }
         let body = Rect { height: area.height - 3, ..below(area, 1) };
         let (pane, board) = self.pane();
@@ -224,6 +228,7 @@ impl App {
             "Quit?",
             "Your answers in the review were not applied, and are forgotten.",
         );
+        let dialog = dialog.in_brief("Quit, and forget your answers? y/n");
         dialog.offering(("y", "quit"), Action::Leave).into()
     }
 

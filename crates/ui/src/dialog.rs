@@ -26,6 +26,8 @@ pub enum Reaction {
 pub struct Dialog {
     title: String,
     body: Box<dyn Fn(&mut Page)>,
+    /// All of it in one line, for a terminal that is too small.
+    brief: Option<&'static str>,
     detector: Rc<Detector>,
     choices: Vec<(Hint, Reaction)>,
     name: Option<Name>,
@@ -42,9 +44,9 @@ struct Name {
 
 impl Dialog {
     pub fn new(title: impl Into<String>, body: impl Fn(&mut Page) + 'static) -> Self {
-        let (detector, choices, name, page, scroll, has_shown_end) = Default::default();
+        let (brief, detector, choices, name, page, scroll, has_shown_end) = Default::default();
         let (title, body) = (title.into(), Box::new(body));
-        Self { title, body, detector, choices, name, page, scroll, has_shown_end }
+        Self { title, body, brief, detector, choices, name, page, scroll, has_shown_end }
     }
 
     /// With a sentence of the screen's own.
@@ -55,6 +57,10 @@ impl Dialog {
     /// Masks a job's secrets in the body.
     pub fn masking(self, detector: &Rc<Detector>) -> Self {
         Self { detector: Rc::clone(detector), ..self }
+    }
+
+    pub fn in_brief(self, words: &'static str) -> Self {
+        Self { brief: Some(words), ..self }
     }
 
     pub fn offering(mut self, hint: Hint, then: impl Into<Reaction>) -> Self {
@@ -93,6 +99,12 @@ impl Dialog {
             _ => drop(self.scroll.press(key, self.page.rows.len())),
         }
         None
+    }
+
+    /// The line to draw in its place, if it has one. It then takes an answer.
+    pub fn show_brief(&mut self) -> Option<&'static str> {
+        self.has_shown_end |= self.brief.is_some();
+        self.brief
     }
 
     /// It covers the lower part of `area`, or all of it.
