@@ -318,3 +318,14 @@ fn a_terminal_that_is_too_small_still_asks_before_it_quits() {
     screen.exits(1);
     assert_eq!(world.read("src/list"), list(&[]));
 }
+
+#[test]
+fn an_edit_during_the_review_is_refused_with_one_cure() {
+    let world = project("");
+    world.calls("j", &[shell(THREE_HUNKS)]);
+    let screen = review(&world, &[]);
+    screen.sees("+│first");
+    world.write("src/list", list(&[(9, "mine")]));
+    screen.keys("Ao").sees("src/list changed in the project").sees("Help     r reads the job");
+    assert_eq!(world.read("src/list"), list(&[(9, "mine")]));
+}

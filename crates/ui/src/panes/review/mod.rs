@@ -89,6 +89,9 @@ impl Review {
                     if self.reading.facts.record.reopen().is_err() {
                         return error;
                     }
+                    if error.is_refusal() && self.reading.is_outdated(&way) {
+                        return error.with_help("r reads the job and the project again");
+                    }
                     let help = error.help().map(|help| format!("{help}. ")).unwrap_or_default();
                     error.with_help(help + "Here, r reads the job and the project again.")
                 })?;

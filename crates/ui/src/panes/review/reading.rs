@@ -101,11 +101,22 @@ impl Reading {
         }
     }
 
-    /// Gives a sentence about what landed.
-    pub fn apply(&mut self, way: &Way) -> Result<String, Error> {
+    /// Whether a file that would land has changed in the project since.
+    pub fn is_outdated(&self, way: &Way) -> bool {
+        let checked = self.changes.check_project(&self.selection(way));
+        matches!(checked, Err(pinion_changes::Error::ProjectMoved(_)))
+    }
+
+    fn selection(&self, way: &Way) -> Selection {
         let mut selection = Selection::default();
         let counts = |file: &&File| !file.is_only_in_commits || matches!(way, Way::Commits(_));
         self.files.iter().filter(counts).for_each(|file| file.add_to(&mut selection));
+        selection
+    }
+
+    /// Gives a sentence about what landed.
+    pub fn apply(&mut self, way: &Way) -> Result<String, Error> {
+        let selection = self.selection(way);
         let (job, verifiers) = (&current(&self.facts.record)?, &CellVerifiers);
         let mut person = Answered { selection: selection.clone(), warnings: Vec::new() };
         let (name, keep) = (job.name(), matches!(way, Way::Keep));
