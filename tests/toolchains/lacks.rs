@@ -64,6 +64,21 @@ fn an_ordinary_failure_gets_no_note() {
 }
 
 #[test]
+fn a_cache_is_blamed_only_for_what_it_could_have_held() {
+    let machine = with_old_plan("", "echo {} > package.json; mkdir ~/.npm");
+    let fails = |error: &str| {
+        let log = "A complete log of this run can be found in: $HOME/.npm/_logs/debug-0.log";
+        machine.job("", &format!("printf 'npm error %s\\n' '{error}' \"{log}\"; exit 1")).exits(1)
+    };
+    for error in ["401 Unauthorized - GET /a", "404 Not Found - GET /a", "Missing script: a"] {
+        assert!(!fails(error).stderr.contains("the job lacks"), "{error}");
+    }
+    for error in ["code ENOTCACHED", "code EAI_AGAIN"] {
+        fails(error).says("the job lacks ~/.npm");
+    }
+}
+
+#[test]
 fn another_version_never_runs_in_silence() {
     let set_up = "program ~/.pyenv/shims/uname managed; program ~/.asdf/shims/tool shim
         file ~/.tool-versions 'tool 1'";

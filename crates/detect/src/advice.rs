@@ -38,6 +38,25 @@ const MISSING: [&str; 14] = [
     "offline",
     "enoent",
 ];
+/// How tools fail to fill a cache that starts empty.
+const UNFILLED: [&str; 16] = [
+    "download",
+    "enotcached",
+    "eai_again",
+    "enotfound",
+    "econnrefused",
+    "connection refused",
+    "failed to connect",
+    "dial tcp",
+    "unreachable",
+    "name resolution",
+    "dns error",
+    "unknownhost",
+    "lookup disabled",
+    "read-only",
+    "permission denied",
+    "eacces",
+];
 /// How a note starts that rests on the spelling of a path alone.
 const GUESS: &str = "the job sees nothing at ";
 
@@ -197,7 +216,14 @@ fn likely<'a>(lacks: &'a [Lack], line: &str, output: &str) -> Vec<&'a Lack> {
     let is_part = |c: char| c.is_alphanumeric() || "-_".contains(c);
     let words: HashSet<_> =
         [line, output].iter().flat_map(|it| it.split(|c| !is_part(c))).collect();
+    let lower = output.to_lowercase();
+    let wants_cache =
+        output.lines().any(says_missing) || UNFILLED.iter().any(|sign| lower.contains(sign));
     let rank = |lack: &Lack| {
+        // A tool names itself, and the log in its cache, whatever went wrong.
+        if lack.key == "files.cache" && matches!(lack.why, Why::Tool(_)) && !wants_cache {
+            return None;
+        }
         let Some(path) = &lack.path else { return words.contains(&*lack.value).then_some(0) };
         let (Why::Program(user) | Why::Variable(user) | Why::Named(user)) = &lack.why else {
             let is_named = matches!(lack.why, Why::Tool(tool) if words.contains(tool));
@@ -235,7 +261,8 @@ fn likely<'a>(lacks: &'a [Lack], line: &str, output: &str) -> Vec<&'a Lack> {
 
 fn says_missing(text: &str) -> bool {
     let text = text.to_lowercase();
-    MISSING.iter().any(|sign| text.contains(sign))
+    // What a server lacks, no folder gives.
+    !text.contains("404 not found") && MISSING.iter().any(|sign| text.contains(sign))
 }
 
 /// Whether `complaint` is only about a file of the project that the command line itself names.
