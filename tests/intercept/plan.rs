@@ -119,6 +119,15 @@ fn init_reads_an_npmrc_as_npm_does() {
 }
 
 #[test]
+fn init_finds_go_s_settings_where_go_does() {
+    let world = World::new();
+    world.write("go.mod", "").write("../settings/go/env", "GOPROXY=https://go.example.com\n");
+    let mut init = world.command(&["init", "--installs"]);
+    Ran::of(init.env("XDG_CONFIG_HOME", world.home.join("settings"))).ok();
+    assert!(world.read("pinion.toml").contains("url = \"https://go.example.com/\""));
+}
+
+#[test]
 fn init_reads_python_s_settings_as_pip_and_uv_do() {
     let (pip, uv) = (".config/pip/pip.conf", ".config/uv/uv.toml");
     for (file, text, names) in [

@@ -1,7 +1,8 @@
 //! The `[[network.registry]]` tables: from the user's own settings, or else from the tools.
 
-use super::{Project, cargo_home, env_paths, ini, read};
+use super::{Project, Variables, cargo_home, env_paths, ini, read, tools};
 use crate::indexes::Indexes;
+use crate::places::Located;
 use pinion_gate::plan::{EnvName, Registry, RegistryKind, RegistryUrl, quoted};
 
 /// Runs a shell line where the project cannot steer it, and gives what it prints.
@@ -76,7 +77,7 @@ pub fn registries(project: &Project, ask: Ask<'_>) -> Registries {
 }
 
 fn npm(project: &Project, ask: Ask<'_>) -> Vec<String> {
-    let npmrc = npmrc(project);
+    let npmrc = settings(project, "npm");
     let own = variable(&["npm_config_registry", "NPM_CONFIG_REGISTRY", "YARN_NPM_REGISTRY_SERVER"]);
     let address = |value: &str| {
         variable_in(value).and_then(|name| variable(&[name])).unwrap_or_else(|| value.into())
@@ -88,9 +89,12 @@ fn npm(project: &Project, ask: Ask<'_>) -> Vec<String> {
     [own.unwrap_or_else(|| ask(ASK_NPM))].into_iter().chain(scoped).collect()
 }
 
-fn npmrc(project: &Project) -> String {
-    let named = ["NPM_CONFIG_USERCONFIG", "npm_config_userconfig"].into_iter().flat_map(env_paths);
-    read(&named.last().unwrap_or_else(|| project.home.join(".npmrc")))
+/// The text of the settings that the table of tools has for `name`.
+fn settings(project: &Project, name: &str) -> String {
+    let variables = Variables::of_this_process();
+    let tools = tools::all().filter(|tool| tool.name == name);
+    let files = tools.flat_map(|tool| Located::new(tool, &project.home, &variables).settings);
+    files.map(|file| read(&file.path) + "\n").collect()
 }
 
 fn pypi(project: &Project, ask: Ask<'_>) -> Vec<String> {
@@ -136,7 +140,7 @@ fn cargo(project: &Project, ask: Ask<'_>) -> Vec<String> {
 }
 
 fn go(project: &Project, ask: Ask<'_>) -> Vec<String> {
-    let file = read(&env_paths("GOENV").pop().unwrap_or(project.home.join(".config/go/env")));
+    let file = settings(project, "go");
     let own = |name: &str| variable(&[name]).or_else(|| ini::value(&file, name).map(String::from));
     let value = |name: &str| own(name).unwrap_or_else(|| ask(&format!("go env {name}")));
     let proxies = value("GOPROXY");
@@ -172,7 +176,9 @@ fn token_line(project: &Project, kind: RegistryKind, url: &RegistryUrl) -> Strin
         (is_named && url.url().as_str().starts_with(&prefix))
             .then(|| (prefix.len(), value.to_owned()))
     };
-    let best = ini::entries(&npmrc(project)).filter_map(covering).max_by_key(|(length, _)| *length);
+    let best = ini::entries(&settings(project, "npm"))
+        .filter_map(covering)
+        .max_by_key(|(length, _)| *length);
     let Some((_, value)) = best else { return String::new() };
     let name = variable_in(&value);
     let name = name.and_then(|name| EnvName::try_from(name.to_owned()).ok());
