@@ -106,6 +106,42 @@ fn init_gives_a_registry_only_the_token_that_npm_would_send_it() {
 }
 
 #[test]
+fn init_names_a_login_s_variable_or_says_how_to_carry_it_over() {
+    let world = World::new();
+    let npmrc = "registry=@a\n_auth=decoy\n@b:registry=@b\n@c:registry=@c\n\
+                 //example.com/c/:_auth=${NPM_AUTH}";
+    let npmrc = npmrc.replace("=@", "=https://example.com/");
+    let pip = "[global]\nindex-url = https://decoy:decoy@example.com/d\n\
+               extra-index-url = https://example.com/e";
+    let cargo = ["f-1", "g", "h"]
+        .map(|name| format!("registries.{name}.index = 'sparse+https://example.com/{name}/'\n"));
+    world.write("go.mod", "").write("../.npmrc", npmrc).write("../.pip/pip.conf", pip);
+    world.write("../.cargo/config.toml", cargo.concat());
+    world.write("../.cargo/credentials.toml", "registries.g.token = 'decoy'");
+    let mut init = world.command(&["init", "--installs"]);
+    init.envs(
+        ["NPM_AUTH", "CARGO_REGISTRIES_F_1_TOKEN", "CARGO_REGISTRY_TOKEN"].map(|it| (it, "decoy")),
+    );
+    Ran::of(init.env("GOPROXY", "https://example.com/i")).ok().says("as USER:PASSWORD");
+    let text = world.read("pinion.toml");
+    let tables = text.split("[[network.registry]]").skip(1);
+    let keys = tables.map(|table| table.lines().find(|line| line.contains("token_env")));
+    let expected = [
+        Some("# token_env = \"NPM_LOGIN\""),
+        None,
+        Some("# token_env = \"NPM_LOGIN\""),
+        Some("# token_env = \"PYPI_LOGIN\""),
+        None,
+        Some("token_env = \"CARGO_REGISTRIES_F_1_TOKEN\""),
+        Some("# token_env = \"CARGO_TOKEN\""),
+        None,
+        None,
+    ];
+    assert_eq!(keys.collect::<Vec<_>>(), expected, "{text}");
+    assert!(!text.contains("decoy"));
+}
+
+#[test]
 fn init_reads_an_npmrc_as_npm_does() {
     for npmrc in [
         "registry=https://a.example.com/npm/ ; société\n",

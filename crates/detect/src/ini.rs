@@ -17,6 +17,11 @@ pub fn value<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     entries(text).filter(|(key, _)| *key == name).last().map(|(_, value)| value)
 }
 
+/// The name in a value of npm's that is just `${NAME}` or `${NAME?}`.
+pub fn variable_in(value: &str) -> Option<&str> {
+    Some(value.strip_prefix("${")?.strip_suffix('}')?.trim_end_matches('?'))
+}
+
 /// The value of `name` in a section of a `pip.conf`, with the deeper lines that continue it.
 pub fn python_value(text: &str, section: &str, name: &str) -> Option<String> {
     let (mut found, mut current, mut is_wanted) = (None::<String>, "", false);

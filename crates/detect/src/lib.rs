@@ -10,6 +10,7 @@ mod indexes;
 mod ini;
 mod lacks;
 mod languages;
+mod logins;
 mod mentions;
 mod mirrors;
 mod needs;
@@ -178,7 +179,17 @@ fn cargo_home(project: &Project) -> PathBuf {
     env_paths("CARGO_HOME").pop().unwrap_or_else(|| project.home.join(".cargo"))
 }
 
+/// Cargo's `config` or `credentials`. It prefers the name without an ending.
+fn cargo_file(project: &Project, name: &str) -> toml::Table {
+    let texts = ["", ".toml"].map(|end| read(&cargo_home(project).join(format!("{name}{end}"))));
+    texts.into_iter().find(|text| !text.is_empty()).unwrap_or_default().parse().unwrap_or_default()
+}
+
 fn env_paths(name: &str) -> Vec<PathBuf> {
     let value = std::env::var_os(name).unwrap_or_default();
     std::env::split_paths(&value).filter(|path| path.is_absolute()).collect()
+}
+
+fn variable(names: &[&str]) -> Option<String> {
+    names.iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
 }

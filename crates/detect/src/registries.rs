@@ -1,9 +1,10 @@
 //! The `[[network.registry]]` tables: from the user's own settings, or else from the tools.
 
-use super::{Project, Variables, cargo_home, env_paths, ini, read, tools};
+use super::{Project, Variables, cargo_file, env_paths, ini, read, tools, variable};
 use crate::indexes::Indexes;
+use crate::logins::Login;
 use crate::places::Located;
-use pinion_gate::plan::{EnvName, Registry, RegistryKind, RegistryUrl, quoted};
+use pinion_gate::plan::{Registry, RegistryKind, RegistryUrl, quoted};
 
 /// Runs a shell line where the project cannot steer it, and gives what it prints.
 pub type Ask<'a> = &'a dyn Fn(&str) -> String;
@@ -62,7 +63,8 @@ pub fn registries(project: &Project, ask: Ask<'_>) -> Registries {
         }
         let name = serde_json::json!(kind);
         for url in &urls {
-            let token = token_line(project, kind, url);
+            let token = login(project, kind, url, &addresses).map(|login| login.lines(kind));
+            let token = token.unwrap_or_default();
             let address = quoted(url.url().as_str());
             let table = format!("\n[[network.registry]]\nkind = {name}\nurl = {address}\n{token}");
             found.tables.push((url.clone(), table));
@@ -80,7 +82,7 @@ fn npm(project: &Project, ask: Ask<'_>) -> Vec<String> {
     let npmrc = settings(project, "npm");
     let own = variable(&["npm_config_registry", "NPM_CONFIG_REGISTRY", "YARN_NPM_REGISTRY_SERVER"]);
     let address = |value: &str| {
-        variable_in(value).and_then(|name| variable(&[name])).unwrap_or_else(|| value.into())
+        ini::variable_in(value).and_then(|name| variable(&[name])).unwrap_or_else(|| value.into())
     };
     let own = own.or_else(|| ini::value(&npmrc, "registry").map(address));
     let scoped = ini::entries(&npmrc)
@@ -118,10 +120,7 @@ fn pypi(project: &Project, ask: Ask<'_>) -> Vec<String> {
 }
 
 fn cargo(project: &Project, ask: Ask<'_>) -> Vec<String> {
-    let home = cargo_home(project);
-    let text = ["config", "config.toml"].map(|name| read(&home.join(name)));
-    let text = text.into_iter().find(|text| !text.is_empty()).unwrap_or_default();
-    let config: toml::Table = text.parse().unwrap_or_default();
+    let config = cargo_file(project, "config");
     let value =
         |table: &str, name: &str, key: &str| config.get(table)?.get(name)?.get(key)?.as_str();
     // Bounded, as replacements can form a circle.
@@ -155,8 +154,24 @@ fn go(project: &Project, ask: Ask<'_>) -> Vec<String> {
     all
 }
 
-fn variable(names: &[&str]) -> Option<String> {
-    names.iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
+/// What the user's tool logs in to `url` with. The first of `addresses` is its default.
+fn login(
+    project: &Project,
+    kind: RegistryKind,
+    url: &RegistryUrl,
+    addresses: &[String],
+) -> Option<Login> {
+    let is_it = |address: &str| without_login(address).as_ref() == Some(url);
+    let in_address =
+        || addresses.iter().filter(|it| is_it(it)).find_map(|it| Login::in_address(it));
+    match kind {
+        RegistryKind::Npm => {
+            let is_default = addresses.first().is_some_and(|first| is_it(first));
+            Login::of_npm(&settings(project, "npm"), url, is_default).or_else(in_address)
+        }
+        RegistryKind::Cargo => Login::of_cargo(project, is_it),
+        RegistryKind::Pypi | RegistryKind::Go => in_address(),
+    }
 }
 
 /// No secret goes into the plan.
@@ -164,33 +179,4 @@ fn without_login(address: &str) -> Option<RegistryUrl> {
     let mut url = url::Url::parse(address.trim().trim_start_matches("sparse+")).ok()?;
     url.set_username("").and_then(|()| url.set_password(None)).ok()?;
     RegistryUrl::try_from(String::from(url)).ok()
-}
-
-/// `token_env`, where the user's `.npmrc` takes this registry's token from a variable that is set.
-fn token_line(project: &Project, kind: RegistryKind, url: &RegistryUrl) -> String {
-    // As npm does: whole hosts and folders count, and the longest match wins.
-    let covering = |(key, value): (&str, &str)| {
-        let prefix = key.strip_suffix(":_authToken").filter(|_| kind == RegistryKind::Npm)?;
-        let prefix = format!("https:{}/", prefix.strip_suffix('/').unwrap_or(prefix));
-        let is_named = url::Url::parse(&prefix).is_ok_and(|it| it.has_host());
-        (is_named && url.url().as_str().starts_with(&prefix))
-            .then(|| (prefix.len(), value.to_owned()))
-    };
-    let best = ini::entries(&settings(project, "npm"))
-        .filter_map(covering)
-        .max_by_key(|(length, _)| *length);
-    let Some((_, value)) = best else { return String::new() };
-    let name = variable_in(&value);
-    let name = name.and_then(|name| EnvName::try_from(name.to_owned()).ok());
-    match name.filter(|name| variable(&[name]).is_some()) {
-        Some(name) => format!("token_env = {}\n", quoted(&name)),
-        None => "# Your settings have a token for it. Put that in a variable, and name it here.\n\
-                 # token_env = \"NPM_TOKEN\"\n"
-            .into(),
-    }
-}
-
-/// The name in a value of npm's that is just `${NAME}` or `${NAME?}`.
-fn variable_in(value: &str) -> Option<&str> {
-    Some(value.strip_prefix("${")?.strip_suffix('}')?.trim_end_matches('?'))
 }
