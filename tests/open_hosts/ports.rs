@@ -76,6 +76,23 @@ fn reach_takes_a_unix_socket_whose_server_may_restart() {
 }
 
 #[test]
+fn a_command_that_fails_is_told_which_server_is_down() {
+    let world = project();
+    // A connected socket keeps its port from other tests, and does not listen.
+    let up = TcpListener::bind("127.0.0.1:0").unwrap();
+    let held = TcpStream::connect(up.local_addr().unwrap()).unwrap();
+    let (port, path) = (held.local_addr().unwrap().port(), world.base.join("db.sock"));
+    let path = path.display();
+    world.plan(&format!("{OPEN}[network]\nreach = [{port}, '{path}']"));
+    let run = |line: &str| world.pinion(&["run", "--job", "j", "--", line]);
+    let read = format!("bash -c 'read line < /dev/tcp/127.0.0.1/{port}'");
+    run(&read).exits(1).says(&format!("nothing outside the job answers at port {port},"));
+    run(&format!("./talk {path}")).exits(1).says(&format!("answers at {path},"));
+    assert!(!run(&format!("{read}; true")).ok().stderr.contains("network.reach"));
+    assert!(!run("false").exits(1).stderr.contains("network.reach"));
+}
+
+#[test]
 fn reach_takes_no_socket_of_a_job_or_of_the_project() {
     let world = World::new();
     for (folder, named) in [(&world.state, "state folder"), (&world.project, "the project")] {

@@ -2,6 +2,7 @@
 //! processes are paused meanwhile, so they can neither use the grant nor change what was checked.
 
 use super::egress::Egress;
+use super::unanswered::Unanswered;
 use super::{LocalBackend, Permitted, Work, ports};
 use crate::cells::{self, Parts, Scratch, Throwaway};
 use crate::command::{Input, Joined, Output, Running};
@@ -67,8 +68,9 @@ impl LocalBackend {
         let mut scratch = Scratch::new(self.record())?;
         let (mut spec, throwaway) =
             self.own_cell_spec(&work, view, command.keep, &grant, &mut scratch)?;
+        let unanswered = Unanswered::default();
         let sockets = (command.keep == Keep::InJob)
-            .then(|| ports::prepare(&self.state, &mut spec, &mut scratch));
+            .then(|| ports::prepare(&self.state, &mut spec, &mut scratch, &unanswered));
         let (sockets, gate) = (sockets.transpose()?, self.state.gate());
         let egress = Egress::prepare(&self.route, gate.plan(), command, &mut spec, &mut program)?;
 
@@ -76,7 +78,7 @@ impl LocalBackend {
         let mut listeners = cell.take_listeners();
         let cell = self.adopt(cell)?;
         let proxy = egress.map(|egress| egress.open(&mut listeners, &self.state, order.call));
-        let (proxy, reach) = (proxy.transpose()?, ports::reach(listeners));
+        let (proxy, reach) = (proxy.transpose()?, ports::reach(listeners, &unanswered));
 
         let (mark, output) = (self.breaches.mark(), Output::for_order(self.output_bytes(), order));
         // A caller in the job is paused with it, so it gets the output afterwards.
@@ -106,7 +108,7 @@ impl LocalBackend {
             answer.stderr.iter().for_each(|text| order.emit(Stream::Stderr, text.as_bytes()));
             order.ended_in(program.cwd.as_ref());
         }
-        Ok(Answer { denied_hosts, would_change, ..answer })
+        Ok(unanswered.explain(Answer { denied_hosts, would_change, ..answer }))
     }
 
     /// The cell, and for a dry run the layer that takes its changes.

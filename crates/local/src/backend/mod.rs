@@ -14,6 +14,7 @@ mod refusals;
 mod replay;
 mod revise;
 mod shell;
+mod unanswered;
 mod widening;
 mod work;
 

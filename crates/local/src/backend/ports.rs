@@ -1,5 +1,6 @@
 //! `network.reach` and `network.publish`: the ports and sockets that cross the sandbox.
 
+use super::unanswered::Unanswered;
 use crate::cells::Scratch;
 use pinion_error::{Context, Error};
 use pinion_fs::{by_handle, passes_through};
@@ -23,6 +24,7 @@ pub(super) fn prepare(
     state: &JobState,
     spec: &mut Spec,
     scratch: &mut Scratch,
+    unanswered: &Unanswered,
 ) -> Result<Vec<Forward>, Error> {
     let (gate, site, mut forwards) = (state.gate(), state.record().site(), Vec::new());
     // The stages below `execute` have no network.
@@ -31,7 +33,13 @@ pub(super) fn prepare(
         match server {
             Reach::Port(port) => spec.listen.push(port.get()),
             Reach::Socket(path) => {
-                forwards.push(reach_socket(path.expand(&site.home), site, spec, scratch)?);
+                forwards.push(reach_socket(
+                    path.expand(&site.home),
+                    site,
+                    spec,
+                    scratch,
+                    unanswered,
+                )?);
             }
         }
     }
@@ -44,6 +52,7 @@ fn reach_socket(
     site: &Site,
     spec: &mut Spec,
     scratch: &mut Scratch,
+    unanswered: &Unanswered,
 ) -> Result<Forward, Error> {
     for (folder, what) in [(&site.root, "the project"), (&site.state, "Pinion's state folder")] {
         if passes_through(&path, folder) {
@@ -58,15 +67,18 @@ fn reach_socket(
     let bind = |folder: File| UnixListener::bind(by_handle(&folder).join("socket"));
     let listener = File::open(&folder).and_then(bind).context("open a socket for network.reach")?;
     spec.mounts.push(Mount::read_only(folder.join("socket"), &path));
-    Ok(Forward::start(listener, move || UnixStream::connect(&path)))
+    let (unanswered, server) = (unanswered.clone(), path.display().to_string());
+    Ok(Forward::start(listener, move || unanswered.note(&server, UnixStream::connect(&path))))
 }
 
-pub(super) fn reach(listeners: Vec<TcpListener>) -> Vec<Forward> {
+pub(super) fn reach(listeners: Vec<TcpListener>, unanswered: &Unanswered) -> Vec<Forward> {
     let forward = |listener: TcpListener| {
         let port = listener.local_addr().ok()?.port();
+        let (unanswered, server) = (unanswered.clone(), format!("port {port}"));
         Some(Forward::start(listener, move || {
-            TcpStream::connect((Ipv4Addr::LOCALHOST, port))
-                .or_else(|_| TcpStream::connect((Ipv6Addr::LOCALHOST, port)))
+            let connected = TcpStream::connect((Ipv4Addr::LOCALHOST, port))
+                .or_else(|_| TcpStream::connect((Ipv6Addr::LOCALHOST, port)));
+            unanswered.note(&server, connected)
         }))
     };
     listeners.into_iter().filter_map(forward).collect()

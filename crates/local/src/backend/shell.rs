@@ -58,7 +58,7 @@ impl LocalBackend {
             Running::start(&work.cell, &program, joined, Some(&self.state.masker()), &output)?;
         drop(turn);
         // A caller that is slow to read must not keep a stopped job locked.
-        let cell = std::sync::Arc::clone(&work.cell);
+        let (cell, unanswered) = (std::sync::Arc::clone(&work.cell), work.unanswered.clone());
         drop(work);
         let finished = self.await_end(&mut running, &cell, command, &output, order)?;
         if let Some(note) = note {
@@ -70,7 +70,7 @@ impl LocalBackend {
         let notes =
             interceptor.and_then(|it| super::intercept::notes(&it, &command.script, &answer));
         let notes = notes.or_else(|| cells::level::explain_exit(self.record().level(), &answer));
-        Ok(Answer { denied_hosts, notes, ..answer })
+        Ok(unanswered.explain(Answer { denied_hosts, notes, ..answer }))
     }
 
     /// Waits while the job is paused for another call. The caller may give up meanwhile.

@@ -1,6 +1,7 @@
 //! The work cell, from building the job's view to clearing it away.
 
 use super::egress::JobEgress;
+use super::unanswered::Unanswered;
 use super::widening::Widening;
 use super::{Keeping, ports};
 use crate::cells::{self, Parts, Scratch};
@@ -25,6 +26,7 @@ const NEXT_LOOK: Duration = Duration::from_millis(90);
 pub struct Work {
     pub(super) egress: Option<JobEgress>,
     _ports: Vec<pinion_net::Forward>,
+    pub(super) unanswered: Unanswered,
     pub cell: Arc<Cell>,
     _scratch: Scratch,
     widening: Mutex<Widening>,
@@ -92,7 +94,8 @@ impl Work {
         own.extend(parts.shared_caches(&mut scratch)?);
         own.extend(parts.view(&workspace.trees(), &mut scratch)?);
         let mut spec = parts.spec(own, &mut scratch)?;
-        let mut ports = ports::prepare(state, &mut spec, &mut scratch)?;
+        let unanswered = Unanswered::default();
+        let mut ports = ports::prepare(state, &mut spec, &mut scratch, &unanswered)?;
         let egress = JobEgress::prepare(state, route, &mut spec)?;
         spec.lock = Some(lock.share()?);
         let anchored = parts.anchor_in_tmp(&mut spec)?;
@@ -108,7 +111,7 @@ impl Work {
         let mut listeners = cell.take_listeners();
         let egress =
             egress.map(|it| JobEgress::open(it, &mut listeners, state, route)).transpose()?;
-        ports.extend(ports::reach(listeners));
+        ports.extend(ports::reach(listeners, &unanswered));
         let cell = Arc::new(cell);
         ports.extend(ports::publish(state, &cell)?);
         state.learn_revealed(&workspace.revealed())?;
@@ -127,6 +130,7 @@ impl Work {
         Ok(Self {
             egress,
             _ports: ports,
+            unanswered,
             cell,
             _scratch: scratch,
             widening: Mutex::new(Widening::new(first)),
