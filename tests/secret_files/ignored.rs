@@ -63,6 +63,18 @@ fn an_editors_copies_of_a_secret_file_stay_out_of_a_job() {
 }
 
 #[test]
+fn a_hook_refuses_an_editors_copies_of_an_ignored_settings_file() {
+    let world = project("*.local\n", "");
+    world.write("web/a.local", format!("password: {KEY}\n")).write("web/b.local", "port: 1\n");
+    for (name, is_allowed) in [("a.local", false), ("b.local", true)] {
+        for copy in [format!("web/{name}~"), format!("web/#{name}#"), format!("web/.{name}.swp")] {
+            world.write(&copy, format!("b0VIM\0{KEY}\0"));
+            assert_eq!(hook_allows(&world, &copy), is_allowed, "{copy}");
+        }
+    }
+}
+
+#[test]
 fn a_credential_stays_hidden_when_its_folder_grows() {
     let world = project("*.local\n*.dat\nout\n", "");
     let hidden = ["out/a.local", "out/secret.dat", "out/sub/a.local", "web/a.local", "web/b.yml"];

@@ -6,6 +6,7 @@ use crate::redacted::Redactor;
 use crate::survey::{Surveyor, is_settings_with_credential, sole_owner};
 use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
+use pinion_gate::hidden::originals;
 use pinion_gate::plan::Files;
 use rustix::fd::AsFd;
 use std::fs::File;
@@ -23,10 +24,13 @@ pub fn hidden_paths(root: &Path, home: &Path, files: &Files) -> Result<Vec<Hidde
     search(root, home, files, &|_| true)
 }
 
-/// Whether `path` is a settings file that git ignores, and that is hidden for its credential.
+/// Whether `path` is a settings file that git ignores, and that is hidden for its credential,
+/// or is an editor's copy of one.
 pub fn is_ignored_secret(root: &Path, home: &Path, files: &Files, path: &ProjectPath) -> bool {
     let is_listed = |all: Vec<HiddenPath>| all.iter().any(|it| it.path == *path);
-    is_settings_with_credential(path, &root.join(path.as_path()))
+    let has_credential =
+        |it: &ProjectPath| is_settings_with_credential(it, &root.join(it.as_path()));
+    (has_credential(path) || originals(path).any(|it| has_credential(&it)))
         && search(root, home, files, &|folder| path.starts_with(folder)).map_or(true, is_listed)
 }
 
