@@ -109,6 +109,25 @@ fn diff_names_the_job_that_apply_would_take_and_undo_is_news_to_a_build_tool() {
 }
 
 #[test]
+fn undo_says_when_the_files_were_already_as_before() {
+    let remark = "already as before";
+    let world = world(SRC, "mkdir src; echo bug >src/a");
+    world.git_init().sh("git branch other").ok();
+    job(&world, "echo fix >src/a");
+    for undo in [&["undo"][..], &["undo", "--skip", "src/a"]] {
+        world.pinion(&["apply"]).ok();
+        assert!(!world.pinion(undo).ok().stdout.contains(remark), "{undo:?}");
+    }
+
+    job(&world, "echo better >src/a");
+    world.sh("git checkout -q src/a").ok();
+    world.pinion(&["apply", "--accept", "src/a"]).ok();
+    world.sh("git commit -qam fix && git checkout -q other").ok();
+    world.pinion(&["undo"]).ok().says(remark).says("A commit that holds its changes");
+    assert_eq!(world.sh("cat src/a; git show main:src/a").ok().stdout, "bug\nbetter\n");
+}
+
+#[test]
 fn expect_refuses_changes_made_after_the_review() {
     let world = world(SRC, "mkdir src");
     let digest = || world.pinion(&["diff", "--json"]).json()["digest"].as_str().unwrap().to_owned();

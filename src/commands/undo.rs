@@ -33,7 +33,7 @@ pub fn run(args: Args) -> Outcome {
     let job = choose(&args.pick, &project)?;
     let had_commits = pinion_changes::landed_commits(job.dir());
     let is_none_applied = args.pick.job.is_none() && !can_undo(job.dir());
-    let Report { changes: restored, outcome, .. } =
+    let Report { changes: restored, outcome, selection } =
         apply::undo(&job, &mut AtTerminal::new(&project, &args.settle, !args.json))?;
     let outcome = match outcome {
         apply::Outcome::Refused(_) if is_none_applied => apply::Outcome::Refused(
@@ -55,6 +55,12 @@ pub fn run(args: Args) -> Outcome {
         let commits = if had_commits { ", and its commits" } else { "" };
         let count = plural(restored.len(), "change") + commits;
         print::out(format_args!("Undid job {}: {count}. The job is open again.", job.name()));
+        if restored.is_empty() && !had_commits && !selection.skips_any() {
+            print::out(
+                "The files were already as before the apply. \
+                 A commit that holds its changes, as on another branch, stays.",
+            );
+        }
         if can_undo(job.dir()) {
             print::out("Another `pinion undo` takes back its apply before that.");
         }

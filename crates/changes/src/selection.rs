@@ -63,6 +63,10 @@ impl Selection {
         self.single.get(path).or(self.trees.get(path)) == Some(&Answer::Accept)
     }
 
+    pub fn skips_any(&self) -> bool {
+        self.trees.values().chain(self.single.values()).any(|answer| *answer == Answer::Skip)
+    }
+
     /// Whether `path`, or anything below it, is accepted.
     pub fn accepts_any_of(&self, path: &ProjectPath) -> bool {
         self.accepts(path) || self.accepted().any(|accepted| accepted.starts_with(path))
