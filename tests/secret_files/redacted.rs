@@ -78,6 +78,27 @@ fn no_commit_of_the_copy_lands() {
 }
 
 #[test]
+fn a_stand_in_is_held_under_another_name() {
+    let commit = "git add -A; git -c user.name=Job -c user.email=job@example.com commit -qm more";
+    for (level, route) in [(LEVELS[0], &["apply", "--commits"][..]), (LEVELS[1], &["apply"][..])] {
+        let world = project("", "redact = ['app.json']");
+        let real = json!({ "token": KEY }).to_string();
+        world.write("app.json", &real).write("notes", "pinion-token-stand-in\n");
+        world.sh("git add . && git commit -qm tracked").ok();
+        // Neither gains a stand-in that this job was given.
+        let controls = "echo more >>notes; echo pinion-other-stand-in >web/app";
+        open(&world, level).output(&format!("mv app.json conf.json; {controls}; {commit}"));
+
+        world.pinion(route).exits(1).says("conf.json").says("a stand-in from a redacted file");
+        assert!(!world.exists("conf.json"));
+        world.pinion(&[route, &["--skip", "conf.json"]].concat()).ok();
+        assert!(!world.exists("conf.json") && world.read("notes").ends_with("more\n"));
+        assert_eq!(world.read("web/app"), "pinion-other-stand-in\n");
+        assert_eq!(world.read("app.json"), real);
+    }
+}
+
+#[test]
 fn the_jobs_own_version_stays_until_it_is_rewound() {
     for level in LEVELS {
         let world = with_env(".env", "");

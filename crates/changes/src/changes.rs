@@ -33,6 +33,8 @@ pub struct Changes {
     /// Paths whose content in the project was hidden from the job, and is not to be shown.
     pub(crate) hidden: BTreeSet<ProjectPath>,
     pub(crate) detector: Detector,
+    /// Those in the job's redacted files.
+    pub(crate) stand_ins: BTreeSet<Vec<u8>>,
     /// The path from the repository's top to the root.
     pub(crate) lead: ProjectPath,
     /// Whether the job seems to hold commits, on any branch.
@@ -58,7 +60,9 @@ impl Changes {
         let (known, suspect) = (Record::of(&job_dir).known_base()?, suspect_paths(workspace)?);
         let against = Against::Project { known, suspect };
         let sides = Sides { old: &project, new: &job, max_bytes: max_bytes(gate) };
-        let collector = Collector { gate, workspace, detector, sides, against };
+        let stand_ins = workspace.stand_ins()?;
+        let collector =
+            Collector { gate, workspace, detector, stand_ins: &stand_ins, sides, against };
         let touched = workspace.touched()?;
         let mut found = workspace.in_one_reading(|| collector.run(touched, selection))??;
         let calls = workspace.calls()?;
@@ -80,6 +84,7 @@ impl Changes {
             found,
             hidden,
             detector: detector.clone(),
+            stand_ins,
             lead,
             committed,
         };
@@ -121,7 +126,7 @@ impl Changes {
         let open = || Tree::open(gate.root(), Unreadable::Leave);
         let (gate, job_dir) = (gate.clone(), job_dir.into());
         let (found, hidden) = Default::default();
-        let (detector, lead, committed) = Default::default();
+        let (detector, stand_ins, lead, committed) = Default::default();
         Ok(Self {
             gate,
             job_dir,
@@ -130,6 +135,7 @@ impl Changes {
             found,
             hidden,
             detector,
+            stand_ins,
             lead,
             committed,
         })
@@ -320,8 +326,9 @@ fn against_view(
     let (view, upper) =
         (Tree::below(view, Unreadable::Leave), Tree::open(content, Unreadable::Open)?);
     let sides = Sides { old: &view, new: &upper, max_bytes: max_bytes(gate) };
-    let detector = &Detector::default();
-    let collector = Collector { gate, workspace, detector, sides, against: Against::View };
+    let (detector, stand_ins) = (&Detector::default(), &BTreeSet::new());
+    let collector =
+        Collector { gate, workspace, detector, stand_ins, sides, against: Against::View };
     Ok(collector.run(touched, &Selection::default())?.entries)
 }
 

@@ -19,6 +19,8 @@ pub(crate) struct Facts {
     pub secret: bool,
     /// It has conflict markers from `sync`.
     pub marked: bool,
+    /// It has gained a stand-in from a redacted file.
+    pub stand_in: bool,
     pub hidden: bool,
     /// It is a `.gitignore` that no longer covers a settings file with a credential.
     pub uncovers: bool,
@@ -57,6 +59,8 @@ pub(crate) fn classify(gate: &Gate, path: &ProjectPath, delta: &Delta, facts: Fa
         (Class::Sensitive, true, "the plan")
     } else if facts.secret {
         (Class::Sensitive, true, "its content holds a secret")
+    } else if facts.stand_in {
+        (Class::Sensitive, true, "it holds a stand-in from a redacted file, not the real value")
     } else if facts.uncovers {
         (Class::Sensitive, true, "a file with a credential would no longer be ignored, or hidden")
     } else if let Some(why) =

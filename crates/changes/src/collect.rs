@@ -38,6 +38,7 @@ pub(crate) struct Collector<'a> {
     pub gate: &'a Gate,
     pub workspace: &'a Workspace,
     pub detector: &'a Detector,
+    pub stand_ins: &'a BTreeSet<Vec<u8>>,
     pub sides: Sides<'a>,
     pub against: Against,
 }
@@ -107,8 +108,8 @@ impl Collector<'_> {
         if delta.new.is_none() && hidden {
             return Ok(());
         }
-        let Compared { delta, mut secret, marked, effect } =
-            self.sides.read(path, delta, self.detector)?;
+        let Compared { delta, mut secret, marked, stand_in, effect } =
+            self.sides.read(path, delta, self.detector, self.stand_ins)?;
         // Git can bring back a hidden file, in a mode that the job had no way to know.
         let same = hidden && same_content(delta.old.as_ref(), delta.new.as_ref());
         if delta.old == delta.new || same || self.kept_its_mode(path, &delta)? {
@@ -130,7 +131,7 @@ impl Collector<'_> {
         }
         let conflict = overwrites_unseen || person_changed;
         let facts = Facts { secret, marked, hidden, conflict, ignored, effect, ..Facts::default() };
-        let facts = Facts { uncovers: self.uncovers(path, &delta)?, ..facts };
+        let facts = Facts { stand_in, uncovers: self.uncovers(path, &delta)?, ..facts };
         gathered.facts.insert(path.clone(), facts);
         gathered.found.deltas.insert(path.clone(), delta);
         Ok(())

@@ -7,6 +7,8 @@ use crate::tree::Tree;
 use pinion_error::{Context, Error};
 use pinion_gate::ProjectPath;
 use pinion_gate::secrets::Detector;
+use pinion_gate::text::stand_ins;
+use std::collections::BTreeSet;
 
 /// Up to this size a file is searched for secrets whole, beside its old content.
 const WHOLE_BYTES: usize = 8 << 20;
@@ -25,6 +27,8 @@ pub(crate) struct Compared {
     pub secret: bool,
     /// It has conflict markers from `sync` that the old side lacks.
     pub marked: bool,
+    /// It has one of the job's stand-ins that the old side lacks.
+    pub stand_in: bool,
     pub effect: Option<Effect>,
 }
 
@@ -49,17 +53,18 @@ impl Sides<'_> {
     }
 
     /// Fills in the hashes. One reading gives both the hash and the search for secrets, so the
-    /// content that may land is the content that was searched.
+    /// content that may land is the content that was searched. `given` has the job's stand-ins.
     pub fn read(
         &self,
         path: &ProjectPath,
         mut delta: Delta,
         detector: &Detector,
+        given: &BTreeSet<Vec<u8>>,
     ) -> Result<Compared, Error> {
         if matches!(delta.old, Some(Node::File { .. })) {
             delta.old = self.old.node(path)?;
         }
-        let mut marked = false;
+        let (mut marked, mut stand_in) = (false, false);
         let secret = match &mut delta.new {
             Some(Node::Link { target }) => detector.found_in(target),
             Some(Node::File { size, hash, .. }) => {
@@ -67,7 +72,7 @@ impl Sides<'_> {
                     // A job that is still running removed it just now.
                     let delta = Delta { new: None, ..delta };
                     let effect = sensitive::by_delta([self.old, self.new], path, &delta)?;
-                    return Ok(Compared { delta, secret: false, marked, effect });
+                    return Ok(Compared { delta, secret: false, marked, stand_in, effect });
                 };
                 let mut search = Search { detector, window: Vec::new(), found: false };
                 let read = node::stream(&file, *size, |piece| {
@@ -76,6 +81,7 @@ impl Sides<'_> {
                 });
                 *hash = Some(read.context(format_args!("read {path}"))?);
                 marked = self.gains_markers(path, delta.old.as_ref(), &search.window)?;
+                stand_in = self.gains_stand_in(path, delta.old.as_ref(), &search.window, given)?;
                 match &delta.old {
                     Some(Node::File { hash: old, .. }) if old == hash => false,
                     _ if search.found => true,
@@ -91,7 +97,7 @@ impl Sides<'_> {
         };
         let named = delta.old.is_none() && detector.found_in(path.name());
         let effect = sensitive::by_delta([self.old, self.new], path, &delta)?;
-        Ok(Compared { delta, secret: secret || named, marked, effect })
+        Ok(Compared { delta, secret: secret || named, marked, stand_in, effect })
     }
 
     fn gains_markers(
@@ -101,9 +107,29 @@ impl Sides<'_> {
         text: &[u8],
     ) -> Result<bool, Error> {
         let markers = count_markers(text);
-        let old = old.filter(|old| markers > 0 && node::size(Some(old)) <= WHOLE_BYTES as u64);
-        let old = old.map_or(Ok(None), |old| self.old.content(path, old))?;
-        Ok(markers > count_markers(&old.unwrap_or_default()))
+        Ok(markers > 0 && markers > count_markers(&self.old_text(path, old)?))
+    }
+
+    fn gains_stand_in(
+        &self,
+        path: &ProjectPath,
+        old: Option<&Node>,
+        text: &[u8],
+        given: &BTreeSet<Vec<u8>>,
+    ) -> Result<bool, Error> {
+        if given.is_empty() {
+            return Ok(false);
+        }
+        let new: BTreeSet<_> = stand_ins(text).filter(|it| given.contains(*it)).collect();
+        let old = if new.is_empty() { Vec::new() } else { self.old_text(path, old)? };
+        let had: BTreeSet<_> = stand_ins(&old).collect();
+        Ok(!new.is_subset(&had))
+    }
+
+    /// Empty if it is too large to be searched whole.
+    fn old_text(&self, path: &ProjectPath, old: Option<&Node>) -> Result<Vec<u8>, Error> {
+        let old = old.filter(|old| node::size(Some(old)) <= WHOLE_BYTES as u64);
+        Ok(old.map_or(Ok(None), |old| self.old.content(path, old))?.unwrap_or_default())
     }
 }
 

@@ -2,6 +2,9 @@
 
 use std::fmt::Write;
 
+const STAND_IN_START: &str = "pinion-";
+const STAND_IN_END: &str = "-stand-in";
+
 /// Escapes control and bidirectional characters, line breaks included, so the text stays one line.
 pub fn escape_line(text: &str) -> String {
     escape(text, |_| false)
@@ -69,7 +72,17 @@ pub fn json_fault(line: &[u8], error: &serde_json::Error) -> String {
 
 /// What commands get in place of a variable's secret value.
 pub(crate) fn stand_in(variable: &str) -> String {
-    format!("pinion-{variable}-stand-in")
+    format!("{STAND_IN_START}{variable}{STAND_IN_END}")
+}
+
+/// All in `text` that has the form of a stand-in, without its padding.
+pub fn stand_ins(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    (0..text.len()).filter_map(move |at| {
+        let rest = text[at..].strip_prefix(STAND_IN_START.as_bytes())?;
+        let name = rest.iter().take_while(|&&it| it.is_ascii_alphanumeric() || it == b'_').count();
+        let after = rest[name..].strip_prefix(STAND_IN_END.as_bytes())?;
+        Some(&text[at..text.len() - after.len()])
+    })
 }
 
 #[cfg(test)]

@@ -10,8 +10,10 @@ use pinion_error::{Context, Error};
 use pinion_fs::{open_file, random_hex};
 use pinion_gate::hidden::{self, Entry, Secrecy};
 use pinion_gate::plan::Files;
+use pinion_gate::text::stand_ins;
 use pinion_gate::{ProjectPath, secrets};
 use rustix::fs::{CWD, OFlags, Stat};
+use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -87,7 +89,19 @@ impl Workspace {
         self.redacted_copy(path).is_some()
     }
 
-    /// Whether the job's own layer has that copy, unchanged.
+    /// The stand-ins in the redacted copies that the job was last given.
+    pub fn stand_ins(&self) -> Result<BTreeSet<Vec<u8>>, Error> {
+        let (notes, mut found) = (self.notes()?, BTreeSet::new());
+        for path in self.start.hidden.iter().chain(&notes.hidden) {
+            let Some((copy, _)) = self.redacted_copy(path) else { continue };
+            // A follower may have taken it away just now.
+            let text = std::fs::read(copy).unwrap_or_default();
+            found.extend(stand_ins(&text).map(<[u8]>::to_vec));
+        }
+        Ok(found)
+    }
+
+    /// Whether the job's own layer has its redacted copy, unchanged.
     pub fn has_redacted_copy(&self, path: &ProjectPath) -> bool {
         matches!(self.found(path), Ok(Found::Entry(_)))
             && self.redacted_copy(path).is_some_and(|(copy, _)| self.written_equals(path, &copy))

@@ -55,7 +55,7 @@ impl History {
         let sides = Sides { old: &changes.project, new: &tree, max_bytes: u64::MAX };
         let compare = |(path, change): &(ProjectPath, pinion_git::Change)| {
             let delta = sides.unhashed(path, change.new.is_none())?;
-            Ok((path.clone(), sides.read(path, delta, &changes.detector)?))
+            Ok((path.clone(), sides.read(path, delta, &changes.detector, &changes.stand_ins)?))
         };
         let compared = plain.map(compare).collect::<Result<_, Error>>()?;
         Ok(Files { tree, compared })

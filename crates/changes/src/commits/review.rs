@@ -79,6 +79,7 @@ impl History {
                     effect: classify::effect(&landed, path, delta, by_content)?,
                     secret: is_named || compared.get(path).is_some_and(|it| it.secret),
                     marked: compared.get(path).is_some_and(|it| it.marked),
+                    stand_in: compared.get(path).is_some_and(|it| it.stand_in),
                     hidden: view.is_hidden(path),
                     suspect: changes.found.suspect.contains(path),
                     link: classify::link_fault(gate, &landed, path, delta)?,
