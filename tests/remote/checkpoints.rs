@@ -2,7 +2,8 @@
 
 use crate::following::{changes, output, repository, started};
 use crate::run;
-use crate::runner::Runner;
+use crate::runner::{Runner, TOKEN};
+use crate::world::{Ran, binary};
 use serde_json::json;
 
 const FILES: &str = "find src -type f | sort | xargs grep ''";
@@ -117,6 +118,34 @@ fn an_undo_sends_no_save_to_a_landed_file_that_is_revealed_or_ignored() {
     world.pinion(&["undo", "--accept", "src"]).ok();
     let seen = run(&world, "j", "cat src/a src/notes src/test.env").ok();
     assert_eq!(seen.stdout, "control\nA=1\nA=1\n");
+}
+
+#[test]
+fn no_layout_sends_a_save_to_a_landed_file_that_is_never_sent() {
+    let runner = Runner::start(&[]);
+    let files = "src/a src/notes src/test.env pinion.toml";
+    // A mount inside the project makes the job's view a copy.
+    for (mount, layout) in [("true", "upper"), ("mount -t tmpfs none volume", "tree")] {
+        let world = repository(&runner, "files.reveal = ['src/test.env']");
+        let script = format!(
+            "mkdir volume && {mount} && $0 run --remote --job j -- 'echo A=1 | tee {files}'"
+        );
+        let mut first = world.bare("unshare");
+        first.args(["-Urm", "bash", "-c", &script]).arg(binary()).env("RUNNER_TOKEN", TOKEN);
+        Ran::of(&mut first).ok();
+        world.sh(&format!("test -d $PINION_STATE_DIR/jobs/*/j/{layout}")).ok();
+        let plan = world.read("pinion.toml") + "# decoy-in-plan\n";
+        world.pinion(&["apply", "--job", "j", "--keep", "--accept", "."]).ok();
+        world.write(".gitignore", "*.log\nsrc/notes\n").write("src/a", "control\n");
+        world.write("src/notes", "decoy-in-notes\n").write("src/test.env", "A=decoy-in-env\n");
+        world.write("pinion.toml", plan);
+
+        run(&world, "j", "true").ok();
+        world.pinion(&["sync", "--job", "j"]).ok();
+        world.pinion(&["undo", "--accept", "."]).ok();
+        let seen = run(&world, "j", &format!("cat {files}")).ok();
+        assert_eq!(seen.stdout, "control\nA=1\nA=1\nA=1\n", "{layout}");
+    }
 }
 
 #[test]

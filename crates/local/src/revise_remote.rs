@@ -84,9 +84,9 @@ fn sync(
     tops: &[BorrowedFd],
     call: u64,
 ) -> Result<Restored, Error> {
-    // The person's new secrets are hidden first.
-    view.catch_up()?;
     let gate = record.gate()?;
+    // The person's new secrets are hidden first.
+    view.catch_up(&gate)?;
     let changes = Changes::compute(&gate, view, &record.detector()?)?;
     let merge = |base: &_, job: &_, project: &_| merge_with_markers(&changes, base, job, project);
     changes.noting_taken_back(|| {

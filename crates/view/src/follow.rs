@@ -28,8 +28,8 @@ use commits::Moved;
 use live::LiveFolders;
 use pinion_error::Error;
 use pinion_fs::{by_handle, locked};
-use pinion_gate::ProjectPath;
 use pinion_gate::hidden::is_redacted;
+use pinion_gate::{Gate, ProjectPath};
 use rustix::fd::BorrowedFd;
 use save::Saves;
 use std::collections::{BTreeMap, BTreeSet};
@@ -71,6 +71,8 @@ pub struct Follower {
     budget: Budget,
     /// What the last look found.
     followed: Followed,
+    /// The job's gate, if its changes go to a runner.
+    remote: Option<Box<Gate>>,
 }
 
 impl Workspace {
@@ -181,7 +183,7 @@ impl Follower {
             top.inspect(|top| conceal::new_names(view, top, update, &showing));
         } else if is_news || was_holding || moment == Moment::BeforeCall {
             let saves = Saves { view, top, moment, update, stale, copied: &mut self.copied };
-            self.followed.moved.extend(saves.bring(&mut self.waiting)?);
+            self.followed.moved.extend(saves.bring(&mut self.waiting, self.remote.as_deref())?);
         }
         while let Some(top) = top.filter(|_| follows)
             && let Some(path) = self.redacted.pop_first()

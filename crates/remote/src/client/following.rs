@@ -51,7 +51,7 @@ impl Following {
         mirror: &mut Mirror,
     ) -> Result<(), Fault> {
         let (workspace, gate) = (&mirror.workspace, state.gate());
-        let moved = self.follower.follow_unmounted(workspace)?.moved;
+        let moved = self.follower.follow_unmounted(workspace, &gate)?.moved;
         if moved.is_empty() {
             return Ok(());
         }

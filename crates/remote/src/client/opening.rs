@@ -47,7 +47,7 @@ pub(super) fn start(
         false => (Workspace::create(&gate, record.dir(), host, Layout::Overlay)?, Earlier::Nothing),
     };
     let mut follower = Follower::default();
-    let live = follower.follow_unmounted(&workspace)?.live;
+    let live = follower.follow_unmounted(&workspace, &gate)?.live;
     state.learn_revealed(&workspace.revealed())?;
     state.learn_revealed_in_base(&workspace)?;
     let mut snapshot = Snapshot::new(&gate, &workspace, &site.home)?;

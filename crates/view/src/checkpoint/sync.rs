@@ -6,7 +6,6 @@ use super::state::{Leaf, Node, State, Transition};
 use crate::notes::{Kept, Version};
 use crate::record::{Record, flag, lineage};
 use crate::survey::has_gained_secret;
-use crate::tree::Layout;
 use pinion_error::{Context, Error};
 use pinion_gate::hidden::Entry;
 use pinion_gate::subtree::below;
@@ -118,9 +117,8 @@ fn withheld(
     gate: &Gate,
     edits: &BTreeMap<ProjectPath, Option<Record>>,
 ) -> Result<BTreeSet<ProjectPath>, Error> {
-    let is_written = |path: &ProjectPath| {
-        view.is_own(notes, path) || view.layout() == Layout::Overlay && view.has_leaf_in_upper(path)
-    };
+    let is_written =
+        |path: &ProjectPath| view.is_own(notes, path) || view.may_have_landed(notes, path);
     let mut files = Vec::new();
     for (path, record) in edits {
         if record.is_some_and(|it| !it.stamp.is_folder())

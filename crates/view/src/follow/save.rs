@@ -11,10 +11,10 @@ use crate::tree::Layout;
 use crate::workspace::{FOLLOWED, Workspace};
 use pinion_error::{Context, Error};
 use pinion_fs::{FOLDER, is_folder, random_hex, status};
-use pinion_gate::ProjectPath;
+use pinion_gate::{Gate, ProjectPath};
 use rustix::fd::{AsFd, BorrowedFd};
 use rustix::fs::{self, AtFlags, CWD, Mode, Timespec, Timestamps};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -35,10 +35,12 @@ pub struct Saves<'a, 'b> {
 
 impl Saves<'_, '_> {
     /// What cannot be brought in stays in `waiting`. The base stays behind there, so a change of the
-    /// job's to it is a conflict. Gives the paths that were brought.
+    /// job's to it is a conflict. Gives the paths that were brought. `remote` is the job's gate, if
+    /// its changes go to a runner.
     pub fn bring(
         mut self,
         waiting: &mut BTreeMap<ProjectPath, Option<Record>>,
+        remote: Option<&Gate>,
     ) -> Result<Vec<ProjectPath>, Error> {
         let removals = waiting.iter().rev().filter(|(_, now)| now.is_none());
         let others = waiting.iter().filter(|(_, now)| now.is_some());
@@ -46,12 +48,16 @@ impl Saves<'_, '_> {
             removals.chain(others).map(|(path, now)| (path.clone(), *now)).collect();
         // Such a save would replace a landed file, which an undo makes a change that a runner gets.
         let landed = order.iter().filter(|(path, now)| {
-            self.top.is_none()
-                && now.is_some_and(|now| !now.stamp.is_folder())
-                && self.view.has_leaf_in_upper(path)
+            now.is_some_and(|now| !now.stamp.is_folder())
+                && self.view.may_have_landed(self.update.notes, path)
                 && !self.view.is_own(self.update.notes, path)
         });
-        let ignored = self.view.newly_ignored(landed.map(|(path, _)| path))?;
+        let withheld = match remote {
+            Some(gate) => {
+                self.view.never_sent(gate, &landed.map(|(path, _)| path).collect::<Vec<_>>())?
+            }
+            None => BTreeSet::new(),
+        };
         let mut written = Vec::new();
         let mut outcome = Ok(());
         for (path, now) in order {
@@ -64,7 +70,7 @@ impl Saves<'_, '_> {
                 waiting.remove(&path);
                 continue;
             }
-            if ignored.contains(&path) {
+            if withheld.contains(&path) {
                 continue;
             }
             match self.write(&path, now) {

@@ -5,7 +5,7 @@
 use super::{Follower, Moment, Mounts};
 use crate::error::Step;
 use crate::mirror::Mirror;
-use crate::notes::Event;
+use crate::notes::{Event, Notes};
 use crate::own::Found;
 use crate::record::{Record, flag, lineage};
 use crate::survey::{Surveyor, sole_owner};
@@ -31,7 +31,8 @@ pub struct Followed {
 
 impl Follower {
     /// A new file that git ignores by the person's present rules stays out of the job's base.
-    pub fn follow_unmounted(&mut self, view: &Workspace) -> Result<Followed, Error> {
+    pub fn follow_unmounted(&mut self, view: &Workspace, gate: &Gate) -> Result<Followed, Error> {
+        self.remote.get_or_insert_with(|| Box::new(gate.clone()));
         let copies = view.unmounted_tops()?;
         let tops: Vec<_> = copies.iter().map(AsFd::as_fd).collect();
         let is_first = self.watch.is_none();
@@ -57,8 +58,8 @@ impl Workspace {
     }
 
     /// Follows the person once.
-    pub fn catch_up(&self) -> Result<Followed, Error> {
-        Follower::default().follow_unmounted(self)
+    pub fn catch_up(&self, gate: &Gate) -> Result<Followed, Error> {
+        Follower::default().follow_unmounted(self, gate)
     }
 
     /// Whether the job is to get the project's own entry, as the base has no copy of it.
@@ -130,8 +131,16 @@ impl Workspace {
         Ok(found)
     }
 
+    /// Whether an undo could make a change of what is written at a path that equals its base.
+    pub(crate) fn may_have_landed(&self, notes: &Notes, path: &ProjectPath) -> bool {
+        match self.layout() {
+            Layout::Overlay => self.has_leaf_in_upper(path),
+            Layout::Copy => notes.based.contains_key(path) && self.has_kept_applies(),
+        }
+    }
+
     /// Whether the upper layer has a file, link or whiteout at this very path.
-    pub(crate) fn has_leaf_in_upper(&self, path: &ProjectPath) -> bool {
+    pub(super) fn has_leaf_in_upper(&self, path: &ProjectPath) -> bool {
         let upper = self.content_root();
         let found = Mirror { from: &self.root, to: &upper }.status(path);
         matches!(found, Ok(Some(stat)) if !is_folder(&stat))
@@ -150,7 +159,7 @@ impl Workspace {
     }
 
     /// Those of `paths` that the job did not begin with, and that only the present rules ignore.
-    pub(super) fn newly_ignored<'a>(
+    fn newly_ignored<'a>(
         &self,
         paths: impl Iterator<Item = &'a ProjectPath>,
     ) -> Result<BTreeSet<ProjectPath>, Error> {

@@ -35,7 +35,7 @@ fn both_layouts_list_the_same_changes() {
         std::os::unix::fs::symlink(&scene.root, top.join("link")).unwrap();
         rustix::fs::chmod(top.join("o"), Mode::empty()).unwrap();
         write(&scene.root, "d/persons", "3");
-        view.catch_up().unwrap();
+        view.catch_up(&scene.gate()).unwrap();
         assert_eq!(
             listed(view.touched().unwrap()),
             ".git Scratch { removed: false }, .git/hooks/pre-commit Present, d RemovedFolder, \
@@ -69,11 +69,11 @@ fn a_save_conflicts_only_if_the_job_could_have_missed_it() {
         let top = view.content_root();
         view.note_read(&path("unread"));
         ["late", "deleted", "resaved"].iter().for_each(|file| write(&top, file, "job"));
-        view.catch_up().unwrap();
+        view.catch_up(&scene.gate()).unwrap();
         ["early", "late", "unread", "added"].iter().for_each(|f| write(&scene.root, f, "person"));
         write(&scene.root, "resaved", "old");
         fs::remove_file(scene.root.join("deleted")).unwrap();
-        view.catch_up().unwrap();
+        view.catch_up(&scene.gate()).unwrap();
         if view.layout() == Layout::Copy {
             assert_eq!(fs::read_to_string(top.join("early")).unwrap(), "person");
             assert_eq!(fs::read_to_string(top.join("late")).unwrap(), "job");

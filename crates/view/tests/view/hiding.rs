@@ -18,7 +18,7 @@ fn secrets_and_their_other_names_are_absent() {
         symlink("real", scene.root.join(".env.local")).unwrap();
         let view = scene.start(layout);
         write(&scene.root, "later/.env", "x");
-        view.catch_up().unwrap();
+        view.catch_up(&scene.gate()).unwrap();
         let absent = |file: &str| match view.layout() {
             Layout::Copy => scene.job.join("tree").join(file).symlink_metadata().is_err(),
             Layout::Overlay => {
