@@ -327,14 +327,6 @@ fn the_docs_fetch_module_fails_every_case_and_its_repair_none() {
 }
 
 #[test]
-fn an_empty_repair_gets_no_grade() {
-    let world = World::new();
-    world.write("diff", "\n").pinion(&["packet", "export", "p"]).ok();
-    let ran = world.pinion(&["packet", "score", "p", "--patch", "diff"]).exits(2);
-    assert_eq!(ran.says("the repair is empty").stdout, "");
-}
-
-#[test]
 fn an_empty_worksheet_and_a_missing_file_get_their_own_cause_and_cure() {
     let world = World::new();
     world.write("review", "Fine.").pinion(&["packet", "export", "p"]).ok();

@@ -15,9 +15,6 @@ impl Packet {
             Error::new("this packet cannot try a repair")
                 .with_help("leave --patch out, or add [patch] to its rubric")
         })?;
-        if repair.trim().is_empty() {
-            return Err(Error::new("the repair is empty").with_help(WHOLE));
-        }
         let mut files = Vec::new();
         for (path, text) in self.files() {
             files.push((
