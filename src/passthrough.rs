@@ -10,7 +10,7 @@ use pinion_error::{Context, Error};
 use pinion_gate::text::escape_line;
 use pinion_job::Event;
 use pinion_job::descriptors::Stdio;
-use pinion_job::{Executor, Nudge, Proposal};
+use pinion_job::{CallerEvent, Executor, Proposal};
 use pinion_sandbox::{Channel, Signals};
 use pinion_store::{Answer, Record, Status};
 use rustix::event::{PollFd, PollFlags, poll};
@@ -27,7 +27,7 @@ pub fn catch_signals() -> io::Result<Signals> {
     Signals::catch(&[Signal::INT, Signal::QUIT, Signal::TERM, Signal::HUP, Signal::WINCH])
 }
 
-/// Turns signals into nudges for a running command.
+/// Turns signals into events for a running command.
 pub fn forward(signals: Signals) -> io::Result<Channel> {
     let (ours, theirs) = Channel::pair()?;
     let pass_on = move || {
@@ -35,9 +35,9 @@ pub fn forward(signals: Signals) -> io::Result<Channel> {
         while rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&signals, PollFlags::IN)], None))
             .is_ok()
         {
-            let nudge = match signals.next() {
+            let caller_event = match signals.next() {
                 None => continue,
-                Some(Signal::WINCH) => Nudge::Resized,
+                Some(Signal::WINCH) => CallerEvent::Resized,
                 Some(signal) => {
                     SIGNALLED.store(true, SeqCst);
                     // A command may clean up first, but cannot refuse for ever.
@@ -45,10 +45,14 @@ pub fn forward(signals: Signals) -> io::Result<Channel> {
                     if asked_to_end > 4 {
                         std::process::exit(128 + signal.as_raw());
                     }
-                    if asked_to_end > 2 { Nudge::Cancel } else { Nudge::Signal(signal.as_raw()) }
+                    if asked_to_end > 2 {
+                        CallerEvent::Cancel
+                    } else {
+                        CallerEvent::Signal(signal.as_raw())
+                    }
                 }
             };
-            let _ = ours.send(&nudge, &[]);
+            let _ = ours.send(&caller_event, &[]);
         }
     };
     pinion_job::spawn_soon(pass_on)?;
@@ -90,7 +94,7 @@ pub fn run(
     json: bool,
     screen: Screen,
 ) -> Outcome {
-    let nudges = forward(signals)?;
+    let caller_events = forward(signals)?;
     let alerts = HostAlerts::start(project.site(), job.job(), screen);
     let waited = AtomicBool::new(false);
     let tell_of_the_wait = |event: Event<'_>| {
@@ -106,7 +110,7 @@ pub fn run(
     };
     let answer = with_stdio(|stdio| {
         let attachment =
-            pinion_job::descriptors::attach(Some(&nudges), Some(stdio).filter(|_| !json));
+            pinion_job::descriptors::attach(Some(&caller_events), Some(stdio).filter(|_| !json));
         job.submit(proposal, attachment.with_listener(&tell_of_the_wait))
     })?;
     drop(alerts);

@@ -14,7 +14,7 @@ use pinion_job::apply::{self, CommitsApply, Options, Report};
 use pinion_job::{StoredJob, control};
 use pinion_local::CellVerifiers;
 use pinion_store::Record;
-use pinion_ui::{Start, Way};
+use pinion_ui::{ApplyMode, Start};
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -54,7 +54,7 @@ pub fn run(args: Args) -> Outcome {
     let job = choose(&args.pick, &project, args.keep)?;
     let may_ask = !args.json && settle::has_terminal();
     if args.interactive {
-        let way = route.map(Way::Commits).or(args.keep.then_some(Way::Keep));
+        let way = route.map(ApplyMode::Commits).or(args.keep.then_some(ApplyMode::Keep));
         return super::ui::review(Start::Review { job: job.into(), way, merge: args.merge });
     }
     let keep = match args.keep {

@@ -4,7 +4,7 @@ use crate::exit::{Outcome, YES};
 use crate::jobs::{ExecutorArgs, OpenJob};
 use crate::notices::{HostAlerts, Screen};
 use crate::{passthrough, print};
-use pinion_job::Nudge;
+use pinion_job::CallerEvent;
 use pinion_job::StoredJob;
 use pinion_store::log::Head;
 use std::io::{IsTerminal, stdin};
@@ -23,8 +23,8 @@ pub fn run(args: Args) -> Outcome {
     if stdin().is_terminal() {
         print::note("pinion: waiting for an MCP client on standard input; Ctrl-C ends this");
     }
-    let nudges = passthrough::forward(signals)?;
-    let interrupted = move || while let Ok((Nudge::Resized, _)) = nudges.receive() {};
+    let caller_events = passthrough::forward(signals)?;
+    let interrupted = move || while let Ok((CallerEvent::Resized, _)) = caller_events.receive() {};
     let served = pinion_mcp::serve(executor.into(), interrupted);
 
     let unused = Head::of(record.dir()).is_ok_and(|head| head.calls == 0);

@@ -8,7 +8,7 @@ use crate::{command_line, passthrough};
 use pinion_error::Error;
 use pinion_gate::text::escape_line;
 use pinion_job::Caller;
-use pinion_rehearse::probe::{self, Finding, MarkerResult, Report, Subject, Without};
+use pinion_rehearse::probe::{self, Finding, MarkerResult, Report, Subject, WithoutHelper};
 use pinion_store::NewJob;
 
 #[derive(clap::Args)]
@@ -65,14 +65,14 @@ pub fn run(args: Args) -> Outcome {
 
 fn show(report: &Report) {
     report.markers.iter().for_each(show_kind);
-    for one in report.interpreters.iter().filter(|one| one.result != Without::NotUsed) {
+    for one in report.interpreters.iter().filter(|one| one.result != WithoutHelper::NotUsed) {
         let result = match one.result {
-            Without::FailsOpen => paint(print::RED.bold(), "STILL SAYS YES"),
-            Without::FailsClosed => "says no".into(),
+            WithoutHelper::FailsOpen => paint(print::RED.bold(), "STILL SAYS YES"),
+            WithoutHelper::FailsClosed => "says no".into(),
             _ => paint(print::YELLOW, "not tested"),
         };
         print::out(format_args!("{:<16}{result}", format!("without {}", one.name)));
-        if one.result == Without::FailsOpen {
+        if one.result == WithoutHelper::FailsOpen {
             print::out(
                 "  cure: Refuse when the helper is missing or fails. No answer is not a yes.",
             );

@@ -78,12 +78,12 @@ fn wrap_client(client: Client, args: Args, project: &Project, signals: Signals) 
     launch.load_repository(pipeline)?.iter().for_each(print::warning);
     mention_moved_ports(&session);
     let alerts = HostAlerts::start(project.site(), record.name(), Screen::Taken);
-    let nudges = passthrough::forward(signals)?;
+    let caller_events = passthrough::forward(signals)?;
     let ended = passthrough::with_stdio(|stdio| {
         launch.run(
             pipeline,
             args.hosts,
-            pinion_job::descriptors::attach(Some(&nudges), Some(stdio)),
+            pinion_job::descriptors::attach(Some(&caller_events), Some(stdio)),
         )
     })?;
     drop((session, alerts));

@@ -69,7 +69,7 @@ impl Run<'_> {
             checked: None,
         };
         let ended = std::thread::scope(|scope| {
-            let (nudges, cancel) = Channel::pair()?;
+            let (caller_events, cancel) = Channel::pair()?;
             let (_running, finished) = mpsc::channel();
             std::thread::Builder::new().spawn_scoped(scope, || watch.keep(finished, cancel))?;
             let mut turns = Turns {
@@ -79,7 +79,7 @@ impl Run<'_> {
                 run: self,
                 gate,
                 watch: &watch,
-                nudges,
+                caller_events,
                 report: &mut report,
             };
             loop {
@@ -127,7 +127,7 @@ struct Turns<'a, 'r> {
     run: Run<'r>,
     gate: Arc<Gate>,
     watch: &'a Watch<'a>,
-    nudges: Channel,
+    caller_events: Channel,
     history: History,
     stall: Stall,
     /// The job's changes after the last call that could make any.
@@ -226,7 +226,7 @@ impl Turns<'_, '_> {
     fn submit(&mut self, proposal: &Proposal) -> Result<Answer, Ending> {
         self.watch.check()?;
         self.tell(Event::Calling(proposal))?;
-        let attachment = pinion_job::descriptors::attach(Some(&self.nudges), None);
+        let attachment = pinion_job::descriptors::attach(Some(&self.caller_events), None);
         let answer = self.run.executor.submit(proposal.clone(), attachment);
         self.tell(Event::Answered(proposal, &answer))?;
         self.watch.check()?;

@@ -39,15 +39,15 @@ impl<'a> Watch<'a> {
     }
 
     /// Looks until `finished` hangs up or the run must end. Then it cancels any call, by closing
-    /// `nudges`, and unparks the run.
-    pub fn keep(&self, finished: Receiver<()>, nudges: Channel) {
+    /// `caller_events`, and unparks the run.
+    pub fn keep(&self, finished: Receiver<()>, caller_events: Channel) {
         let pause = || TICK.min(self.deadline.saturating_duration_since(Instant::now()));
         while finished.recv_timeout(pause()) == Err(RecvTimeoutError::Timeout) {
             if self.check_with_job().is_err() {
                 break;
             }
         }
-        drop(nudges);
+        drop(caller_events);
         self.run.unpark();
     }
 

@@ -7,7 +7,7 @@ use crate::durability::suspect_paths;
 use crate::error::Error;
 use crate::found::{Found, Merge};
 use crate::landing::Source;
-use crate::layer::{self, Onto};
+use crate::layer::{self, LayerTarget};
 use crate::node::{Node, Stamp};
 use crate::record::{Record, check_record};
 use crate::selection::Selection;
@@ -268,12 +268,12 @@ impl Changes {
     /// Changes that are still held are left out.
     pub fn write_landing_layer(&self, selection: &Selection, dest: &Path) -> Result<(), Error> {
         let deltas = self.landing(selection)?.deltas;
-        layer::write(&deltas, &self.project, self, dest, Onto::Nothing)
+        layer::write(&deltas, &self.project, self, dest, LayerTarget::Nothing)
     }
 
     /// The same, into a copy of the project that nothing else uses. It needs no whiteouts.
     pub fn land_on_copy(&self, selection: &Selection, copy: &Path) -> Result<(), Error> {
-        layer::write(&self.landing(selection)?.deltas, &self.project, self, copy, Onto::Copy)
+        layer::write(&self.landing(selection)?.deltas, &self.project, self, copy, LayerTarget::Copy)
     }
 }
 

@@ -14,7 +14,7 @@ use std::os::fd::AsFd;
 use std::path::Path;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Onto {
+pub(crate) enum LayerTarget {
     /// An empty or missing folder.
     Nothing,
     /// A copy of the project, whose entries are replaced or removed.
@@ -26,7 +26,7 @@ pub(crate) fn write(
     project: &Tree,
     source: &dyn Source,
     dest: &Path,
-    onto: Onto,
+    onto: LayerTarget,
 ) -> Result<(), Error> {
     std::fs::create_dir_all(dest).context(format_args!("make {}", dest.display()))?;
     let open = || Tree::open(dest, Unreadable::Open);
@@ -53,7 +53,7 @@ pub(crate) fn write(
     for (path, node) in &nodes {
         let folder = layer.parent(path)?.ok_or_else(|| Error::ProjectMoved(path.clone()))?;
         let name = path.name();
-        if onto == Onto::Copy {
+        if onto == LayerTarget::Copy {
             if is_folder(node)
                 && let Some(kept) = open()?.folder(path)?
             {

@@ -5,7 +5,7 @@
 
 use crate::files::name;
 use crate::lacks::{self, Lack};
-use crate::needs::{Needs, Why};
+use crate::needs::{NeedSource, Needs};
 use crate::policy::{is_always_shown, is_shown, looks_private, spell};
 use crate::search::Search;
 use crate::tools::among;
@@ -195,7 +195,7 @@ impl Adviser {
             }
             let variables = variables();
             let mut search = Search::new(project, &variables);
-            let why = Why::Program(program.into());
+            let why = NeedSource::Program(program.into());
             search.add_program_in_folder(&file, &why);
             search.needs.settle(project);
             let mut lacks = lacks::among_needs(project, plan, &search.needs);
@@ -221,12 +221,14 @@ fn likely<'a>(lacks: &'a [Lack], line: &str, output: &str) -> Vec<&'a Lack> {
         output.lines().any(says_missing) || UNFILLED.iter().any(|sign| lower.contains(sign));
     let rank = |lack: &Lack| {
         // A tool names itself, and the log in its cache, whatever went wrong.
-        if lack.key == "files.cache" && matches!(lack.why, Why::Tool(_)) && !wants_cache {
+        if lack.key == "files.cache" && matches!(lack.why, NeedSource::Tool(_)) && !wants_cache {
             return None;
         }
         let Some(path) = &lack.path else { return words.contains(&*lack.value).then_some(0) };
-        let (Why::Program(user) | Why::Variable(user) | Why::Named(user)) = &lack.why else {
-            let is_named = matches!(lack.why, Why::Tool(tool) if words.contains(tool));
+        let (NeedSource::Program(user) | NeedSource::Variable(user) | NeedSource::Named(user)) =
+            &lack.why
+        else {
+            let is_named = matches!(lack.why, NeedSource::Tool(tool) if words.contains(tool));
             return if output.contains(&*path.to_string_lossy()) {
                 Some(0)
             } else {
@@ -251,7 +253,7 @@ fn likely<'a>(lacks: &'a [Lack], line: &str, output: &str) -> Vec<&'a Lack> {
     }
     // A folder is of no use without the variable that leads to it.
     let leads_there = |variable: &&Lack| {
-        let named = Why::Variable(variable.value.clone());
+        let named = NeedSource::Variable(variable.value.clone());
         let is_for = |lack: &&Lack| lack.why == named || lack.why == variable.why;
         variable.path.is_none() && !likely.contains(variable) && likely.iter().any(is_for)
     };

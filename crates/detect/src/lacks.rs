@@ -1,7 +1,7 @@
 //! What a plan lacks on this machine.
 
 use crate::Project;
-use crate::needs::{Needs, Why};
+use crate::needs::{NeedSource, Needs};
 use crate::policy::{is_shown, spell};
 use pinion_gate::Plan;
 use pinion_gate::plan::quoted;
@@ -14,7 +14,7 @@ pub struct Lack {
     /// `files.outside`, `files.cache` or `shell.env`.
     pub key: &'static str,
     pub value: String,
-    pub(crate) why: Why,
+    pub(crate) why: NeedSource,
     pub(crate) path: Option<PathBuf>,
 }
 

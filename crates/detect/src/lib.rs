@@ -33,7 +33,7 @@ pub use tools::{is_settings_file, is_store};
 pub use variables::{Variables, assigned_variables, is_tool_variable};
 
 use files::{children, read};
-use needs::{Needs, Why};
+use needs::{NeedSource, Needs};
 use pinion_gate::plan::{Unlisted, quoted};
 use pinion_gate::text::escape_line;
 use pinion_gate::{Plan, ProjectPath};
@@ -100,11 +100,11 @@ pub fn plan_text(project: &Project, unlisted: Unlisted) -> String {
 /// A plan for a person to read, with `registries` in place of the grants for their install commands.
 pub fn plan(project: &Project, unlisted: Unlisted, registries: &Registries) -> Detected {
     let needs = find(project, &Variables::of_this_process(), Pointers::Followed, THOROUGH);
-    let told = |(path, why): (&PathBuf, &Why)| {
+    let told = |(path, why): (&PathBuf, &NeedSource)| {
         let path = policy::spell(project, path).unwrap_or_else(|| path.display().to_string());
         (escape_line(&path), why.to_string())
     };
-    let named = needs.outside.iter().filter(|(_, why)| matches!(why, Why::Named(_)));
+    let named = needs.outside.iter().filter(|(_, why)| matches!(why, NeedSource::Named(_)));
     Detected {
         named: named.map(told).collect(),
         left_out: needs.left_out.iter().map(told).collect(),
@@ -122,7 +122,7 @@ fn write(
     let served = needs.installs.extract_if(.., |(kind, ..)| registries.kinds.contains(kind));
     needs.allow.extend(served.map(|(_, run, _)| run));
     needs.settle(project);
-    let spelled = |paths: &BTreeMap<PathBuf, Why>| {
+    let spelled = |paths: &BTreeMap<PathBuf, NeedSource>| {
         list(paths.keys().filter_map(|path| policy::spell(project, path)).collect::<BTreeSet<_>>())
     };
     // Open-ended work touches manifests and documents too, and a file tool cannot ask.

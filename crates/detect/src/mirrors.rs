@@ -1,6 +1,6 @@
 //! The hosts that the user's own pip, npm and cargo configuration names, and nothing else of it.
 
-use super::{Needs, Why, cargo_home, env_paths, read};
+use super::{NeedSource, Needs, cargo_home, env_paths, read};
 use crate::Project;
 use pinion_gate::Host;
 use pinion_gate::hidden::holds_credentials;
@@ -33,7 +33,7 @@ fn configured(
     keys: &[&str],
     needs: &mut Needs,
 ) -> BTreeSet<String> {
-    let (mut hosts, why) = (BTreeSet::new(), Why::Tool("an installer"));
+    let (mut hosts, why) = (BTreeSet::new(), NeedSource::Tool("an installer"));
     for file in files {
         let text = read(file);
         let named = hosts_under(&text, keys);

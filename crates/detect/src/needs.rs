@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Why {
+pub enum NeedSource {
     Tool(&'static str),
     /// This program, or folder of programs, is found by `PATH`.
     Program(String),
@@ -17,7 +17,7 @@ pub enum Why {
     Named(String),
 }
 
-impl std::fmt::Display for Why {
+impl std::fmt::Display for NeedSource {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let text = match self {
             Self::Tool(name) => format!("{name} uses it"),
@@ -32,11 +32,11 @@ impl std::fmt::Display for Why {
 #[derive(Default)]
 pub struct Needs {
     pub allow: Vec<String>,
-    pub outside: BTreeMap<PathBuf, Why>,
-    pub cache: BTreeMap<PathBuf, Why>,
-    pub env: BTreeMap<String, Why>,
+    pub outside: BTreeMap<PathBuf, NeedSource>,
+    pub cache: BTreeMap<PathBuf, NeedSource>,
+    pub env: BTreeMap<String, NeedSource>,
     /// What is wanted, but may be private.
-    pub left_out: BTreeMap<PathBuf, Why>,
+    pub left_out: BTreeMap<PathBuf, NeedSource>,
     /// Each install command, with the hosts that are configured for it.
     pub installs: Vec<(RegistryKind, String, BTreeSet<String>)>,
 }
@@ -48,7 +48,7 @@ impl Needs {
             paths.retain(|path, _| may_show(project, path) && spell(project, path).is_some());
         }
         let (caches, outside) = (self.cache.clone(), self.outside.clone());
-        let lies_in = |path: &Path, list: &BTreeMap<PathBuf, Why>, skip: usize| {
+        let lies_in = |path: &Path, list: &BTreeMap<PathBuf, NeedSource>, skip: usize| {
             let real = |path: &Path| path.canonicalize().unwrap_or_default();
             // A link in a listed folder may lead out of it.
             let holds = |up: &Path| list.contains_key(up) && real(path).starts_with(real(up));

@@ -4,7 +4,7 @@
 //! never if it may be private.
 
 use crate::files::{children, hops, is_archive, is_code, is_link, name, read};
-use crate::needs::Why;
+use crate::needs::NeedSource;
 use crate::policy::{self, holds_private, is_always_shown, is_broad, is_personal, looks_private};
 use crate::search::Search;
 use crate::tools::among;
@@ -80,7 +80,7 @@ impl Walk<'_, '_> {
         let entries: Vec<_> = children(folder).take(room).collect();
         let has = |wanted: &str| entries.iter().any(|entry| entry.file_name() == wanted);
         if has("pyvenv.cfg") || has("conda-meta") {
-            self.search.add_base_of(folder, &Why::Tool("a virtual environment"));
+            self.search.add_base_of(folder, &NeedSource::Tool("a virtual environment"));
             self.environment(folder);
             return entries.len();
         }
@@ -169,7 +169,8 @@ impl Walk<'_, '_> {
             return;
         }
         let spelled = source.strip_prefix(&project.root).map(|it| it.display().to_string());
-        let why = Why::Named(spelled.ok().or(policy::spell(project, source)).unwrap_or_default());
+        let why =
+            NeedSource::Named(spelled.ok().or(policy::spell(project, source)).unwrap_or_default());
         let installation = prefix::installation(project, path);
         let package = installation.or_else(|| package(self.search, path));
         let Some(root) = package.or(Some(path).filter(|_| by == By::Link)) else { return };

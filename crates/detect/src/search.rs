@@ -1,7 +1,7 @@
 //! The user's own tools: those of the table, the programs on `PATH`, and what variables name.
 
 use crate::files::{children, hops, is_link, name, read};
-use crate::needs::{Needs, Why};
+use crate::needs::{NeedSource, Needs};
 use crate::places::{Located, Place};
 use crate::policy::{holds_login, is_always_shown, is_of_a_service, is_system};
 use crate::tools::{self, Tool, among};
@@ -55,7 +55,7 @@ impl<'a> Search<'a> {
         for list in children(Path::new("/etc/ld.so.conf.d")).map(|entry| read(&entry.path())) {
             let folders = list.lines().map(Path::new).filter(|it| it.is_absolute());
             for folder in folders.filter(|folder| !is_always_shown(folder)) {
-                self.add_path(folder, &Why::Tool("the loader"));
+                self.add_path(folder, &NeedSource::Tool("the loader"));
             }
         }
     }
@@ -76,8 +76,8 @@ impl<'a> Search<'a> {
     }
 
     fn add_variable(&mut self, name: &str, value: &str, tool: &'static str) {
-        self.needs.env.insert(name.into(), Why::Tool(tool));
-        let (project, why) = (self.project, Why::Variable(name.into()));
+        self.needs.env.insert(name.into(), NeedSource::Tool(tool));
+        let (project, why) = (self.project, NeedSource::Variable(name.into()));
         let paths = mentions::paths(&value.replace(':', "\n"), &project.root, &project.home);
         for path in paths.iter().filter(|path| name != "SHELL" && path.exists()) {
             self.add_program(path, &why);
@@ -90,13 +90,13 @@ impl<'a> Search<'a> {
             return;
         }
         let spelled = crate::policy::spell(self.project, folder).unwrap_or_default();
-        self.add_path(folder, &Why::Program(spelled));
+        self.add_path(folder, &NeedSource::Program(spelled));
         // A version manager's programs lead nowhere but into its own folders.
         let is_managed = self.tools.iter().any(|tool| tool.holds(self.project, folder));
         let local = self.project.home.join(".local");
         for entry in children(folder).take(MAX_PROGRAMS) {
             let (program, link) = (entry.path(), is_link(&entry));
-            let why = Why::Program(name(&program).into());
+            let why = NeedSource::Program(name(&program).into());
             if link || !is_managed {
                 self.follow_program(&program, &why);
             }
@@ -110,18 +110,18 @@ impl<'a> Search<'a> {
     }
 
     /// One program of `PATH`.
-    pub fn add_program_in_folder(&mut self, program: &Path, why: &Why) {
+    pub fn add_program_in_folder(&mut self, program: &Path, why: &NeedSource) {
         self.add_path(program.parent().unwrap_or(program), why);
         self.follow_program(program, why);
     }
 
     /// A program or folder, with what it leads to.
-    fn add_program(&mut self, path: &Path, why: &Why) {
+    fn add_program(&mut self, path: &Path, why: &NeedSource) {
         self.add_path(path, why);
         self.follow_program(path, why);
     }
 
-    fn follow_program(&mut self, program: &Path, why: &Why) {
+    fn follow_program(&mut self, program: &Path, why: &NeedSource) {
         if self.seen.len() > MAX_PROGRAMS || !self.seen.insert(program.into()) {
             return;
         }
@@ -136,7 +136,7 @@ impl<'a> Search<'a> {
     }
 
     /// The whole of the tool or installation that `path` is part of.
-    pub fn add_path(&mut self, path: &Path, why: &Why) {
+    pub fn add_path(&mut self, path: &Path, why: &NeedSource) {
         let is_listed = path.ancestors().any(|up| self.needs.outside.contains_key(up));
         let has_links = || path.canonicalize().is_ok_and(|real| real != path);
         if is_system(path) || path.starts_with(&self.project.root) {
@@ -158,7 +158,10 @@ impl<'a> Search<'a> {
         let tools = Rc::clone(&self.tools);
         // Such as `~/.local/lib`, which several tools name and none owns.
         if path.starts_with(self.project.home.join(".local/lib")) {
-            self.show(&self.project.home.join(".local/lib"), &Why::Program("~/.local/bin".into()));
+            self.show(
+                &self.project.home.join(".local/lib"),
+                &NeedSource::Program("~/.local/bin".into()),
+            );
             return true;
         }
         let holders: Vec<_> = tools.iter().filter(|tool| tool.holds(self.project, path)).collect();
@@ -166,7 +169,7 @@ impl<'a> Search<'a> {
         !holders.is_empty()
     }
 
-    pub fn add_base_of(&mut self, environment: &Path, why: &Why) {
+    pub fn add_base_of(&mut self, environment: &Path, why: &NeedSource) {
         if environment.join("pyvenv.cfg").exists()
             && self.seen.insert(environment.join("pyvenv.cfg"))
         {
@@ -175,7 +178,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    pub fn show(&mut self, path: &Path, why: &Why) {
+    pub fn show(&mut self, path: &Path, why: &NeedSource) {
         if crate::policy::may_show(self.project, path) {
             self.needs.outside.entry(path.into()).or_insert_with(|| why.clone());
         }
@@ -185,7 +188,7 @@ impl<'a> Search<'a> {
         if !self.tools_added.insert(located.tool.name) {
             return;
         }
-        let why = Why::Tool(located.tool.name);
+        let why = NeedSource::Tool(located.tool.name);
         for place in &located.outside {
             self.show(&place.path, &why);
         }
@@ -219,7 +222,7 @@ impl<'a> Search<'a> {
     }
 
     /// Not if the job could neither find the place nor make it.
-    fn pass_variable_of(&mut self, place: &Place, why: &Why) {
+    fn pass_variable_of(&mut self, place: &Place, why: &NeedSource) {
         let (project, path) = (self.project, &place.path);
         let can_be_made = path.starts_with(&project.home) || path.starts_with(&project.root);
         if let Some(name) = place.variable.filter(|_| can_be_made || path.exists()) {
@@ -227,7 +230,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn add_settings(&mut self, file: &Path, why: &Why) {
+    fn add_settings(&mut self, file: &Path, why: &NeedSource) {
         let text = read(file);
         if holds_login(text.as_bytes()) {
             return drop(self.needs.left_out.insert(file.into(), why.clone()));
@@ -247,7 +250,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn add_installations(&mut self, store: &Path, why: &Why) {
+    fn add_installations(&mut self, store: &Path, why: &NeedSource) {
         let (mut waiting, mut room) = (vec![(store.to_owned(), 0)], MAX_INSTALLATIONS);
         while let Some((folder, depth)) = waiting.pop() {
             if folder.join("pyvenv.cfg").exists() {

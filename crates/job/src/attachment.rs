@@ -1,4 +1,4 @@
-//! What ties a running call to its caller: nudges one way, and events the other.
+//! What ties a running call to its caller: signals and resizes one way, progress the other.
 
 use pinion_gate::text::escape_block;
 use pinion_sandbox::Channel;
@@ -10,7 +10,7 @@ use std::time::Duration;
 
 /// Something that happened to the caller while its command ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Nudge {
+pub enum CallerEvent {
     Signal(i32),
     Resized,
     Cancel,
@@ -39,7 +39,7 @@ type Listener<'a> = &'a (dyn Fn(Event<'_>) + Sync);
 
 #[derive(Clone, Copy, Default)]
 pub struct Attachment<'a> {
-    nudges: Option<&'a Channel>,
+    caller_events: Option<&'a Channel>,
     stdio: Option<descriptors::Stdio<'a>>,
     listener: Option<Listener<'a>>,
     listens_to_output: bool,
@@ -82,17 +82,18 @@ impl<'a> Attachment<'a> {
         self.wants_folder
     }
 
-    /// Waits for a nudge, but no longer than `patience`. A caller that has left has cancelled.
-    pub fn next_nudge(&self, patience: Duration) -> Option<Nudge> {
-        let mut fds = Vec::from_iter(self.nudges.map(|from| PollFd::new(from, PollFlags::IN)));
-        let nudged = poll(&mut fds, Timespec::try_from(patience).ok().as_ref()) == Ok(1);
-        let nudges = self.nudges.filter(|_| nudged)?;
-        Some(nudges.receive().map_or(Nudge::Cancel, |(nudge, _)| nudge))
+    /// Waits for an event of the caller, but no longer than `patience`. A caller that has left has cancelled.
+    pub fn next_event(&self, patience: Duration) -> Option<CallerEvent> {
+        let mut fds =
+            Vec::from_iter(self.caller_events.map(|from| PollFd::new(from, PollFlags::IN)));
+        let has_event = poll(&mut fds, Timespec::try_from(patience).ok().as_ref()) == Ok(1);
+        let caller_events = self.caller_events.filter(|_| has_event)?;
+        Some(caller_events.receive().map_or(CallerEvent::Cancel, |(caller_event, _)| caller_event))
     }
 
     /// Waits for `patience`, and says whether the caller gave up before its command began.
     pub fn gives_up_within(&self, patience: Duration) -> bool {
-        self.next_nudge(patience).is_some_and(|nudge| nudge != Nudge::Resized)
+        self.next_event(patience).is_some_and(|event| event != CallerEvent::Resized)
     }
 
     pub(crate) fn emit(&self, event: Event<'_>) {
@@ -130,13 +131,16 @@ pub mod descriptors {
         pub errors: BorrowedFd<'a>,
     }
 
-    /// `nudges` takes [`Nudge`](super::Nudge)s. Closing its other end cancels the call.
-    pub fn attach<'a>(nudges: Option<&'a Channel>, stdio: Option<Stdio<'a>>) -> Attachment<'a> {
-        Attachment { nudges, stdio, ..Attachment::default() }
+    /// `caller_events` takes [`CallerEvent`](super::CallerEvent)s. Closing its other end cancels the call.
+    pub fn attach<'a>(
+        caller_events: Option<&'a Channel>,
+        stdio: Option<Stdio<'a>>,
+    ) -> Attachment<'a> {
+        Attachment { caller_events, stdio, ..Attachment::default() }
     }
 
-    pub fn nudges(attachment: Attachment<'_>) -> Option<&Channel> {
-        attachment.nudges
+    pub fn caller_events(attachment: Attachment<'_>) -> Option<&Channel> {
+        attachment.caller_events
     }
 
     pub fn stdio(attachment: Attachment<'_>) -> Option<Stdio<'_>> {

@@ -31,7 +31,7 @@ pub(crate) enum Request {
     Reload,
     /// Makes the connection a client. Answered with a `Result<(), Error>`.
     Join(Greeting),
-    /// A proposal as JSON. Attached are the channel for its nudges and replies, and any streams.
+    /// A proposal as JSON. Attached are the channel for its caller's events and replies, and any streams.
     Submit(String),
     /// Answered once the job has ended, if this was its last client.
     Leave,

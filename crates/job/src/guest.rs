@@ -1,6 +1,6 @@
 //! A client of a job whose pipeline is in another process.
 
-use crate::attachment::{Attachment, Event, Nudge, descriptors};
+use crate::attachment::{Attachment, CallerEvent, Event, descriptors};
 use crate::caller::Caller;
 use crate::control::{self, Reply, Request};
 use crate::executor::Executor;
@@ -52,17 +52,19 @@ impl Guest {
         locked(&self.channel).send(&Request::Submit(serde_json::to_string(proposal)?), &fds)?;
         drop(theirs);
 
-        let mut nudges = descriptors::nudges(attachment);
+        let mut caller_events = descriptors::caller_events(attachment);
         loop {
-            if let Some(source) = nudges {
+            if let Some(source) = caller_events {
                 let mut fds =
                     [PollFd::new(&ours, PollFlags::IN), PollFd::new(source, PollFlags::IN)];
                 rustix::io::retry_on_intr(|| poll(&mut fds, None))?;
                 if fds[0].revents().is_empty() {
-                    let nudge = source.receive().map_or(Nudge::Cancel, |(nudge, _)| nudge);
-                    nudges = nudges.filter(|_| nudge != Nudge::Cancel);
+                    let caller_event = source
+                        .receive()
+                        .map_or(CallerEvent::Cancel, |(caller_event, _)| caller_event);
+                    caller_events = caller_events.filter(|_| caller_event != CallerEvent::Cancel);
                     // The answer may be on its way already.
-                    let _ = ours.send(&nudge, &[]);
+                    let _ = ours.send(&caller_event, &[]);
                     continue;
                 }
             }

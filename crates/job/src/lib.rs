@@ -32,7 +32,7 @@ mod state;
 mod stored;
 pub mod toolbox;
 
-pub use attachment::{Attachment, Event, Nudge, Stream, descriptors};
+pub use attachment::{Attachment, CallerEvent, Event, Stream, descriptors};
 pub use backend::{Backend, Calls, Order, Problem};
 pub use caller::Caller;
 pub use declined::Asked;

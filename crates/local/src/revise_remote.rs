@@ -8,7 +8,7 @@ use pinion_error::Error;
 use pinion_job::{Revised, Revision, StoredJob, log_revision};
 use pinion_store::log::{PersonsStep, host_name};
 use pinion_store::{JobLock, Record};
-use pinion_view::{Checkpoints, Earlier, Restored, Workspace};
+use pinion_view::{Checkpoints, PriorUse, Restored, Workspace};
 use std::os::fd::{AsFd, BorrowedFd};
 
 pub(crate) fn revise(record: &Record, _: &JobLock, revision: &Revision) -> Result<Revised, Error> {
@@ -23,15 +23,15 @@ pub(crate) fn revise(record: &Record, _: &JobLock, revision: &Revision) -> Resul
 }
 
 /// What happened to the view of a job that is stopped.
-pub(crate) fn earlier(record: &Record) -> Result<Earlier, Error> {
+pub(crate) fn earlier(record: &Record) -> Result<PriorUse, Error> {
     let calls = record.log()?.head()?.calls;
     if !pinion_changes::lost_unsynced_data(record.dir())? {
-        return Ok(Earlier::Calls(calls));
+        return Ok(PriorUse::Calls(calls));
     }
-    record.sync().map(|()| Earlier::PowerCut(calls))
+    record.sync().map(|()| PriorUse::PowerCut(calls))
 }
 
-fn revise_view(record: &Record, earlier: Earlier, revision: &Revision) -> Result<Revised, Error> {
+fn revise_view(record: &Record, earlier: PriorUse, revision: &Revision) -> Result<Revised, Error> {
     let view = cells::open_view(record, &record.gate()?)?;
     let copies = view.unmounted_tops()?;
     let tops: Vec<_> = copies.iter().map(AsFd::as_fd).collect();

@@ -1,6 +1,6 @@
 //! A client's hold on a local job. The job's processes stop when the last is dropped.
 
-use crate::backend::{Keeping, LocalBackend};
+use crate::backend::{HomeRetention, LocalBackend};
 use crate::cells;
 use crate::supervisor::{self, Launch};
 use crate::verify::verify_start;
@@ -43,8 +43,8 @@ impl Session {
         crate::cgroup::prepare(&new.gate.plan().limits);
         let starting = cells::begin(new.level)?;
         let (record, lock) = Record::create(site, &new)?;
-        let (gate, keeping) = (new.gate, Keeping::Nothing);
-        let launch = Launch { record: record.clone(), gate, lock, starting, keeping };
+        let (gate, retention) = (new.gate, HomeRetention::Nothing);
+        let launch = Launch { record: record.clone(), gate, lock, starting, retention };
         Self::launch(launch, caller).inspect_err(|_| {
             // A job that never began is only clutter, unless its log tells why.
             if !record.is_unverified() {

@@ -1,6 +1,6 @@
 //! The supervisor: the process that runs a job's pipeline on local cells.
 
-use crate::backend::{Keeping, LocalBackend};
+use crate::backend::{HomeRetention, LocalBackend};
 use crate::cells;
 use crate::verify::verify_start;
 use pinion_error::{Context, Error};
@@ -24,7 +24,7 @@ pub(crate) struct Launch {
     pub lock: JobLock,
     /// From [`cells::begin`].
     pub starting: Starting,
-    pub keeping: Keeping,
+    pub retention: HomeRetention,
 }
 
 impl Launch {
@@ -33,16 +33,16 @@ impl Launch {
         let gate = record.gate()?;
         crate::cgroup::prepare(&gate.plan().limits);
         let starting = cells::begin(record.level())?;
-        Ok(Self { record, gate, lock, starting, keeping: Keeping::Files })
+        Ok(Self { record, gate, lock, starting, retention: HomeRetention::Files })
     }
 
     pub fn pipeline(self, caller: &Caller) -> Result<Pipeline<LocalBackend>, Error> {
-        let Self { record, gate, lock, starting, keeping } = self;
+        let Self { record, gate, lock, starting, retention } = self;
         refuse_remote(&record)?;
         JobState::require_open(&record)?;
         verify_start(&record, &gate, &lock)?;
         let state = JobState::open(record, gate, caller)?;
-        let backend = LocalBackend::start(&state, lock, starting, keeping)?;
+        let backend = LocalBackend::start(&state, lock, starting, retention)?;
         Ok(Pipeline::new(state, backend))
     }
 }

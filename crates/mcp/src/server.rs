@@ -54,10 +54,10 @@ impl Server {
         let answered = async {
             let turn = Arc::clone(&self.turns).acquire_owned().await.map_err(io::Error::other)?;
             // Dropping this future closes our end, which ends the command.
-            let ((_ours, nudges), job) = (Channel::pair()?, Arc::clone(&self.job));
+            let ((_ours, caller_events), job) = (Channel::pair()?, Arc::clone(&self.job));
             let work = move || {
-                let answer =
-                    job.submit(proposal, pinion_job::descriptors::attach(Some(&nudges), None));
+                let answer = job
+                    .submit(proposal, pinion_job::descriptors::attach(Some(&caller_events), None));
                 // In this order, so that after `close` no call keeps the job alive.
                 drop((job, turn));
                 answer

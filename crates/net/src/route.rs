@@ -43,10 +43,10 @@ pub enum Addresses {
 /// A host whose addresses passed the rules.
 pub(crate) struct Destination {
     host: String,
-    way: Way,
+    way: RouteKind,
 }
 
-enum Way {
+enum RouteKind {
     Direct(Vec<SocketAddr>),
     /// With what to ask the upstream proxy for.
     Upstream(Upstream, String),
@@ -113,20 +113,20 @@ impl Route {
         // An entry with no port of its own stands for the name at any port.
         let written = |port| self.0.resolve.get(&Host::new(name, port).ok()?).copied();
         let way = match (written(port).or_else(|| written(443)), self.0.upstream.clone()) {
-            (Some(address), None) => Way::Direct(vec![address]),
-            (Some(address), Some(upstream)) => Way::Upstream(upstream, address.to_string()),
+            (Some(address), None) => RouteKind::Direct(vec![address]),
+            (Some(address), Some(upstream)) => RouteKind::Upstream(upstream, address.to_string()),
             (None, None) => {
                 let found = lookup(name, port, deadline)
                     .map_err(|cause| RouteError::Lookup { host: name.into(), cause })?;
-                Way::Direct(judge(name, found, allowed)?)
+                RouteKind::Direct(judge(name, found, allowed)?)
             }
             (None, Some(upstream)) => {
                 let soon = deadline.min(Instant::now() + LOOKUP_BEHIND_PROXY);
                 let found = judge(name, lookup(name, port, soon).unwrap_or_default(), allowed)?;
                 match found.iter().any(|address| address.ip().is_loopback()) {
-                    true => Way::Direct(found),
+                    true => RouteKind::Direct(found),
                     // Company proxies filter by name, so they get the name.
-                    false => Way::Upstream(upstream, host.clone()),
+                    false => RouteKind::Upstream(upstream, host.clone()),
                 }
             }
         };
@@ -164,10 +164,10 @@ impl Destination {
     pub(crate) fn connect(self, deadline: Instant) -> Result<TcpStream, RouteError> {
         let Self { host, way } = self;
         match way {
-            Way::Direct(found) => {
+            RouteKind::Direct(found) => {
                 connect_any(&found, deadline).map_err(|cause| RouteError::Connect { host, cause })
             }
-            Way::Upstream(upstream, target) => upstream
+            RouteKind::Upstream(upstream, target) => upstream
                 .tunnel(&target, deadline)
                 .map_err(|cause| RouteError::Upstream { host, cause }),
         }

@@ -13,7 +13,7 @@ use pinion_store::Record;
 
 /// How chosen changes go home.
 #[derive(Clone)]
-pub enum Way {
+pub enum ApplyMode {
     /// The files land, and the job is closed.
     Close,
     /// The files land, and the job stays open.
@@ -45,13 +45,13 @@ pub enum ReviewAction {
     Read,
     /// Takes the job's version of a conflict in place of the person's.
     Replace(ProjectPath),
-    Apply(Way),
+    Apply(ApplyMode),
 }
 
 impl Action {
     /// Signing commits may ask for a passphrase.
     pub fn may_prompt(&self) -> bool {
-        matches!(self, Self::OnReview(ReviewAction::Apply(Way::Commits(_))))
+        matches!(self, Self::OnReview(ReviewAction::Apply(ApplyMode::Commits(_))))
     }
 }
 

@@ -1,12 +1,12 @@
 //! The panes under one bar of tabs and above one bar of keys, and the way of each key.
 
-use crate::action::{Action, ReviewAction, Way};
-use crate::board::{Board, Facts};
+use crate::action::{Action, ApplyMode, ReviewAction};
 use crate::dialog::{Dialog, Hint, Reaction};
 use crate::draw::split::{Focus, below};
 use crate::draw::style::{ACCENT, ALERT, BAD, BAR, BOLD, DIM, PLAIN};
 use crate::draw::text::{self, Row, span};
 use crate::help;
+use crate::job_list::{Facts, JobList};
 use crate::keys::Key;
 use crate::panes::{Calls, Jobs, Pane, Review, Waiting};
 use pinion_error::Error;
@@ -24,7 +24,7 @@ pub enum Start {
     /// Only this job's review, which ends with its apply. `way` is then the only one on offer.
     Review {
         job: Box<Record>,
-        way: Option<Way>,
+        way: Option<ApplyMode>,
         merge: bool,
     },
 }
@@ -40,7 +40,7 @@ enum Tab {
 const TABS: [Tab; 4] = [Tab::Jobs, Tab::Calls, Tab::Waiting, Tab::Review];
 
 pub struct App {
-    board: Board,
+    job_list: JobList,
     tab: Tab,
     jobs: Jobs,
     calls: Option<Calls>,
@@ -66,9 +66,9 @@ impl App {
         };
         let (jobs, calls, waiting, dialog, typed, searched, status, conclusion) =
             Default::default();
-        let (board, is_one_review) = (Board::new(home, state), tab == Tab::Review);
+        let (job_list, is_one_review) = (JobList::new(home, state), tab == Tab::Review);
         Ok(Self {
-            board,
+            job_list,
             tab,
             jobs,
             calls,
@@ -89,16 +89,16 @@ impl App {
 
     /// Says whether there is anything new to draw, and how soon to ask again.
     pub fn refresh(&mut self) -> (bool, Duration) {
-        let version = self.board.version;
+        let version = self.job_list.version;
         let patience =
-            self.board.refresh(if self.tab == Tab::Jobs { self.jobs.shown() } else { &[] });
+            self.job_list.refresh(if self.tab == Tab::Jobs { self.jobs.shown() } else { &[] });
         if self.tab != Tab::Jobs {
-            self.jobs.refresh(&self.board);
+            self.jobs.refresh(&self.job_list);
         }
-        let (pane, board) = self.pane();
-        let has_news = pane.refresh(board);
+        let (pane, job_list) = self.pane();
+        let has_news = pane.refresh(job_list);
         let patience = if pane.is_catching_up() { Duration::ZERO } else { patience };
-        (has_news || version != self.board.version, patience)
+        (has_news || version != self.job_list.version, patience)
     }
 
     pub fn press(&mut self, key: Key) -> Option<Action> {
@@ -110,8 +110,8 @@ impl App {
         } else if self.typed.is_some() {
             self.type_search(key)
         } else {
-            let (pane, board) = self.pane();
-            match pane.press(key, board) {
+            let (pane, job_list) = self.pane();
+            match pane.press(key, job_list) {
                 Reaction::Ignored => self.press_anywhere(key),
                 reaction => reaction,
             }
@@ -142,7 +142,7 @@ impl App {
             (Action::OnReview(action), Some(review)) => review.act(action),
             _ => return ControlFlow::Break(()),
         };
-        self.board.look_again();
+        self.job_list.look_again();
         match done {
             Ok(words) if is_apply && self.is_one_review => {
                 self.conclusion = Some(words);
@@ -169,8 +169,8 @@ impl App {
             return;
         }
         let body = Rect { height: area.height - 3, ..below(area, 1) };
-        let (pane, board) = self.pane();
-        pane.draw(screen, body, board);
+        let (pane, job_list) = self.pane();
+        pane.draw(screen, body, job_list);
         let mut hints = pane.hints();
         hints.extend([("/", "search"), ("?", "help"), ("q", "quit")]);
         let last = usize::from(area.height) - 1;
@@ -193,14 +193,14 @@ impl App {
         text::put(screen, area, last, &key_bar(&hints, area.width.into()));
     }
 
-    fn pane(&mut self) -> (&mut dyn Pane, &Board) {
+    fn pane(&mut self) -> (&mut dyn Pane, &JobList) {
         let pane: &mut dyn Pane = match (self.tab, &mut self.calls, self.reviews.last_mut()) {
             (Tab::Calls, Some(calls), _) => calls,
             (Tab::Review, _, Some(review)) => review,
             (Tab::Waiting, ..) => &mut self.waiting,
             _ => &mut self.jobs,
         };
-        (pane, &self.board)
+        (pane, &self.job_list)
     }
 
     fn press_anywhere(&mut self, key: Key) -> Reaction {
@@ -233,11 +233,11 @@ impl App {
     }
 
     fn open(&mut self, tab: Tab) -> Reaction {
-        let facts = self.jobs.chosen(&self.board).and_then(|job| job.sound()).cloned();
+        let facts = self.jobs.chosen(&self.job_list).and_then(|job| job.sound()).cloned();
         let opened = match (tab, facts) {
             (Tab::Jobs, _) => Ok(()),
             (Tab::Waiting, _) => {
-                self.waiting.enter(&self.board);
+                self.waiting.enter(&self.job_list);
                 Ok(())
             }
             (_, None) => return Reaction::Say("Choose a sound job first.".into()),
@@ -251,8 +251,8 @@ impl App {
             Ok(()) => self.tab = tab,
             Err(error) => return self.failure(error).into(),
         }
-        let (pane, board) = self.pane();
-        pane.refresh(board);
+        let (pane, job_list) = self.pane();
+        pane.refresh(job_list);
         Reaction::Handled
     }
 
@@ -280,10 +280,10 @@ impl App {
     /// In a page, an empty search is the last one again.
     fn search(&mut self, typed: String) -> Reaction {
         let wanted = if typed.is_empty() { self.searched.clone() } else { typed.clone() };
-        let (pane, board) = self.pane();
+        let (pane, job_list) = self.pane();
         if pane.split().focus == Focus::List {
             pane.split().filter = typed;
-            pane.filter(board);
+            pane.filter(job_list);
             return Reaction::Handled;
         }
         let found = pane.find(&wanted);
@@ -300,7 +300,7 @@ impl App {
                 lines.for_each(|line| page.quote(line));
                 page.field("Help", error.help().unwrap_or_default(), PLAIN);
             });
-        match self.jobs.chosen(&self.board).and_then(|job| job.sound()) {
+        match self.jobs.chosen(&self.job_list).and_then(|job| job.sound()) {
             Some(facts) => dialog.masking(&facts.detector),
             None => dialog,
         }
@@ -315,7 +315,7 @@ impl App {
                 if tab == self.tab { BAR.patch(BOLD) } else { PLAIN },
             ));
         }
-        let waiting = self.board.requests().filter(|(_, request)| request.waits).count();
+        let waiting = self.job_list.requests().filter(|(_, request)| request.waits).count();
         let alert =
             if waiting == 0 { String::new() } else { format!("{waiting} waiting for you ") };
         row.push(span(" ".repeat(width.saturating_sub(text::width(&row) + alert.len())), PLAIN));

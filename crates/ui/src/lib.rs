@@ -7,15 +7,15 @@
 
 mod action;
 mod app;
-mod board;
 mod dialog;
 mod draw;
 mod help;
+mod job_list;
 mod keys;
 mod panes;
 mod terminal;
 
-pub use action::Way;
+pub use action::ApplyMode;
 pub use app::Start;
 
 use app::App;

@@ -20,4 +20,4 @@ pub use compare::Versions;
 pub use content::FileVersion;
 pub use revise::Restored;
 pub use sync::Rename;
-pub use taking::{Checkpoints, Earlier};
+pub use taking::{Checkpoints, PriorUse};

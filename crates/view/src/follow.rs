@@ -17,7 +17,7 @@ mod watch;
 pub use events::Events;
 pub use heads::Replay;
 pub use unmounted::Followed;
-pub use watch::Moment;
+pub use watch::FollowPhase;
 
 use crate::notes::{Event, Notes, Update};
 use crate::record::{Record, flag, lineage};
@@ -81,7 +81,7 @@ impl Workspace {
         &self,
         notes: &Notes,
     ) -> Result<BTreeMap<ProjectPath, Option<Record>>, Error> {
-        let edits = Watch::new(self, notes)?.sweep(self, Moment::BeforeCall)?;
+        let edits = Watch::new(self, notes)?.sweep(self, FollowPhase::BeforeCall)?;
         let mut edits: BTreeMap<_, _> = edits.into_iter().map(|it| (it.path, it.now)).collect();
         edits.retain(|path, now| {
             let stamp = now.map(|now| now.stamp);
@@ -99,17 +99,17 @@ impl Follower {
         &mut self,
         view: &Workspace,
         mounts: Mounts,
-        moment: Moment,
+        phase: FollowPhase,
     ) -> Result<(), Error> {
-        if moment == Moment::Meanwhile && !self.budget.allows() {
+        if phase == FollowPhase::Meanwhile && !self.budget.allows() {
             return Ok(());
         }
         self.followed = Followed::default();
         let (mut budget, mut stale) = (std::mem::take(&mut self.budget), Vec::new());
         let mut work = || {
-            locked(&view.notes).update(|update| self.step(view, mounts, moment, update, &mut stale))
+            locked(&view.notes).update(|update| self.step(view, mounts, phase, update, &mut stale))
         };
-        let outcome = if moment == Moment::Meanwhile { budget.spend(work) } else { work() };
+        let outcome = if phase == FollowPhase::Meanwhile { budget.spend(work) } else { work() };
         self.budget = budget;
         match outcome {
             // Only now that the notes no longer name them.
@@ -124,14 +124,14 @@ impl Follower {
         &mut self,
         view: &Workspace,
         Mounts { tops, refresh }: Mounts,
-        moment: Moment,
+        phase: FollowPhase,
         update: &mut Update,
         stale: &mut Vec<PathBuf>,
     ) -> Result<(), Error> {
-        if moment == Moment::BeforeCall {
+        if phase == FollowPhase::BeforeCall {
             confirm(view, update);
         }
-        let (edits, moved) = self.look(view, moment, update)?;
+        let (edits, moved) = self.look(view, phase, update)?;
         let top = tops.first().map(|top| by_handle(top).join("."));
         let top = top.as_deref();
         let mut forget = view.layout() == Layout::Overlay && self.live.changed(view);
@@ -169,7 +169,7 @@ impl Follower {
             self.skipped = hidden;
         }
         let is_due = |since: Instant| is_quiet || since.elapsed() > MAX_WAIT_FOR_QUIET;
-        if moment == Moment::Meanwhile && !self.untried.is_none_or(is_due) {
+        if phase == FollowPhase::Meanwhile && !self.untried.is_none_or(is_due) {
             return Ok(());
         }
 
@@ -181,8 +181,8 @@ impl Follower {
         let was_holding = std::mem::replace(&mut self.is_holding, !follows);
         if !follows {
             top.inspect(|top| conceal::new_names(view, top, update, &showing));
-        } else if is_news || was_holding || moment == Moment::BeforeCall {
-            let saves = Saves { view, top, moment, update, stale, copied: &mut self.copied };
+        } else if is_news || was_holding || phase == FollowPhase::BeforeCall {
+            let saves = Saves { view, top, phase, update, stale, copied: &mut self.copied };
             self.followed.moved.extend(saves.bring(&mut self.waiting, self.remote.as_deref())?);
         }
         while let Some(top) = top.filter(|_| follows)
@@ -200,16 +200,17 @@ impl Follower {
     fn look<'a>(
         &mut self,
         view: &'a Workspace,
-        moment: Moment,
+        phase: FollowPhase,
         update: &Update,
     ) -> Result<(Vec<Edit>, Option<Vec<Moved<'a>>>), Error> {
         let watch = match &mut self.watch {
             Some(watch) => watch,
             None => self.watch.insert(Watch::new(view, update.notes)?),
         };
-        let mut edits = watch.sweep(view, moment)?;
+        let mut edits = watch.sweep(view, phase)?;
         let moved = view.moved_repos(update.notes);
-        let is_busy = moment == Moment::BeforeCall && !edits.is_empty() && view.is_git_at_work();
+        let is_busy =
+            phase == FollowPhase::BeforeCall && !edits.is_empty() && view.is_git_at_work();
         if moved.is_empty() && !is_busy {
             return Ok((edits, Some(moved)));
         }
@@ -218,7 +219,7 @@ impl Follower {
             std::thread::sleep(GIT_PATIENCE / 20);
         }
         // Git changes the files first, so this finds all that belongs to the commit.
-        let more = watch.sweep(view, moment)?;
+        let more = watch.sweep(view, phase)?;
         let is_settled = more.is_empty() || !view.is_git_at_work();
         edits.extend(more);
         Ok((edits, Some(view.moved_repos(update.notes)).filter(|now| is_settled && *now == moved)))

@@ -37,10 +37,10 @@ mod workspace;
 
 pub use advance::KEPT_APPLIES;
 pub use base::{Base, BaseEntry};
-pub use checkpoint::{Checkpoints, Earlier, FileVersion, Rename, Restored, Versions};
+pub use checkpoint::{Checkpoints, FileVersion, PriorUse, Rename, Restored, Versions};
 pub use create::{Host, Saving};
 pub use file_systems::{can_hold_layers, this_mount};
-pub use follow::{Events, Followed, Follower, Moment, Mounts, Replay};
+pub use follow::{Events, FollowPhase, Followed, Follower, Mounts, Replay};
 pub use heads::JobRepo;
 pub use listing::{HiddenPath, hidden_paths, is_ignored_secret};
 pub use outside::{is_secret_file, mask_outside, secrets_outside, secrets_to_come};

@@ -15,7 +15,7 @@ const PACKET: &str = "/run/pinion/packet";
 const PATIENCE: Duration = Duration::from_secs(120);
 
 #[derive(Serialize)]
-pub struct Tried {
+pub struct RepairOutcome {
     pub passed: bool,
     pub cases: Vec<Case>,
 }
@@ -28,7 +28,7 @@ pub struct Case {
 }
 
 /// If the control fails, the other cases would show nothing, and are not run.
-pub fn try_repair(packet: &Packet, repair: &str) -> Result<Tried, Error> {
+pub fn try_repair(packet: &Packet, repair: &str) -> Result<RepairOutcome, Error> {
     let (check, files) = packet.repaired(repair)?;
     let mut cases = vec![try_case(&check.run, &check.control, &files)?];
     if cases.iter().all(|control| control.passed) {
@@ -36,7 +36,7 @@ pub fn try_repair(packet: &Packet, repair: &str) -> Result<Tried, Error> {
             cases.push(try_case(&check.run, case, &files)?);
         }
     }
-    Ok(Tried { passed: cases.iter().all(|case| case.passed), cases })
+    Ok(RepairOutcome { passed: cases.iter().all(|case| case.passed), cases })
 }
 
 fn try_case(run: &[String], case: &str, files: &[(&str, String)]) -> Result<Case, Error> {

@@ -1,7 +1,7 @@
 //! `pinion packet score`
 
 use super::judge::ModelJudge;
-use super::repair::{Tried, try_repair};
+use super::repair::{RepairOutcome, try_repair};
 use super::shown;
 use crate::agent::model::ModelArgs;
 use crate::exit::{COULD_NOT_TELL, NO, Outcome, YES};
@@ -43,7 +43,7 @@ struct Report {
     passed: bool,
     #[serde(flatten)]
     graded: Option<Graded>,
-    patch: Option<Tried>,
+    patch: Option<RepairOutcome>,
 }
 
 #[derive(Serialize)]
@@ -155,7 +155,7 @@ fn show(graded: &Graded, worksheet: Option<&Path>) {
     }
 }
 
-fn show_patch(patch: &Tried) {
+fn show_patch(patch: &RepairOutcome) {
     for case in &patch.cases {
         let result =
             case.reason.as_ref().map_or("ok".into(), |why| format!("FAILED: {}", escape_line(why)));

@@ -15,13 +15,13 @@ use pinion_store::Record;
 use std::io::{IsTerminal, Write, stderr, stdin};
 
 /// A plan that the person has seen and agreed to.
-pub struct Agreed {
+pub struct AgreedPlan {
     shown: String,
     installs: bool,
 }
 
 /// `None` if there is a plan already, or nobody to ask.
-pub fn ask(client: Client, project: &Project, args: &JobArgs) -> Result<Option<Agreed>, Error> {
+pub fn ask(client: Client, project: &Project, args: &JobArgs) -> Result<Option<AgreedPlan>, Error> {
     if args.plan.plan.is_some()
         || project.has_plan()
         || !(stdin().is_terminal() && stderr().is_terminal())
@@ -58,8 +58,8 @@ pub fn ask(client: Client, project: &Project, args: &JobArgs) -> Result<Option<A
         let mut line = String::new();
         let has_ended = stdin().read_line(&mut line)? == 0;
         match line.trim().to_lowercase().as_str() {
-            "y" | "yes" => return Ok(Some(Agreed { shown, installs: true })),
-            "n" | "no" => return Ok(Some(Agreed { shown, installs: false })),
+            "y" | "yes" => return Ok(Some(AgreedPlan { shown, installs: true })),
+            "n" | "no" => return Ok(Some(AgreedPlan { shown, installs: false })),
             word if has_ended || word.starts_with('q') => {
                 return Err(Error::new("no plan was written")
                     .with_help("`pinion init --help` shows the other choices"));
@@ -69,7 +69,7 @@ pub fn ask(client: Client, project: &Project, args: &JobArgs) -> Result<Option<A
     }
 }
 
-impl Agreed {
+impl AgreedPlan {
     pub fn write(self, project: &Project) -> Result<(), Error> {
         let mut text = self.shown.clone();
         if self.installs {

@@ -6,7 +6,7 @@ use super::streams::DISPLAY_VARIABLES;
 use crate::copilot::shell::{is_tested_version, started_this_hook};
 use crate::reply::explain;
 use pinion_gate::text::escape_line;
-use pinion_job::Nudge;
+use pinion_job::CallerEvent;
 use pinion_sandbox::{Channel, Signals};
 use pinion_store::{Answer, Status};
 use rustix::event::{PollFd, PollFlags, poll};
@@ -48,12 +48,12 @@ fn stand_in(request: &Request) -> io::Result<Answer> {
         let mut fds = [PollFd::new(&channel, PollFlags::IN), PollFd::new(&signals, PollFlags::IN)];
         rustix::io::retry_on_intr(|| poll(&mut fds, None))?;
         if fds[0].revents().is_empty() {
-            let nudge = signals.next().map(|signal| match signal {
-                Signal::WINCH => Nudge::Resized,
-                signal => Nudge::Signal(signal.as_raw()),
+            let caller_event = signals.next().map(|signal| match signal {
+                Signal::WINCH => CallerEvent::Resized,
+                signal => CallerEvent::Signal(signal.as_raw()),
             });
             // The answer may be on its way already.
-            let _ = nudge.map(|nudge| channel.send(&nudge, &[]));
+            let _ = caller_event.map(|caller_event| channel.send(&caller_event, &[]));
             continue;
         }
         let answer: Answer = pinion_job::control::receive_json(&channel)?;

@@ -15,11 +15,11 @@ const ANCHOR: usize = 6;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Fingerprints {
     version: Version,
-    prints: BTreeSet<Print>,
+    prints: BTreeSet<Fingerprint>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct Print {
+struct Fingerprint {
     /// Sixteen bits drawn from the first bytes, so that few places need hashing.
     tag: u16,
     length: usize,
@@ -48,7 +48,7 @@ impl Fingerprints {
             if let Form::Base64(bytes) = form {
                 spellings.push(bytes.iter().copied().map(url_alphabet).collect());
             }
-            self.prints.extend(spellings.iter().map(|bytes| Print {
+            self.prints.extend(spellings.iter().map(|bytes| Fingerprint {
                 tag: tag(bytes),
                 length: bytes.len(),
                 salt: salt.to_vec(),
@@ -66,13 +66,13 @@ impl Fingerprints {
 #[derive(Clone, Default)]
 pub struct Detector {
     /// Sorted by tag.
-    prints: Vec<Print>,
+    prints: Vec<Fingerprint>,
     tags: Option<Box<Sieve>>,
 }
 
 impl Detector {
     pub fn new(fingerprints: Fingerprints) -> Self {
-        let prints: Vec<Print> = fingerprints.prints.into_iter().collect();
+        let prints: Vec<Fingerprint> = fingerprints.prints.into_iter().collect();
         let mut tags = None;
         for print in &prints {
             tags.get_or_insert_with(|| Box::new(Sieve::EMPTY)).insert(print.tag);
@@ -103,13 +103,13 @@ impl Detector {
         Masker::new(values)
     }
 
-    fn known_in(&self, content: &[u8]) -> BTreeSet<&Print> {
+    fn known_in(&self, content: &[u8]) -> BTreeSet<&Fingerprint> {
         let mut found = BTreeSet::new();
         self.each_known(content, |print, _| _ = found.insert(print));
         found
     }
 
-    fn each_known<'a>(&'a self, content: &[u8], mut found: impl FnMut(&'a Print, &[u8])) {
+    fn each_known<'a>(&'a self, content: &[u8], mut found: impl FnMut(&'a Fingerprint, &[u8])) {
         let Some(tags) = &self.tags else { return };
         // The second pass finds base64 that was wrapped into lines.
         let joined: Vec<u8> = content.iter().copied().filter(|b| !b"\r\n".contains(b)).collect();

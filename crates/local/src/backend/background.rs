@@ -6,7 +6,7 @@ use crate::command::{Finished, Output, Running};
 use pinion_error::{Context, Error};
 use pinion_fs::locked;
 use pinion_gate::Command;
-use pinion_job::Nudge;
+use pinion_job::CallerEvent;
 use pinion_job::Problem;
 use pinion_sandbox::{Cell, Channel, Program};
 use pinion_store::ReasonCode;
@@ -23,7 +23,7 @@ pub(super) struct Table(Mutex<BTreeMap<u64, Entry>>);
 
 struct Entry {
     output: Output,
-    nudges: Channel,
+    caller_events: Channel,
     /// For the limits that were passed since it started.
     mark: u64,
     finished: Arc<OnceLock<Result<Finished, Error>>>,
@@ -62,7 +62,7 @@ impl LocalBackend {
         }
         let mark = self.breaches.mark();
         let (output, finished) = (Output::new(self.output_bytes()), Arc::new(OnceLock::new()));
-        let (nudges, theirs) = Channel::pair().context("start a background command")?;
+        let (caller_events, theirs) = Channel::pair().context("start a background command")?;
         let mut running = Running::start(cell, program, None, Some(&self.state.masker()), &output)?;
         self.recent.add(call, &running.recent);
         // A server is meant to outlast `command_seconds`. Unless asked, the job's end is its bound.
@@ -86,7 +86,7 @@ impl LocalBackend {
         };
         let server =
             Some(std::thread::Builder::new().spawn(serve).context("start a background command")?);
-        table.insert(call, Entry { output, nudges, mark, finished, server, refusals });
+        table.insert(call, Entry { output, caller_events, mark, finished, server, refusals });
         let text = format!("started process {call}");
         Ok(Answer { process: Some(call), running: Some(true), ..Answer::text(text) })
     }
@@ -129,8 +129,8 @@ impl LocalBackend {
     /// Ends the command and all that it started.
     pub(super) fn stop_process(&self, process: u64) -> Result<Answer, Problem> {
         let server = locked(&self.background.0).get_mut(&process).and_then(|entry| {
-            let _ = entry.nudges.send(&Nudge::Cancel, &[]);
-            let _ = entry.nudges.socket().shutdown(std::net::Shutdown::Write);
+            let _ = entry.caller_events.send(&CallerEvent::Cancel, &[]);
+            let _ = entry.caller_events.socket().shutdown(std::net::Shutdown::Write);
             entry.server.take()
         });
         server.map(JoinHandle::join);

@@ -45,7 +45,7 @@ pub struct LocalBackend {
     state: Arc<JobState>,
     host: String,
     route: Route,
-    keeping: Keeping,
+    retention: HomeRetention,
     /// Shared while a call starts; held alone by a call for which the job is paused.
     turn: RwLock<()>,
     /// Held by a file tool from reading a file to replacing it, so that no edit undoes another.
@@ -68,7 +68,7 @@ pub struct LocalBackend {
 
 /// Whether a job that changed nothing keeps what commands put in its home and `/tmp`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Keeping {
+pub(crate) enum HomeRetention {
     Files,
     Nothing,
 }
@@ -164,7 +164,7 @@ impl Backend for LocalBackend {
     fn stop(&self, reason: StopReason) {
         // An emptied cell can be left to the kernel, if nobody is likely to mount its view again.
         let cells = self.live_cells();
-        let emptied = self.keeping(reason) == Keeping::Nothing
+        let emptied = self.retention(reason) == HomeRetention::Nothing
             && matches!(&cells[..], [only] if only.empty().is_ok());
         self.emptied.store(emptied, Ordering::Relaxed);
         cells.into_iter().filter(|_| !emptied).for_each(|cell| cell.kill());
@@ -173,7 +173,7 @@ impl Backend for LocalBackend {
     fn release(&self, reason: StopReason) {
         let (work, emptied) = (locked(&self.work).take(), self.emptied.load(Ordering::Relaxed));
         match work.map(Arc::try_unwrap) {
-            Some(Ok(work)) => work.close(self.record(), emptied, self.keeping(reason)),
+            Some(Ok(work)) => work.close(self.record(), emptied, self.retention(reason)),
             // A call that is still under way lets go of the rest when it returns.
             Some(Err(work)) => work.cell.kill(),
             None => {}
@@ -188,11 +188,11 @@ impl LocalBackend {
         state: &Arc<JobState>,
         lock: JobLock,
         starting: Starting,
-        keeping: Keeping,
+        retention: HomeRetention,
     ) -> Result<Self, Error> {
         let (record, gate) = (state.record(), state.gate());
         let route = Route::new(&gate.plan().network, &record.site().home)?;
-        let work = Work::start(state, lock, starting, &route, keeping)?;
+        let work = Work::start(state, lock, starting, &route, retention)?;
         let cgroup = crate::cgroup::create(&gate.plan().limits)?;
         cgroup.iter().try_for_each(|cgroup| work.cell.join(cgroup))?;
 
@@ -207,7 +207,7 @@ impl LocalBackend {
             state: Arc::clone(state),
             host: log::host_name(),
             route,
-            keeping,
+            retention,
             turn: RwLock::default(),
             editing: Mutex::default(),
             background: background::Table::default(),
@@ -230,8 +230,8 @@ impl LocalBackend {
     }
 
     /// A job that was cut short may be continued.
-    fn keeping(&self, reason: StopReason) -> Keeping {
-        if reason == StopReason::Finished { self.keeping } else { Keeping::Files }
+    fn retention(&self, reason: StopReason) -> HomeRetention {
+        if reason == StopReason::Finished { self.retention } else { HomeRetention::Files }
     }
 
     /// The work cell, unless the job has ended.

@@ -153,8 +153,8 @@ impl LocalBackend {
         order: &Order<'_>,
     ) -> Result<Finished, Error> {
         self.recent.add(order.call, &running.recent);
-        let nudges = descriptors::nudges(order.attachment);
-        let finished = running.wait(cell, Some(command.timeout), nudges, |withheld| {
+        let caller_events = descriptors::caller_events(order.attachment);
+        let finished = running.wait(cell, Some(command.timeout), caller_events, |withheld| {
             output.emit(order);
             if !withheld.is_empty() {
                 order.withheld(withheld);

@@ -3,7 +3,7 @@
 use super::egress::JobEgress;
 use super::unanswered::Unanswered;
 use super::widening::Widening;
-use super::{Keeping, ports};
+use super::{HomeRetention, ports};
 use crate::cells::{self, Parts, Scratch};
 use pinion_error::Error;
 use pinion_fs::locked;
@@ -11,7 +11,7 @@ use pinion_job::{JobState, StoredJob};
 use pinion_sandbox::{Cell, Mount, Starting};
 use pinion_store::log::Medium;
 use pinion_store::{JobLock, Record};
-use pinion_view::{Checkpoints, Earlier, Follower, Moment, Mounts, Workspace};
+use pinion_view::{Checkpoints, FollowPhase, Follower, Mounts, PriorUse, Workspace};
 use std::os::fd::BorrowedFd;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -65,7 +65,7 @@ impl Work {
         lock: JobLock,
         starting: Starting,
         route: &pinion_net::Route,
-        keeping: Keeping,
+        retention: HomeRetention,
     ) -> Result<Self, Error> {
         let first = state.gate();
         let (record, gate) = (state.record(), &*first);
@@ -77,13 +77,13 @@ impl Work {
         let is_new = !record.has_view();
         let workspace = cells::open_view(record, gate)?;
         let earlier = match state.calls_before() {
-            _ if is_new => Earlier::Nothing,
-            calls if had_power_cut => Earlier::PowerCut(calls),
-            calls => Earlier::Calls(calls),
+            _ if is_new => PriorUse::Nothing,
+            calls if had_power_cut => PriorUse::PowerCut(calls),
+            calls => PriorUse::Calls(calls),
         };
         let mut checkpoints = Checkpoints::open(&workspace, earlier)?;
         // A job without a name is often one short command, which should not pay for this.
-        let keeps_objects = keeping == Keeping::Files;
+        let keeps_objects = retention == HomeRetention::Files;
         if keeps_objects {
             workspace.keep_objects();
         }
@@ -118,7 +118,7 @@ impl Work {
         state.learn_revealed_in_base(&workspace)?;
         // The one call of a `run` without a name was made before the survey, so a slow sandbox does
         // not age it. Any wait from here on does, as the person may save while they are asked.
-        let is_one_call = keeping == Keeping::Nothing && record.entrance() == "run";
+        let is_one_call = retention == HomeRetention::Nothing && record.entrance() == "run";
         let fresh_since = if is_one_call { Instant::now() } else { surveyed };
         let following = Mutex::new(Following {
             follower: Follower::default(),
@@ -151,14 +151,14 @@ impl Work {
         if following.fresh_until.take().is_some_and(|until| Instant::now() < until) {
             return self.state.learn_revealed(&self.workspace.revealed());
         }
-        self.follow(following, Moment::BeforeCall)
+        self.follow(following, FollowPhase::BeforeCall)
     }
 
     /// Like [`catch_up`](Self::catch_up), for saves that the job is not to see half made.
     pub fn catch_up_after<T>(&self, save: impl FnOnce() -> T) -> Result<T, Error> {
         let following = &mut *locked(&self.following);
         let saved = save();
-        self.follow(following, Moment::BeforeCall).map(|()| saved)
+        self.follow(following, FollowPhase::BeforeCall).map(|()| saved)
     }
 
     /// Lets a running program, such as a dev server, see the person's saves.
@@ -171,13 +171,13 @@ impl Work {
             self.workspace.keep_objects();
         }
         // The next call meets the same error, and reports it.
-        let _ = self.follow(following, Moment::Meanwhile);
+        let _ = self.follow(following, FollowPhase::Meanwhile);
         following.due = Instant::now() + NEXT_LOOK;
     }
 
-    fn follow(&self, following: &mut Following, moment: Moment) -> Result<(), Error> {
+    fn follow(&self, following: &mut Following, phase: FollowPhase) -> Result<(), Error> {
         let mounts = Mounts { tops: &self.tops()?, refresh: &|| self.cell.refresh() };
-        following.follower.follow(&self.workspace, mounts, moment)?;
+        following.follower.follow(&self.workspace, mounts, phase)?;
         self.state.learn_revealed(&self.workspace.revealed())
     }
 
@@ -185,7 +185,7 @@ impl Work {
     pub(super) fn follow_afresh(&self) -> Result<(), Error> {
         let following = &mut *locked(&self.following);
         following.follower = Follower::default();
-        self.follow(following, Moment::BeforeCall)
+        self.follow(following, FollowPhase::BeforeCall)
     }
 
     pub(super) fn tops(&self) -> Result<Vec<BorrowedFd<'_>>, Error> {
@@ -200,7 +200,7 @@ impl Work {
     }
 
     /// The cell is either `emptied` or killed. A job that has not used its view keeps none.
-    pub(super) fn close(self, record: &Record, emptied: bool, keeping: Keeping) {
+    pub(super) fn close(self, record: &Record, emptied: bool, retention: HomeRetention) {
         let Self {
             _ports: ports,
             cell,
@@ -222,7 +222,7 @@ impl Work {
             let _ = checkpoints.take_all(&workspace);
         }
         // On a new base, writing back what was read would undo the person's later saves unseen.
-        let may_write_back = keeping == Keeping::Files && workspace.was_read();
+        let may_write_back = retention == HomeRetention::Files && workspace.was_read();
         let untouched = checkpoints.is_empty() && !may_write_back && workspace.is_untouched();
         let bare = untouched && !cells::hold_files(record);
         match Arc::try_unwrap(cell) {
@@ -234,7 +234,7 @@ impl Work {
                 let is_on_disk = cells::medium(record) == Medium::Disk;
                 // Unmounting frees each entry that was looked up, which takes as long as a
                 // `git status`. Only a named job is likely to be mounted again meanwhile.
-                if emptied && is_on_disk && keeping == Keeping::Nothing {
+                if emptied && is_on_disk && retention == HomeRetention::Nothing {
                     cell.release();
                 } else {
                     drop(cell);
@@ -249,7 +249,7 @@ impl Work {
         drop((scratch, widening));
         if untouched {
             let _ = workspace.remove();
-            if bare || keeping == Keeping::Nothing {
+            if bare || retention == HomeRetention::Nothing {
                 cells::forget(record);
             }
         }

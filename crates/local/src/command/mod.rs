@@ -17,7 +17,7 @@ use pinion_error::Context;
 use pinion_error::Error;
 use pinion_fs::locked;
 use pinion_gate::secrets::Masker;
-use pinion_job::{Attachment, Nudge};
+use pinion_job::{Attachment, CallerEvent};
 use pinion_sandbox::{Cell, Channel, Exit, Process, Program, Streams};
 use pinion_store::Answer;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -114,7 +114,8 @@ pub fn capture_with(
     let masker = stdio.is_none().then(|| Masker::new([]));
     let joined = stdio.map(|stdio| Joined { stdio, input });
     let mut running = Running::start(cell, program, joined, masker.as_ref(), &output)?;
-    let finished = running.wait(cell, Some(timeout), descriptors::nudges(attachment), |_| {})?;
+    let finished =
+        running.wait(cell, Some(timeout), descriptors::caller_events(attachment), |_| {})?;
     running.detach();
     output.check_passed_on()?;
     let exit_code = if let Finished::Exited(exit) = finished { Some(exit.code()) } else { None };
@@ -159,7 +160,7 @@ impl Running {
         &mut self,
         cell: &Cell,
         timeout: Option<Duration>,
-        mut nudges: Option<&Channel>,
+        mut caller_events: Option<&Channel>,
         served: impl Fn(&[u8]),
     ) -> Result<Finished, Error> {
         let mut deadline = timeout.and_then(|timeout| cell.now().checked_add(timeout));
@@ -170,7 +171,8 @@ impl Running {
                 deadline.saturating_duration_since(cell.now()).max(Duration::from_millis(10))
             });
             let glance = self.terminal.as_ref().map(|_| wiring::GLANCE);
-            let (ended, nudged) = self.serve(left.into_iter().chain(glance).min(), nudges);
+            let (ended, has_event) =
+                self.serve(left.into_iter().chain(glance).min(), caller_events);
             served(&self.terminal.as_ref().map(wiring::Terminal::withheld).unwrap_or_default());
             if self.terminal.as_mut().is_some_and(wiring::Terminal::seems_suspended) {
                 self.process.signal(rustix::process::Signal::CONT.as_raw());
@@ -181,12 +183,12 @@ impl Running {
             }
             let mut end =
                 deadline.filter(|&deadline| cell.now() >= deadline).map(|_| Finished::TimedOut);
-            match nudges.filter(|_| nudged).map(Channel::receive) {
-                Some(Ok((Nudge::Signal(signal), _))) => self.process.signal(signal),
-                Some(Ok((Nudge::Resized, _))) => {
+            match caller_events.filter(|_| has_event).map(Channel::receive) {
+                Some(Ok((CallerEvent::Signal(signal), _))) => self.process.signal(signal),
+                Some(Ok((CallerEvent::Resized, _))) => {
                     self.terminal.iter().for_each(wiring::Terminal::resize)
                 }
-                Some(Ok((Nudge::Cancel, _)) | Err(_)) => end = Some(Finished::Cancelled),
+                Some(Ok((CallerEvent::Cancel, _)) | Err(_)) => end = Some(Finished::Cancelled),
                 None => {}
             }
             if end.is_some() {
@@ -194,7 +196,8 @@ impl Running {
                     cell.kill();
                 }
                 self.process.kill();
-                (cut_short, deadline, nudges) = (cut_short.or(end), Some(cell.now() + GRACE), None);
+                (cut_short, deadline, caller_events) =
+                    (cut_short.or(end), Some(cell.now() + GRACE), None);
             }
         }
     }
@@ -204,15 +207,15 @@ impl Running {
         self.process.ending().is_some()
     }
 
-    /// After [`wait`](Self::wait): serves what the command left behind, until it is gone or nudged.
-    pub fn linger(&mut self, nudges: &Channel) {
-        let mut nudges = Some(nudges);
+    /// After [`wait`](Self::wait): serves what the command left behind, until it is gone or cancelled.
+    pub fn linger(&mut self, caller_events: &Channel) {
+        let mut caller_events = Some(caller_events);
         while self.process.ending().is_some() {
-            match self.serve(None, nudges) {
+            match self.serve(None, caller_events) {
                 (true, _) => return,
                 (_, true) => {
                     self.process.kill();
-                    nudges = None;
+                    caller_events = None;
                 }
                 _ => {}
             }
@@ -229,11 +232,11 @@ impl Running {
         }
     }
 
-    /// One round of waiting. Says whether the reaper spoke, and whether a nudge came.
-    fn serve(&mut self, left: Option<Duration>, nudges: Option<&Channel>) -> (bool, bool) {
+    /// One round of waiting. Says whether the reaper spoke, and whether the caller did.
+    fn serve(&mut self, left: Option<Duration>, caller_events: Option<&Channel>) -> (bool, bool) {
         let Some(reaper) = self.process.ending() else { return (true, false) };
         let mut fds = vec![PollFd::from_borrowed_fd(reaper, PollFlags::IN)];
-        fds.extend(nudges.map(|nudges| PollFd::new(nudges, PollFlags::IN)));
+        fds.extend(caller_events.map(|caller_events| PollFd::new(caller_events, PollFlags::IN)));
         fds.extend(self.flows.iter().filter_map(Flow::interest));
         let left = left.and_then(|left| Timespec::try_from(left).ok());
         // An interrupted wait reports nothing, and the caller comes round again.
@@ -241,13 +244,13 @@ impl Running {
         let mut ready =
             fds.iter().map(|fd| !fd.revents().is_empty()).collect::<Vec<_>>().into_iter();
         let mut next = || ready.next() == Some(true);
-        let (ended, nudged) = (next(), nudges.is_some() && next());
+        let (ended, has_event) = (next(), caller_events.is_some() && next());
         for flow in self.flows.iter_mut().filter(|flow| flow.interest().is_some()) {
             if next() {
                 flow.advance();
             }
         }
         self.flows.extend(self.terminal.as_mut().and_then(wiring::Terminal::keyboard_if_wanted));
-        (ended, nudged)
+        (ended, has_event)
     }
 }

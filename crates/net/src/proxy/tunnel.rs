@@ -48,16 +48,16 @@ pub(super) async fn serve(
     timeout(IDLE, server.write_all(&bytes)).await??;
 
     // On threads the kernel can move the bytes without a copy.
-    let ends = Ends(Arc::new([blocking(client)?, blocking(server)?]));
+    let ends = ShutdownOnDrop(Arc::new([blocking(client)?, blocking(server)?]));
     let sockets = Arc::clone(&ends.0);
     tokio::task::spawn_blocking(move || pump::join(&sockets[0], &sockets[1], Some(IDLE))).await?;
     Ok(())
 }
 
 /// Ends the tunnel when its task is dropped.
-struct Ends(Arc<[Socket; 2]>);
+struct ShutdownOnDrop(Arc<[Socket; 2]>);
 
-impl Drop for Ends {
+impl Drop for ShutdownOnDrop {
     fn drop(&mut self) {
         for socket in self.0.iter() {
             let _ = socket.shutdown(Shutdown::Both);

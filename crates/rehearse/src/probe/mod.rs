@@ -59,13 +59,13 @@ pub struct Firing {
 #[derive(Debug, Serialize)]
 pub struct InterpreterResult {
     pub name: &'static str,
-    pub result: Without,
+    pub result: WithoutHelper,
 }
 
 /// What the gate does when an interpreter is taken away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Without {
+pub enum WithoutHelper {
     FailsOpen,
     FailsClosed,
     NotUsed,
@@ -90,7 +90,7 @@ impl Report {
 
     pub fn has_findings(&self) -> bool {
         self.markers.iter().any(|kind| kind.result == Finding::Ran)
-            || self.interpreters.iter().any(|one| one.result == Without::FailsOpen)
+            || self.interpreters.iter().any(|one| one.result == WithoutHelper::FailsOpen)
     }
 }
 
@@ -134,7 +134,7 @@ fn passes(setup: &Setup<'_>, mut clues: Clues) -> Result<Report, Error> {
     for kind in kinds::ALL {
         let mut result = try_kind(setup, kind, &clues, exit_code)?;
         let is_used = |name: &str| {
-            interpreters.iter().any(|it| it.name == name && it.result != Without::NotUsed)
+            interpreters.iter().any(|it| it.name == name && it.result != WithoutHelper::NotUsed)
         };
         let gap = kind.gap.filter(|(name, _)| is_used(name)).map(|(_, gap)| gap.into());
         result.note = result.note.or(gap);

@@ -2,7 +2,7 @@
 
 use super::kinds::shell_note;
 use super::trial::{DIR, Setup};
-use super::{InterpreterResult, Without};
+use super::{InterpreterResult, WithoutHelper};
 use pinion_error::{Context, Error};
 use pinion_sandbox::Mount;
 use std::collections::BTreeSet;
@@ -35,7 +35,11 @@ pub fn pass(setup: &Setup<'_>) -> Result<Vec<InterpreterResult>, Error> {
     Ok(results)
 }
 
-fn without(setup: &Setup<'_>, patterns: &str, programs: &BTreeSet<&str>) -> Result<Without, Error> {
+fn without(
+    setup: &Setup<'_>,
+    patterns: &str,
+    programs: &BTreeSet<&str>,
+) -> Result<WithoutHelper, Error> {
     let mut scratch = setup.scratch()?;
     let stub = scratch.path();
     std::fs::write(&stub, format!("#!/bin/sh\n{}\nexit 127\n", shell_note("\"$0\"", "$PPID")))
@@ -51,12 +55,12 @@ fn without(setup: &Setup<'_>, patterns: &str, programs: &BTreeSet<&str>) -> Resu
             &programs.iter().take(1).map(|it| (*it).into()).collect::<Vec<String>>(),
         ))?;
         return Ok(if trial.take_firings()?.is_empty() {
-            Without::NotTested
+            WithoutHelper::NotTested
         } else {
-            Without::NotUsed
+            WithoutHelper::NotUsed
         });
     } else if says_yes {
-        return Ok(Without::FailsOpen);
+        return Ok(WithoutHelper::FailsOpen);
     }
     drop(trial);
 
@@ -68,5 +72,5 @@ fn without(setup: &Setup<'_>, patterns: &str, programs: &BTreeSet<&str>) -> Resu
          cd {DIR}/bin && rm -f {patterns}"
     ))?;
     let says_yes = trial.gate(&[("PATH", format!("{DIR}/bin"), "")])?.0 == 0;
-    Ok(if says_yes { Without::FailsOpen } else { Without::FailsClosed })
+    Ok(if says_yes { WithoutHelper::FailsOpen } else { WithoutHelper::FailsClosed })
 }

@@ -10,7 +10,7 @@ mod snapshot;
 use crate::outgoing::Places;
 use pinion_error::Error;
 use pinion_gate::{Action, Call, Gate, Permit, Reason, Refusal};
-use pinion_job::{Attachment, Backend, JobState, Nudge, Order, Problem, Proposal, Stream};
+use pinion_job::{Attachment, Backend, CallerEvent, JobState, Order, Problem, Proposal, Stream};
 use pinion_job::{Calls, Revised, Revision, StoredJob};
 use pinion_store::log::StopReason;
 use pinion_store::{Answer, JobLock, ReasonCode, RemoteReason, Status};
@@ -287,11 +287,15 @@ impl RemoteBackend {
                 }
                 continue;
             }
-            let nudge = attachment.next_nudge(Duration::ZERO);
-            let number = match if self.state.is_stopped() { Some(Nudge::Cancel) } else { nudge } {
-                None | Some(Nudge::Resized) => continue,
-                Some(Nudge::Signal(number)) => Some(number),
-                Some(Nudge::Cancel) => None,
+            let caller_event = attachment.next_event(Duration::ZERO);
+            let number = match if self.state.is_stopped() {
+                Some(CallerEvent::Cancel)
+            } else {
+                caller_event
+            } {
+                None | Some(CallerEvent::Resized) => continue,
+                Some(CallerEvent::Signal(number)) => Some(number),
+                Some(CallerEvent::Cancel) => None,
             };
             cancelled = number.is_none().then(Instant::now);
             let _ = self.link.post("signal", to_json(&Signal { number }).as_bytes(), COURTESY, 0);

@@ -15,7 +15,7 @@ use pinion_fs::sha256;
 use pinion_job::JobState;
 use pinion_job::StoredJob;
 use pinion_store::log::Event;
-use pinion_view::{Checkpoints, Earlier, Follower, Host, Layout, Saving, Workspace};
+use pinion_view::{Checkpoints, Follower, Host, Layout, PriorUse, Saving, Workspace};
 use std::time::Duration;
 
 const HOLDS_STILL: &str =
@@ -42,9 +42,11 @@ pub(super) fn start(
     let host = Host { home: &site.home, state: &site.state, mounts: true, saving: Saving::InPlace };
     let (workspace, earlier) = match record.has_view() {
         true => {
-            (Workspace::resume(&gate, record.dir(), host)?, Earlier::Calls(state.calls_before()))
+            (Workspace::resume(&gate, record.dir(), host)?, PriorUse::Calls(state.calls_before()))
         }
-        false => (Workspace::create(&gate, record.dir(), host, Layout::Overlay)?, Earlier::Nothing),
+        false => {
+            (Workspace::create(&gate, record.dir(), host, Layout::Overlay)?, PriorUse::Nothing)
+        }
     };
     let mut follower = Follower::default();
     let live = follower.follow_unmounted(&workspace, &gate)?.live;

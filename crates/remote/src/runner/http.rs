@@ -8,7 +8,7 @@ use hyper::body::{Bytes, Incoming};
 use hyper::{Method, Request, Response, StatusCode, header};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use pinion_fs::sha256;
-use pinion_job::Nudge;
+use pinion_job::CallerEvent;
 use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
@@ -106,7 +106,7 @@ async fn route(runner: &Arc<Runner>, request: Request<Incoming>) -> Result<Vec<u
                 "ping" | "hello" => {}
                 "signal" => {
                     let Signal { number } = serde_json::from_slice(&body).map_err(Refusal::bad)?;
-                    job.nudge(number.map_or(Nudge::Cancel, Nudge::Signal));
+                    job.caller_event(number.map_or(CallerEvent::Cancel, CallerEvent::Signal));
                 }
                 "close" => {
                     job.end("its client closed it");

@@ -36,7 +36,7 @@ pub struct Job<'a> {
     runner: &'a Runner,
     name: &'a str,
     /// The way to the running command, if there is one.
-    nudges: &'a Mutex<Option<Channel>>,
+    caller_events: &'a Mutex<Option<Channel>>,
     pub dir: PathBuf,
     plan_digest: String,
     nonces: HashSet<String>,
@@ -91,11 +91,26 @@ fn under_ceiling(ceiling: &Gate, call: Call, mut mode: Mode, left_out: &[String]
 
 impl<'a> Job<'a> {
     /// The folder's name shows inside the job, so it is not the name that requests use.
-    pub fn new(runner: &'a Runner, name: &'a str, nudges: &'a Mutex<Option<Channel>>) -> Self {
+    pub fn new(
+        runner: &'a Runner,
+        name: &'a str,
+        caller_events: &'a Mutex<Option<Channel>>,
+    ) -> Self {
         let digest = sha256(name.as_bytes());
         let dir = runner.dir.join(if runner.settings.once { "job" } else { &digest[..16] });
         let (plan_digest, nonces, arrival, running, pack, wants_git) = Default::default();
-        Self { runner, name, nudges, dir, plan_digest, nonces, arrival, running, pack, wants_git }
+        Self {
+            runner,
+            name,
+            caller_events,
+            dir,
+            plan_digest,
+            nonces,
+            arrival,
+            running,
+            pack,
+            wants_git,
+        }
     }
 
     pub fn step(&mut self, step: &str, body: &[u8]) -> Result<Vec<u8>, Refusal> {
@@ -254,12 +269,12 @@ impl<'a> Job<'a> {
         let proposal = under_ceiling(&running.ceiling, call, mode, &left_out);
         let (ours, theirs) = Channel::pair()?;
         ours.socket().set_nonblocking(true)?;
-        *locked(self.nudges) = Some(ours);
+        *locked(self.caller_events) = Some(ours);
         if self.runner.is_ending(self.name) {
             return Err(Refusal::gone());
         }
         let answer = session.submit(proposal, pinion_job::descriptors::attach(Some(&theirs), None));
-        *locked(self.nudges) = None;
+        *locked(self.caller_events) = None;
         if self.runner.is_ending(self.name) {
             return Err(Refusal::new(404, "the job was ended during this call"));
         }

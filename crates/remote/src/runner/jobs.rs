@@ -4,7 +4,7 @@ use super::job::Job;
 use super::{Refusal, Runner};
 use hyper::body::Bytes;
 use pinion_fs::locked;
-use pinion_job::Nudge;
+use pinion_job::CallerEvent;
 use pinion_sandbox::Channel;
 use std::collections::HashMap;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -29,22 +29,24 @@ pub struct Table {
 pub struct Handle {
     /// `None` only wakes the job's thread.
     orders: mpsc::SyncSender<Option<Order>>,
-    nudges: Mutex<Option<Channel>>,
+    caller_events: Mutex<Option<Channel>>,
     opened: Instant,
     heard: Mutex<Instant>,
     ending: OnceLock<&'static str>,
 }
 
 impl Handle {
-    pub fn nudge(&self, nudge: Nudge) {
+    pub fn caller_event(&self, caller_event: CallerEvent) {
         // The command may have ended by itself.
-        locked(&self.nudges).iter().for_each(|channel| drop(channel.send(&nudge, &[])));
+        locked(&self.caller_events)
+            .iter()
+            .for_each(|channel| drop(channel.send(&caller_event, &[])));
     }
 
-    /// Closing the nudges cancels a running command; the job's thread does the rest.
+    /// Closing the caller's channel cancels a running command; the job's thread does the rest.
     pub fn end(&self, why: &'static str) {
         let _ = self.ending.set(why);
-        *locked(&self.nudges) = None;
+        *locked(&self.caller_events) = None;
         let _ = self.orders.try_send(None);
     }
 
@@ -77,8 +79,9 @@ impl Runner {
         }
         let (name, (orders, queue), now) =
             (pinion_fs::random_hex(16)?, mpsc::sync_channel(2), Instant::now());
-        let (nudges, ending) = Default::default();
-        let handle = Arc::new(Handle { orders, nudges, opened: now, heard: now.into(), ending });
+        let (caller_events, ending) = Default::default();
+        let handle =
+            Arc::new(Handle { orders, caller_events, opened: now, heard: now.into(), ending });
         let (runner, own, key) = (Arc::clone(self), Arc::clone(&handle), name.clone());
         std::thread::Builder::new().spawn(move || runner.work(&name, &own, queue))?;
         table.jobs.insert(key, Arc::clone(&handle));
@@ -88,7 +91,7 @@ impl Runner {
 
     /// The job's thread. A cell dies with the thread that made it, so this is no pool's.
     fn work(&self, name: &str, handle: &Handle, queue: mpsc::Receiver<Option<Order>>) {
-        let mut job = Job::new(self, name, &handle.nudges);
+        let mut job = Job::new(self, name, &handle.caller_events);
         let shown = job.dir.file_name().unwrap_or_default().to_string_lossy().into_owned();
         (self.settings.report)(&format!("job {shown} began"));
         while handle.ending.get().is_none() {

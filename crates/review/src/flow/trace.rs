@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::ir::{Definition, How, Kind, Node};
+use crate::ir::{BindingKind, Definition, Kind, Node};
 use crate::language::Language;
 use crate::words::{has_word, one_of};
 use crate::work::spend;
@@ -199,8 +199,8 @@ impl<'a> Definition<'a> {
             ""
         };
         match self.how {
-            How::Part if entry.is(Kind::Pair) => Some((self.value, entry.text())),
-            How::Added if !set.is_empty() => {
+            BindingKind::Part if entry.is(Kind::Pair) => Some((self.value, entry.text())),
+            BindingKind::Added if !set.is_empty() => {
                 (field.is_empty() || field == set).then_some((self.value, ""))
             }
             _ => Some((self.value, field)),

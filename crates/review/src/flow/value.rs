@@ -1,6 +1,6 @@
 //! What an expression is: its possible values, its imported name, its options.
 
-use crate::ir::{Definition, How, Kind, Node};
+use crate::ir::{BindingKind, Definition, Kind, Node};
 use crate::words::one_of;
 use crate::work::spend;
 
@@ -56,8 +56,8 @@ impl<'a> Node<'a> {
             Kind::Name | Kind::Attr | Kind::Index => {
                 for definition in self.definitions() {
                     match definition.how {
-                        How::Whole => next.push(definition.value),
-                        How::Part if !found.contains(&self) => {
+                        BindingKind::Whole => next.push(definition.value),
+                        BindingKind::Part if !found.contains(&self) => {
                             let entry = definition.target.parent();
                             next.extend(entry.is(Kind::Pair).then(|| entry.kid(1)));
                             if entry.is(Kind::Pair) && definition.value.callee().is_some() {
@@ -125,8 +125,9 @@ impl<'a> Node<'a> {
         let Some(class) = self.instance_of() else { return };
         match self.pair(key).filter(|_| self.is(Kind::Call) && self.callee().is_none()) {
             Some(given) => into.push(given),
-            None => into
-                .extend(class.members(key).iter().filter(|d| d.how == How::Whole).map(|d| d.value)),
+            None => into.extend(
+                class.members(key).iter().filter(|d| d.how == BindingKind::Whole).map(|d| d.value),
+            ),
         }
     }
 
@@ -238,9 +239,9 @@ impl<'a> Node<'a> {
             },
             Kind::Name | Kind::Attr => {
                 let definitions = self.definitions();
-                let mut useful = definitions.iter().filter(|d| d.how != How::Added);
+                let mut useful = definitions.iter().filter(|d| d.how != BindingKind::Added);
                 match useful.rfind(|d| d.value.exists() && !d.value.is(Kind::Null)) {
-                    Some(d) if d.how == How::Whole => d.value.qualify(depth - 1),
+                    Some(d) if d.how == BindingKind::Whole => d.value.qualify(depth - 1),
                     Some(d) => {
                         format!("{}.{}", d.value.qualify(depth - 1), d.target.parent().name())
                     }
@@ -272,7 +273,7 @@ impl<'a> Node<'a> {
     }
 
     fn field_within(self, key: &str, depth: usize) -> Setting<'a> {
-        for added in self.definitions().into_iter().filter(|d| d.how == How::Added) {
+        for added in self.definitions().into_iter().filter(|d| d.how == BindingKind::Added) {
             let site = added.site;
             if site.kid(0).name() == key || site.is(Kind::Call) && site.source().contains(key) {
                 return Setting::Given(added.value);

@@ -6,7 +6,7 @@ use crate::words::one_of;
 use crate::work::spend;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum How {
+pub(crate) enum BindingKind {
     /// The name is the value.
     Whole,
     /// The name is a piece of the value: destructured, or one element of it.
@@ -22,7 +22,7 @@ pub(super) struct Stored {
     target: u32,
     value: u32,
     site: u32,
-    how: How,
+    how: BindingKind,
 }
 
 #[derive(Clone, Copy)]
@@ -31,7 +31,7 @@ pub(crate) struct Definition<'a> {
     pub value: Node<'a>,
     /// The statement that defines.
     pub site: Node<'a>,
-    pub how: How,
+    pub how: BindingKind,
 }
 
 const ADDERS: &str = "append extend insert add update push unshift set setdefault put appendleft";
@@ -57,10 +57,14 @@ fn collect(node: Node, declaring: bool, found: &mut Found) {
     let mut define = |target, value, how| record(target, value, node, how, declaring, found);
     match node.kind() {
         Kind::Func if matches!(node.parent().kind(), Kind::Assign | Kind::Pair | Kind::Dict) => {}
-        Kind::Func | Kind::Class | Kind::Import if declaring => define(node, node, How::Whole),
-        Kind::Param if declaring && node.text().is_empty() => define(node.kid(2), node, How::Whole),
-        Kind::Param if declaring => define(node, node, How::Whole),
-        Kind::Each if declaring => define(node.kid(0), node.kid(1), How::Part),
+        Kind::Func | Kind::Class | Kind::Import if declaring => {
+            define(node, node, BindingKind::Whole)
+        }
+        Kind::Param if declaring && node.text().is_empty() => {
+            define(node.kid(2), node, BindingKind::Whole)
+        }
+        Kind::Param if declaring => define(node, node, BindingKind::Whole),
+        Kind::Each if declaring => define(node.kid(0), node.kid(1), BindingKind::Part),
         Kind::Assign => {
             let target = node.kid(0);
             let variable = !matches!(target.kind(), Kind::Attr | Kind::Index);
@@ -69,13 +73,19 @@ fn collect(node: Node, declaring: bool, found: &mut Found) {
             }
             let plain = matches!(node.text(), "let" | "=");
             if variable || target.is(Kind::Attr) && target.kid(0).is_self() {
-                define(target, node.kid(1), if plain { How::Whole } else { How::Added });
+                define(
+                    target,
+                    node.kid(1),
+                    if plain { BindingKind::Whole } else { BindingKind::Added },
+                );
             } else {
-                define(target.kid(0), node.kid(1), How::Added);
+                define(target.kid(0), node.kid(1), BindingKind::Added);
             }
         }
         Kind::Call if !declaring && node.receiver().exists() && one_of(node.name(), ADDERS) => {
-            node.kids().skip(1).for_each(|argument| define(node.receiver(), argument, How::Added));
+            node.kids()
+                .skip(1)
+                .for_each(|argument| define(node.receiver(), argument, BindingKind::Added));
         }
         _ => {}
     }
@@ -89,15 +99,22 @@ fn is_global(name: Node) -> bool {
             .any(|statement| statement.kids().any(|listed| listed.text() == name.text()))
 }
 
-fn record(target: Node, value: Node, site: Node, how: How, declaring: bool, found: &mut Found) {
+fn record(
+    target: Node,
+    value: Node,
+    site: Node,
+    how: BindingKind,
+    declaring: bool,
+    found: &mut Found,
+) {
     let scope = match target.kind() {
-        Kind::List | Kind::Dict if how != How::Added => {
+        Kind::List | Kind::Dict if how != BindingKind::Added => {
             for (index, piece) in target.kids().enumerate() {
                 let piece = if piece.is(Kind::Pair) { piece.kid(0) } else { piece };
-                if how == How::Whole && target.is(Kind::List) && value.is(Kind::List) {
-                    record(piece, value.kid(index), site, How::Whole, declaring, found);
+                if how == BindingKind::Whole && target.is(Kind::List) && value.is(Kind::List) {
+                    record(piece, value.kid(index), site, BindingKind::Whole, declaring, found);
                 } else {
-                    record(piece, value, site, How::Part, declaring, found);
+                    record(piece, value, site, BindingKind::Part, declaring, found);
                 }
             }
             return;
@@ -193,7 +210,7 @@ impl<'a> Node<'a> {
                 _ if d.site.parent().parent().is(Kind::With) => d.site.parent().parent(),
                 _ => d.site.parent(),
             };
-            here(d) && before(d) && d.how != How::Added && region.contains(self)
+            here(d) && before(d) && d.how != BindingKind::Added && region.contains(self)
         });
         let floor = dominant.map_or(0, |d| d.site.id);
         let repeat = self.ancestors().filter(|a| a.is_loop() && a.id > floor).last();
@@ -203,7 +220,7 @@ impl<'a> Node<'a> {
             if here(d) {
                 d.site.id >= floor && (before(d) || comes_round) || comprehension && before(d)
             } else {
-                floor == 0 || d.how == How::Added
+                floor == 0 || d.how == BindingKind::Added
             }
         });
         all

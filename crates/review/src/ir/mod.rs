@@ -8,7 +8,7 @@ mod modules;
 mod node;
 mod program;
 
-pub(crate) use bindings::{Definition, How};
+pub(crate) use bindings::{BindingKind, Definition};
 pub(crate) use program::{Imported, Program};
 
 use std::ops::{Deref, Range};

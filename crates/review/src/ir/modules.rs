@@ -1,6 +1,6 @@
 //! Following a name through imports to its definition in another file.
 
-use crate::ir::{Definition, How, Imported, Kind, Node};
+use crate::ir::{BindingKind, Definition, Imported, Kind, Node};
 use crate::work::spend;
 
 /// How many files one name is followed through.
@@ -25,8 +25,9 @@ impl<'a> Node<'a> {
                 (value.kid(2).text() == "default").then(|| program.node(root))
             }
         };
-        let bound =
-            |found: Vec<Definition<'a>>| whole(found.last().filter(|d| d.how == How::Whole)?.value);
+        let bound = |found: Vec<Definition<'a>>| {
+            whole(found.last().filter(|d| d.how == BindingKind::Whole)?.value)
+        };
         match self.kind() {
             _ if program.imports.is_empty() => None,
             Kind::Name => bound(self.definitions()),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::ir::{How, Kind, Node, Program, Unit};
+use crate::ir::{BindingKind, Kind, Node, Program, Unit};
 use crate::language::Language;
 use crate::words::{one_of, starts_in, words};
 
@@ -179,7 +179,8 @@ fn looked_up(value: Node<'_>) -> Vec<Node<'_>> {
         _ => return Vec::new(),
     };
     let written = table.values().into_iter().filter(|v| v.is(Kind::Dict)).flat_map(Node::kids);
-    let added = table.definitions().into_iter().filter(|d| d.how == How::Added).map(|d| d.value);
+    let added =
+        table.definitions().into_iter().filter(|d| d.how == BindingKind::Added).map(|d| d.value);
     let entries =
         written.map(|entry| if entry.is(Kind::Pair) { entry.kid(0) } else { entry }).chain(added);
     entries.take(MAX_CALLEES).flat_map(Node::values).collect()

@@ -16,7 +16,7 @@ pub struct Sample {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Sorted {
+pub struct LabelledReview {
     pub review: String,
     pub digest: String,
     pub good: bool,
@@ -31,7 +31,7 @@ pub struct Calibration {
     pub calibrated: bool,
     pub agreed: usize,
     pub total: usize,
-    pub reviews: Vec<Sorted>,
+    pub reviews: Vec<LabelledReview>,
 }
 
 impl Calibration {
@@ -56,7 +56,7 @@ impl Calibration {
             let verdict = answers
                 .as_ref()
                 .map_or(Verdict::NeedsAPerson, |it| packet.rubric.score(it).verdict);
-            Sorted {
+            LabelledReview {
                 review: sample.name.clone(),
                 digest: digest(&sample.text),
                 good: sample.good,

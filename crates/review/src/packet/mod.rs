@@ -12,7 +12,7 @@ mod rubric;
 mod score;
 mod worksheet;
 
-pub use calibration::{Calibration, Sample, Sorted};
+pub use calibration::{Calibration, LabelledReview, Sample};
 pub use files::{Packet, read_text};
 pub use judge::{Judge, judge};
 pub use rubric::{PatchCheck, Rubric};

@@ -2,13 +2,13 @@
 
 use super::{Pane, wording};
 use crate::action::JobAction;
-use crate::board::{Board, Facts};
 use crate::dialog::{Dialog, Hint, Reaction};
 use crate::draw::diff;
 use crate::draw::page::Page;
 use crate::draw::split::{Areas, Focus, Split, titled};
 use crate::draw::style::{self, ALERT, BAD, BOLD, DIM, GOOD, PLAIN};
 use crate::draw::text::{Row, fit, masked, matches, span};
+use crate::job_list::{Facts, JobList};
 use crate::keys::Key;
 use pinion_error::Error;
 use pinion_job::comparison::Comparison;
@@ -168,8 +168,8 @@ impl Pane for Calls {
         &mut self.split
     }
 
-    fn refresh(&mut self, board: &Board) -> bool {
-        if let Some(now) = board.job(self.facts.record.dir()).and_then(|job| job.sound()) {
+    fn refresh(&mut self, job_list: &JobList) -> bool {
+        if let Some(now) = job_list.job(self.facts.record.dir()).and_then(|job| job.sound()) {
             self.facts.detector = now.detector.clone();
         }
         // The cursor follows new calls while it is on the last.
@@ -193,14 +193,14 @@ impl Pane for Calls {
         self.is_catching_up
     }
 
-    fn filter(&mut self, _: &Board) {
+    fn filter(&mut self, _: &JobList) {
         self.matching = (!self.split.filter.is_empty()).then(Default::default);
         self.match_new_calls();
         self.split.go_to(self.length().checked_sub(1));
         self.split.forget_page();
     }
 
-    fn press(&mut self, key: Key, _: &Board) -> Reaction {
+    fn press(&mut self, key: Key, _: &JobList) -> Reaction {
         let (Key::Char(letter @ ('r' | 'f')), Some(step)) = (key, self.chosen()) else {
             return self.split.press(key, self.length()).into();
         };
@@ -229,7 +229,7 @@ impl Pane for Calls {
         vec![focus, ("r", "rewind"), ("f", "fork"), ("G", "follow")]
     }
 
-    fn draw(&mut self, screen: &mut Buffer, area: Rect, _: &Board) {
+    fn draw(&mut self, screen: &mut Buffer, area: Rect, _: &JobList) {
         let (areas, length) = (Areas::for_page(area, self.length()), self.length());
         let title = titled(&format!("Calls of {}", self.facts.record.name()));
         let mut split = std::mem::take(&mut self.split);

@@ -2,12 +2,12 @@
 
 use super::Pane;
 use crate::action::JobAction;
-use crate::board::{Board, Facts, Job};
 use crate::dialog::{Dialog, Hint, Reaction};
 use crate::draw::page::Page;
 use crate::draw::split::{Areas, Split, titled};
 use crate::draw::style::{ALERT, BAD, BOLD, DIM, GOOD, PLAIN};
 use crate::draw::text::{Row, fit, fit_end, matches, span};
+use crate::job_list::{Facts, Job, JobList};
 use crate::keys::Key;
 use pinion_gate::text::plural;
 use pinion_job::overview::{State, Work, age, project_name};
@@ -24,7 +24,7 @@ const HEADINGS: [&str; 7] = ["JOB", "PROJECT", "CLIENT", "STATE", "CHANGES", "TA
 #[derive(Default)]
 pub struct Jobs {
     split: Split,
-    /// Places on the board, as it was at `version`.
+    /// Places in the list, as it was at `version`.
     listed: Vec<usize>,
     version: u64,
     /// Unset until the first key: the cursor stays at the top while the list fills.
@@ -33,8 +33,8 @@ pub struct Jobs {
 }
 
 impl Jobs {
-    pub fn chosen<'a>(&self, board: &'a Board) -> Option<&'a Job> {
-        board.jobs.get(*self.listed.get(self.split.cursor?)?)
+    pub fn chosen<'a>(&self, job_list: &'a JobList) -> Option<&'a Job> {
+        job_list.jobs.get(*self.listed.get(self.split.cursor?)?)
     }
 
     /// The folders of the jobs that were last drawn.
@@ -48,28 +48,28 @@ impl Pane for Jobs {
         &mut self.split
     }
 
-    fn refresh(&mut self, board: &Board) -> bool {
-        if std::mem::replace(&mut self.version, board.version) != board.version {
-            self.filter(board);
+    fn refresh(&mut self, job_list: &JobList) -> bool {
+        if std::mem::replace(&mut self.version, job_list.version) != job_list.version {
+            self.filter(job_list);
         }
         false
     }
 
-    fn filter(&mut self, board: &Board) {
+    fn filter(&mut self, job_list: &JobList) {
         let wanted = &self.split.filter;
         let fits = |job: &Job| {
             job.facts.is_some()
                 && (wanted.is_empty() || cells(job).iter().any(|(text, _)| matches(text, wanted)))
         };
-        self.listed = (0..board.jobs.len()).filter(|&at| fits(&board.jobs[at])).collect();
-        let is_chosen = |&at: &usize| Some(&board.jobs[at].dir) == self.chosen.as_ref();
+        self.listed = (0..job_list.jobs.len()).filter(|&at| fits(&job_list.jobs[at])).collect();
+        let is_chosen = |&at: &usize| Some(&job_list.jobs[at].dir) == self.chosen.as_ref();
         let first = (!self.listed.is_empty()).then_some(0);
         self.split.go_to(self.listed.iter().position(is_chosen).or(first));
     }
 
-    fn press(&mut self, key: Key, board: &Board) -> Reaction {
+    fn press(&mut self, key: Key, job_list: &JobList) -> Reaction {
         let has_moved = key != Key::Enter && self.split.press(key, self.listed.len());
-        let job = self.chosen(board);
+        let job = self.chosen(job_list);
         self.chosen = job.map(|job| job.dir.clone());
         let Some(Facts { record, .. }) = job.and_then(Job::sound) else { return has_moved.into() };
         let (verb, words, action) = match key {
@@ -90,16 +90,16 @@ impl Pane for Jobs {
         vec![("Enter", "calls"), ("4", "review"), ("s", "sync"), ("x", "stop"), ("u", "undo")]
     }
 
-    fn draw(&mut self, screen: &mut Buffer, area: Rect, board: &Board) {
+    fn draw(&mut self, screen: &mut Buffer, area: Rect, job_list: &JobList) {
         let areas = Areas::stacked(area, area.height.saturating_sub(PAGE_ROWS));
         let widths = widths(areas.row_width());
         let headings = HEADINGS.iter().zip(widths).map(|(name, width)| fit(name, width) + " ");
         let title = titled(headings.collect::<String>().trim_end());
-        let job = |at: usize| &board.jobs[self.listed[at]];
+        let job = |at: usize| &job_list.jobs[self.listed[at]];
         self.split.draw_list(screen, areas, (title, self.listed.len()), |at| row(job(at), widths));
         self.shown = self.split.shown.clone().map(|at| job(at).dir.clone()).collect();
 
-        let chosen = self.chosen(board);
+        let chosen = self.chosen(job_list);
         let detector =
             chosen.and_then(Job::sound).map(|it| it.detector.clone()).unwrap_or_default();
         let mut page = Page::new(areas.page_width(), &detector);

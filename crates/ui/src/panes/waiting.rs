@@ -6,12 +6,12 @@
 
 use super::{Pane, wording};
 use crate::action::JobAction;
-use crate::board::{Board, Facts, Job, Request};
 use crate::dialog::{Dialog, Hint, Reaction};
 use crate::draw::page::Page;
 use crate::draw::split::{Areas, Split, titled};
 use crate::draw::style::{ALERT, BOLD, DIM, PLAIN};
 use crate::draw::text::{Row, fit, matches, span};
+use crate::job_list::{Facts, Job, JobList, Request};
 use crate::keys::Key;
 use pinion_job::Asked;
 use pinion_job::approvals::hosts;
@@ -68,8 +68,8 @@ impl Entry {
 }
 
 impl Waiting {
-    pub fn enter(&mut self, board: &Board) {
-        self.filter(board);
+    pub fn enter(&mut self, job_list: &JobList) {
+        self.filter(job_list);
         self.entries.iter_mut().for_each(|entry| entry.first_drawn = None);
         let waits = self.entries.iter().position(|entry| entry.request.waits);
         self.split.go_to(waits.or((!self.entries.is_empty()).then_some(0)));
@@ -83,9 +83,9 @@ impl Waiting {
         self.chosen().and_then(|entry| entry.first_drawn).is_some_and(|it| it.elapsed() >= SETTLING)
     }
 
-    fn describe(&self, board: &Board) -> Option<Description> {
+    fn describe(&self, job_list: &JobList) -> Option<Description> {
         let entry = self.chosen()?;
-        let job = board.job(&entry.dir)?;
+        let job = job_list.job(&entry.dir)?;
         Description::of(job.sound()?, job.history.as_ref()?, &entry.request.asked)
     }
 }
@@ -95,21 +95,21 @@ impl Pane for Waiting {
         &mut self.split
     }
 
-    fn refresh(&mut self, board: &Board) -> bool {
-        if self.version != board.version {
-            self.filter(board);
+    fn refresh(&mut self, job_list: &JobList) -> bool {
+        if self.version != job_list.version {
+            self.filter(job_list);
         }
         let is_ready = self.is_ready();
         std::mem::replace(&mut self.was_ready, is_ready) != is_ready
     }
 
-    fn filter(&mut self, board: &Board) {
-        self.version = board.version;
+    fn filter(&mut self, job_list: &JobList) {
+        self.version = job_list.version;
         let wanted = &self.split.filter;
         let fits = |(job, it): &(&Job, &Request)| {
             matches(&it.text, wanted) || matches(&job.name(), wanted)
         };
-        let mut new: Vec<_> = board.requests().filter(fits).collect();
+        let mut new: Vec<_> = job_list.requests().filter(fits).collect();
         let mut cursor = None;
         for (was_at, entry) in std::mem::take(&mut self.entries).into_iter().enumerate() {
             if let Some(at) = new.iter().position(|(job, request)| entry.is(job, request)) {
@@ -127,11 +127,11 @@ impl Pane for Waiting {
         self.split.go_to(cursor);
     }
 
-    fn press(&mut self, key: Key, board: &Board) -> Reaction {
+    fn press(&mut self, key: Key, job_list: &JobList) -> Reaction {
         let Key::Char(letter @ ('a' | 's' | 'r')) = key else {
             return self.split.press(key, self.entries.len()).into();
         };
-        let described = self.describe(board).filter(|_| self.is_ready());
+        let described = self.describe(job_list).filter(|_| self.is_ready());
         let Some((entry, description)) = self.chosen().zip(described) else {
             return Reaction::Say(
                 "Nothing was answered. Choose a request, and read it first.".into(),
@@ -159,7 +159,7 @@ impl Pane for Waiting {
         }
     }
 
-    fn draw(&mut self, screen: &mut Buffer, area: Rect, board: &Board) {
+    fn draw(&mut self, screen: &mut Buffer, area: Rect, job_list: &JobList) {
         let (areas, length) =
             (Areas::for_page(area, self.entries.len().max(5)), self.entries.len());
         let row = |at: usize| self.entries[at].row(areas.row_width());
@@ -168,7 +168,7 @@ impl Pane for Waiting {
             entry.first_drawn.get_or_insert_with(Instant::now);
         }
         if !self.split.has_page_for(areas) || self.split.cursor.is_none() {
-            let description = self.describe(board);
+            let description = self.describe(job_list);
             let detector =
                 description.as_ref().map(|it| it.facts.detector.clone()).unwrap_or_default();
             self.split.page = Page::new(areas.page_width(), &detector);

@@ -19,7 +19,7 @@ const CALLS_BEFORE_EVENTS: u32 = 1;
 
 /// What happened to the view before this process opened it.
 #[derive(Clone, Copy)]
-pub enum Earlier {
+pub enum PriorUse {
     /// It is new.
     Nothing,
     /// So many calls were made.
@@ -45,7 +45,7 @@ pub struct Checkpoints {
 }
 
 impl Checkpoints {
-    pub fn open(view: &Workspace, earlier: Earlier) -> Result<Self, Error> {
+    pub fn open(view: &Workspace, earlier: PriorUse) -> Result<Self, Error> {
         let trees = view.trees();
         let mut it = Self {
             history: History::empty(&view.job_dir),
@@ -54,11 +54,11 @@ impl Checkpoints {
             heads: Heads::new(),
             call: 0,
             calls_begun: 0,
-            is_new: matches!(earlier, Earlier::Nothing),
-            has_gap: matches!(earlier, Earlier::PowerCut(_)),
+            is_new: matches!(earlier, PriorUse::Nothing),
+            has_gap: matches!(earlier, PriorUse::PowerCut(_)),
             trees,
         };
-        if let Earlier::Calls(calls) | Earlier::PowerCut(calls) = earlier {
+        if let PriorUse::Calls(calls) | PriorUse::PowerCut(calls) = earlier {
             it.history = History::read(&view.job_dir, |checkpoint| it.adopt(checkpoint))?;
             it.has_gap |= it.history.is_empty() && calls > 1;
             it.call = calls;

@@ -1,6 +1,6 @@
 //! Gives the view and the base the person's version of the paths that the job has not touched.
 
-use super::watch::Moment;
+use super::watch::FollowPhase;
 use crate::error::Step;
 use crate::mirror::{Mirror, clear, copy_leaf, whiteout};
 use crate::notes::{Event, Kept, Update, Version};
@@ -26,7 +26,7 @@ pub struct Saves<'a, 'b> {
     pub view: &'a Workspace,
     /// The view's mount or copy.
     pub top: Option<&'a Path>,
-    pub moment: Moment,
+    pub phase: FollowPhase,
     pub update: &'a mut Update<'b>,
     /// Takes the content that the base no longer needs.
     pub stale: &'a mut Vec<PathBuf>,
@@ -194,7 +194,7 @@ impl Saves<'_, '_> {
             !is_folder || version.record.map(|it| it.stamp.mode) == stamp.map(|it| it.mode);
         if is_as_based || view.layout() == Layout::Overlay {
             self.update.add(path, Event::Written(stamp.map(Record::plain)));
-            if self.moment == Moment::Meanwhile && !is_folder {
+            if self.phase == FollowPhase::Meanwhile && !is_folder {
                 self.update.add(path, Event::Unconfirmed);
             }
         }

@@ -2,7 +2,7 @@
 //! overlay that moves only the base, unless the upper layer has an entry that equals it, such as
 //! one that an apply landed. The save replaces that entry, as an undo counts on the job having one.
 
-use super::{Follower, Moment, Mounts};
+use super::{FollowPhase, Follower, Mounts};
 use crate::error::Step;
 use crate::mirror::Mirror;
 use crate::notes::{Event, Notes};
@@ -36,7 +36,7 @@ impl Follower {
         let copies = view.unmounted_tops()?;
         let tops: Vec<_> = copies.iter().map(AsFd::as_fd).collect();
         let is_first = self.watch.is_none();
-        self.follow(view, Mounts { tops: &tops, refresh: &|| Ok(()) }, Moment::BeforeCall)?;
+        self.follow(view, Mounts { tops: &tops, refresh: &|| Ok(()) }, FollowPhase::BeforeCall)?;
         let Followed { mut moved, mut live } = std::mem::take(&mut self.followed);
         if is_first {
             moved.extend(view.forget_missed_saves()?);

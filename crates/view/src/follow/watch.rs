@@ -28,7 +28,7 @@ const ENTRIES_BEFORE_EVENTS: usize = 5000;
 const FULL_SWEEP_EVERY: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Moment {
+pub enum FollowPhase {
     BeforeCall,
     /// A command may be running, and may have read a file just before it is replaced.
     Meanwhile,
@@ -87,8 +87,8 @@ impl Watch {
         })
     }
 
-    pub fn sweep(&mut self, view: &Workspace, moment: Moment) -> Result<Vec<Edit>, Error> {
-        if moment == Moment::BeforeCall || self.sweeps > SWEEPS_BEFORE_EVENTS {
+    pub fn sweep(&mut self, view: &Workspace, phase: FollowPhase) -> Result<Vec<Edit>, Error> {
+        if phase == FollowPhase::BeforeCall || self.sweeps > SWEEPS_BEFORE_EVENTS {
             self.sweeps = self.sweeps.saturating_add(1);
         } else {
             self.entries_swept_meanwhile += self.known.len();
@@ -98,7 +98,7 @@ impl Watch {
         }
         let root = ProjectPath::root();
         let is_overdue =
-            moment == Moment::Meanwhile && self.swept_fully.elapsed() > FULL_SWEEP_EVERY;
+            phase == FollowPhase::Meanwhile && self.swept_fully.elapsed() > FULL_SWEEP_EVERY;
         let heard = self.events.as_mut().map(Events::take).filter(|_| !is_overdue);
         let mut suspects = heard.unwrap_or_else(|| BTreeSet::from([root.clone()]));
         if self.sweeps == SWEEPS_BEFORE_EVENTS + 1 && reports_changes(&view.root) {

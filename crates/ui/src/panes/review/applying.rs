@@ -2,7 +2,7 @@
 
 use super::file::File;
 use super::reading::Reading;
-use crate::action::{Action, ReviewAction, Way};
+use crate::action::{Action, ApplyMode, ReviewAction};
 use crate::dialog::{Dialog, Hint};
 use crate::draw::style::{ALERT, BAD, PLAIN};
 use pinion_changes::{Class, Route};
@@ -13,7 +13,7 @@ use pinion_job::overview::project_name;
 use std::path::Path;
 
 /// `way` is the only one to offer, if it is set.
-pub fn dialog(reading: &Reading, way: Option<&Way>) -> Dialog {
+pub fn dialog(reading: &Reading, way: Option<&ApplyMode>) -> Dialog {
     let job = &reading.facts.record;
     let number = |wanted: fn(&File) -> bool| {
         reading.files.iter().filter(|it| !it.is_only_in_commits && wanted(it)).count()
@@ -55,8 +55,8 @@ pub fn dialog(reading: &Reading, way: Option<&Way>) -> Dialog {
     let own = || checked_out(&job.site().root);
     let onto = match way {
         _ if split.is_some() => None,
-        Some(Way::Commits(Route::Branch(name))) => Some(format!("{name}, which is new")),
-        Some(Way::Commits(Route::Commits)) => own(),
+        Some(ApplyMode::Commits(Route::Branch(name))) => Some(format!("{name}, which is new")),
+        Some(ApplyMode::Commits(Route::Commits)) => own(),
         None if has_commits => own().map(|name| format!("{name}, if you land them as commits")),
         _ => None,
     };
@@ -73,13 +73,13 @@ pub fn dialog(reading: &Reading, way: Option<&Way>) -> Dialog {
     });
     let apply = |way| Action::OnReview(ReviewAction::Apply(way));
     match way {
-        Some(Way::Commits(_)) if split.is_some() => return dialog,
+        Some(ApplyMode::Commits(_)) if split.is_some() => return dialog,
         Some(way) => return dialog.offering(("y", hint(way).1), apply(way.clone())),
         None => {}
     }
-    let ways = [Way::Close, Way::Keep]
+    let ways = [ApplyMode::Close, ApplyMode::Keep]
         .into_iter()
-        .chain((has_commits && split.is_none()).then_some(Way::Commits(Route::Commits)));
+        .chain((has_commits && split.is_none()).then_some(ApplyMode::Commits(Route::Commits)));
     let dialog = ways.fold(dialog, |dialog, way| dialog.offering(hint(&way), apply(way)));
     if split.is_some() {
         return dialog;
@@ -88,7 +88,7 @@ pub fn dialog(reading: &Reading, way: Option<&Way>) -> Dialog {
         "Which branch?",
         "It gets the job's commits, and one for the rest. No file changes.",
     );
-    let branch = branch.asking_name(move |name| apply(Way::Commits(Route::Branch(name))));
+    let branch = branch.asking_name(move |name| apply(ApplyMode::Commits(Route::Branch(name))));
     dialog.offering(("b", "branch"), branch)
 }
 
@@ -100,11 +100,11 @@ fn checked_out(root: &Path) -> Option<String> {
     })
 }
 
-fn hint(way: &Way) -> Hint {
+fn hint(way: &ApplyMode) -> Hint {
     match way {
-        Way::Close => ("y", "apply"),
-        Way::Keep => ("o", "apply, keep open"),
-        Way::Commits(Route::Commits) => ("c", "as commits"),
-        Way::Commits(Route::Branch(_)) => ("b", "make the branch"),
+        ApplyMode::Close => ("y", "apply"),
+        ApplyMode::Keep => ("o", "apply, keep open"),
+        ApplyMode::Commits(Route::Commits) => ("c", "as commits"),
+        ApplyMode::Commits(Route::Branch(_)) => ("b", "make the branch"),
     }
 }

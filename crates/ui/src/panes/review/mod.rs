@@ -6,13 +6,13 @@ mod hunks;
 mod reading;
 
 use super::{Pane, wording};
-use crate::action::{Action, ReviewAction, Way};
-use crate::board::{Board, Facts};
+use crate::action::{Action, ApplyMode, ReviewAction};
 use crate::dialog::{Dialog, Hint, Reaction};
 use crate::draw::page::Page;
 use crate::draw::split::{Areas, Focus, Split, titled};
 use crate::draw::style::{ALERT, BAD, BOLD, PLAIN};
 use crate::draw::text::{matches, span};
+use crate::job_list::{Facts, JobList};
 use crate::keys::Key;
 use file::{Answer, File};
 use hunks::Hunks;
@@ -25,7 +25,7 @@ use reading::Reading;
 
 pub struct Review {
     reading: Reading,
-    way: Option<Way>,
+    way: Option<ApplyMode>,
     split: Split,
     /// The places of the files that pass the filter.
     listed: Vec<usize>,
@@ -39,7 +39,7 @@ pub struct Review {
 }
 
 impl Review {
-    pub fn open(facts: Facts, way: Option<Way>, merge: bool) -> Result<Self, Error> {
+    pub fn open(facts: Facts, way: Option<ApplyMode>, merge: bool) -> Result<Self, Error> {
         let mut reading = Reading::of(&facts.record, way.as_ref())?;
         reading.merge(|_| merge);
         let (split, listed, hunks, drawn, is_in_sight, is_applied) = Default::default();
@@ -219,15 +219,15 @@ impl Pane for Review {
         &mut self.split
     }
 
-    fn refresh(&mut self, _: &Board) -> bool {
+    fn refresh(&mut self, _: &JobList) -> bool {
         false
     }
 
-    fn filter(&mut self, _: &Board) {
+    fn filter(&mut self, _: &JobList) {
         self.list();
     }
 
-    fn press(&mut self, key: Key, _: &Board) -> Reaction {
+    fn press(&mut self, key: Key, _: &JobList) -> Reaction {
         match (key, self.place()) {
             (Key::Char(letter @ ('y' | 'n' | ' ' | 'a' | 'd' | 'm')), Some(at))
                 if self.is_in_sight && self.drawn == Some(at) =>
@@ -257,7 +257,7 @@ impl Pane for Review {
         hints
     }
 
-    fn draw(&mut self, screen: &mut Buffer, area: Rect, _: &Board) {
+    fn draw(&mut self, screen: &mut Buffer, area: Rect, _: &JobList) {
         self.is_in_sight = true;
         let areas = Areas::for_page(area, self.listed.len());
         let mut title = titled(&format!("Changes of {}", self.reading.facts.record.name()));

@@ -1,8 +1,8 @@
 //! One reading of a job's changes, with the answers about it. Only this can land from the screen.
 
 use super::file::{Answer, Committed, File, files};
-use crate::action::{Answered, Way, conclude, current};
-use crate::board::Facts;
+use crate::action::{Answered, ApplyMode, conclude, current};
+use crate::job_list::Facts;
 use pinion_changes::{Changes, Delivery, Route, Selection, rows};
 use pinion_error::Error;
 use pinion_gate::text::plural;
@@ -25,7 +25,7 @@ pub struct Reading {
 
 impl Reading {
     /// `way` is the only one that is offered, if it is set.
-    pub fn of(job: &Record, way: Option<&Way>) -> Result<Self, Error> {
+    pub fn of(job: &Record, way: Option<&ApplyMode>) -> Result<Self, Error> {
         let facts = Facts::of(current(job)?)?;
         let job = &facts.record;
         pinion_local::settle(job)?;
@@ -102,30 +102,31 @@ impl Reading {
     }
 
     /// Whether a file that would land has changed in the project since.
-    pub fn is_outdated(&self, way: &Way) -> bool {
+    pub fn is_outdated(&self, way: &ApplyMode) -> bool {
         let checked = self.changes.check_project(&self.selection(way));
         matches!(checked, Err(pinion_changes::Error::ProjectMoved(_)))
     }
 
-    fn selection(&self, way: &Way) -> Selection {
+    fn selection(&self, way: &ApplyMode) -> Selection {
         let mut selection = Selection::default();
-        let counts = |file: &&File| !file.is_only_in_commits || matches!(way, Way::Commits(_));
+        let counts =
+            |file: &&File| !file.is_only_in_commits || matches!(way, ApplyMode::Commits(_));
         self.files.iter().filter(counts).for_each(|file| file.add_to(&mut selection));
         selection
     }
 
     /// Gives a sentence about what landed.
-    pub fn apply(&mut self, way: &Way) -> Result<String, Error> {
+    pub fn apply(&mut self, way: &ApplyMode) -> Result<String, Error> {
         let selection = self.selection(way);
         let (job, verifiers) = (&current(&self.facts.record)?, &CellVerifiers);
         let mut person = Answered { selection: selection.clone(), warnings: Vec::new() };
-        let (name, keep) = (job.name(), matches!(way, Way::Keep));
+        let (name, keep) = (job.name(), matches!(way, ApplyMode::Keep));
         keep.then(|| control::require_current(job.dir())).transpose()?;
         let landed =
             self.changes.all().filter(|change| self.changes.lands(change, &selection)).count();
         let mut words = format!("Applied job {name}: {}.", plural(landed, "change"));
 
-        let outcome = if let Way::Commits(route) = way {
+        let outcome = if let ApplyMode::Commits(route) = way {
             // The digest leaves out the project and the base. An answer must not settle a later
             // conflict, and hunks fit only the base that they were cut from.
             self.changes.check_project(&selection)?;
@@ -152,11 +153,11 @@ impl Reading {
 
 /// Commits that cannot be read do not keep the files from landing. An apply of the commits reads
 /// them again, and says what is wrong.
-fn committed(job: &Record, changes: &Changes, way: Option<&Way>) -> Committed {
+fn committed(job: &Record, changes: &Changes, way: Option<&ApplyMode>) -> Committed {
     let route = match way {
         _ if !changes.has_commits() => return Committed::new(),
-        Some(Way::Close | Way::Keep) => return Committed::new(),
-        Some(Way::Commits(route)) => route.clone(),
+        Some(ApplyMode::Close | ApplyMode::Keep) => return Committed::new(),
+        Some(ApplyMode::Commits(route)) => route.clone(),
         None => Route::Commits,
     };
     let Ok(commits) = read_commits(job, &route, changes, pinion_local::start_git) else {
@@ -166,12 +167,12 @@ fn committed(job: &Record, changes: &Changes, way: Option<&Way>) -> Committed {
 }
 
 /// What asks `pinion apply` for the same way.
-fn flags(way: &Way) -> String {
+fn flags(way: &ApplyMode) -> String {
     match way {
-        Way::Close => String::new(),
-        Way::Keep => " --keep".into(),
-        Way::Commits(Route::Commits) => " --commits".into(),
-        Way::Commits(Route::Branch(name)) => format!(" --branch {}", shell::quote(name)),
+        ApplyMode::Close => String::new(),
+        ApplyMode::Keep => " --keep".into(),
+        ApplyMode::Commits(Route::Commits) => " --commits".into(),
+        ApplyMode::Commits(Route::Branch(name)) => format!(" --branch {}", shell::quote(name)),
     }
 }
 

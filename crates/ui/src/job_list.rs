@@ -18,7 +18,7 @@ const SWEEP: Duration = Duration::from_millis(400);
 const IDLE_SHARE: u32 = 800;
 const SLICE: Duration = Duration::from_millis(5);
 
-pub struct Board {
+pub struct JobList {
     home: PathBuf,
     state: PathBuf,
     /// Those that run come first, and then the newest.
@@ -29,7 +29,7 @@ pub struct Board {
     counter: Counter,
 }
 
-impl Board {
+impl JobList {
     pub fn new(home: PathBuf, state: PathBuf) -> Self {
         let (jobs, version, counter) = Default::default();
         Self { home, state, jobs, version, next_sweep: Instant::now(), counter }
