@@ -80,3 +80,26 @@ fn a_job_may_take_back_what_it_has_landed_but_no_save_on_top_of_that() {
     assert_eq!(changes(&world), ["src/a", "src/b"]);
     assert_eq!(held(&world, "j"), ["src/b"]);
 }
+
+#[test]
+fn the_list_of_replaced_versions_outlasts_a_kill_and_no_other_damage_passes() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, DELETE);
+    let in_job = |line: &str| world.sh(&format!("cd $PINION_STATE_DIR/jobs/*/j && {line}")).ok();
+    let mut calls = started(&world);
+    for path in ["src/a", "src/b"] {
+        world.write(path, "mine\n").sh("git commit -qam mine").ok();
+        output(&mut calls, "true");
+        in_job("printf '{\"version\":1,\"con' >>replaced");
+    }
+    output(&mut calls, "git stash -q");
+    drop(calls);
+    assert_eq!(held(&world, "j"), ["src/a", "src/b"]);
+
+    in_job("cp replaced whole");
+    for damage in ["head -2 whole >replaced", "tr '[' x <whole >replaced", "rm replaced"] {
+        in_job(damage);
+        world.pinion(&["apply", "--job", "j"]).exits(2).says("replaced is damaged");
+    }
+    assert_eq!(world.read("src/b"), "mine\n");
+}

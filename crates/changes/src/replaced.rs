@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::path::Path;
 
-pub(crate) const REPLACED: List = List { file: "replaced.json", marker: "has-replaced" };
+pub(crate) const REPLACED: List = List { file: "replaced", marker: "has-replaced" };
 
 /// As much of a path as git can bring back. A folder is absent.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -47,13 +47,8 @@ struct Noted(#[serde(with = "stored::path")] ProjectPath, Tracked);
 
 /// To be called before the saves are sent. Every version stays, as the job may have committed it.
 pub fn note_replaced(job_dir: &Path, versions: Vec<(ProjectPath, Tracked)>) -> Result<(), Error> {
-    let mut all = BTreeSet::<Noted>::from_iter(REPLACED.load::<Noted>(job_dir)?);
-    let known = all.len();
-    all.extend(versions.into_iter().map(|(path, version)| Noted(path, version)));
-    if all.len() == known {
-        return Ok(());
-    }
-    REPLACED.write(job_dir, &Vec::from_iter(all))
+    let more: Vec<_> = versions.into_iter().map(|(path, version)| Noted(path, version)).collect();
+    if more.is_empty() { Ok(()) } else { REPLACED.append(job_dir, &more) }
 }
 
 /// Changed paths at which a save was sent to a runner.
@@ -67,7 +62,8 @@ pub(crate) struct LostSaves {
 
 impl Changes {
     pub(crate) fn lost_saves(&self) -> Result<LostSaves, Error> {
-        let (all, mut lost) = (REPLACED.load::<Noted>(&self.job_dir)?, LostSaves::default());
+        let all = BTreeSet::from_iter(REPLACED.load_appended::<Noted>(&self.job_dir)?);
+        let mut lost = LostSaves::default();
         if all.is_empty() {
             return Ok(lost);
         }

@@ -5,10 +5,14 @@ use pinion_fs::Durability;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use std::fmt::Display;
-use std::io::ErrorKind;
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 const VERSION: u32 = 1;
+/// The first line of a list that grows by appending. It says where the last finished append ends.
+const HEAD_BYTES: usize = 21;
 
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
@@ -75,6 +79,42 @@ impl List {
         self.mark(job_dir)
     }
 
+    /// Durably adds a line. The head counts it only once it is whole, so a kill leaves a sound list.
+    pub fn append(&self, job_dir: &Path, more: &[impl Serialize]) -> Result<(), Error> {
+        let path = job_dir.join(self.file);
+        let is_new = !path.exists() && self.read(job_dir)?.is_none();
+        let append = || -> io::Result<()> {
+            if is_new {
+                pinion_fs::replace(&path, head(HEAD_BYTES).as_bytes(), Durability::PowerCut)?;
+            }
+            let file = File::options().read(true).write(true).open(&path)?;
+            let (mut start, size) = ([0; HEAD_BYTES], file.metadata()?.len());
+            file.read_exact_at(&mut start, 0)?;
+            let end = end_in(&start).filter(|&end| end as u64 <= size);
+            let end = end.ok_or_else(|| io::Error::other("it is damaged"))?;
+            let mut line = serde_json::to_vec(&Versioned { version: VERSION, content: more })?;
+            line.push(b'\n');
+            file.write_all_at(&line, end as u64)?;
+            file.sync_data()?;
+            file.write_all_at(head(end + line.len()).as_bytes(), 0)?;
+            file.sync_data()
+        };
+        append().context(format_args!("write {}", path.display()))?;
+        self.mark(job_dir)
+    }
+
+    /// All that [`append`](Self::append) has added.
+    pub fn load_appended<T: DeserializeOwned>(&self, job_dir: &Path) -> Result<Vec<T>, Error> {
+        let Some(bytes) = self.read(job_dir)? else { return Ok(Vec::new()) };
+        let (file, mut all) = (job_dir.join(self.file), Vec::new());
+        let lines = end_in(&bytes).and_then(|end| bytes.get(HEAD_BYTES..end));
+        let lines = lines.ok_or_else(|| damaged(&file, "its length is wrong"))?;
+        for line in lines.split_inclusive(|&byte| byte == b'\n') {
+            all.extend(parse::<Vec<T>>(&file, line)?);
+        }
+        Ok(all)
+    }
+
     pub fn copy(&self, job_dir: &Path, fork_dir: &Path) -> Result<(), Error> {
         let Some(bytes) = self.read(job_dir)? else { return Ok(()) };
         pinion_fs::replace(&fork_dir.join(self.file), &bytes, Durability::PowerCut)
@@ -94,6 +134,15 @@ impl List {
     fn mark(&self, job_dir: &Path) -> Result<(), Error> {
         std::fs::write(job_dir.join(self.marker), "").context("save the job")
     }
+}
+
+fn head(end: usize) -> String {
+    format!("{end:020}\n")
+}
+
+fn end_in(bytes: &[u8]) -> Option<usize> {
+    let digits = std::str::from_utf8(bytes.get(..HEAD_BYTES)?).ok()?.strip_suffix('\n')?;
+    digits.parse().ok().filter(|&end| end >= HEAD_BYTES)
 }
 
 /// A path as a string with one character for each byte, since names need not be UTF-8.
