@@ -103,3 +103,26 @@ fn the_list_of_replaced_versions_outlasts_a_kill_and_no_other_damage_passes() {
     }
     assert_eq!(world.read("src/b"), "mine\n");
 }
+
+#[test]
+fn a_save_to_a_landed_file_is_held_against_the_jobs_own_commit() {
+    let runner = Runner::start(&[]);
+    let (files, keep) = (["src/a", "src/b", "src/new"], ["apply", "--job", "j", "--keep"]);
+    for later_work in [None, Some("echo more | tee -a src/a src/b >>src/new")] {
+        let world = repository(&runner, DELETE);
+        let mut calls = started(&world);
+        let work = "echo job | tee -a src/a src/b >src/new; git add -A; git commit -qm job";
+        for line in [work].into_iter().chain(later_work) {
+            output(&mut calls, line);
+            world.pinion(&keep).ok();
+        }
+        // The save to `b` only takes the job's lines out again.
+        world.write("src/b", "b\n").sh("echo mine | tee -a src/a >>src/new").ok();
+        let saved = files.map(|path| world.read(path));
+        assert_eq!(output(&mut calls, "cat src/a src/b src/new; git stash -q"), saved.concat());
+        drop(calls);
+        assert_eq!(held(&world, "j"), files, "{later_work:?}");
+        world.pinion(&["apply", "--job", "j"]).exits(1);
+        assert_eq!(files.map(|path| world.read(path)), saved);
+    }
+}

@@ -11,6 +11,7 @@ use crate::stored::{self, List};
 use crate::version::BaseVersion;
 use pinion_error::Error;
 use pinion_gate::ProjectPath;
+use pinion_view::BaseEntry;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -76,14 +77,19 @@ impl Changes {
             let given = self.base_version(&path).and_then(|it| Tracked::of(it.node));
             let Some(given) = given.filter(|given| *given != new) else { continue };
             let steps = kept.get(&path).cloned().unwrap_or_default();
-            let earlier = kept_base::earlier(given, steps, |entry| {
+            let read = |entry: BaseEntry| -> Result<_, Error> {
                 Ok(BaseVersion::read(entry)?.version(&path).and_then(|it| Tracked::of(it.node)))
-            })?;
+            };
+            let earlier = kept_base::earlier(given, steps.clone(), read)?;
             // The job takes back only its own work, which `apply --keep` has landed.
             if earlier.contains(&new) {
                 continue;
             }
-            if new == replaced && new != Tracked::Absent {
+            // A save lies between any other base that an apply left and the present one.
+            let landed = steps.into_iter().map(|[_, after]| read(after));
+            let landed = landed.collect::<Result<Vec<_>, _>>()?;
+            let was_there = new == replaced || landed.iter().flatten().any(|it| *it == new);
+            if was_there && new != Tracked::Absent {
                 lost.restored.insert(path);
             } else if !self.found.moves.contains_key(&path) {
                 lost.doubtful.insert(path);

@@ -37,6 +37,12 @@ fn tracked(node: &Node) -> Tracked {
     }
 }
 
+/// `None` if git would not tell the two apart.
+fn replacement(path: &ProjectPath, old: &Node, new: &Node) -> Option<(ProjectPath, Tracked)> {
+    let version = tracked(old);
+    (version != tracked(new)).then(|| (path.clone(), version))
+}
+
 impl Following {
     pub fn new(follower: Follower, sent: Vec<Change>) -> Self {
         Self { follower, sent: sent.into_iter().collect() }
@@ -95,13 +101,13 @@ impl Following {
         let (mut changed, mut replaced) = (BTreeSet::new(), Vec::new());
         for path in moved {
             // The job then has its own version, not what was sent, and any save would replace that.
-            let is_reported = mirror.layer.has_leaf(&path);
-            if is_reported && mirror.workspace.is_hidden(&path) {
+            let reported = mirror.layer.leaf(&path);
+            if reported.is_some() && mirror.workspace.is_hidden(&path) {
                 continue;
             }
             changed.extend(self.add_landed_folders(snapshot, &path)?);
             let node = if self.has_folder_for(&path) { snapshot.node(&path)? } else { Node::Gone };
-            if !is_reported && node == *self.sent.get(&path).unwrap_or(&Node::Gone) {
+            if reported.is_none() && node == *self.sent.get(&path).unwrap_or(&Node::Gone) {
                 continue;
             }
             if !matches!(node, Node::Folder { .. }) {
@@ -111,6 +117,7 @@ impl Following {
                 }
                 changed.extend(inside);
             }
+            replaced.extend(reported.and_then(|landed| replacement(&path, landed, &node)));
             replaced.extend(self.replace(&path, node));
             changed.insert(path);
         }
@@ -118,15 +125,14 @@ impl Following {
         Ok(changed)
     }
 
-    /// Puts `node` in `sent`, and gives the version that was there if git would tell them apart.
+    /// Puts `node` in `sent`, and gives the version that was there.
     fn replace(&mut self, path: &ProjectPath, node: Node) -> Option<(ProjectPath, Tracked)> {
-        let new = tracked(&node);
-        let old = match node {
+        let replaced = replacement(path, self.sent.get(path).unwrap_or(&Node::Gone), &node);
+        match node {
             Node::Gone => self.sent.remove(path),
             node => self.sent.insert(path.clone(), node),
         };
-        let old = old.as_ref().map_or(Tracked::Absent, tracked);
-        (old != new).then(|| (path.clone(), old))
+        replaced
     }
 
     /// Adds and gives the folders above `path` that joined the base by an apply.

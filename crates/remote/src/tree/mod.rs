@@ -140,9 +140,9 @@ impl Layer {
         self.nodes.len() > scan::WORTH_WATCHING
     }
 
-    /// Whether a file, a link or a removal was received for `path`.
-    pub(crate) fn has_leaf(&self, path: &ProjectPath) -> bool {
-        self.nodes.get(path).is_some_and(|node| !matches!(node, Node::Folder { .. }))
+    /// The file, link or removal that was received for `path`.
+    pub(crate) fn leaf(&self, path: &ProjectPath) -> Option<&Node> {
+        self.nodes.get(path).filter(|node| !matches!(node, Node::Folder { .. }))
     }
 
     fn folder_mode(&self, path: &ProjectPath) -> Option<u32> {
