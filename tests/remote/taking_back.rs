@@ -126,3 +126,30 @@ fn a_save_to_a_landed_file_is_held_against_the_jobs_own_commit() {
         assert_eq!(files.map(|path| world.read(path)), saved);
     }
 }
+
+#[test]
+fn beside_a_revert_added_lines_land_and_other_edits_merge_but_stay_held() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, DELETE);
+    world.write("src/edited", "1\n2\n3\n").write("src/cut", "1\n2\n");
+    world.sh("git add -A; git commit -qm lines").ok();
+    let mut calls = started(&world);
+    world.write("src/cut", "1\n");
+    world
+        .sh("echo mine | tee -a src/a src/b src/n >>src/edited; git add -A; git commit -qm m")
+        .ok();
+    let work = "git checkout -q src/a src/cut src/edited
+        echo job | tee -a src/b src/n src/cut >>src/edited";
+    output(&mut calls, work);
+    drop(calls);
+    let expected = ["src/a", "src/cut", "src/edited"];
+    assert_eq!(held(&world, "j"), expected);
+
+    world.sh("sed -i '1i later' src/b src/edited").ok();
+    world.pinion(&["sync", "--job", "j"]).ok();
+    assert_eq!(held(&world, "j"), expected);
+    let skips = expected.into_iter().flat_map(|path| ["--skip", path]);
+    world.pinion(&["apply", "--job", "j"].into_iter().chain(skips).collect::<Vec<_>>()).ok();
+    assert_eq!(world.read("src/b") + &world.read("src/n"), "later\nb\nmine\njob\nmine\njob\n");
+    assert_eq!(world.read("src/edited"), "later\n1\n2\n3\nmine\n");
+}

@@ -26,6 +26,9 @@ pub(crate) struct Found {
     pub taken_back: BTreeSet<ProjectPath>,
     /// Those of them that are held only because the base's commit cannot be read.
     pub unchecked: BTreeSet<ProjectPath>,
+    /// Those that are held only because a remote job took back a save to another file. That
+    /// outlasts a merge.
+    pub doubtful: BTreeSet<ProjectPath>,
     /// What the job started from, for each conflict. Elsewhere it is the project's version.
     pub bases: BTreeMap<ProjectPath, BaseVersion>,
     pub moves: Moves,

@@ -64,7 +64,7 @@ pub use pinion_view::{HiddenPath, hidden_paths, is_ignored_secret};
 pub use progress::{Progress, Stage, Watcher};
 pub use record::landed_commits;
 pub use record::{applied_at, can_undo, check_record, is_applied};
-pub use replaced::{Tracked, note_replaced};
+pub use replaced::{Replaced, Tracked, note_replaced};
 pub use selection::Selection;
 pub use sensitive::is_sensitive;
 pub use text::{Detail, Shown};

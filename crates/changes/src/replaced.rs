@@ -8,18 +8,18 @@ use crate::changes::Changes;
 use crate::kept_base;
 use crate::node::Node;
 use crate::stored::{self, List};
-use crate::version::BaseVersion;
+use crate::version::{BaseVersion, Version};
 use pinion_error::Error;
 use pinion_gate::ProjectPath;
 use pinion_view::BaseEntry;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 pub(crate) const REPLACED: List = List { file: "replaced", marker: "has-replaced" };
 
 /// As much of a path as git can bring back. A folder is absent.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Tracked {
     Absent,
@@ -43,13 +43,19 @@ impl Tracked {
     }
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct Noted(#[serde(with = "stored::path")] ProjectPath, Tracked);
+/// A version that a save replaced.
+#[derive(Serialize, Deserialize)]
+pub struct Replaced {
+    #[serde(with = "stored::path")]
+    pub path: ProjectPath,
+    pub version: Tracked,
+    /// The save made the file smaller, so it may have done nothing but remove lines.
+    pub has_shrunk: bool,
+}
 
 /// To be called before the saves are sent. Every version stays, as the job may have committed it.
-pub fn note_replaced(job_dir: &Path, versions: Vec<(ProjectPath, Tracked)>) -> Result<(), Error> {
-    let more: Vec<_> = versions.into_iter().map(|(path, version)| Noted(path, version)).collect();
-    if more.is_empty() { Ok(()) } else { REPLACED.append(job_dir, &more) }
+pub fn note_replaced(job_dir: &Path, versions: &[Replaced]) -> Result<(), Error> {
+    if versions.is_empty() { Ok(()) } else { REPLACED.append(job_dir, versions) }
 }
 
 /// Changed paths at which a save was sent to a runner.
@@ -57,19 +63,22 @@ pub fn note_replaced(job_dir: &Path, versions: Vec<(ProjectPath, Tracked)>) -> R
 pub(crate) struct LostSaves {
     /// The job has a file or link as it was before a save.
     pub restored: BTreeSet<ProjectPath>,
-    /// The others, if any is restored. Alone, an edit or a deletion is ordinary work.
+    /// The others that may lack a save, if any is restored. Alone, such a change is ordinary work.
     pub doubtful: BTreeSet<ProjectPath>,
 }
 
 impl Changes {
     pub(crate) fn lost_saves(&self) -> Result<LostSaves, Error> {
-        let all = BTreeSet::from_iter(REPLACED.load_appended::<Noted>(&self.job_dir)?);
-        let mut lost = LostSaves::default();
-        if all.is_empty() {
+        let mut by_path = BTreeMap::<ProjectPath, Vec<Replaced>>::new();
+        for replaced in REPLACED.load_appended::<Replaced>(&self.job_dir)? {
+            by_path.entry(replaced.path.clone()).or_default().push(replaced);
+        }
+        let (mut lost, mut others) = (LostSaves::default(), Vec::new());
+        if by_path.is_empty() {
             return Ok(lost);
         }
         let kept = kept_base::steps(&self.job_dir)?;
-        for Noted(path, replaced) in all {
+        for (path, replaced) in by_path {
             let is_change = self.change(&path).is_some_and(|it| it.class != Class::Scratch);
             let delta = self.found.deltas.get(&path).filter(|it| is_change && !it.only_folders());
             let Some(new) = delta.and_then(|it| Tracked::of(it.new.as_ref())) else { continue };
@@ -88,15 +97,38 @@ impl Changes {
             // A save lies between any other base that an apply left and the present one.
             let landed = steps.into_iter().map(|[_, after]| read(after));
             let landed = landed.collect::<Result<Vec<_>, _>>()?;
-            let was_there = new == replaced || landed.iter().flatten().any(|it| *it == new);
-            if was_there && new != Tracked::Absent {
+            let mut had = replaced.iter().map(|it| &it.version).chain(landed.iter().flatten());
+            if new != Tracked::Absent && had.any(|it| *it == new) {
                 lost.restored.insert(path);
             } else if !self.found.moves.contains_key(&path) {
+                others.push((path, replaced.iter().any(|it| it.has_shrunk)));
+            }
+        }
+        if lost.restored.is_empty() {
+            return Ok(lost);
+        }
+        for (path, has_shrunk) in others {
+            // Lines that a save removed would come back as if the job had added them.
+            if has_shrunk || !self.only_adds_lines(&path)? {
                 lost.doubtful.insert(path);
             }
         }
-        let LostSaves { restored, doubtful } = &mut lost;
-        doubtful.retain(|path| !restored.is_empty() && !restored.contains(path));
         Ok(lost)
+    }
+
+    /// Whether the job's file has the mode of its base, and all its lines in their order.
+    fn only_adds_lines(&self, path: &ProjectPath) -> Result<bool, Error> {
+        let Some(given) = self.base_version(path) else { return Ok(false) };
+        let new = self.job_version(path);
+        let mode = |version: Version| match version.node {
+            Some(Node::File { mode, .. }) => Some(*mode),
+            _ => None,
+        };
+        if mode(given).is_none() || mode(given) != mode(new) {
+            return Ok(false);
+        }
+        let Some((given, new)) = given.text()?.zip(new.text()?) else { return Ok(false) };
+        let mut lines = new.split(|&byte| byte == b'\n');
+        Ok(given.split(|&byte| byte == b'\n').all(|line| lines.any(|it| it == line)))
     }
 }

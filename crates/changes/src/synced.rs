@@ -22,7 +22,7 @@ impl Changes {
     ) -> Result<T, Error> {
         let mut all: Vec<Noted> = TAKEN_BACK.load(&self.job_dir)?;
         let note = |path: &ProjectPath| Noted(path.clone(), self.job_version(path).node.cloned());
-        let new = self.found.taken_back.iter().map(note).filter(|it| !all.contains(it));
+        let new = self.at_stake_in_sync().map(note).filter(|it| !all.contains(it));
         let (unchecked, sure): (Vec<_>, Vec<_>) =
             new.partition(|it| self.found.unchecked.contains(&it.0));
         if unchecked.is_empty() && sure.is_empty() {

@@ -26,14 +26,16 @@ impl Changes {
             reasons.extend(self.taken_back_in(job, view)?);
         }
         let lost = self.lost_saves()?;
-        for (paths, why) in [(lost.restored, UNSAVED), (lost.doubtful, BESIDE_UNSAVED)] {
-            for path in paths {
-                reasons.entry(path).or_insert(why);
-            }
+        for path in lost.restored {
+            reasons.entry(path).or_insert(UNSAVED);
         }
         for path in self.taken_back_before_sync()? {
             reasons.entry(path).or_insert(SYNCED);
         }
+        let mut doubtful = lost.doubtful;
+        doubtful.retain(|path| !reasons.contains_key(path));
+        reasons.extend(doubtful.iter().map(|path| (path.clone(), BESIDE_UNSAVED)));
+        self.found.doubtful = doubtful;
         let merged = self.found.merges.values_mut().map(|merge| &mut merge.change);
         for change in self.found.entries.iter_mut().chain(merged) {
             if let Some(&why) = reasons.get(&change.path)
@@ -48,9 +50,14 @@ impl Changes {
         Ok(())
     }
 
-    /// Whether `text` is the job's version of a file that is held for this reason.
+    /// The held paths whose hold a sync could wipe out.
+    pub(crate) fn at_stake_in_sync(&self) -> impl Iterator<Item = &ProjectPath> {
+        self.found.taken_back.difference(&self.found.doubtful)
+    }
+
+    /// Whether `text` is the job's version of such a file.
     pub fn takes_back(&self, text: &[u8]) -> bool {
-        self.found.taken_back.iter().any(|path| match self.job_version(path).node {
+        self.at_stake_in_sync().any(|path| match self.job_version(path).node {
             Some(Node::File { size, hash: Some(hash), .. }) => {
                 *size == text.len() as u64 && *hash == pinion_fs::sha256(text)
             }

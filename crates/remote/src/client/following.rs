@@ -6,7 +6,7 @@ use super::snapshot::{self, Snapshot};
 use crate::tree::{self, Change};
 use crate::wire::{Follow, Followed, Node, Offer, Wanted, to_json};
 use crate::{Fault, audit};
-use pinion_changes::{Tracked, note_replaced};
+use pinion_changes::{Replaced, Tracked, note_replaced};
 use pinion_fs::random_hex;
 use pinion_gate::ProjectPath;
 use pinion_gate::subtree::below;
@@ -38,9 +38,10 @@ fn tracked(node: &Node) -> Tracked {
 }
 
 /// `None` if git would not tell the two apart.
-fn replacement(path: &ProjectPath, old: &Node, new: &Node) -> Option<(ProjectPath, Tracked)> {
-    let version = tracked(old);
-    (version != tracked(new)).then(|| (path.clone(), version))
+fn replacement(path: &ProjectPath, old: &Node, new: &Node) -> Option<Replaced> {
+    let size = |node: &Node| if let Node::File { size, .. } = node { *size } else { 0 };
+    let (version, has_shrunk) = (tracked(old), size(new) < size(old));
+    (version != tracked(new)).then(|| Replaced { path: path.clone(), version, has_shrunk })
 }
 
 impl Following {
@@ -121,12 +122,12 @@ impl Following {
             replaced.extend(self.replace(&path, node));
             changed.insert(path);
         }
-        note_replaced(mirror.workspace.job_dir(), replaced)?;
+        note_replaced(mirror.workspace.job_dir(), &replaced)?;
         Ok(changed)
     }
 
     /// Puts `node` in `sent`, and gives the version that was there.
-    fn replace(&mut self, path: &ProjectPath, node: Node) -> Option<(ProjectPath, Tracked)> {
+    fn replace(&mut self, path: &ProjectPath, node: Node) -> Option<Replaced> {
         let replaced = replacement(path, self.sent.get(path).unwrap_or(&Node::Gone), &node);
         match node {
             Node::Gone => self.sent.remove(path),
