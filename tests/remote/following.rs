@@ -105,6 +105,31 @@ fn hidden_revealed_and_ignored_saves_never_go() {
 }
 
 #[test]
+fn an_editors_copy_of_a_revealed_settings_file_never_goes() {
+    let runner = Runner::start(&[]);
+    let world = repository(&runner, "files.reveal = ['src']");
+    let save = |name: &str| {
+        for path in [format!("src/{name}.local"), format!("src/{name}.local~")] {
+            world.write(path, "password: decoyQ7c1f0b9e4a52d836Zx\n");
+        }
+    };
+    world.write(".gitignore", "*.local\n").write("src/plain.local~", "port: 1\n");
+    save("first");
+    let mut calls = started(&world);
+    output(&mut calls, "echo job | tee src/landed.local~");
+    world.pinion(&["apply", "--job", "j", "--keep"]).ok();
+    output(&mut calls, "echo job | tee src/merged.local~");
+    for name in ["later", "landed", "merged"] {
+        save(name);
+    }
+    assert_eq!(output(&mut calls, "cat src/*~"), "job\njob\nport: 1\n");
+    drop(calls);
+    world.pinion(&["sync", "--job", "j"]).exits(1);
+    run(&world, "j", "true").ok();
+    assert_eq!(runner.world.sh("grep -rlsD skip decoyQ7 $PINION_STATE_DIR").stdout, "");
+}
+
+#[test]
 fn a_save_to_a_touched_file_is_a_conflict() {
     let runner = Runner::start(&[]);
     let world = repository(&runner, "");

@@ -26,14 +26,16 @@ pub(super) struct Snapshot<'a> {
     workspace: &'a Workspace,
     home: &'a Path,
     project: File,
+    /// Sorted. Some are secret only by their content, which no name tells.
+    revealed: Vec<ProjectPath>,
     /// The base's copies of the files that were read. The others are live.
     copies: HashMap<ProjectPath, PathBuf>,
 }
 
 impl<'a> Snapshot<'a> {
     pub fn new(gate: &'a Gate, workspace: &'a Workspace, home: &'a Path) -> io::Result<Self> {
-        let project = File::open(gate.root())?;
-        Ok(Self { gate, workspace, home, project, copies: HashMap::new() })
+        let (project, revealed) = (File::open(gate.root())?, workspace.revealed());
+        Ok(Self { gate, workspace, home, project, revealed, copies: HashMap::new() })
     }
 
     /// The whole base. What it leaves live, and `live` with all below, comes from the project.
@@ -110,7 +112,8 @@ impl<'a> Snapshot<'a> {
 
     fn may_go(&self, path: &ProjectPath, entry: Entry) -> bool {
         let revealed = entry == Entry::File
-            && secrecy(&self.gate.plan().files, path, entry) == Secrecy::Revealed;
+            && (self.revealed.binary_search(path).is_ok()
+                || secrecy(&self.gate.plan().files, path, entry) == Secrecy::Revealed);
         !(revealed
             || path.in_git()
             || self.gate.is_plan_file(path)

@@ -121,11 +121,11 @@ fn withheld(
         |path: &ProjectPath| view.is_own(notes, path) || view.may_have_landed(notes, path);
     let mut files = Vec::new();
     for (path, record) in edits {
-        if record.is_some_and(|it| !it.stamp.is_folder())
+        if let Some(record) = record.filter(|it| !it.stamp.is_folder())
             && is_written(path)
             && !view.written_equals(path, &view.root.join(path.as_path()))
         {
-            files.push(path);
+            files.push((path, record));
         }
     }
     view.never_sent(gate, &files)

@@ -47,15 +47,14 @@ impl Saves<'_, '_> {
         let order: Vec<_> =
             removals.chain(others).map(|(path, now)| (path.clone(), *now)).collect();
         // Such a save would replace a landed file, which an undo makes a change that a runner gets.
-        let landed = order.iter().filter(|(path, now)| {
-            now.is_some_and(|now| !now.stamp.is_folder())
+        let present = order.iter().filter_map(|(path, now)| now.map(|now| (path, now)));
+        let landed = present.filter(|(path, now)| {
+            !now.stamp.is_folder()
                 && self.view.may_have_landed(self.update.notes, path)
                 && !self.view.is_own(self.update.notes, path)
         });
         let withheld = match remote {
-            Some(gate) => {
-                self.view.never_sent(gate, &landed.map(|(path, _)| path).collect::<Vec<_>>())?
-            }
+            Some(gate) => self.view.never_sent(gate, &landed.collect::<Vec<_>>())?,
             None => BTreeSet::new(),
         };
         let mut written = Vec::new();

@@ -122,12 +122,14 @@ impl Workspace {
     pub(crate) fn never_sent(
         &self,
         gate: &Gate,
-        files: &[&ProjectPath],
+        files: &[(&ProjectPath, Record)],
     ) -> Result<BTreeSet<ProjectPath>, Error> {
-        let mut found = self.newly_ignored(files.iter().copied())?;
-        let named =
-            files.iter().copied().filter(|it| !self.may_be_sent(it) || gate.is_plan_file(it));
-        found.extend(named.cloned());
+        let mut found = self.newly_ignored(files.iter().map(|&(path, _)| path))?;
+        for &(path, now) in files {
+            if now.has(flag::REVEALED) || !self.may_be_sent(path) || gate.is_plan_file(path) {
+                found.insert(path.clone());
+            }
+        }
         Ok(found)
     }
 
