@@ -63,6 +63,22 @@ fn an_editors_copies_of_a_secret_file_stay_out_of_a_job() {
 }
 
 #[test]
+fn a_backup_of_a_file_that_is_judged_by_content_is_judged_by_its_own() {
+    for level in LEVELS {
+        let world = project("", "");
+        world.write("web/gradle.properties", "a=1\n").write("web/settings.xml~", "<settings/>\n");
+        world.write(".npmrc", "fund=false\n").write(".npmrc~", format!("_authToken={KEY}\n"));
+        assert!(hook_allows(&world, "web/settings.xml~") && !hook_allows(&world, ".npmrc~"));
+        let work = "sed -i~ s/1/2/ web/gradle.properties; test ! -e .npmrc~ && cat web/*~";
+        assert_eq!(open(&world, level).output(work), "a=1\n<settings/>\n");
+        let diff = world.pinion(&["diff", "--job", "j", "--json"]).json();
+        let mut changes = diff["changes"].as_array().unwrap().iter();
+        let backup = changes.find(|it| it["path"] == "web/gradle.properties~").unwrap();
+        assert_eq!(backup["held"], false);
+    }
+}
+
+#[test]
 fn a_hook_refuses_an_editors_copies_of_an_ignored_settings_file() {
     let world = project("*.local\n", "");
     world.write("web/a.local", format!("password: {KEY}\n")).write("web/b.local", "port: 1\n");

@@ -124,10 +124,15 @@ pub fn is_redacted(files: &Files, path: &ProjectPath) -> bool {
 
 /// The built-in list alone. It goes by the last parts of the path, so any base will do.
 pub fn built_in(path: &ProjectPath, entry: Entry) -> Secrecy {
-    // A swap file is binary, so a copy is not judged by its content.
-    let is_listed = |original: ProjectPath| listed(&original, entry) != Secrecy::Open;
+    let has_original = |secrecy| originals(path).any(|it| listed(&it, entry) == secrecy);
     match listed(path, entry) {
-        Secrecy::Open if entry == Entry::File && originals(path).any(is_listed) => Secrecy::Hidden,
+        Secrecy::Open if entry == Entry::Folder => Secrecy::Open,
+        Secrecy::Open if has_original(Secrecy::Hidden) => Secrecy::Hidden,
+        Secrecy::Open if has_original(Secrecy::ByContent) => match path.name() {
+            [.., b'~' | b'#'] => Secrecy::ByContent,
+            // A swap file is binary, so its content cannot be judged.
+            _ => Secrecy::Hidden,
+        },
         found => found,
     }
 }

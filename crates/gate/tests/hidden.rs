@@ -50,9 +50,10 @@ fn the_plan_adds_and_excepts_and_hiding_wins() {
 #[test]
 fn an_editors_copy_of_a_hidden_file_is_hidden() {
     let plan = "hide = ['a/prod.yml']\nredact = ['app.json']";
-    let copies = ".env~ b/#.env# .netrc.swp .id_rsa.swo .npmrc~ .cargo/credentials~ a/prod.yml~ \
+    let copies = ".env~ b/#.env# .netrc.swp .id_rsa.swo .npmrc.swp .cargo/credentials~ a/prod.yml~ \
         a/.prod.yml.swp #app.json#";
     judged(plan, Entry::File, copies, Secrecy::Hidden);
+    judged(plan, Entry::File, ".npmrc~ #settings.xml# a/ca.pem~", Secrecy::ByContent);
     let others =
         "a/b.rs~ .b.rs.swp #b.rs# prod.yml~ a/prod.yml.swp ~ # ## .~ ..~ .swp ..swp .env/~";
     judged(plan, Entry::File, others, Secrecy::Open);
