@@ -79,6 +79,20 @@ fn a_backup_of_a_file_that_is_judged_by_content_is_judged_by_its_own() {
 }
 
 #[test]
+fn a_backup_stays_hidden_when_its_ignored_original_is_cleaned_or_gone() {
+    for level in LEVELS {
+        let world = project("*.local\n", "");
+        world.write("web/a.local", "port: 1\n").write("web/b.local~", "port: 2\n");
+        for copy in ["web/a.local~", "web/#gone.local#"] {
+            world.write(copy, format!("password: {KEY}\n"));
+            assert!(!hook_allows(&world, copy), "{copy}");
+        }
+        assert!(hook_allows(&world, "web/b.local~"));
+        assert_eq!(open(&world, level).output("cat web/*"), "port: 1\nport: 2\n");
+    }
+}
+
+#[test]
 fn a_hook_refuses_an_editors_copies_of_an_ignored_settings_file() {
     let world = project("*.local\n", "");
     world.write("web/a.local", format!("password: {KEY}\n")).write("web/b.local", "port: 1\n");

@@ -28,9 +28,12 @@ pub fn hidden_paths(root: &Path, home: &Path, files: &Files) -> Result<Vec<Hidde
 /// or is an editor's copy of one.
 pub fn is_ignored_secret(root: &Path, home: &Path, files: &Files, path: &ProjectPath) -> bool {
     let is_listed = |all: Vec<HiddenPath>| all.iter().any(|it| it.path == *path);
-    let has_credential =
-        |it: &ProjectPath| is_settings_with_credential(it, &root.join(it.as_path()));
-    (has_credential(path) || originals(path).any(|it| has_credential(&it)))
+    let has_credential = |name: &ProjectPath, file: &ProjectPath| {
+        is_settings_with_credential(name, &root.join(file.as_path()))
+    };
+    let is_copy =
+        || originals(path).any(|it| has_credential(&it, &it) || has_credential(&it, path));
+    (has_credential(path, path) || is_copy())
         && search(root, home, files, &|folder| path.starts_with(folder)).map_or(true, is_listed)
 }
 

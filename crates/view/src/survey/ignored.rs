@@ -76,11 +76,15 @@ impl Task {
         path: &ProjectPath,
         tracked: TrackedBelow,
     ) -> Option<bool> {
-        let read = |file: &ProjectPath| {
-            self.is_ignored_settings(file).then(|| holds_credential(file, folder, file.name()))?
+        let read = |file: &ProjectPath, name: &[u8]| {
+            self.is_ignored_settings(file).then(|| holds_credential(file, folder, name))?
         };
-        let is_copy = originals(path).any(|it| !tracked.has(it.name()) && read(&it) == Some(true));
-        if is_copy { Some(true) } else { read(path) }
+        // A backup keeps what has since been taken out of its original.
+        let is_secret = |original: &ProjectPath| {
+            [original.name(), path.name()].into_iter().any(|it| read(original, it) == Some(true))
+        };
+        let is_copy = originals(path).any(|it| !tracked.has(it.name()) && is_secret(&it));
+        if is_copy { Some(true) } else { read(path, path.name()) }
     }
 
     /// Whether this untracked file of the folder is to be read.
