@@ -79,7 +79,7 @@ fn tables(kind: &str, file: &str, text: &str) -> Value {
     world.write("go.mod", "").write(format!("../{file}"), text);
     let mut init = world.command(&["init", "--installs", "--json"]);
     init.env("OURS", "decoy-ours").env("OTHER", "decoy-other");
-    init.env("MIRROR", "https://a.example.com/npm/").env("GOPROXY", "https://go.example.com");
+    init.env("GOPROXY", "https://go.example.com");
     Ran::of(&mut init).ok();
     let plan: Value = toml::from_str(&world.read("pinion.toml")).unwrap();
     let all = plan["network"]["registry"].as_array().unwrap().iter();
@@ -147,10 +147,23 @@ fn init_reads_an_npmrc_as_npm_does() {
         "registry=https://a.example.com/npm/ ; société\n",
         "registry=https://a.example.com/npm/ # mirror\n",
         "\u{feff}registry = \"https://a.example.com/npm/\"\r\n\r\n",
-        "registry=${MIRROR}\n",
     ] {
         let expected = json!([["https://a.example.com/npm/", null]]);
         assert_eq!(tables("npm", ".npmrc", npmrc), expected, "{npmrc}");
+    }
+}
+
+#[test]
+fn init_writes_no_address_that_an_npmrc_takes_from_a_variable() {
+    for address in ["${PRIVATE}", "https://a.example.com/${TOKEN}/"] {
+        let world = World::new();
+        let npmrc = format!("registry={address}\n@b:registry=https://b.example.com/");
+        world.write("package.json", "{}").write("../.npmrc", npmrc);
+        let mut init = world.command(&["init", "--installs"]);
+        init.env("PRIVATE", "https://a.example.com/decoy/").env("TOKEN", "decoy");
+        Ran::of(&mut init).ok().says("comes from a variable").says("add a [[network.registry]]");
+        let text = world.read("pinion.toml");
+        assert!(text.contains("b.example.com") && !text.contains("a.example.com"), "{text}");
     }
 }
 

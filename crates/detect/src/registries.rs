@@ -34,6 +34,8 @@ pub struct Registries {
     pub(crate) kinds: Vec<RegistryKind>,
     /// The kinds that the project uses, and for which no address was found.
     pub missing: Vec<String>,
+    /// The kinds with an address that was left out, as it comes from a variable.
+    pub from_variable: Vec<String>,
 }
 
 impl Registries {
@@ -57,8 +59,10 @@ pub fn registries(project: &Project, ask: Ask<'_>) -> Registries {
             RegistryKind::Cargo => cargo(project, &ask),
             RegistryKind::Go => go(project, &ask),
         };
+        let (left_out, written): (Vec<_>, Vec<_>) =
+            addresses.iter().partition(|address| needs_variable(address));
         let mut urls = Vec::new();
-        for url in addresses.iter().filter_map(|address| without_login(address)) {
+        for url in written.iter().filter_map(|address| without_login(address)) {
             urls.extend((!urls.contains(&url)).then_some(url));
         }
         let name = serde_json::json!(kind);
@@ -69,9 +73,14 @@ pub fn registries(project: &Project, ask: Ask<'_>) -> Registries {
             let table = format!("\n[[network.registry]]\nkind = {name}\nurl = {address}\n{token}");
             found.tables.push((url.clone(), table));
         }
+        if !left_out.is_empty() {
+            found.from_variable.extend(name.as_str().map(String::from));
+        }
         match urls.is_empty() {
             false => found.kinds.push(kind),
-            true if is_used(files) => found.missing.extend(name.as_str().map(String::from)),
+            true if is_used(files) && left_out.is_empty() => {
+                found.missing.extend(name.as_str().map(String::from))
+            }
             true => {}
         }
     }
@@ -81,13 +90,10 @@ pub fn registries(project: &Project, ask: Ask<'_>) -> Registries {
 fn npm(project: &Project, ask: Ask<'_>) -> Vec<String> {
     let npmrc = settings(project, "npm");
     let own = variable(&["npm_config_registry", "NPM_CONFIG_REGISTRY", "YARN_NPM_REGISTRY_SERVER"]);
-    let address = |value: &str| {
-        ini::variable_in(value).and_then(|name| variable(&[name])).unwrap_or_else(|| value.into())
-    };
-    let own = own.or_else(|| ini::value(&npmrc, "registry").map(address));
+    let own = own.or_else(|| ini::value(&npmrc, "registry").map(String::from));
     let scoped = ini::entries(&npmrc)
         .filter(|(key, _)| key.starts_with('@') && key.ends_with(":registry"))
-        .map(|(_, value)| address(value));
+        .map(|(_, value)| value.to_owned());
     [own.unwrap_or_else(|| ask(ASK_NPM))].into_iter().chain(scoped).collect()
 }
 
@@ -172,6 +178,12 @@ fn login(
         RegistryKind::Cargo => Login::of_cargo(project, is_it),
         RegistryKind::Pypi | RegistryKind::Go => in_address(),
     }
+}
+
+/// Whether it names a variable outside its login. The value may hold a token, so it is not read.
+fn needs_variable(address: &str) -> bool {
+    address.contains("${")
+        && without_login(address).is_none_or(|it| it.url().as_str().contains('$'))
 }
 
 /// No secret goes into the plan.

@@ -37,6 +37,13 @@ pub fn registries(project: &Project) -> Result<Registries, Error> {
                 ),
         );
     }
+    for kind in &found.from_variable {
+        let cause =
+            format!("left out a registry of the kind {kind}: its address comes from a variable");
+        print::warning(Error::new(cause).with_help(
+            "add a [[network.registry]] with its `kind` and `url`, and any token as `token_env`",
+        ));
+    }
     Ok(found)
 }
 
