@@ -68,9 +68,15 @@ fn init_takes_registries_from_the_user_s_settings_or_tools_and_never_from_the_pr
         { "kind": "cargo", "url": "https://cargo.example.com/i/" },
         { "kind": "go", "url": "https://go.example.com/" },
     ]);
-    assert_eq!(plan["network"]["registry"], expected);
+    let all = plan["network"]["registry"].as_array().unwrap().iter();
+    assert_eq!(all.filter(|it| is_ours(it)).cloned().collect::<Value>(), expected);
     assert!(plan["shell"]["command"].is_null() && plan["shell"]["unlisted"] == "contain");
     assert!(!text.contains("decoy") && !world.home.join("ran").exists());
+}
+
+/// The machine's `/etc/pip.conf` may add other tables.
+fn is_ours(table: &Value) -> bool {
+    table["url"].as_str().unwrap().contains("example.com/")
 }
 
 /// The tables of `kind` that `init --installs` writes when `file` in the home holds `text`.
@@ -83,7 +89,9 @@ fn tables(kind: &str, file: &str, text: &str) -> Value {
     Ran::of(&mut init).ok();
     let plan: Value = toml::from_str(&world.read("pinion.toml")).unwrap();
     let all = plan["network"]["registry"].as_array().unwrap().iter();
-    all.filter(|it| it["kind"] == kind).map(|it| json!([it["url"], it["token_env"]])).collect()
+    all.filter(|it| it["kind"] == kind && is_ours(it))
+        .map(|it| json!([it["url"], it["token_env"]]))
+        .collect()
 }
 
 #[test]
@@ -124,7 +132,8 @@ fn init_names_a_login_s_variable_or_says_how_to_carry_it_over() {
     );
     Ran::of(init.env("GOPROXY", "https://example.com/i")).ok().says("as USER:PASSWORD");
     let text = world.read("pinion.toml");
-    let tables = text.split("[[network.registry]]").skip(1);
+    let tables =
+        text.split("[[network.registry]]").skip(1).filter(|it| it.contains("example.com/"));
     let keys = tables.map(|table| table.lines().find(|line| line.contains("token_env")));
     let expected = [
         Some("# token_env = \"NPM_LOGIN\""),
