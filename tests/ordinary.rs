@@ -208,6 +208,7 @@ fn a_project_right_under_tmp_works() {
 }
 
 #[test]
+#[ignore = "needs unshare"]
 fn a_mount_inside_the_project_works() {
     let world = World::new();
     world.write("volume/covered", "").plan(OPEN);

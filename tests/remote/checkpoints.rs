@@ -121,6 +121,7 @@ fn an_undo_sends_no_save_to_a_landed_file_that_is_revealed_or_ignored() {
 }
 
 #[test]
+#[ignore = "needs unshare"]
 fn no_layout_sends_a_save_to_a_landed_file_that_is_never_sent() {
     let runner = Runner::start(&[]);
     let files = "src/a src/notes src/test.env pinion.toml";
