@@ -159,7 +159,7 @@ fn it_is_found_among_many_changes() {
 fn without_the_base_commit_all_that_may_be_uncommitted_is_held() {
     // Pinion keeps a second name of each object.
     let lose = r#"id=$(git rev-parse HEAD); git commit -q --amend -m other
-                  find .git "$PINION_STATE_DIR" -type f -name "${id#??}" -delete"#;
+                  find .git "$PINION_STATE_DIR/bases" -type f -name "${id#??}" -delete"#;
     for (damage, paths) in [(lose, &["gone", "list"][..]), ("rm -rf .git", &["list", "other"][..])]
     {
         let world = with_uncommitted_work();
@@ -313,7 +313,7 @@ fn a_failed_sync_does_not_keep_the_hold_for_a_lost_commit() {
     work(&world, "echo job >>list");
     let lose = r#"id=$(git rev-parse HEAD); git cat-file commit $id >.git/lost
                   git commit -q --amend -m other
-                  find .git "$PINION_STATE_DIR" -type f -name "${id#??}" -delete"#;
+                  find .git "$PINION_STATE_DIR/bases" -type f -name "${id#??}" -delete"#;
     world.sh(lose).ok();
     pinion(&world, "sync").exits(2);
     assert_eq!(held(&world), ["list"]);
