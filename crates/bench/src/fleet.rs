@@ -50,10 +50,12 @@ fn memory(project: &Project) -> Result<()> {
         "--parallel",
         &parallel,
     ];
+    let started = Instant::now();
     let peak = peak_of_run(&mut with_token(project.pinion(&args)))?;
+    let seconds = started.elapsed().as_secs();
     let verdict = if peak < 200.0 { "met" } else { "MISSED" };
     say(&format!(
-        "the client of {tasks} remote tasks, {AT_ONCE} at once: {peak:.0} MB  target 200: {verdict}"
+        "the client of {tasks} remote tasks, {AT_ONCE} at once: {seconds} s, {peak:.0} MB  target 200: {verdict}"
     ));
     Ok(())
 }
