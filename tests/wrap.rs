@@ -251,16 +251,22 @@ fn any_other_agent_is_contained_with_a_proxy_for_its_hosts() {
     assert_eq!(world.read("src/a.txt"), "a\n");
 }
 
+/// It has changed a file, and runs for as long as its input stays open.
+fn start_waiting_agent(world: &World) -> (std::process::Child, std::process::ChildStdin) {
+    let mut wrap =
+        world.command(&["wrap", "--job", "j", "--", "echo new > src/a.txt; echo up; cat"]);
+    wrap.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut running = wrap.spawn().unwrap();
+    let input = running.stdin.take().unwrap();
+    std::io::Read::read_exact(running.stdout.as_mut().unwrap(), &mut [0; 2]).unwrap();
+    (running, input)
+}
+
 #[test]
 fn an_agent_that_an_apply_ends_is_not_followed_by_the_advice_to_apply() {
     for (ending, lands) in [("apply", true), ("kill", false)] {
         let world = project("");
-        let mut wrap =
-            world.command(&["wrap", "--job", "j", "--", "echo new > src/a.txt; echo up; cat"]);
-        wrap.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut running = wrap.spawn().unwrap();
-        let _open_input = running.stdin.take();
-        std::io::Read::read_exact(running.stdout.as_mut().unwrap(), &mut [0; 2]).unwrap();
+        let (running, _open_input) = start_waiting_agent(&world);
 
         world.pinion(&[ending, "--job", "j"]).ok();
         let told = Ran::from(running.wait_with_output().unwrap()).says("job was stopped").stderr;
@@ -272,12 +278,7 @@ fn an_agent_that_an_apply_ends_is_not_followed_by_the_advice_to_apply() {
 #[test]
 fn an_apply_that_ends_the_agent_and_lands_nothing_leaves_a_summary() {
     let world = project("");
-    let mut wrap =
-        world.command(&["wrap", "--job", "j", "--", "echo new > src/a.txt; echo up; cat"]);
-    wrap.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut running = wrap.spawn().unwrap();
-    let _open_input = running.stdin.take();
-    std::io::Read::read_exact(running.stdout.as_mut().unwrap(), &mut [0; 2]).unwrap();
+    let (running, _open_input) = start_waiting_agent(&world);
     assert_eq!(world.calls("j", &[world::shell("unlisted")])[0]["status"], "blocked");
 
     // The apply can make no record of itself, and finds that out only after the stop.
